@@ -1,0 +1,1 @@
+"""What a fit means: the verdict, warnings about the data, and uncertainty."""

@@ -1,0 +1,1 @@
+"""Arrays, tables, files and Dask collections as sources of row blocks."""

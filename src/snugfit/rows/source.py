@@ -1,0 +1,157 @@
+"""The block operation: apply a pure function to each block of rows, and merge in order."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from snugfit.rows.threads import in_order, own_threads
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+
+Result = TypeVar("Result")
+
+# A thread's task is several blocks, so that handing it over costs little beside the work.
+TASKS_PER_THREAD = 8
+
+
+class Block(NamedTuple):
+    """Consecutive rows, numbered from `offset` among the rows in use.
+
+    X : (rows, inputs), never written to.
+    y : (rows,), float64; for classes, each row's index into the sorted classes.
+    weights : (rows,), positive, or None where every row counts once.
+    """
+
+    X: Matrix
+    y: Floats
+    weights: Floats | None = None
+    offset: int = 0
+
+    @property
+    def numbers(self) -> Ints:
+        return np.arange(self.offset, self.offset + len(self.y))
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, as an array in either case."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, rows: slice | Ints, offset: int = 0) -> "Block":
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.X[rows], self.y[rows], weights, offset)
+
+    def cut(self, size: int) -> Iterator["Block"]:
+        """Split into the fewest blocks of at most `size` rows, evenly."""
+        count = len(self.y)
+        if count <= size:
+            yield self
+            return
+        size = -(-count // -(-count // size))
+        for start in range(0, count, size):
+            yield self.take(slice(start, start + size), self.offset + start)
+
+
+def stack(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]._replace(offset=0)
+    matrices = [block.X for block in blocks]
+    if is_sparse(matrices[0]):
+        from scipy import sparse
+
+        X = sparse.vstack(matrices, format="csr")
+    else:
+        X = np.concatenate(matrices)
+    weighted = any(block.weights is not None for block in blocks)
+    weights = np.concatenate([block.counts for block in blocks]) if weighted else None
+    return Block(X, np.concatenate([block.y for block in blocks]), weights)
+
+
+def add(left: Any, right: Any) -> Any:
+    """The usual merge: numbers and arrays add, lists join, and tuples merge item by item."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return None if left is None else left + right
+
+
+class Rows(ABC):
+    """The rows in use, wherever they are. `count` rows of `width` inputs."""
+
+    count: int
+    width: int
+
+    @abstractmethod
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        size: int,
+        merge: Callable[[Result, Result], Result] = add,
+    ) -> Result:
+        """Apply `function` to blocks of at most `size` rows, and merge the results in order.
+
+        Both functions must be pure and must pickle with cloudpickle, and `merge` must be
+        associative: they may run on any thread or machine, over any cut of the rows.
+        """
+
+    def pick(self, numbers: Ints) -> Block:
+        """Bring the rows with these ascending numbers into memory."""
+
+        def within(block: Block) -> list[Block]:
+            first, last = np.searchsorted(numbers, [block.offset, block.offset + len(block.y)])
+            return [block.take(numbers[first:last] - block.offset)]
+
+        return stack(self.reduce(within, 2**16))
+
+    def whole(self) -> Block:
+        """Every row, in memory. Only wide and sparse problems may ask for this."""
+        return self.pick(np.arange(self.count))
+
+
+def reduce_blocks(
+    blocks: Iterable[Block],
+    function: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+) -> Result:
+    return functools.reduce(merge, map(function, blocks))
+
+
+class MemoryRows(Rows):
+    """Rows held in one array, which may be memory-mapped."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.count, self.width = block.X.shape
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        size: int,
+        merge: Callable[[Result, Result], Result] = add,
+    ) -> Result:
+        if self.count <= size:
+            return function(self.block)
+        with own_threads() as workers:
+            share = max(size, -(-self.count // (workers * TASKS_PER_THREAD)))
+            tasks = list(self.block.cut(share))
+            results = in_order(lambda task: reduce_blocks(task.cut(size), function, merge), tasks)
+            return functools.reduce(merge, results)
+
+    def pick(self, numbers: Ints) -> Block:
+        return self.block if len(numbers) == self.count else self.block.take(numbers)
+
+
+def scramble(numbers: Ints) -> Ints:
+    """A fixed, well-mixed hash of each number (SplitMix64), as non-negative integers."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(1)).astype(np.int64)
+
+
+def sample_numbers(count: int, size: int) -> Ints:
+    """Up to `size` ascending row numbers: one at random from each of `size` equal stretches."""
+    if count <= size:
+        return np.arange(count)
+    edges = np.arange(size + 1) * count // size
+    return edges[:-1] + scramble(np.arange(size)) % np.diff(edges)

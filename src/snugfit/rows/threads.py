@@ -1,0 +1,108 @@
+"""Run work on a pool of threads, with BLAS held to one thread meanwhile."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Set inside a pool's task, to the event that asks the task to stop.
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+
+@cache
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """The loaded BLAS libraries. SciPy brings its own, so its import starts a new look."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _BlasHold:
+    """BLAS's thread count is global: the first holder lowers it and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.saved: dict[str, tuple[Any, int]] = {}
+
+    def take(self) -> int:
+        """Hold BLAS to one thread, and return how many threads the caller had allowed it."""
+        with self.lock:
+            self.holders += 1
+            for library in _blas_libraries("scipy.linalg" in sys.modules):
+                if library.filepath not in self.saved:
+                    self.saved[library.filepath] = library, library.num_threads
+                    library.set_num_threads(1)
+            return min((count for _, count in self.saved.values()), default=os.cpu_count() or 1)
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            while not self.holders and self.saved:
+                library, count = self.saved.popitem()[1]
+                library.set_num_threads(count)
+
+
+_hold = _BlasHold()
+
+
+@contextmanager
+def own_threads() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield the number of threads that ours may use instead.
+
+    That number is BLAS's own limit, so it follows the machine, threadpoolctl and joblib.
+    Inside a pool's task it is 1.
+    """
+    allowed = _hold.take()
+    try:
+        yield 1 if _stop.get() else allowed
+    finally:
+        _hold.release()
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """A lasting pool, for each process: a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="snugfit")
+
+
+def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` for each item in order, computing a few ahead on threads."""
+    with own_threads() as workers:
+        if workers == 1 or (isinstance(items, list | range) and len(items) == 1):
+            yield from map(function, items)
+            return
+        stop = threading.Event()
+
+        def task(item: Item) -> Result:
+            _stop.set(stop)
+            check_interrupt()
+            return function(item)
+
+        pool = _pool(workers, os.getpid())
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(copy_context().run, task, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            stop.set()
+
+
+def check_interrupt() -> None:
+    """End a task whose caller has gone, as after Ctrl-C. Long tasks call this now and then."""
+    stop = _stop.get()
+    if stop and stop.is_set():
+        raise CancelledError

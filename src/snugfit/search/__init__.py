@@ -1,0 +1,1 @@
+"""Candidates, splits, scores and the rule that chooses."""

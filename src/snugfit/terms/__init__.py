@@ -1,0 +1,1 @@
+"""Columns become encoded inputs, and inputs become polynomial terms."""

@@ -1,0 +1,1 @@
+"""Text, plots, animations and the report, drawn from plain records."""

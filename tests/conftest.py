@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of inputs with known answers, which lies beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("the folder ../shared, with the reference data, is absent")
+    return SHARED
