@@ -1,0 +1,1 @@
+"""Timings of snugfit beside other libraries. See docs/benchmarks.md."""
