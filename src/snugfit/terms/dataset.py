@@ -2,27 +2,46 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from snugfit.rows.source import Block, Rows
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.terms.encoding import Encoding
+from snugfit.terms.target import Target
+
+__all__ = ["ColumnUse", "Dataset", "Selection", "Target"]
 
 
 @dataclass(frozen=True)
-class Target:
-    """What is predicted.
+class Selection:
+    """Which of the user's columns serve what.
 
-    classes : the sorted labels as the user gave them, or None for a numeric target.
-    class_counts : how many rows each class has.
+    weights : one for each row, or a column's name.
+    columns : the only columns to use as inputs. None offers all that have no other use.
+    aside : columns that serve validation (groups, time), and are not inputs.
+    all_levels : give each of three or more levels an indicator, as suits a penalised fit.
+        Otherwise the first in sorted order has none.
+    scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
     """
 
+    weights: Any = None
+    task: str = "auto"
+    columns: Sequence[str] | None = None
+    drop: Sequence[str] = ()
+    aside: Sequence[str] = ()
+    reading: Any = None
+    all_levels: bool = True
+    scheduler: Any = None
+
+
+class ColumnUse(NamedTuple):
+    """How a column was read and what became of it, in words, and how many gaps it has."""
+
     name: str
-    classes: NDArray[Any] | None = None
-    class_counts: Ints | None = None
+    reading: str
+    use: str
+    missing: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,8 @@ class Dataset:
         times), as numbers that are equal or ordered as its values are.
     held_out : encodes the further rows (X, y) as these were.
     check_unchanged : raises if the caller has changed the data since it was prepared.
+    rough_centre : (inputs,), a typical value of each input.
+    uses : how each column of a table was read and used. Arrays have none.
     """
 
     rows: Rows
@@ -48,3 +69,5 @@ class Dataset:
     side: Callable[[Any], Floats]
     held_out: Callable[[Any, Any], Block]
     check_unchanged: Callable[[], None]
+    rough_centre: Floats
+    uses: Sequence[ColumnUse] = ()

@@ -1,0 +1,240 @@
+"""Check the user's arrays and lists, and bring them to a few plain forms."""
+
+from functools import cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.source import scramble
+from snugfit.rows.table import Labels, Values
+from snugfit.rows.threads import in_order
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.errors import SnugfitError
+
+# Fitting sums squares over the rows, and float64 ends at 1.8e308.
+LARGEST = 1e145
+# A scan takes about this many values at a time, so that a change of type stays small.
+SCAN_VALUES = 2**20
+SCAN_ROWS = (128, 2**16)
+
+
+def as_array(given: Any, name: str) -> Any:
+    """`given` as a plain NumPy array, without a copy where it already is one."""
+    if type(given) is not np.ndarray:
+        if hasattr(given, "mask") and isinstance(given, np.ma.MaskedArray) and given.mask.any():
+            raise SnugfitError(
+                f"{name} has masked values, the first in row {np.nonzero(given.mask)[0][0]}. "
+                "Remove those rows, or pass a data frame with gaps in their place."
+            )
+        try:
+            given = np.asarray(given.toarray() if is_sparse(given) else given)
+        except ValueError as error:
+            raise SnugfitError(
+                f"The rows of {name} differ in length. Give every row the same number of values."
+            ) from error
+    if given.dtype.kind == "c":
+        raise SnugfitError(
+            f"Complex data not supported: {name} holds complex numbers. "
+            "Pass the real and imaginary parts separately."
+        )
+    return given
+
+
+def as_grid(X: Any) -> Matrix:
+    """X with two dimensions, dense or CSR, whatever it holds. A 1-D array is one column."""
+    if not is_sparse(X):
+        X = as_array(X, "X")
+    if X.ndim == 0:
+        raise SnugfitError(
+            f"X must be an array, a list, a table or a path, not {type(X.item()).__name__}."
+        )
+    if X.ndim > 2:
+        raise SnugfitError(
+            f"X has {X.ndim} dimensions, with shape {X.shape}. Reshape it to (rows, columns)."
+        )
+    return X.reshape(-1, 1) if X.ndim == 1 else X
+
+
+def as_matrix(X: Any) -> Matrix:
+    """X as a 2-D array of real numbers, or a CSR array. It may share the caller's memory."""
+    X = as_grid(X)
+    if is_sparse(X):
+        return _as_csr(X)
+    if X.dtype.kind in "fiub":
+        return X
+    if X.dtype.kind == "O":
+        try:
+            return X.astype(np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            cause = f"X holds something that is not a number ({error})"
+    else:
+        cause = f"X holds values of type {X.dtype}, not numbers"
+    raise SnugfitError(f"{cause}. To use text, dates or gaps, pass a data frame.")
+
+
+def _as_csr(X: Any) -> Matrix:
+    from scipy import sparse
+
+    X = sparse.csr_array(X)
+    if as_array(X.data, "X").dtype not in (np.float32, np.float64):
+        X = X.astype(np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def as_vector(given: Any, name: str, count: int | None = None) -> Any:
+    """One value for each of `count` rows, as a 1-D array."""
+    vector = as_array(given, name)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        found = f"has shape {vector.shape}" if vector.ndim else f"is {given!r}"
+        raise SnugfitError(f"{name} must have one value for each row, but it {found}.")
+    if count is not None:
+        require_length(name, len(vector), count)
+    return vector
+
+
+def require_length(name: str, length: int, count: int) -> None:
+    if length != count:
+        raise SnugfitError(
+            f"X has {count:,} rows but {name} has {length:,}. They must have the same length."
+        )
+
+
+def as_values(given: Any, name: str, count: int | None = None) -> Values:
+    """A column's values: numbers in their own type, or `Labels` for anything else."""
+    vector = as_vector(given, name, count)
+    kind = vector.dtype.kind
+    categorical = not isinstance(given, np.ndarray) and _is_categorical(given)
+    if kind in "fiu" and not categorical:
+        return vector
+    if kind == "b":
+        return Labels(vector.astype(np.intp), [False, True])
+    labels = _factorise(vector, name)
+    numeric = all(isinstance(level, Real) and type(level) is not bool for level in labels.levels)
+    if numeric and not categorical:
+        return spread(labels, np.array(labels.levels), np.nan)
+    return labels
+
+
+def _is_categorical(series: Any) -> bool:
+    kind = getattr(series, "dtype", None) or getattr(series, "type", "")
+    return str(kind).lower().startswith(("categor", "enum", "dictionary"))
+
+
+def _factorise(vector: Any, name: str) -> Labels:
+    if vector.dtype.kind == "O":
+        seen: dict[Any, int] = {}
+        try:
+            codes = np.array([seen.setdefault(value, len(seen)) for value in vector], np.intp)
+        except TypeError as error:
+            raise SnugfitError(f"{name} must hold single values ({error}).") from error
+        levels = [value.item() if isinstance(value, np.generic) else value for value in seen]
+    else:
+        distinct, codes = np.unique(vector, return_inverse=True)
+        levels = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
+    present = np.array([not _is_gap(level) for level in levels], bool)
+    renumbered = np.where(present, np.cumsum(present) - 1, -1)
+    return Labels(renumbered[codes], [levels[at] for at in np.flatnonzero(present)])
+
+
+def _is_gap(value: Any) -> bool:
+    """None, NaN, NaT and pandas' NA: all but the first fail to equal themselves."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
+
+
+def spread(labels: Labels, per_level: Any, gap: float) -> Any:
+    """Give each row the entry of `per_level` for its level, or `gap` where it has none."""
+    if len(labels.codes) and labels.codes.min() < 0:
+        per_level = np.append(per_level, gap)
+    return np.asarray(per_level)[labels.codes]
+
+
+def gaps(values: Values) -> Any:
+    return values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+
+
+def take(values: Values, rows: Any) -> Values:
+    return values._replace(codes=values.codes[rows]) if isinstance(values, Labels) else values[rows]
+
+
+def length(values: Values) -> int:
+    return len(values.codes if isinstance(values, Labels) else values)
+
+
+def fault_of(value: float) -> str:
+    """Why this number cannot be fitted, and the remedy, to follow "X[3, 1] is"."""
+    if np.isnan(value):
+        return "NaN. Remove the row or fill the gap; a data frame's gaps are handled for you"
+    if np.isinf(value):
+        return f"{'-' if value < 0 else ''}infinity. Remove the row or correct the value"
+    return f"{value:.3g}, so large that its square overflows. Rescale it to below {LARGEST:g}"
+
+
+def unusable(values: Any) -> Any:
+    """Which values are NaN, infinite, or too large to square."""
+    return ~(np.abs(values) <= np.float64(LARGEST))
+
+
+def surely_usable(values: Any) -> bool:
+    """A quick test that nothing is `unusable`. It may fail sound values, and never the reverse."""
+    flat = values.ravel("K")
+    return flat.dtype.kind != "f" or float(np.vdot(flat, flat)) < LARGEST**2
+
+
+def require_usable(X: Matrix, first: int = 0, kept: Ints | None = None) -> None:
+    """Name the first unusable value of X, whose rows start at `first`. Only `kept` rows count."""
+    if is_sparse(X):
+        entries = np.flatnonzero(unusable(X.data))
+        rows, columns = np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
+    else:
+        rows, columns = np.nonzero(unusable(X))
+    if kept is not None:
+        matters = np.isin(rows + first, kept)
+        rows, columns = rows[matters], columns[matters]
+    if len(rows):
+        row, column = int(rows[0]), int(columns[0])
+        raise SnugfitError(
+            f"In X, row {first + row}, column {column} is {fault_of(float(X[row, column]))}."
+        )
+
+
+@cache
+def _row_weights(dtype: type) -> Floats:
+    """Fixed pseudo-random numbers between 1 and 2."""
+    return (1 + scramble(np.arange(SCAN_ROWS[1])) / 2**63).astype(dtype)
+
+
+def fingerprint(X: Matrix, kept: Ints | None = None, check: bool = True) -> bytes:
+    """Weighted column sums of each stretch of rows, from one pass at the speed of memory.
+
+    They change when X does, and an unusable value spoils its sum, so with `check` the same
+    pass finds those among the `kept` rows.
+    """
+    size = int(np.clip(SCAN_VALUES // max(X.shape[1], 1), *SCAN_ROWS))
+    weights = _row_weights(np.float32 if X.dtype == np.float32 else np.float64)
+
+    def scan(first: int) -> bytes:
+        rows = X[first : first + size]
+        with np.errstate(all="ignore"):
+            sums = (weights[: len(rows)] @ rows).astype(np.float64)
+        if not surely_usable(sums):
+            if check:
+                require_usable(rows, first, kept)
+            sums = weights[: len(rows)] @ np.where(unusable(rows), 0, rows.astype(np.float64))
+        return sums.tobytes()
+
+    return b"".join(in_order(scan, range(0, len(X), size)))
+
+
+def check_matrix(X: Matrix, kept: Ints | None = None) -> None:
+    """Raise unless every value in the `kept` rows of X can be fitted."""
+    if not is_sparse(X) and X.size > SCAN_VALUES:
+        fingerprint(X, kept)
+    elif not surely_usable(X.data if is_sparse(X) else X):
+        require_usable(X, kept=kept)

@@ -1,0 +1,17 @@
+"""Turn the user's X, y and weights into numeric rows."""
+
+from typing import Any
+
+from snugfit.spec.errors import unknown
+from snugfit.terms.dataset import Dataset, Selection
+from snugfit.terms.from_arrays import prepare_arrays
+from snugfit.terms.target import TASKS
+
+__all__ = ["Selection", "prepare"]
+
+
+def prepare(X: Any, y: Any, selection: Selection) -> Dataset:
+    """Check the data, decide how each column is used, and return the rows ready to fit."""
+    if selection.task not in TASKS:
+        raise unknown("task", selection.task, TASKS)
+    return prepare_arrays(X, y, selection)

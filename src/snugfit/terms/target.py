@@ -1,0 +1,185 @@
+"""Decide whether the target is numbers or classes, and turn it into numbers."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.rows.arrays import fault_of, spread, surely_usable, unusable
+from snugfit.rows.table import Labels, Values
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, SnugfitError, listed
+
+TASKS = ("auto", "regression", "classification")
+# Each class has its own coefficients and its own column of probabilities.
+MAX_CLASSES = 1000
+# Whole numbers look like labels when there are this few of them, each on several rows.
+FEW_VALUES = 10
+ROWS_PER_LABEL = 3
+
+# Says where the user finds the row with this number.
+Place = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is predicted.
+
+    classes : the sorted labels as the user gave them, or None for a numeric target.
+    class_counts : how many rows each class has.
+    mean : the weighted mean of a numeric target.
+    """
+
+    name: str
+    classes: NDArray[Any] | None = None
+    class_counts: Ints | None = None
+    mean: float = 0.0
+
+
+def count_labels(values: Values, task: str) -> Counter[Any] | None:
+    """The rows with each value, or None where the values are plainly not classes."""
+    if isinstance(values, Labels):
+        counts = np.bincount(values.codes, minlength=len(values.levels)).tolist()
+        found: Counter[Any] = Counter()
+        for level, count in zip(values.levels, counts, strict=True):
+            found[level] += count
+        return +found
+    if task == "regression":
+        return None
+    if task == "auto" and len(values) and (values[0] % 1 or _varied(values)):
+        return None
+    distinct, repeats = np.unique(values, return_counts=True)
+    if task == "auto" and len(distinct) > FEW_VALUES:
+        return None
+    return Counter(dict(zip(distinct.tolist(), repeats.tolist(), strict=True)))
+
+
+def _varied(values: Floats) -> bool:
+    """Whether the first few rows already rule out labels, which saves a sort."""
+    return len(set(values[: 4 * FEW_VALUES].tolist())) > FEW_VALUES
+
+
+def choose_classes(
+    name: str, counts: Counter[Any] | None, task: str, labelled: bool
+) -> tuple[Target | None, list[Note]]:
+    """The target if it is classes, else None. `labelled` values were not given as numbers."""
+    if counts is None or task == "regression":
+        return None, []
+    if task == "auto" and not labelled and set(counts) not in ({0, 1}, {-1, 1}):
+        return None, _notes_on_numbers(name, counts)
+    _require_classes(name, counts)
+    labels = in_sorted_order(list(counts))
+    mixed = len({isinstance(label, Real) for label in labels}) > 1
+    classes = np.array(labels, object if mixed else None)
+    target = Target(name, classes, np.array([counts[label] for label in labels]))
+    lone = [repr(label) for label in labels if counts[label] == 1]
+    if not lone:
+        return target, []
+    text = (
+        f"In {name}, {'class' if len(lone) == 1 else 'each of the classes'} {listed(lone)} has "
+        "a single row, so validation cannot tell how well it is predicted."
+    )
+    return target, [Note(text, doubt=True)]
+
+
+def in_sorted_order(labels: list[Any]) -> list[Any]:
+    """Sort labels, by their text where their types do not compare."""
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=str)
+
+
+def _notes_on_numbers(name: str, counts: Counter[Any]) -> list[Note]:
+    if set(counts) in ({0}, {1}):
+        text = (
+            f"{name} is {next(iter(counts)):g} in every row, so it was fitted as a constant "
+            "number. As classes, it has only one class."
+        )
+        return [Note(text, doubt=True)]
+    repeated = counts.total() >= ROWS_PER_LABEL * len(counts)
+    if not (1 < len(counts) <= FEW_VALUES and repeated) or any(value % 1 for value in counts):
+        return []
+    text = (
+        f"{name} takes only the values {listed(map(int, sorted(counts)), FEW_VALUES)}, and was "
+        'fitted as a number. If these are labels, use task="classification".'
+    )
+    return [Note(text)]
+
+
+def _require_classes(name: str, counts: Counter[Any]) -> None:
+    rows = counts.total()
+    if len(counts) == 1:
+        raise SnugfitError(
+            f"{name} has only one class, {next(iter(counts))!r}. "
+            "Classification needs rows of at least two."
+        )
+    lone = sum(count == 1 for count in counts.values())
+    if len(counts) > MAX_CLASSES or (lone > rows / 2 and lone > FEW_VALUES) or lone == rows > 2:
+        raise too_many_classes(name, counts)
+
+
+def too_many_classes(name: str, counts: Counter[Any]) -> SnugfitError:
+    if all(isinstance(label, Real) for label in counts):
+        guess = 'a continuous quantity. Use task="regression"'
+    else:
+        guess = "an identifier or free text. Choose another target, or group its values"
+    return SnugfitError(
+        f"{name} has {len(counts):,} different values in {counts.total():,} rows. Classes must "
+        f"repeat, and the limit is {MAX_CLASSES:,} of them: this looks like {guess}."
+    )
+
+
+def as_numbers(values: Values, name: str, place: Place) -> Floats:
+    """A private, checked float64 copy of a numeric target or of weights."""
+    if isinstance(values, Labels):
+        numeric = [isinstance(level, Real | np.bool_) for level in values.levels]
+        if (text := np.flatnonzero(~spread(values, np.array(numeric, bool), True))).size:
+            raise SnugfitError(
+                f"{name} must be numbers, but in {place(int(text[0]))} it is "
+                f"{values.levels[values.codes[text[0]]]!r}."
+            )
+        numbers = [float(v) if ok else 0.0 for v, ok in zip(values.levels, numeric, strict=True)]
+        values = spread(values, np.array(numbers), np.nan)
+    floats = np.array(values, np.float64)
+    if not surely_usable(floats) and (bad := np.flatnonzero(unusable(floats))).size:
+        raise SnugfitError(f"In {name}, {place(int(bad[0]))} is {fault_of(floats[bad[0]])}.")
+    return floats
+
+
+def as_weights(values: Values, name: str, place: Place) -> Floats:
+    if not isinstance(values, Labels) and (gaps := np.flatnonzero(np.isnan(values))).size:
+        raise SnugfitError(
+            f"In {name}, {place(int(gaps[0]))} is missing (NaN). Give it a weight; 0 leaves it out."
+        )
+    weights = as_numbers(values, name, place)
+    if len(weights) and weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise SnugfitError(
+            f"In {name}, {place(row)} is negative ({weights[row]:g}). A weight must be 0 or more."
+        )
+    return weights
+
+
+def code_target(target: Target, values: Values, place: Place) -> Floats:
+    """The target's numbers, or each row's index into its classes."""
+    if target.classes is None:
+        return as_numbers(values, target.name, place)
+    if not isinstance(values, Labels):
+        distinct, codes = np.unique(values, return_inverse=True)
+        values = Labels(codes, distinct.tolist())
+    known = list(target.classes) if target.classes.dtype.kind in "mM" else target.classes.tolist()
+    index = {label: float(at) for at, label in enumerate(known)}
+    y = spread(values, np.array([index.get(level, -1.0) for level in values.levels]), -1.0)
+    if len(y) and y.min() < 0:
+        row = int(y.argmin())
+        label = values.levels[values.codes[row]] if values.codes[row] >= 0 else None
+        raise SnugfitError(
+            f"In {place(row)}, {target.name} is {label!r}, a class that the training rows never "
+            f"had. They have {listed(map(repr, known))}. Remove the row, or train on that class."
+        )
+    return y
