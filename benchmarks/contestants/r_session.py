@@ -1,0 +1,63 @@
+"""Run an R package in a process that stays alive, so that R's start-up is never timed."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.contestants import Answer, Contestant
+from benchmarks.environments import rscript
+from benchmarks.problems import Problem
+
+HERE = Path(__file__).parent
+
+
+class RContestant(Contestant):
+    """Drives `serve.R`, which takes `run` and `answer` from the script named for the package."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.scratch = tempfile.TemporaryDirectory()
+        self.folder = Path(self.scratch.name)
+        arrays = {
+            "settings": [*problem.X.shape, self.race.classes, self.cores],
+            "lasso": self.race.penalty == "lasso",
+            "y": problem.y,
+            "grid": problem.grid,
+            "folds": problem.folds + 1,
+        }
+        if sparse.issparse(problem.X):
+            cells = problem.X.tocoo()
+            arrays |= {"X": cells.data, "rows": cells.row + 1, "columns": cells.col + 1}
+        else:
+            arrays["X"] = problem.X
+        for name, values in arrays.items():
+            np.asarray(values, np.float64).ravel(order="F").tofile(self.folder / name)
+        command = [rscript(), HERE / "serve.R", HERE / f"{self.package}.R", self.folder]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.release = self.ask("version")
+
+    def ask(self, request: str) -> str:
+        print(request, file=self.process.stdin, flush=True)
+        reply = self.process.stdout.readline()
+        if not reply:
+            raise RuntimeError(f"R stopped while {self.package} was asked for: {request}")
+        return reply.strip()
+
+    def run(self) -> None:
+        self.ask("run")
+
+    def answer(self) -> Answer:
+        self.ask("answer")
+        chosen, path = (
+            np.fromfile(self.folder / name).reshape(-1, 1 + self.race.columns)
+            for name in Answer._fields
+        )
+        return Answer(chosen, path if len(path) else None)
+
+    def version(self) -> str:
+        return self.release

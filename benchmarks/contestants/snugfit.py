@@ -1,0 +1,46 @@
+"""snugfit, through its front door, with every input check."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+
+import snugfit as sf
+from benchmarks.contestants import Answer, Contestant
+from benchmarks.problems import Problem
+
+PENALTIES = {"ridge": sf.Ridge, "lasso": sf.Lasso, "subset": sf.Subset}
+
+
+class Entry(Contestant):
+    package = "snugfit"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        # The grid is fixed for everyone, so its best value may lie at an edge.
+        warnings.simplefilter("ignore", sf.FitWarning)
+        # The first fit may compile kernels, which then stay on disk.
+        self.run()
+
+    def run(self) -> None:
+        problem, race = self.problem, self.race
+        self.fit = sf.fit(
+            problem.X,
+            problem.y,
+            degree=range(1, race.degrees + 1),
+            penalty=PENALTIES[race.penalty](problem.grid),
+            cv=problem.splits if race.cv == "folds" else race.cv,
+            task="classification" if race.classes else "regression",
+            standardize=False,
+        )
+
+    def answer(self) -> Answer:
+        chosen = np.column_stack([np.atleast_1d(self.fit.intercept), np.atleast_2d(self.fit.coef)])
+        return Answer(chosen)
+
+    def peak_bytes(self) -> int:
+        tracemalloc.start()
+        self.run()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
