@@ -14,6 +14,13 @@ Result = TypeVar("Result")
 
 # A thread's task is several blocks, so that handing it over costs little beside the work.
 TASKS_PER_THREAD = 8
+# Half a gigabyte. Larger matrices are rebuilt block by block in each pass.
+MAX_CACHED_CELLS = 2**26
+
+
+def block_rows(width: int) -> int:
+    """Rows in a block this wide: about a megabyte, to stay in cache, yet enough for BLAS."""
+    return max(2**17 // max(width, 8), min(512, 2**22 // max(width, 1)), 1)
 
 
 class Block(NamedTuple):
@@ -139,6 +146,39 @@ class MemoryRows(Rows):
 
     def pick(self, numbers: Ints) -> Block:
         return self.block if len(numbers) == self.count else self.block.take(numbers)
+
+
+class MappedRows(Rows):
+    """Other rows, with `columns` applied to each block's inputs as it passes."""
+
+    def __init__(self, rows: Rows, columns: Callable[[Matrix], Matrix], width: int) -> None:
+        self.rows, self.columns = rows, columns
+        self.count, self.width = rows.count, width
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        size: int,
+        merge: Callable[[Result, Result], Result] = add,
+    ) -> Result:
+        columns = self.columns
+        return self.rows.reduce(lambda b: function(b._replace(X=columns(b.X))), size, merge)
+
+    def pick(self, numbers: Ints) -> Block:
+        picked = self.rows.pick(numbers)
+        X = np.empty((len(numbers), self.width))
+
+        def fill(block: Block) -> None:
+            X[block.offset : block.offset + len(block.y)] = self.columns(block.X)
+
+        MemoryRows(picked).reduce(fill, block_rows(self.width))
+        return picked._replace(X=X)
+
+    def cached(self) -> Rows:
+        """Keep the mapped rows for many passes, if they are in memory and do not outgrow it."""
+        if not isinstance(self.rows, MemoryRows) or self.count * self.width > MAX_CACHED_CELLS:
+            return self
+        return MemoryRows(self.whole())
 
 
 def scramble(numbers: Ints) -> Ints:

@@ -1,0 +1,116 @@
+"""One pass reduces the rows to small matrices, from which every split is fitted and scored.
+
+Each is a summary of A = √weights · [columns of the design, y − shift]: either its
+cross-products A'A, or a triangular factor R with R'R = A'A, which is slower and keeps twice
+the digits.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.rows.source import Block, Rows, add, block_rows
+from snugfit.search.splits import Folds
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import SnugfitError
+from snugfit.terms.basis import Basis
+
+# Four gigabytes.
+MAX_SUMMARY_CELLS = 2**29
+
+
+def augmented(basis: Basis, block: Block, shift: float) -> Floats:
+    """The matrix A of one block."""
+    matrix = basis.evaluate(block.X, spare=1)
+    np.subtract(block.y, shift, out=matrix[:, -1])
+    if block.weights is not None:
+        matrix *= np.sqrt(block.weights)[:, None]
+    return matrix
+
+
+def triangular(matrices: Iterable[Floats]) -> Floats:
+    """The factor of these matrices stacked. It has no more rows than they have."""
+    return np.linalg.qr(np.concatenate(list(matrices)), mode="r")
+
+
+def moments(gram_row: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, from its products with 1 and with itself."""
+    mean = gram_row / gram_row[0]
+    variance = squares / gram_row[0] - mean**2
+    # What is left of a constant column after that subtraction is rounding.
+    return mean, np.sqrt(np.where(variance > 1e-13 * mean**2, variance, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """The summaries of some sets of rows, and how many times each split uses each set.
+
+    parts : a matrix for each set. `factored` says which kind they are.
+    uses : (2 · splits + 1, sets): the training sides, the test sides, then all the rows.
+    """
+
+    parts: list[Floats]
+    uses: Ints
+    factored: bool
+
+    @cached_property
+    def whole(self) -> Floats:
+        return self._joined(self.uses[-1])
+
+    def train(self, split: int) -> Floats:
+        return self._joined(self.uses[split])
+
+    def test(self, split: int) -> Floats:
+        return self._joined(self.uses[len(self.uses) // 2 + split])
+
+    def _joined(self, uses: Ints) -> Floats:
+        """Parts are added, never subtracted from the total, which an outlier would swamp."""
+        used = [(float(uses[at]), self.parts[at]) for at in np.flatnonzero(uses)]
+        if len(used) == 1 and used[0][0] == 1:
+            return used[0][1]
+        if self.factored:
+            return triangular(times**0.5 * part for times, part in used)
+        total = np.zeros_like(self.parts[0])
+        for times, part in used:
+            total += part if times == 1 else times * part
+        return total
+
+
+def summarise(
+    rows: Rows, basis: Basis, shift: float, folds: Folds, *, factored: bool = False
+) -> Summaries:
+    """Summarise each cell of `folds` or, where there are more cells than that, each side."""
+    size = basis.width + 1
+    sides = np.vstack([folds.train, folds.test, np.ones((1, folds.cells), dtype=np.uint8)])
+    by_cell = folds.cells <= len(sides)
+    count = folds.cells if by_cell else len(sides)
+    if count * size**2 > MAX_SUMMARY_CELLS:
+        raise SnugfitError(
+            f"{folds.count:,} splits of {basis.width - 1:,} terms would take "
+            f"{count * size**2 * 8e-9:,.0f} GB. Use fewer folds or fewer terms."
+        )
+
+    def summary(block: Block) -> Floats:
+        matrix = augmented(basis, block, shift)
+        return triangular([matrix]) if factored else matrix.T @ matrix
+
+    def of_block(block: Block) -> tuple[Floats, ...]:
+        if count == 1:
+            return (summary(block),)
+        cells = folds.cell_of(block.numbers)
+        if by_cell:
+            order = np.argsort(cells.astype(np.int16), kind="stable")
+            sets = np.split(order, np.cumsum(np.bincount(cells, minlength=count))[:-1])
+        else:
+            sets = [np.repeat(np.arange(len(cells)), side[cells]) for side in sides]
+        return tuple(summary(block.take(members)) for members in sets)
+
+    def join_factors(left: tuple[Floats, ...], right: tuple[Floats, ...]) -> tuple[Floats, ...]:
+        return tuple(map(triangular, zip(left, right, strict=True)))
+
+    # Merging costs as much as summarising a few rows for each column, so blocks are longer.
+    length = max(block_rows(size), (8 if factored else 2) * size) * (count if by_cell else 1)
+    parts = rows.reduce(of_block, length, join_factors if factored else add)
+    return Summaries(list(parts), sides if by_cell else np.eye(count, dtype=np.uint8), factored)

@@ -1,0 +1,43 @@
+"""Ridge with more columns than rows, through the rows' inner products."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.solvers.ridge import MIN_GRAM_RATIO, RANK_TOLERANCE
+from snugfit.spec.arrays import Floats
+
+
+class Dual(NamedTuple):
+    """An orthonormal basis of what the columns can fit, in which the penalty is diagonal.
+
+    units : (rows, rank), the free directions first.
+    roughness : (rank,), as in `Spectrum`.
+    lift : takes (fits, rank) coordinates in that basis to (fits, width) coefficients.
+    """
+
+    units: Floats
+    roughness: Floats
+    lift: Callable[[Floats], Floats]
+    least_lam: float = 0.0
+
+
+def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, float]:
+    """Return the units, roughness and least accurate penalty of a `Dual`.
+
+    kernel : (rows, rows), Z diag(1 / l2) Z' over the penalised columns. It is overwritten.
+    free_units : (rows, count), an orthonormal basis of the free columns.
+    """
+    count, largest = free_units.shape[1], float(kernel.diagonal().max())
+    along = kernel @ free_units
+    along -= free_units @ (free_units.T @ along) / 2
+    kernel -= np.hstack([along, free_units]) @ np.hstack([free_units, along]).T
+    eigenvalues, vectors = np.linalg.eigh(kernel)
+    largest = max(largest, float(eigenvalues[-1]))
+    # The smallest `count` belong to the free directions that were just projected out.
+    first = max(count, int(np.searchsorted(eigenvalues, RANK_TOLERANCE * largest, side="right")))
+    accurate = count == len(kernel) or eigenvalues[count] >= MIN_GRAM_RATIO * largest
+    units = np.hstack([free_units, vectors[:, first:]])
+    roughness = np.concatenate([np.zeros(count), 1 / eigenvalues[first:]])
+    return units, roughness, 0.0 if accurate else MIN_GRAM_RATIO * largest

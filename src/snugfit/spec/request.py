@@ -1,0 +1,83 @@
+"""The settings of one fit, checked."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from snugfit.spec.errors import SnugfitError, unknown
+from snugfit.spec.numbers import checked
+from snugfit.spec.penalties import Penalty, Ridge, as_penalty, penalty_name
+
+RULES = ("auto", "min", "one-se", "aic", "bic")
+# No data set tells higher powers apart in float64.
+MAX_DEGREE = 200
+# The cost at every step is kept.
+MAX_STEPS = 10_000_000
+
+
+@dataclass(frozen=True)
+class GradientDescent:
+    """The textbook iteration, from zeros: β ← β·(1 − rate·lam/m) − rate·(mean gradient).
+
+    `rate="auto"` is a step that cannot diverge. Without `steps` it runs until it converges.
+    """
+
+    rate: float | str = "auto"
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        rate: object = self.rate
+        if rate != "auto" and not (isinstance(rate, Real) and 0 < float(rate) < float("inf")):
+            raise SnugfitError(f"rate must be 'auto' or a positive number, not {rate!r}.")
+        steps: object = self.steps
+        if steps is not None and not (isinstance(steps, Integral) and 0 < int(steps) <= MAX_STEPS):
+            raise SnugfitError(
+                f"steps must be a whole number from 1 to {MAX_STEPS:,}, not {steps!r}."
+            )
+
+
+@dataclass(frozen=True)
+class Request:
+    """`degrees` and `interactions` are None where they are to be found."""
+
+    degrees: tuple[int, ...] | None
+    penalty: Penalty
+    interactions: bool | None = None
+    rule: str = "auto"
+    standardize: bool = True
+    intercept: bool = True
+    solver: GradientDescent | None = None
+
+    def __post_init__(self) -> None:
+        if self.rule not in RULES:
+            raise unknown("rule", self.rule, RULES)
+        for name in ("standardize", "intercept", "interactions"):
+            value = getattr(self, name)
+            if value not in (True, False) and not (name == "interactions" and value is None):
+                raise SnugfitError(f"{name} must be True or False, not {value!r}.")
+        if self.solver is not None and not isinstance(self.solver, GradientDescent):
+            raise SnugfitError(f"solver must be None or sf.GradientDescent(), not {self.solver!r}.")
+        if self.solver and not isinstance(self.penalty, Ridge):
+            raise SnugfitError(
+                f"Gradient descent needs a smooth cost, and penalty={penalty_name(self.penalty)!r} "
+                "does not give one. Use ridge or no penalty, or leave the solver out."
+            )
+
+    @property
+    def fixed(self) -> bool:
+        """Whether this is one model, with nothing to choose."""
+        return self.degrees is not None and len(self.degrees) == 1 and self.penalty.fixed
+
+    @classmethod
+    def of(cls, degree: Any, penalty: Any, interactions: Any, **others: Any) -> "Request":
+        """Read the keywords of `fit`."""
+        degrees = None
+        if not _is_auto(degree):
+            degrees = checked("degree", degree, whole=True, most=MAX_DEGREE)
+            degrees = (degrees,) if isinstance(degrees, int) else degrees
+        mixed = None if _is_auto(interactions) else interactions
+        return cls(degrees, as_penalty(penalty), mixed, **others)
+
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"

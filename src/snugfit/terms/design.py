@@ -1,0 +1,147 @@
+"""A design: the columns that a candidate is fitted on, and how each is penalised."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError, unknown
+from snugfit.spec.penalties import Factors
+from snugfit.terms.basis import Basis, degree_of
+from snugfit.terms.encoding import Encoding
+from snugfit.terms.monomials import term_name
+from snugfit.terms.ranges import is_rounding
+
+Intercept = Literal["free", "penalised", "none"]
+
+# The squared penalty of a standardised term grows by this for each degree.
+GROWTH = 10.0
+
+
+class Strengths(NamedTuple):
+    """The penalty on coefficients b is lam · Σ [(1 − mix)/2 · l2·b² + mix · l1·|b|].
+
+    Both have shape (width,). They are 0 for a free column, and infinite for one that must stay
+    out: a constant term, or the constant itself in a model with no intercept.
+    """
+
+    l1: Floats
+    l2: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Coefficients have shape (outputs, width) and multiply the columns of `basis`.
+
+    factors : (width,), the user's multipliers, NaN for a term that was given none. The terms
+        that a subset must keep have 0.
+    origin : (inputs,), the point about which powers are shown. None means 0.
+    penalised_terms : (width, width), upper triangular. Where the basis is only a stable
+        stand-in, column j expresses in it the term that the penalty sees as j. Only ridge
+        penalties meet such designs.
+    """
+
+    basis: Basis
+    degree: int
+    factors: Floats
+    intercept: Intercept = "free"
+    standardize: bool = True
+    origin: Floats | None = None
+    penalised_terms: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return self.basis.width
+
+    @cached_property
+    def term_degrees(self) -> Floats:
+        """(width,), counting the constant as of degree 1."""
+        if self.basis.terms is None:
+            return np.ones(self.width)
+        return np.array([1.0, *map(degree_of, self.basis.terms)])
+
+    @property
+    def offsets(self) -> Floats:
+        """(width,): what centring took off each linear column, which bounds its rounding."""
+        offsets = np.zeros(self.width)
+        if self.basis.terms is None:
+            variables = self.basis.variables
+            offsets[1:] = variables.centre * (1 if variables.gain is None else variables.gain)
+        return offsets
+
+    def of_degree(self, degree: int) -> "Design":
+        """The design of a degree no higher than this one's: its leading columns."""
+        if degree == self.degree:
+            return self
+        width = 1 + int(np.count_nonzero(self.term_degrees[1:] <= degree))
+        terms = None if self.penalised_terms is None else self.penalised_terms[:width, :width]
+        basis, factors = self.basis.leading(width), self.factors[:width]
+        return replace(self, basis=basis, degree=degree, factors=factors, penalised_terms=terms)
+
+    def strengths(self, mean: Floats, spread: Floats) -> Strengths:
+        """The penalty's weights, from each term's weighted mean and standard deviation.
+
+        Standardising a column is the same as scaling its penalty, so the data is never scaled.
+        """
+        unset = np.isnan(self.factors)
+        factors = np.where(unset, 1.0, self.factors)
+        constant = is_rounding(spread, np.abs(mean) + np.abs(self.offsets))
+        if self.intercept != "free":
+            # With nothing free to stand in for it, a constant column is a term like any other.
+            spread = np.where(constant, np.abs(mean), spread)
+            constant = spread == 0
+        if self.standardize:
+            l1, l2 = factors * spread, factors * spread**2
+            if self.degree > 1:
+                l2 *= np.where(unset, GROWTH ** (self.term_degrees - 1), 1)
+        else:
+            l1, l2 = factors, factors.copy()
+        l1[constant] = l2[constant] = np.inf
+        l1[0] = l2[0] = {"free": 0, "penalised": self.factors[0], "none": np.inf}[self.intercept]
+        return Strengths(l1, l2)
+
+
+def intercept_kind(intercept: bool, factors: Factors) -> Intercept:
+    penalised = isinstance(factors, Mapping) and factors.get("intercept", 0) > 0
+    if penalised and not intercept:
+        raise SnugfitError("factors names the intercept, but intercept=False. Drop one of the two.")
+    return "penalised" if penalised else "free" if intercept else "none"
+
+
+def resolve_factors(factors: Factors, basis: Basis, encoding: Encoding) -> Floats:
+    """One multiplier per column of `basis`, NaN where the user gave none.
+
+    A name is a term's if there is such a term. Otherwise it is a column's, and covers every
+    term that the column is part of.
+    """
+    resolved = np.full(basis.width, np.nan)
+    if factors is None:
+        return resolved
+    if not isinstance(factors, Mapping):
+        listed = list(factors)
+        if len(listed) != basis.width - 1:
+            raise SnugfitError(
+                f"factors lists {len(listed)} numbers, but the model has {basis.width - 1} terms. "
+                "Give one for each term, or name them, as in {'x0^2': 10}."
+            )
+        resolved[1:] = listed
+        return resolved
+    terms = basis.listed_terms
+    position = {term_name(term, encoding.names): 1 + at for at, term in enumerate(terms)}
+    position["intercept"] = 0
+    columns = list(encoding.columns)
+    for name, factor in sorted(factors.items(), key=lambda item: item[0] in position):
+        # `terms` shows a centred power as (age-41.2)^3, so accept that for age^3.
+        plain = name if name in position else re.sub(r"\((.+?)[-+][\d.e+-]+\)", r"\1", name)
+        if plain in position:
+            resolved[position[plain]] = factor
+        elif name in columns:
+            inputs = set(np.flatnonzero(encoding.column_of == columns.index(name)).tolist())
+            resolved[1:][[any(index in inputs for index, _ in term) for term in terms]] = factor
+        else:
+            raise unknown("term or column", name, [*position, *columns])
+    return resolved
