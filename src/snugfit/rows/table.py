@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.errors import Note
+from snugfit.spec.errors import Note, listed
+from snugfit.spec.reading import DateOrder
 
 Kind = Literal["number", "text", "boolean", "date", "time", "empty"]
 
@@ -26,10 +28,41 @@ Values = Floats | Labels
 
 @dataclass(frozen=True)
 class Column:
-    """How one column is read. A model keeps this, to read new tables in the same way."""
+    """How one column is read. A model keeps this, to read new tables in the same way.
+
+    decimal : the decimal mark, if the numbers were written with marks.
+    unit : the sign or word beside the numbers, such as "$" or "%". It never rescales them.
+    date_order : the order of day and month, if the dates were written with the year last.
+    markers : the user's own markers of a missing value.
+    coded : whether the levels of a text column are numbers.
+    forced : whether words in a number column count as missing, as the user asked.
+    """
 
     name: str
     kind: Kind
+    decimal: Literal[".", ","] | None = None
+    unit: str = ""
+    date_order: DateOrder | None = None
+    markers: tuple[str, ...] = ()
+    coded: bool = False
+    forced: bool = False
+
+    @property
+    def plain(self) -> bool:
+        """Whether numbers need no change, so that `Table.matrix` may stand in for the parts."""
+        return self.kind == "number" and not self.markers
+
+    def describe(self) -> str:
+        """The reading in a few words, such as "number, decimal comma, in €"."""
+        details = [
+            "numbered categories" if self.coded else self.kind,
+            self.decimal == "," and "decimal comma",
+            self.unit and f"in {self.unit}",
+            self.date_order,
+            self.markers and f"{listed(self.markers)} as missing",
+            self.forced and "words as missing",
+        ]
+        return ", ".join(detail for detail in details if detail)
 
 
 class Chunk(NamedTuple):
@@ -50,7 +83,11 @@ class Table(Protocol):
 
     @property
     def notes(self) -> Sequence[Note]:
-        """What the user should know about how the table was read."""
+        """What the user should know about how it was read. `columns` and `parts` add to it."""
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """The files behind the table, which no output may overwrite."""
 
     @property
     def streamed(self) -> bool:
@@ -61,6 +98,15 @@ class Table(Protocol):
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         """The table's stretches in order, each reading these columns in the way they say."""
+
+    def matrix(self, names: Sequence[str]) -> Floats | None:
+        """These columns as one array, if all are plain numbers in memory; NaN marks a gap.
+
+        It may be the caller's own memory, of any real type and order: never write to it.
+        """
+
+    def written_rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """These columns as text, a tuple for each row of the parts, to copy into an output."""
 
     def place(self, row: int) -> str:
         """Where the user finds this row (from 0), such as "line 14 of sales.csv"."""

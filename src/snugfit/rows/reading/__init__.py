@@ -1,0 +1,51 @@
+"""Open frames, records and files as tables.
+
+Each source yields stretches of raw cells (`cells`). `opened` decides how each column is read
+(`infer`) and turns its cells into values (`convert`), in the same way for every source.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.reading.names import find_name
+from snugfit.rows.table import Table
+from snugfit.spec.arrays import is_sparse
+from snugfit.spec.reading import Reading
+
+__all__ = ["find_name", "is_table", "open_table"]
+
+_FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow"})
+_DEFAULTS = Reading()
+
+
+def is_table(source: object) -> bool:
+    """Whether `source` has named columns or names files, as opposed to being a bare array."""
+    if isinstance(source, np.ndarray):
+        return False
+    if isinstance(source, list | tuple):
+        return bool(source) and isinstance(source[0], dict | os.PathLike)
+    if isinstance(source, str | os.PathLike | Mapping):
+        return not is_sparse(source)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    return bool(libraries & _FRAME_LIBRARIES) or hasattr(type(source), "columns")
+
+
+def open_table(source: Any, reading: Reading = _DEFAULTS) -> Table:
+    """Open a frame, a dict of columns, records, or files: paths, globs or "-" for stdin."""
+    from snugfit.rows.reading.opened import OpenTable
+
+    items = source if isinstance(source, list | tuple) else [source]
+    if items and isinstance(items[0], str | os.PathLike):
+        from snugfit.rows.reading.files import open_files
+
+        return OpenTable(open_files(items, reading), reading)
+    if isinstance(source, Mapping | list | tuple):
+        from snugfit.rows.reading.records import open_records
+
+        return OpenTable(open_records(source), reading)
+    from snugfit.rows.reading.frames import open_frame
+
+    return OpenTable(open_frame(source), reading)

@@ -1,0 +1,142 @@
+"""Turn a stretch's cells into values, in the way that a `Column` says."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from snugfit.rows.reading.cells import (
+    GAPS,
+    VALUE_GAPS,
+    Cells,
+    Stretch,
+    Typed,
+    as_labels,
+    as_written,
+    relabel,
+    spread,
+    whole_if_possible,
+)
+from snugfit.rows.reading.dates import is_moment, read_dates, read_times
+from snugfit.rows.reading.numerals import is_number, read_number, read_numbers
+from snugfit.rows.table import Column, Labels, Values
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.reading import option
+
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+_NOUNS = {"number": "numbers", "date": "dates", "time": "times", "boolean": "true or false"}
+# Space, and what fixed-width exports and web pages leave around a value unseen.
+_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+
+
+def convert(stretch: Stretch, name: str, column: Column) -> Values:
+    """The values of the stretch's column `name`. A cell that does not fit is an error."""
+    if column.kind == "empty":
+        return np.full(stretch.count, np.nan)
+    cells = stretch.text_cells(name) if column.kind == "text" else stretch.cells(name)
+    if column.kind == "text":
+        return _categories(cells, column)
+    if cells.kind == column.kind == "boolean":
+        return cells.values
+    if cells.kind == column.kind and not isinstance(cells.values, Labels):
+        return _without_markers(cells.values, column)
+    labels = as_written(cells)
+    texts = present(labels.levels, column.markers)
+    values = read_present(texts, column)
+    failed = np.isnan(values) & np.array([text is not None for text in texts], dtype=bool)
+    if failed.any() and not column.forced:
+        rows = np.flatnonzero(np.append(failed, False)[labels.codes])
+        if len(rows):
+            raise misfit(column, str(texts[labels.codes[rows[0]]]), stretch.place(int(rows[0])))
+    if column.kind == "boolean":
+        return relabel(labels, [None if math.isnan(value) else bool(value) for value in values])
+    return spread(labels, _without_markers(values, column))
+
+
+def present(
+    levels: Sequence[str], markers: tuple[str, ...], gaps: frozenset[str] = VALUE_GAPS
+) -> list[str | None]:
+    """Each text stripped, or None where it marks a missing value."""
+    if markers:
+        gaps = gaps | {marker.lower() for marker in markers}
+    texts = [text if type(text) is Typed else text.strip(_PADDING) for text in levels]
+    return [None if text.lower() in gaps else text for text in texts]
+
+
+def read_present(texts: Sequence[str | None], column: Column) -> Floats:
+    """A number for each text: NaN for None, and for what does not fit the column."""
+    if None in texts:
+        values = np.full(len(texts), np.nan)
+        kept = [at for at, text in enumerate(texts) if text is not None]
+        values[kept] = read_present([texts[at] for at in kept], column)
+        return values
+    words: Sequence[str] = texts  # type: ignore[assignment]
+    if column.kind == "date":
+        return read_dates(words, column.date_order)
+    if column.kind == "time":
+        return read_times(words)
+    if column.kind == "boolean":
+        return np.array([_TRUTHS.get(word.lower(), np.nan) for word in words], dtype=np.float64)
+    values, units = read_numbers(words, column.decimal)
+    if any(units):
+        values[[unit not in ("", column.unit) for unit in units]] = np.nan
+    return values
+
+
+def misfit(column: Column, text: str, place: str, others: int = 0) -> SnugfitError:
+    """The error for a cell that does not fit its column."""
+    shown = text if len(text) <= 40 else text[:40] + "..."
+    more = f" ({others:,} more cells do not fit)" if others else ""
+    found = f"Column {column.name!r} holds {_NOUNS[column.kind]}, but {place} has {shown!r}{more}."
+    if column.kind == "date" and column.date_order is None and is_moment(text):
+        return SnugfitError(f"{found} Say which part is the day: {option('dates', 'day-first')}.")
+    if (column.kind == "number" and is_number(text)) or (column.kind == "date" and is_moment(text)):
+        reading = replace(column, markers=()).describe()
+        return SnugfitError(f"{found} Write it as the rest of the column is ({reading}).")
+    return SnugfitError(
+        f"{found} Correct it, or count it as missing with {option('missing', shown)}. "
+        f"To fit the column as categories, use {option('categories', column.name)}."
+    )
+
+
+def _categories(cells: Cells, column: Column) -> Labels:
+    if not column.coded and cells.kind != "category":
+        labels = as_written(cells)
+        texts = present(labels.levels, column.markers, GAPS)
+        return relabel(labels, [None if text is None else str(text) for text in texts])
+    labels = as_labels(cells)
+    texts = present(as_written(Cells("category", labels)).levels, column.markers, GAPS)
+    if not column.coded:
+        return relabel(labels, texts)
+    values = read_present(texts, replace(column, kind="number")).tolist()
+    absent = _marker_values(column.markers)
+    # A word among the codes is just one more level.
+    levels = [
+        text if math.isnan(value) else None if value in absent else whole_if_possible(value)
+        for text, value in zip(texts, values, strict=True)
+    ]
+    return relabel(labels, levels)
+
+
+def _without_markers(values: Floats, column: Column) -> Floats:
+    if not column.markers or column.kind != "number":
+        return values
+    return np.where(np.isin(values, _marker_values(column.markers)), np.nan, values)
+
+
+@lru_cache(maxsize=16)
+def _marker_values(markers: tuple[str, ...]) -> list[float]:
+    """The markers that are numbers, and what a float32 column makes of them."""
+    values = []
+    for marker in markers:
+        value = read_number(marker, ".")[0]
+        values.append(read_number(marker, ",")[0] if math.isnan(value) else value)
+    with np.errstate(over="ignore"):
+        narrow = np.array(values, dtype=np.float32)
+    return [*values, *narrow[np.isfinite(narrow)].tolist()]

@@ -1,0 +1,254 @@
+"""Decide how each column is read, from its cells and those of its neighbours."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.reading.cells import GAPS, VALUE_GAPS, Source, Stretch, as_labels, as_written
+from snugfit.rows.reading.convert import misfit, present, read_present
+from snugfit.rows.reading.dates import weigh_orders
+from snugfit.rows.reading.numerals import (
+    Mark,
+    is_currency,
+    read_number,
+    read_numbers,
+    weigh_marks,
+)
+from snugfit.rows.table import Column
+from snugfit.spec.arrays import Bools, Ints
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.reading import DateOrder, Reading, option
+
+# Distinct texts that decide a column's reading. Every cell is checked when it is converted.
+SAMPLE_TEXTS = 2_000
+# Words in up to this share of a column's rows are slips. More of them make it a text column,
+STRAY_SHARE = 0.05
+# unless they are a few words among many different values, and so markers such as "unknown".
+FEW_WORDS, MANY_VALUES = 3, 20
+
+_DIGIT = re.compile(r"\d")
+
+
+class Tally(NamedTuple):
+    """Distinct texts that are not missing, and the number of rows that hold each."""
+
+    texts: list[str]
+    counts: Ints
+
+
+def tally(
+    stretches: Sequence[Stretch],
+    name: str,
+    markers: tuple[str, ...],
+    gaps: frozenset[str] = VALUE_GAPS,
+) -> Tally:
+    total: Counter[str] = Counter()
+    for stretch in stretches:
+        labels = as_written(stretch.cells(name))
+        step = -(-len(labels.levels) // SAMPLE_TEXTS) or 1
+        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1::step]
+        texts = present(labels.levels[::step], markers, gaps)
+        for text, count in zip(texts, counts.tolist(), strict=True):
+            if text is not None and count:
+                total[text] = total.get(text, 0) + count
+    step = -(-len(total) // SAMPLE_TEXTS) or 1
+    return Tally(list(total)[::step], np.array(list(total.values())[::step], dtype=np.intp))
+
+
+@dataclass
+class Judge:
+    """Decides the readings of one source's columns, and keeps the notes on them."""
+
+    source: Source
+    reading: Reading
+    notes: list[Note] = field(default_factory=list)
+
+    def infer(self, name: str, stretches: Sequence[Stretch], wanted: str | None) -> Column:
+        """How to read a column. The user may have `wanted` "categories" or "numbers"."""
+        column = Column(name, "number", markers=tuple(self.reading.missing))
+        kinds = {stretch.kind(name) for stretch in stretches}
+        if kinds == {"number"}:
+            return replace(column, kind="text", coded=True) if wanted == "categories" else column
+        if wanted == "categories" or (kinds == {"category"} and not wanted):
+            return self._as_categories(column, stretches, typed=kinds == {"category"})
+        if len(kinds) == 1 and not wanted and (kind := kinds.pop()) in ("date", "time", "boolean"):
+            return replace(column, kind=kind)  # type: ignore[arg-type]
+        found = tally(stretches, name, column.markers)
+        if wanted == "numbers":
+            return self._as_forced_numbers(column, found, stretches)
+        if not found.texts:
+            has_words = tally(stretches, name, column.markers, GAPS).texts
+            return replace(column, kind="text" if has_words else "empty")
+        if {text.lower() for text in found.texts} <= {"true", "false"}:
+            return replace(column, kind="boolean")
+        return self._as_written(column, found, stretches)
+
+    def adapt(
+        self, name: str, column: Column, stretches: Sequence[Stretch], trained: Sequence[Column]
+    ) -> Column:
+        """Follow this source's spelling of a trained column, and the training where it is open."""
+        texts = tally(stretches, name, column.markers).texts
+        if column.kind == "date":
+            return replace(column, date_order=self._order(column, texts))
+        if all(other.decimal != self._file_mark for other in trained) and self._file_mark:
+            # The table was saved in another way, so the training's mark says nothing about it.
+            column = replace(column, decimal=None)
+        column = replace(column, decimal=self._mark(column, texts, self.notes))
+        units = set(read_numbers(texts, column.decimal).units) - {""}
+        if not column.unit and len(units) == 1 and is_currency(min(units)):
+            return replace(column, unit=min(units))
+        return column
+
+    def _as_written(self, column: Column, found: Tally, stretches: Sequence[Stretch]) -> Column:
+        """Take the reading that fits the most rows, unless too many do not fit."""
+        as_text = replace(column, kind="text")
+        if not any(map(_DIGIT.search, found.texts)):
+            return as_text
+        doubts: list[Note] = []
+        column, fits = self._numbers(column, found, doubts)
+        if not fits.all():
+            order = weigh_orders(found.texts).order or "day-first"
+            for rival in replace(as_text, kind="date"), replace(as_text, kind="time"):
+                values = read_present(found.texts, replace(rival, date_order=order))
+                if found.counts @ ~np.isnan(values) > found.counts @ fits:
+                    column, fits, doubts = rival, ~np.isnan(values), []
+        if not fits.all():
+            self._point_out(column, found, fits, stretches)
+            return as_text
+        self.notes += doubts
+        if column.kind == "date":
+            return replace(column, date_order=self._order(column, found.texts))
+        return column
+
+    def _numbers(self, column: Column, found: Tally, doubts: list[Note]) -> tuple[Column, Bools]:
+        """The column as numbers in its commonest unit, and which texts fit that."""
+        mark = self._mark(column, found.texts, doubts)
+        values, units = read_numbers(found.texts, mark)
+        fits = ~np.isnan(values)
+        if not any(units):
+            return replace(column, decimal=mark), fits
+        rows: Counter[str] = Counter()
+        for unit, count in zip(units, (found.counts * fits).tolist(), strict=True):
+            rows[unit] += count
+        # A currency sign is often left off. 0.5 beside 50%, or 3 beside 3 million, is no match.
+        unit = max(rows, key=lambda unit: (is_currency(unit), rows[unit]))
+        allowed = (unit, "") if is_currency(unit) else (unit,)
+        fits &= np.isin(units, allowed) | ((values == 0) & np.isin(units, [""]))
+        return replace(column, decimal=mark, unit=unit), fits
+
+    def _point_out(
+        self, column: Column, found: Tally, fits: Bools, stretches: Sequence[Stretch]
+    ) -> None:
+        """Refuse a few strays among values, and note a mixture that is read as text."""
+        good, bad = int(found.counts @ fits), int(found.counts @ ~fits)
+        few = bad <= min(good, max(2, STRAY_SHARE * (good + bad)))
+        markers = (~fits).sum() <= FEW_WORDS and fits.sum() > MANY_VALUES
+        if not (few or markers or good >= bad):
+            return
+        text = found.texts[fits.argmin()]
+        place = _locate(stretches, column.name, text)
+        if few or markers:
+            raise misfit(column, text, place, bad - 1)
+        note = (
+            f"Column {column.name!r} is read as text: it has many {column.kind}s, but also "
+            f"cells such as {text!r} on {place}."
+        )
+        if column.kind == "number":
+            note += f" To count those as missing, use {option('numbers', column.name)}."
+        self.notes.append(Note(note, doubt=True))
+
+    def _as_categories(self, column: Column, stretches: Sequence[Stretch], typed: bool) -> Column:
+        if typed:
+            levels = as_labels(stretches[0].cells(column.name)).levels
+            coded = bool(levels) and all(type(level) in (int, float) for level in levels)
+            return replace(column, kind="text", coded=coded)
+        texts = tally(stretches, column.name, column.markers, GAPS).texts
+        mark = self._mark(column, texts, [])
+        values, units = read_numbers(texts, mark)
+        # Beyond 2^53, different codes would round to one number.
+        coded = bool(texts) and not any(units) and bool((np.abs(values) < 2**53).all())
+        return replace(column, kind="text", coded=coded, decimal=mark if coded else None)
+
+    def _as_forced_numbers(
+        self, column: Column, found: Tally, stretches: Sequence[Stretch]
+    ) -> Column:
+        column = replace(self._numbers(column, found, self.notes)[0], forced=True)
+        failed = np.isnan(read_present(found.texts, column))
+        if failed.any():
+            text = found.texts[failed.argmax()]
+            place = _locate(stretches, column.name, text)
+            note = f"In column {column.name!r}, cells such as {text!r} on {place} count as missing."
+            self.notes.append(Note(note))
+        return column
+
+    def _mark(self, column: Column, texts: Sequence[str], doubts: list[Note]) -> Mark | None:
+        """The decimal mark: by the column, the user, the training, or the rest of the file."""
+        mark, example = weigh_marks(texts)
+        if example is None:
+            return mark or self.reading.decimal or column.decimal
+        if given := self.reading.decimal or column.decimal:
+            return given
+        semicolons = self.source.separator == ";"
+        mark = self._file_mark or ("," if semicolons and "," in example else ".")
+        if "." in example:
+            sure = mark == "." and bool(self._file_mark or not semicolons)
+        else:
+            sure = bool(self._file_mark) or (mark == "." and example[0] in "$£")
+        if not sure:
+            other: Mark = "," if mark == "." else "."
+            taken, rival = read_number(example, mark)[0], read_number(example, other)[0]
+            note = (
+                f"Column {column.name!r} is ambiguous: {example} is read as {taken:g}, but could "
+                f"be {rival:g}. Confirm this with {option('decimal', mark)}, or change it with "
+                f"`--decimal {other}`."
+            )
+            doubts.append(Note(note, doubt=True))
+        return mark
+
+    def _order(self, column: Column, texts: Sequence[str]) -> DateOrder | None:
+        """The order of dates: by the column, the user, the training, or the rest of the file."""
+        order, example = weigh_orders(texts)
+        order = order or self.reading.dates or column.date_order
+        if order or example is None:
+            return order
+        shown = {weigh_orders(other).order for other in self._neighbours} - {None}
+        if len(shown) == 1:
+            return shown.pop()
+        raise SnugfitError(
+            f"The dates in column {column.name!r}, such as {example}, are ambiguous: the day or "
+            f"the month may come first. Say which, with {option('dates', 'day-first')}, or "
+            "likewise with month-first."
+        )
+
+    @cached_property
+    def _file_mark(self) -> Mark | None:
+        """The decimal mark of the columns that leave no doubt, if they agree."""
+        shown = set()
+        for texts in self._neighbours:
+            mark = weigh_marks(texts).mark
+            if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
+                shown.add(mark)
+        return shown.pop() if len(shown) == 1 else None
+
+    @cached_property
+    def _neighbours(self) -> list[list[str]]:
+        """Some texts of every written column."""
+        names = self.source.names
+        first = next(iter(self.source.pieces[0].stretches(names)), None)
+        written = [name for name in names if first and first.kind(name) == "written"]
+        return [tally([first], name, ()).texts for name in written if first]
+
+
+def _locate(stretches: Sequence[Stretch], name: str, text: str) -> str:
+    for stretch in stretches:
+        labels = as_written(stretch.cells(name))
+        hits = [level == text for level in present(labels.levels, ())]
+        rows = np.flatnonzero(np.array([*hits, False])[labels.codes])
+        if len(rows):
+            return stretch.place(int(rows[0]))
+    raise AssertionError(f"{text!r} was tallied in these stretches")

@@ -1,0 +1,119 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency, percent, units."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from snugfit.rows.reading.cells import Typed
+from snugfit.spec.arrays import Floats
+
+Mark = Literal[".", ","]
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
+# Any word may follow a space. Without one, only plain units do: 12A and 3rd are labels.
+_UNIT = r"[%‰]|°[CF]?|[kcm]?m[23]?|[km]?g|ml|lbs?|(?<= )[^\W\d_][^\s,]{0,11}"
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<last>-?)"
+    rf" ?(?P<after>{_CURRENCY}|{_UNIT})?"
+)
+_BRACKETED = re.compile(rf"({_CURRENCY})? ?\(([^-+()]+)\) ?(%|{_CURRENCY})?")
+# Thousands come in threes, or in India's twos before the last three.
+_DIGITS = {
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))"
+        rf"(?:[{mark}](\d*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
+# Longer than any number that a person or a program writes.
+_LONGEST = 400
+
+
+class Numerals(NamedTuple):
+    """For each text its value, or NaN if it is no number, and the unit beside it."""
+
+    values: Floats
+    units: Sequence[str]
+
+
+class Evidence(NamedTuple):
+    """What some texts show: the `mark` they must have, or an `example` that reads both ways."""
+
+    mark: Mark | None = None
+    example: str | None = None
+
+
+def read_numbers(texts: Sequence[str], mark: Mark | None) -> Numerals:
+    """Read stripped texts, with this decimal mark. Every value is correctly rounded."""
+    values = _plain(texts, mark or ".")
+    if values is not None:
+        return Numerals(values, [""] * len(texts))
+    pairs = [read_number(text, mark or ".") for text in texts]
+    return Numerals(np.array([value for value, _ in pairs]), [unit for _, unit in pairs])
+
+
+def read_number(text: str, mark: Mark) -> tuple[float, str]:
+    """One text's value and unit. The value is NaN if it is no number."""
+    if isinstance(text, Typed) or ("_" not in text and (mark == "." or "." not in text)):
+        try:
+            return float(text.replace(",", ".") if mark == "," else text), ""
+        except ValueError:
+            pass
+    if len(text) > _LONGEST:
+        return math.nan, ""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if "(" in text and (debit := _BRACKETED.fullmatch(text)):
+        text = "-" + "".join(debit.groups(""))
+    found = _NUMBER.fullmatch(text)
+    digits = found and _DIGITS[mark].fullmatch(found["digits"])
+    if not found or not digits:
+        return math.nan, ""
+    sign = found["sign"] + found["inner"] + found["last"]
+    if len(sign) > 1 or (found["before"] and found["after"]):
+        return math.nan, ""
+    whole = "".join(filter(str.isdecimal, digits[1]))
+    value = float(f"{sign}{whole}.{digits[2] or ''}{found['exponent'] or ''}")
+    return value, found["before"] or found["after"] or ""
+
+
+def is_number(text: str) -> bool:
+    return not (math.isnan(read_number(text, ".")[0]) and math.isnan(read_number(text, ",")[0]))
+
+
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY, unit) is not None
+
+
+def weigh_marks(texts: Sequence[str]) -> Evidence:
+    """Find the decimal mark under which more of the texts are numbers."""
+    marked = [t for t in texts if ("." in t or "," in t) and not isinstance(t, Typed)]
+    if not marked:
+        return Evidence()
+    if _plain(marked, ".") is not None and not all(map(_EITHER_WAY.fullmatch, marked)):
+        return Evidence(".")
+    by_point = np.isfinite(read_numbers(marked, ".").values)
+    by_comma = np.isfinite(read_numbers(marked, ",").values)
+    if (by_point != by_comma).any():
+        return Evidence("," if by_comma.sum() > by_point.sum() else ".")
+    return Evidence(example=marked[by_point.argmax()] if by_point.any() else None)
+
+
+def _plain(texts: Sequence[str], mark: Mark) -> Floats | None:
+    """The values, if all are written as a program writes them."""
+    joined = "".join(texts)
+    if "_" in joined or (mark == "," and "." in joined):
+        return None
+    if mark == ",":
+        texts = [text.replace(",", ".") for text in texts]
+    try:
+        return np.fromiter(map(float, texts), np.float64, len(texts))
+    except ValueError:
+        return None

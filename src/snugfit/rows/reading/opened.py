@@ -1,0 +1,170 @@
+"""The one implementation of `Table`, over any source."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.reading.cells import Piece, Source, Stretch, as_written
+from snugfit.rows.reading.convert import convert
+from snugfit.rows.reading.dates import weigh_orders, year_last
+from snugfit.rows.reading.infer import Judge, tally
+from snugfit.rows.reading.names import find_name
+from snugfit.rows.table import Chunk, Column, Part
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.reading import Reading
+
+
+@dataclass(frozen=True)
+class PiecePart:
+    """Reads `columns` from one piece, where each is found under its key."""
+
+    piece: Piece
+    columns: dict[str, Column]
+
+    def __call__(self) -> Iterator[Chunk]:
+        return self._chunks(self.piece.stretches(list(self.columns)))
+
+    def _chunks(self, stretches: Iterable[Stretch]) -> Iterator[Chunk]:
+        for stretch in stretches:
+            if stretch.count:
+                pairs = self.columns.items()
+                values = {column.name: convert(stretch, name, column) for name, column in pairs}
+                yield Chunk(stretch.count, values)
+
+
+@dataclass(frozen=True)
+class PartitionPart(PiecePart):
+    """A part of a Dask frame, which a worker reads as `read(partition)`, once that is computed."""
+
+    piece: Any
+
+    @property
+    def partition(self) -> Any:
+        return self.piece.partition
+
+    @property
+    def read(self) -> "_PartitionReader":
+        # It holds no delayed object, so that sending it to a worker does not send the graph.
+        return _PartitionReader(replace(self.piece, partition=None), self.columns)
+
+
+@dataclass(frozen=True)
+class _PartitionReader(PiecePart):
+    piece: Any
+
+    def __call__(self, frame: Any) -> Iterator[Chunk]:  # type: ignore[override]
+        return self._chunks([self.piece.stretch_of(frame)])
+
+
+class OpenTable:
+    """See `Table` for what each method promises."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self.names, self.paths, self.streamed = source.names, source.paths, source.streamed
+        self._source, self._reading = source, reading
+        self._known = dict.fromkeys(source.names)
+        self._judge = Judge(source, reading)
+        self._columns: dict[str, Column] = {}
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return list(dict.fromkeys([*self._source.notes, *self._judge.notes]))
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        names = self._find(names)
+        wanted = dict.fromkeys(self._find(self._reading.categories), "categories")
+        wanted |= dict.fromkeys(self._find(self._reading.numbers), "numbers")
+        new = [name for name in names if name not in self._columns]
+        for name, stretches in self._samples(new):
+            self._columns[name] = self._judge.infer(name, stretches, wanted.get(name))
+        return [self._columns[name] for name in names]
+
+    def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        found: dict[str, Column] = {}
+        for name, column in zip(self._find([c.name for c in columns]), columns, strict=True):
+            if found.setdefault(name, column).name != column.name:
+                raise SnugfitError(
+                    f"The table has one column {name!r}, but both {found[name].name!r} and "
+                    f"{column.name!r} are needed."
+                )
+        if extra := self._reading.missing:
+            for name, column in found.items():
+                markers = tuple(dict.fromkeys([*column.markers, *extra]))
+                found[name] = replace(column, markers=markers)
+        foreign = [
+            name
+            for name, column in found.items()
+            if (column.kind in ("number", "date") or column.coded)
+            and self._columns.get(name) != column
+        ]
+        for name, stretches in self._samples(foreign):
+            if any(stretch.kind(name) == "written" for stretch in stretches):
+                found[name] = self._judge.adapt(name, found[name], stretches, columns)
+        return [
+            (PartitionPart if hasattr(piece, "partition") else PiecePart)(piece, found)
+            for piece in self._source.pieces
+        ]
+
+    def matrix(self, names: Sequence[str]) -> Floats | None:
+        if self.streamed or len(self._source.pieces) > 1 or self._reading.missing:
+            return None
+        names = self._find(names)
+        if not names or set(self._find(self._reading.categories)).intersection(names):
+            return None
+        return next(self._stretches(names)).matrix(names)
+
+    def written_rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        names = self._find(names)
+        for stretch in self._stretches(names):
+            written = [as_written(stretch.text_cells(name)) for name in names]
+            texts = [np.array([*levels, ""], dtype=object)[codes] for codes, levels in written]
+            yield from zip(*texts, strict=True) if names else [()] * stretch.count
+
+    def place(self, row: int) -> str:
+        within = row
+        for stretch in self._stretches(self.names[:1]):
+            if within < stretch.count:
+                return stretch.place(within)
+            within -= stretch.count
+        return f"row {row}"
+
+    def _find(self, names: Sequence[str]) -> list[str]:
+        known = self._known
+        return [name if name in known else find_name(name, known) for name in names]
+
+    def _stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
+        for piece in self._source.pieces:
+            yield from piece.stretches(names)
+
+    def _samples(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[Stretch]]]:
+        """For each column, the stretches to judge it by: all, or a stream's first that tells."""
+        if not names:
+            return
+        if not self.streamed:
+            stretches = list(self._stretches(names))
+            yield from ((name, stretches) for name in names)
+            return
+        # For a column that is still open, the first stretch in which it was not empty.
+        waiting: dict[str, list[Stretch]] = {name: [] for name in names}
+        for stretch in self._stretches(names):
+            for name in list(waiting) if stretch.count else ():
+                written = stretch.kind(name) == "written"
+                texts = (
+                    tally([stretch], name, tuple(self._reading.missing)).texts if written else []
+                )
+                if not written or (texts and not self._leaves_order_open(texts)):
+                    yield name, [*waiting.pop(name), stretch]
+                elif texts and not waiting[name]:
+                    waiting[name] = [stretch]
+            if not waiting:
+                return
+        yield from waiting.items()
+
+    def _leaves_order_open(self, texts: Sequence[str]) -> bool:
+        if self._reading.dates:
+            return False
+        # 1/1/2024 reads alike either way, but the dates that follow it may not.
+        return weigh_orders(texts).order is None and bool(year_last(texts))
