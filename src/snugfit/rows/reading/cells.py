@@ -76,7 +76,10 @@ class Piece(Protocol):
 
 
 class Source(NamedTuple):
-    """An opened source. Unless it is `streamed`, its pieces are stretches."""
+    """An opened source. Unless it is `streamed`, its pieces are stretches.
+
+    `head` holds the first rows as written, where the pieces take a short cut to numbers.
+    """
 
     names: Sequence[str]
     pieces: Sequence[Piece]
@@ -84,6 +87,7 @@ class Source(NamedTuple):
     notes: Sequence[Note] = ()
     paths: Sequence[Path] = ()
     separator: str | None = None
+    head: Stretch | None = None
 
 
 def labels_of(items: Sequence[Any]) -> Labels:

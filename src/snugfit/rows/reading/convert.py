@@ -39,7 +39,8 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     """The values of the stretch's column `name`. A cell that does not fit is an error."""
     if column.kind == "empty":
         return np.full(stretch.count, np.nan)
-    cells = stretch.text_cells(name) if column.kind == "text" else stretch.cells(name)
+    verbatim = column.kind == "text" and not column.coded
+    cells = stretch.text_cells(name) if verbatim else stretch.cells(name)
     if column.kind == "text":
         return _categories(cells, column)
     if cells.kind == column.kind == "boolean":

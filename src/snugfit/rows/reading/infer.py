@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -60,6 +60,16 @@ def tally(
     return Tally(list(total)[::step], np.array(list(total.values())[::step], dtype=np.intp))
 
 
+def file_mark(columns: Iterable[Sequence[str]]) -> Mark | None:
+    """The decimal mark of the columns of numbers that leave no doubt, if they agree."""
+    shown = set()
+    for texts in columns:
+        mark = weigh_marks(texts).mark
+        if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
+            shown.add(mark)
+    return shown.pop() if len(shown) == 1 else None
+
+
 @dataclass
 class Judge:
     """Decides the readings of one source's columns, and keeps the notes on them."""
@@ -73,6 +83,9 @@ class Judge:
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {stretch.kind(name) for stretch in stretches}
         if kinds == {"number"}:
+            if head := self.source.head:
+                mark = self._mark(column, tally([head], name, column.markers).texts, [])
+                column = replace(column, decimal=mark)
             return replace(column, kind="text", coded=True) if wanted == "categories" else column
         if wanted == "categories" or (kinds == {"category"} and not wanted):
             return self._as_categories(column, stretches, typed=kinds == {"category"})
@@ -227,19 +240,13 @@ class Judge:
 
     @cached_property
     def _file_mark(self) -> Mark | None:
-        """The decimal mark of the columns that leave no doubt, if they agree."""
-        shown = set()
-        for texts in self._neighbours:
-            mark = weigh_marks(texts).mark
-            if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
-                shown.add(mark)
-        return shown.pop() if len(shown) == 1 else None
+        return file_mark(self._neighbours)
 
     @cached_property
     def _neighbours(self) -> list[list[str]]:
         """Some texts of every written column."""
         names = self.source.names
-        first = next(iter(self.source.pieces[0].stretches(names)), None)
+        first = self.source.head or next(iter(self.source.pieces[0].stretches(names)), None)
         written = [name for name in names if first and first.kind(name) == "written"]
         return [tally([first], name, ()).texts for name in written if first]
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from snugfit.spec.errors import SnugfitError, listed, unknown
 
 
-def find_name(name: object, names: Collection[str]) -> str:
+def find_name(name: object, names: Collection[str], kind: str = "column") -> str:
     """The column that `name` means, allowing for letter case and spaces where only one fits."""
     if isinstance(name, str) and name in names:
         return name
@@ -15,9 +15,9 @@ def find_name(name: object, names: Collection[str]) -> str:
     matches = [known for known in names if _folded(known) == wanted]
     if len(matches) > 1:
         choices = listed(map(repr, matches))
-        raise SnugfitError(f"The name {name!r} fits the columns {choices}. Give it exactly.")
+        raise SnugfitError(f"The name {name!r} fits the {kind}s {choices}. Give it exactly.")
     if not matches:
-        raise unknown("column", name, names)
+        raise unknown(kind, name, names)
     return matches[0]
 
 

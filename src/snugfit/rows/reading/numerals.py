@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
 
 def read_numbers(texts: Sequence[str], mark: Mark | None) -> Numerals:
     """Read stripped texts, with this decimal mark. Every value is correctly rounded."""
-    values = _plain(texts, mark or ".")
+    values = plain_numbers(texts, mark or ".")
     if values is not None:
         return Numerals(values, [""] * len(texts))
     pairs = [read_number(text, mark or ".") for text in texts]
@@ -97,7 +97,7 @@ def weigh_marks(texts: Sequence[str]) -> Evidence:
     marked = [t for t in texts if ("." in t or "," in t) and not isinstance(t, Typed)]
     if not marked:
         return Evidence()
-    if _plain(marked, ".") is not None and not all(map(_EITHER_WAY.fullmatch, marked)):
+    if plain_numbers(marked, ".") is not None and not all(map(_EITHER_WAY.fullmatch, marked)):
         return Evidence(".")
     by_point = np.isfinite(read_numbers(marked, ".").values)
     by_comma = np.isfinite(read_numbers(marked, ",").values)
@@ -106,7 +106,7 @@ def weigh_marks(texts: Sequence[str]) -> Evidence:
     return Evidence(example=marked[by_point.argmax()] if by_point.any() else None)
 
 
-def _plain(texts: Sequence[str], mark: Mark) -> Floats | None:
+def plain_numbers(texts: Sequence[str], mark: Mark) -> Floats | None:
     """The values, if all are written as a program writes them."""
     joined = "".join(texts)
     if "_" in joined or (mark == "," and "." in joined):

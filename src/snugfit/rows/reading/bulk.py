@@ -1,0 +1,225 @@
+"""Read a large text file block by block.
+
+Polars parses a block whose rows are regular. Any other block goes the way of a small file, so
+that the two agree on every value and every error.
+"""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
+from snugfit.rows.reading.frames import cells_of_series
+from snugfit.rows.reading.infer import file_mark, tally
+from snugfit.rows.reading.layout import Grid, Layout, without_footer
+from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
+from snugfit.rows.reading.stored import StoredFile
+from snugfit.rows.reading.text import decode, split_rows
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.reading import Reading, option
+
+# Large enough to keep Polars' threads busy, and small enough to hold as Python strings.
+BLOCK_BYTES = 2**23
+# The end of a file, where totals and remarks may be.
+TAIL_LINES = 20
+# A quote that stays open for this many lines is an inch mark or a slip.
+LONGEST_CELL_LINES = 1_000
+
+_QUOTED = re.compile(rb'"[^"]*"')
+
+
+class Plain(NamedTuple):
+    """The columns that start as bare numbers with this `mark`, each with its marker of a gap."""
+
+    mark: Mark
+    gaps: dict[str, str]
+
+
+def plain_columns(head: Grid, reading: Reading) -> Plain:
+    """Find the columns that Polars may try to parse as numbers."""
+    texts = {name: tally([head], name, ()).texts for name in head.positions}
+    mark = file_mark(texts.values()) or "."
+    settled = reading.decimal == mark or (not reading.decimal and file_mark(texts.values()))
+    gaps = {}
+    for name, found in texts.items():
+        bare = found and plain_numbers(found, mark) is not None
+        if bare and (settled or not weigh_marks(found).example):
+            levels = head.cells(name).values.levels  # type: ignore[union-attr]
+            gaps[name] = next((text for text in levels if text and text.lower() in VALUE_GAPS), "")
+    return Plain(mark, gaps)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file whose data start at `first_line`.
+
+    One that Polars cannot take as it is gets decoded from `recode`. Its blocks have `encoding`.
+    """
+
+    file: StoredFile
+    recode: str | None
+    encoding: str | None
+    separator: str
+    layout: Layout
+    first_line: int
+    plain: Plain
+
+    def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
+        line = self.first_line
+        with self.file.open() as stream:
+            for data, last in self._blocks(stream):
+                frame = None if last else self._regular(data)
+                if frame is None:
+                    yield self._grid(data, line, last)
+                    line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+                else:
+                    yield Block(self, data, frame, line)
+                    line += frame.height
+
+    def parse(self, data: bytes, numbers: bool) -> pl.DataFrame:
+        """Every cell of a block: the plain columns as `numbers` if so asked, the rest as text."""
+        if self.separator == " ":
+            data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
+        gaps = self.plain.gaps if numbers else {}
+        markers = {str(self.layout.positions[name]): gap for name, gap in gaps.items()}
+        keys = map(str, range(self.layout.width))
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=self.separator,
+            schema={key: pl.Float64 if key in markers else pl.String for key in keys},
+            null_values={key: gap for key, gap in markers.items() if gap} or None,
+            decimal_comma=numbers and self.plain.mark == ",",
+        )
+
+    def _blocks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+        """Whole rows at a time, each with whether it is the end of the file."""
+        lines = _Recoded(stream, self.recode, self.file.label) if self.recode else stream
+        for _ in range(self.first_line - 1):
+            lines.readline()
+        data = _next_block(lines).removeprefix(b"\xef\xbb\xbf")
+        while following := _next_block(lines):
+            if len(following) < BLOCK_BYTES:
+                data += following
+            else:
+                yield data, False
+                data = following
+        cut = len(data)
+        for _ in range(TAIL_LINES):
+            cut = max(data.rfind(b"\n", 0, cut), 0)
+        while cut and data.count(b'"', cut) % 2:
+            cut = max(data.rfind(b"\n", 0, cut), 0)
+        if cut:
+            yield data[: cut + 1], False
+        yield data[cut + bool(cut) :], True
+
+    def _regular(self, data: bytes) -> pl.DataFrame | None:
+        """The block as a frame, if each line is one row with the right number of cells."""
+        separator, quoted = self.separator.encode(), b'"' in data
+        if len(separator) > 1 or (quoted and (separator == b" " or separator + b' "' in data)):
+            return None
+        frame = None
+        # With a decimal comma, Polars would still take the point in 25.461 for a decimal mark.
+        for numbers in (True, False) if self.plain.mark == "." or b"." not in data else (False,):
+            with suppress(pl.exceptions.PolarsError):
+                frame = self.parse(data, numbers)
+                break
+        if frame is None or (quoted and frame.height != data.count(b"\n")):
+            return None
+        # Polars fills a short row with nulls, so only counting can tell it from one with gaps.
+        if frame.to_series(-1).has_nulls():
+            bare = _QUOTED.sub(b"", data) if quoted else data
+            empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            if empty or bare.count(separator) != frame.height * (frame.width - 1):
+                return None
+        return frame
+
+    def _grid(self, data: bytes, line: int, last: bool) -> Grid:
+        label = self.file.label
+        lines = split_rows(decode(data, self.encoding, label)[0], self.separator, label, line)
+        if last:
+            lines, notes = without_footer(lines, self.layout)
+            self.layout.notes.extend(note for note in notes if note not in self.layout.notes)
+        return Grid(lines, self.layout)
+
+
+class Block(Stretch):
+    """A regular block, whose rows are the lines from `line` on."""
+
+    def __init__(self, source: TextFile, data: bytes, frame: pl.DataFrame, line: int) -> None:
+        self.source, self.data, self.frame, self.line = source, data, frame, line
+        self.count = frame.height
+        self._cells: dict[str, Cells] = {}
+
+    def kind(self, name: str) -> CellKind:
+        return "number" if self._series(name).dtype == pl.Float64 else self.cells(name).kind
+
+    def cells(self, name: str) -> Cells:
+        series = self._series(name)
+        if series.dtype == pl.Float64:
+            return Cells("number", series.to_numpy())
+        if name not in self._cells:
+            cast = self._cast(series) if name in self.source.plain.gaps else None
+            self._cells[name] = cast or cells_of_series(series, name)
+        return self._cells[name]
+
+    def text_cells(self, name: str) -> Cells:
+        if name not in self.source.plain.gaps:
+            return self.cells(name)
+        return cells_of_series(self._texts.to_series(self.source.layout.positions[name]), name)
+
+    def place(self, row: int) -> str:
+        return f"line {self.line + row} of {self.source.file.label}"
+
+    def _series(self, name: str) -> pl.Series:
+        return self.frame.to_series(self.source.layout.positions[name])
+
+    def _cast(self, texts: pl.Series) -> Cells | None:
+        """The column as numbers, if nothing but markers of a gap stands among them."""
+        bare = texts = texts.str.strip_chars()
+        if self.source.plain.mark == ",":
+            bare = texts.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+        numbers = bare.cast(pl.Float64, strict=False)
+        others = texts.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
+        fits = others.is_in(list(VALUE_GAPS)).all()
+        return Cells("number", np.asarray(numbers.to_numpy())) if fits else None
+
+    @cached_property
+    def _texts(self) -> pl.DataFrame:
+        return self.source.parse(self.data, numbers=False)
+
+
+class _Recoded:
+    """Text of any encoding and line end, read as UTF-8 with LF."""
+
+    def __init__(self, stream: IO[bytes], encoding: str, label: str) -> None:
+        self.text, self.label = io.TextIOWrapper(stream, encoding), label
+
+    def read(self, size: int, one_line: bool = False) -> bytes:
+        try:
+            return (self.text.readline() if one_line else self.text.read(size)).encode()
+        except UnicodeError as error:
+            raise SnugfitError(
+                f"{self.label} is not {self.text.encoding} throughout ({error}). "
+                f"Name its encoding, as in {option('encoding', 'cp1251')}."
+            ) from None
+
+    def readline(self) -> bytes:
+        return self.read(0, one_line=True)
+
+
+def _next_block(stream: IO[bytes] | _Recoded) -> bytes:
+    """About `BLOCK_BYTES`, up to the end of a line that is outside quotes."""
+    pieces = [stream.read(BLOCK_BYTES), stream.readline()]
+    quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
+    while quotes % 2 and pieces[-1] and len(pieces) < LONGEST_CELL_LINES:
+        pieces.append(stream.readline())
+        quotes += pieces[-1].count(b'"')
+    return b"".join(pieces)

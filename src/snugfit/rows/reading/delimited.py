@@ -1,0 +1,93 @@
+"""Open a file of delimited text."""
+
+from snugfit.rows.reading.cells import Source
+from snugfit.rows.reading.layout import HEAD_ROWS, Grid, find_layout, without_footer
+from snugfit.rows.reading.stored import StoredFile
+from snugfit.rows.reading.text import decode, find_separator, split_rows
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.reading import Reading, option
+
+# Python's csv module reads this much in less time than Polars takes to import.
+SMALL_BYTES = 2**22
+# A larger file is sniffed from this much, or from more if its lines are very long.
+HEAD_BYTES, HEAD_LINES = 2**16, 60
+
+_CODE_FENCE = "```"
+
+
+def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
+    """Read a `small` file at once. Of any other, read only as much as shows its layout."""
+    data, whole = _first_bytes(file, SMALL_BYTES if small else HEAD_BYTES)
+    if not data.strip():
+        raise SnugfitError(f"{file.label} is empty.")
+    text, encoding = decode(data, reading.encoding, file.label)
+    _refuse_other_formats(text, file.label)
+    separator = reading.separator or find_separator(text)
+    lines = split_rows(text if whole else _whole_rows(text), separator, file.label)
+    layout = find_layout(lines, reading.names)
+    notes = layout.notes
+    if not reading.encoding and not encoding.startswith(("ascii", "utf")):
+        hint = f"If its letters look wrong, name its encoding, as in {option('encoding', 'cp1251')}"
+        notes.append(Note(f"{file.label} is not UTF-8, and is read as {encoding}. {hint}."))
+    source = Source(list(layout.positions), [], notes=notes, separator=separator)
+    if whole and small:
+        body, below = without_footer(lines.part(layout.start), layout)
+        return source._replace(pieces=[Grid(body, layout)], notes=notes + below)
+
+    from snugfit.rows.reading.bulk import TextFile, plain_columns
+
+    head = Grid(
+        lines.part(layout.start, min(layout.start + HEAD_ROWS, len(lines.rows) - 1)), layout
+    )
+    # Polars takes UTF-8 whose lines end in LF or CRLF. An ASCII head leaves the encoding open.
+    as_it_is = encoding in ("ascii", "utf_8") and "\r" not in text.replace("\r\n", "")[:-1]
+    piece = TextFile(
+        file=file,
+        recode=None if as_it_is else encoding.replace("ascii", "utf_8"),
+        encoding=reading.encoding if as_it_is else "utf_8",
+        separator=separator,
+        layout=layout,
+        first_line=lines.numbers[layout.start],
+        plain=plain_columns(head, reading),
+    )
+    return source._replace(pieces=[piece], head=head)
+
+
+def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
+    """The start of the file, cut between two characters, and whether that is all of it."""
+    with file.open() as stream:
+        data = stream.read(size)
+        while more := stream.read(len(data)):
+            data += more
+            if max(data.count(b"\n"), data.count(b"\r")) >= HEAD_LINES or len(data) > 2**26:
+                break
+        if not stream.read(1):
+            return data, True
+    # In every encoding, a character starts at a multiple of four that follows a low byte.
+    end = next((end for end in range(len(data) // 4 * 4, 0, -4) if data[end - 1] < 0x40), len(data))
+    return data[:end], False
+
+
+def _whole_rows(text: str) -> str:
+    """Cut off the last line, which is incomplete, and any quoted cell that it leaves open."""
+    lines = text.splitlines(keepends=True)[:-1]
+    quotes = sum(line.count('"') for line in lines)
+    for dropped, line in enumerate(reversed(lines[len(lines) // 2 :])):
+        if quotes % 2 == 0:
+            return "".join(lines[: len(lines) - dropped])
+        quotes -= line.count('"')
+    return "".join(lines)
+
+
+def _refuse_other_formats(text: str, label: str) -> None:
+    start = "".join(text[:200].split()).lower()
+    forms = {
+        "JSON": ('{"', '[{"', "[["),
+        "HTML or XML": ("<!doctype", "<html", "<?xml", "<table"),
+        "a PDF document": ("%pdf",),
+        "Markdown, with a code fence (```)": (_CODE_FENCE,),
+        "a Git LFS pointer": ("versionhttps://git-lfs",),
+    }
+    for form, starts in forms.items():
+        if start.startswith(starts):
+            raise SnugfitError(f"{label} holds {form}. Save the table as CSV, Parquet or Excel.")

@@ -1,0 +1,71 @@
+"""Read one sheet of a workbook."""
+
+from typing import Any
+
+import fastexcel
+
+from snugfit.rows.reading.cells import Source, Typed, text_of
+from snugfit.rows.reading.layout import Grid, Lines, find_layout, is_blank, without_footer
+from snugfit.rows.reading.names import find_name
+from snugfit.rows.reading.numerals import plain_numbers
+from snugfit.rows.reading.stored import StoredFile
+from snugfit.spec.errors import Note, listed
+from snugfit.spec.reading import Reading, option
+
+# A time of day is stored as a moment on the calendar's day zero.
+_DAY_ZERO = "1899-12-31 "
+
+
+def open_excel(file: StoredFile, reading: Reading) -> Source:
+    try:
+        with file.open() as stream:
+            book = fastexcel.read_excel(stream.read())
+        sheets = book.sheet_names
+        # Without a choice, the first sheet that has a table's two rows.
+        for sheet in sheets if reading.sheet is None else [_find_sheet(reading.sheet, sheets)]:
+            lines = _lines(book, sheet, f"sheet {sheet!r} of {file.label}")
+            if len(lines.rows) > 1:
+                break
+    except fastexcel.FastExcelError as error:
+        raise file.damaged("an Excel workbook", error) from None
+    layout = find_layout(lines, reading.names)
+    body, below = without_footer(lines.part(layout.start), layout)
+    notes = layout.notes + below
+    if reading.sheet is None and (others := [name for name in sheets if name != sheet]):
+        text = f"Read {lines.origin}, and not {listed(map(repr, others))}."
+        notes.append(Note(f"{text} Choose a sheet with {option('sheet', others[0])}."))
+    return Source(list(layout.positions), [Grid(body, layout)], notes=notes)
+
+
+def _find_sheet(wanted: str | int, sheets: list[str]) -> str:
+    numbered = {str(number): name for number, name in enumerate(sheets, 1)}
+    if wanted not in sheets and str(wanted) in numbered:
+        return numbered[str(wanted)]
+    return find_name(wanted, sheets, "sheet")
+
+
+def _lines(book: Any, sheet: str, origin: str) -> Lines:
+    # As text, fastexcel rounds numbers to nine decimals, so they are loaded a second time.
+    texts, numbers = (
+        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float")
+    )
+    columns = [
+        list(map(_cell, text.to_list(), number.to_list()))
+        for text, number in zip(texts, numbers, strict=True)
+    ]
+    lines = Lines([], [], origin, "row")
+    for number, row in enumerate(zip(*columns, strict=True), 1):
+        if not is_blank(row):
+            lines.rows.append(row)
+            lines.numbers.append(number)
+    return lines
+
+
+def _cell(text: str | None, number: float | None) -> str:
+    if text is None:
+        return ""
+    shown = None if number is None else plain_numbers([text], ".")
+    if shown is None:
+        return text.removeprefix(_DAY_ZERO)
+    return Typed(text) if shown[0] == number else text_of(number)

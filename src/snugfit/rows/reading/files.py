@@ -1,0 +1,126 @@
+"""From paths, globs and standard input to one source."""
+
+import atexit
+import difflib
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from snugfit.rows.reading import delimited
+from snugfit.rows.reading.cells import Source
+from snugfit.rows.reading.stored import GZIP, StoredFile
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.reading import Reading
+
+# Files that would take more memory than this are read afresh in each pass.
+STREAM_BYTES = 2**28
+# How much a table of text shrinks under gzip, at a guess on the safe side.
+GZIP_RATIO = 8
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1"
+
+
+def open_files(patterns: Sequence[str | os.PathLike[str]], reading: Reading) -> Source:
+    files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
+    small = sum(map(_text_size, files)) <= min(delimited.SMALL_BYTES, STREAM_BYTES)
+    opened = [_open(file, reading, small) for file in files]
+    sources = [source for source, _ in opened]
+    first = sources[0]
+    for file, source in zip(files, sources, strict=True):
+        _require_same_columns(first.names, source.names, files[0].label, file.label)
+    streamed = sum(size for _, size in opened) > STREAM_BYTES
+    pieces = [piece for source in sources for piece in source.pieces]
+    if not streamed:
+        pieces = [stretch for piece in pieces for stretch in piece.stretches(first.names)]
+    # A lone file keeps its own list, to which a stream adds what it finds at its end.
+    notes = [note for source in sources for note in source.notes] if files[1:] else first.notes
+    paths = [file.path for file in files]
+    return first._replace(pieces=pieces, streamed=streamed, notes=notes, paths=paths)
+
+
+def _open(file: StoredFile, reading: Reading, small: bool) -> tuple[Source, int]:
+    """The file as a source, by its content, and the bytes that streaming it would spare."""
+    if file.magic.startswith(_PARQUET):
+        from snugfit.rows.reading.parquet import open_parquet
+
+        return open_parquet(file)
+    if file.magic.startswith(_WORKBOOKS):
+        from snugfit.rows.reading.excel import open_excel
+
+        return open_excel(file, reading), 0
+    if file.size and file.path.suffix.lower() == ".parquet":
+        raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
+    return delimited.open_delimited(file, reading, small), _text_size(file)
+
+
+def _text_size(file: StoredFile) -> int:
+    return file.size * (GZIP_RATIO if file.magic.startswith(GZIP) else 1)
+
+
+def _find(pattern: str) -> list[StoredFile]:
+    if pattern == "-":
+        return [_spooled(sys.stdin.buffer, "standard input")]
+    pattern = os.path.expanduser(pattern)
+    if os.path.isdir(pattern):
+        # Writers of a folder of parts leave markers such as _SUCCESS beside them.
+        names = glob.glob(os.path.join(glob.escape(pattern), "[!_]*"))
+    elif os.path.isfile(pattern):
+        names = [pattern]
+    elif os.path.exists(pattern):
+        with open(pattern, "rb") as pipe:
+            return [_spooled(pipe, pattern)]
+    else:
+        names = glob.glob(pattern, recursive=True)
+    names = sorted(filter(os.path.isfile, names), key=_natural_order)
+    if not names:
+        raise _nothing_at(pattern)
+    return [StoredFile.at(Path(name), name) for name in names]
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """Put part.2 before part.10."""
+    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def _spooled(stream: IO[bytes], label: str) -> StoredFile:
+    """Copy a stream, which can be read only once, to a file that lasts until the program ends."""
+    with tempfile.NamedTemporaryFile(prefix="snugfit-", delete=False) as copy:
+        atexit.register(Path(copy.name).unlink, missing_ok=True)
+        shutil.copyfileobj(stream, copy)
+    return StoredFile.at(Path(copy.name), label)
+
+
+def _nothing_at(pattern: str) -> SnugfitError:
+    if os.path.isdir(pattern):
+        return SnugfitError(f"The folder {pattern} holds no files. Give a file or a pattern.")
+    if "://" in pattern:
+        return SnugfitError(f"{pattern} is not a file on this machine. Download it first.")
+    if any(char in pattern for char in "*?["):
+        return SnugfitError(f"No file matches the pattern {pattern}. Check its folder and ending.")
+    folder, name = os.path.split(pattern)
+    nearest = difflib.get_close_matches(name, glob.glob("*", root_dir=folder or "."), n=1)
+    hint = f"Did you mean {os.path.join(folder, nearest[0])}?" if nearest else "Check the path."
+    return SnugfitError(f"There is no file {pattern}. {hint}")
+
+
+def _require_same_columns(
+    expected: Sequence[str], found: Sequence[str], first: str, other: str
+) -> None:
+    lacks, adds = sorted({*expected} - {*found}), sorted({*found} - {*expected})
+    if lacks or adds:
+        changes = [
+            f"{verb} {listed(map(repr, names))}"
+            for verb, names in (("lacks", lacks), ("adds", adds))
+            if names
+        ]
+        raise SnugfitError(
+            f"The files' columns differ: beside {first}, {other} {' and '.join(changes)}. "
+            "Give only files that have the same columns."
+        )

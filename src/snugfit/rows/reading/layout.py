@@ -1,0 +1,278 @@
+"""Find the table in a grid of text: its header, and the titles and totals around it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from snugfit.rows.reading.cells import VALUE_GAPS, Cells, Stretch, labels_of
+from snugfit.rows.reading.dates import is_moment
+from snugfit.rows.reading.names import distinct_names
+from snugfit.rows.reading.numerals import is_number
+from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.reading import option
+
+# The header is sought in this many rows, and the last few of them show the columns' types.
+HEAD_ROWS, TYPE_ROWS = 200, 9
+
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
+_YEAR = re.compile(r"(1[89]|20)\d\d")
+_IN_BRACKETS = re.compile(r"[(\[].*[)\]]")
+
+Row = Sequence[str]
+
+
+class Lines(NamedTuple):
+    """Rows that are not empty, each with its number as a `noun` ("line", "row") of `origin`."""
+
+    rows: list[Row]
+    numbers: list[int]
+    origin: str
+    noun: str = "line"
+
+    def place(self, at: int) -> str:
+        return f"{self.noun} {self.numbers[at]} of {self.origin}"
+
+    def part(self, start: int, stop: int | None = None) -> "Lines":
+        return self._replace(rows=self.rows[start:stop], numbers=self.numbers[start:stop])
+
+
+class Layout(NamedTuple):
+    """Each column's position, the cells in a row, and which row is the first of the data."""
+
+    positions: dict[str, int]
+    width: int
+    start: int
+    notes: list[Note]
+
+
+class Grid(Stretch):
+    """Rows of text cells, checked against a layout."""
+
+    def __init__(self, lines: Lines, layout: Layout) -> None:
+        needed = max(layout.positions.values()) + 1
+        if not all(needed <= length <= layout.width for length in set(map(len, lines.rows))):
+            lines = _without_comments(lines, range(needed, layout.width + 1))
+        self.lines, self.positions, self.count = lines, layout.positions, len(lines.rows)
+        self._cells: dict[str, Cells] = {}
+
+    def cells(self, name: str) -> Cells:
+        if name not in self._cells:
+            at = self.positions[name]
+            self._cells[name] = Cells("written", labels_of([row[at] for row in self.lines.rows]))
+        return self._cells[name]
+
+    def place(self, row: int) -> str:
+        return self.lines.place(row)
+
+
+def is_blank(row: Row) -> bool:
+    return not any(map(str.strip, row))
+
+
+def find_layout(lines: Lines, given: Sequence[str]) -> Layout:
+    """Find the header and the first row of data. `given` holds the user's names, if any."""
+    if not lines.rows:
+        raise SnugfitError(f"{lines.origin} is empty.")
+    head = _Head([[cell.strip() for cell in row] for row in lines.rows[:HEAD_ROWS]])
+    header, start = head.header_and_start(given)
+    if start == len(lines.rows):
+        raise SnugfitError(f"{lines.origin} has a header but no rows of data.")
+    names = [] if header is None else head.rows[header]
+    names = [names[0].lstrip("# "), *names[1:]] if header in head.comments else names
+    used = _used_columns(names, lines.rows[start:], head.width)
+    if names and used[-1] >= len(names):
+        at = next(at for at in range(start, len(lines.rows)) if len(lines.rows[at]) > len(names))
+        raise _ragged(lines, at, len(names))
+    notes = []
+    if skipped := [lines.numbers[at] for at in range(start) if at != header]:
+        which = f"{lines.noun}{'s' * (len(skipped) > 1)} {listed(skipped)}"
+        notes.append(Note(f"Skipped {which} of {lines.origin}, above the data."))
+    if given and len(given) != len(used):
+        raise SnugfitError(
+            f"{len(given)} names are given, but {lines.origin} has {len(used)} columns."
+        )
+    if header is None and not given:
+        text = f"{lines.origin} has no header, so its columns are column1 to column{used[-1] + 1}."
+        notes.append(Note(f"{text} Name each in turn with {option('names', 'NAME')}."))
+    named = given or [(names[at] if names else "") or f"column{at + 1}" for at in used]
+    where = "the names given" if given or header is None else lines.place(header)
+    positions = dict(zip(distinct_names(named, where), used, strict=True))
+    return Layout(positions, max(head.width, len(names)), start, notes)
+
+
+def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:
+    """Take remarks and a row of totals off the end of the data, and say so."""
+    rows, end = lines.rows, len(lines.rows)
+    first = end
+    while first and len(layout.positions) > 1 and _is_remark(rows[first - 1]):
+        first -= 1
+    # Only an empty line tells a remark from a row that was cut short.
+    gaps = (at for at in range(max(first, 1), end) if lines.numbers[at] > lines.numbers[at - 1] + 1)
+    end = next(gaps, end)
+    if end > 1 and _is_total(rows[end - 1], rows[: end - 1]):
+        end -= 1
+    if end == len(rows):
+        return lines, []
+    text = next(cell.strip() for cell in rows[end] if cell.strip())
+    note = f"Skipped {text[:40]!r} and what follows it, from {lines.place(end)}, below the data."
+    return lines.part(0, end), [Note(note)]
+
+
+class _Head:
+    """The first rows of a grid, stripped, and what they show of the table's shape."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self.rows = rows
+        self.comments = {at for at, row in enumerate(rows) if _is_comment(row)}
+        plain = [row for at, row in enumerate(rows) if at not in self.comments] or rows
+        later = plain[len(plain) // 2 :]
+        self.width = Counter(map(len, later)).most_common(1)[0][0]
+        later = [row for row in later if len(row) == self.width][-TYPE_ROWS:]
+        self.filled = max(sum(map(bool, row)) for row in later)
+        # For each column of numbers or dates, which it holds.
+        self.types: dict[int, str] = {}
+        for at, column in enumerate(zip(*later, strict=True)):
+            found = Counter(filter(None, map(_type_of, column)))
+            for kind in "number", "moment":
+                if 2 * found[kind] >= found.total() > 0:
+                    self.types[at] = kind
+
+    def header_and_start(self, given: Sequence[str]) -> tuple[int | None, int]:
+        """The index of the header, if there is one, and of the first row of data."""
+        rows = self.rows
+        full = [at for at, row in enumerate(rows) if self._is_full(row)]
+        full = [at for at in full if at not in self.comments] or full or [0]
+        data = next((at for at in range(len(rows)) if self._is_data(at)), None)
+        if data is None:
+            first = full[0]
+            is_header = not given or [*map(str.lower, given)] == [*map(str.lower, rows[first])]
+            return (first, first + 1) if is_header else (None, first)
+        if self._has_numbers_for_names(data):
+            return data, data + 1
+        above = [at for at in full if at < data]
+        wordy = [at for at in above if not self._values(rows[at])]
+        if not above:
+            # NumPy and others write the header as a comment.
+            last = rows[data - 1] if data - 1 in self.comments else []
+            is_header = len(last) == self.width and not last[0].endswith(":")
+            return (data - 1 if is_header else None), data
+        if not wordy:
+            # A row with a stray word is data too, so the first of those that fit is the header.
+            header = next((at for at in above if len(rows[at]) == self.width), above[-1])
+            return header, header + 1
+        last_wordy = wordy[-1]
+        if last_wordy - 1 in wordy and self._is_complete(rows[last_wordy - 1]):
+            return self._among_neighbours(wordy, data)
+        return last_wordy, last_wordy + 1
+
+    def _among_neighbours(self, wordy: list[int], data: int) -> tuple[int, int]:
+        """Tell the header from details above it, and from units or stray words below it."""
+        first = last = wordy[-1]
+        while first - 1 in wordy and self._is_complete(self.rows[first - 1]):
+            first -= 1
+        if self.width == 2 and self.rows[first][0].endswith(":"):
+            return last, last + 1
+        below = [self.rows[first + 1][at] for at in self.types if at < len(self.rows[first + 1])]
+        units = len(below) > 1 or any(map(_IN_BRACKETS.fullmatch, below))
+        return first, first + (2 if units and first + 1 == last else 1)
+
+    def _is_full(self, row: list[str]) -> bool:
+        return 2 * sum(map(bool, row)) > self.filled or (
+            # A frame's index has no name.
+            len(row) == self.width == 2 and not row[0]
+        )
+
+    def _is_complete(self, row: list[str]) -> bool:
+        names = [cell for cell in row if cell]
+        return len(set(names)) == len(names) >= self.filled
+
+    def _values(self, row: list[str]) -> int:
+        return sum(at < len(row) and _type_of(row[at]) == kind for at, kind in self.types.items())
+
+    def _is_data(self, at: int) -> bool:
+        row = self.rows[at]
+        found = [_type_of(row[column]) for column in self.types if column < len(row)]
+        fitting = self._values(row)
+        if at in self.comments or not fitting or fitting < sum(map(bool, found)):
+            return False
+        # "Exported, 2024" is a title, and "1, 2" is a row, even if it is short.
+        return self._is_full(row) or "word" not in map(_type_of, row)
+
+    def _has_numbers_for_names(self, at: int) -> bool:
+        """Whether a row of numbers names the columns: by years, or by a count from zero."""
+        if at + 1 == len(self.rows) or any(len(row) != self.width for row in self.rows[at:][:2]):
+            return False
+        if at and self._is_complete(self.rows[at - 1]) and len(self.rows[at - 1]) == self.width:
+            return False
+        own, below = ([row[column] for column in self.types] for row in self.rows[at : at + 2])
+        if all(map(_YEAR.fullmatch, own)):
+            steps = {int(after) > int(before) for before, after in pairwise(own)}
+            enough = len(own) > 1 or self.width > 1
+            return enough and len(steps) < 2 and not all(map(_is_near_year, below))
+        named = [cell for cell in own if cell]
+        counts = len(named) > 1 and named == [*map(str, range(len(named)))]
+        return counts and (not own[0] or (len(named) > 2 and not "".join(below).isdecimal()))
+
+
+def _is_near_year(text: str) -> bool:
+    return len(text) == 4 and text.isdecimal()
+
+
+def _type_of(text: str) -> str | None:
+    if text.lower() in VALUE_GAPS:
+        return None
+    return "number" if is_number(text) else "moment" if is_moment(text) else "word"
+
+
+def _is_comment(row: Row) -> bool:
+    """Whether a row starts with "# ". "#", "#1" and "#N/A" are ordinary cells."""
+    return row[0].startswith(("# ", "##")) or (len(row) == 1 and row[0].startswith("#"))
+
+
+def _is_remark(row: Row) -> bool:
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return len(filled) == 1 and _type_of(filled[0]) == "word"
+
+
+def _is_total(row: Row, above: Sequence[Row]) -> bool:
+    at, label = next(((at, cell) for at, cell in enumerate(row) if cell.strip()), (0, ""))
+    if not _TOTAL.fullmatch(label.strip()) or len(row) == 1:
+        return False
+    return not any(len(other) > at and other[at] == label for other in above)
+
+
+def _used_columns(names: Sequence[str], rows: Sequence[Row], width: int) -> list[int]:
+    """The positions of the columns that have a name or any content."""
+    return [
+        at
+        for at in range(max(width, len(names)))
+        if (at < len(names) and names[at]) or any(len(row) > at and row[at].strip() for row in rows)
+    ]
+
+
+def _without_comments(lines: Lines, lengths: range) -> Lines:
+    """Drop comments, which alone may have another number of cells than the table's rows."""
+    kept = []
+    for at, row in enumerate(lines.rows):
+        if len(row) in lengths:
+            kept.append(at)
+        elif not _is_comment(row):
+            raise _ragged(lines, at, lengths[0] if len(row) < lengths[0] else lengths[-1])
+    rows, numbers = [lines.rows[at] for at in kept], [lines.numbers[at] for at in kept]
+    return lines._replace(rows=rows, numbers=numbers)
+
+
+def _ragged(lines: Lines, at: int, width: int) -> SnugfitError:
+    count = len(lines.rows[at])
+    if count > width:
+        remedy = "Name every column, and put quotes around a cell that holds the separator."
+    elif at == len(lines.rows) - 1:
+        remedy = "The file may be truncated: save it again, or remove that line."
+    else:
+        remedy = "Complete that line, or remove it."
+    return SnugfitError(
+        f"The rows are ragged: {lines.place(at)} has {count} cell{'s' * (count != 1)}, where "
+        f"{width} {'is' if width == 1 else 'are'} expected. {remedy}"
+    )

@@ -1,0 +1,59 @@
+"""Read a Parquet file in slices of rows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from snugfit.rows.reading.cells import Source, Stretch
+from snugfit.rows.reading.frames import Frame
+from snugfit.rows.reading.names import distinct_names
+from snugfit.rows.reading.stored import StoredFile
+
+# A slice is 64 MB as numbers: several fit in memory at once, even out of one vast row group.
+SLICE_CELLS = 2**23
+FEWEST_ROWS = 1_024
+
+# pandas stores a frame's index under this name, unless the index has its own.
+_INDEX = "__index_level_"
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`count` rows from `offset` on. `positions` says where the file has each column."""
+
+    file: StoredFile
+    positions: dict[str, int]
+    offset: int
+    count: int
+
+    def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
+        names = list(dict.fromkeys(names)) or list(self.positions)[:1]
+        # By position, because Polars takes a name such as "*" for a pattern.
+        chosen = pl.nth([self.positions[name] for name in names])
+        with _scan(self.file) as scan:
+            frame = scan.select(chosen).slice(self.offset, self.count).collect()
+        yield Frame(frame, names, self.file.label, self.offset)
+
+
+def open_parquet(file: StoredFile) -> tuple[Source, int]:
+    """The file as a source, and the bytes that it takes in memory."""
+    with _scan(file) as scan:
+        own = scan.collect_schema().names()
+        count = scan.select(pl.len()).collect().item()
+    positions = {name: at for at, name in enumerate(distinct_names(own, file.label))}
+    most = max(SLICE_CELLS // max(len(own), 1), FEWEST_ROWS)
+    size = -(-count // -(-count // most)) if count else 1
+    slices = [Slice(file, positions, offset, size) for offset in range(0, max(count, 1), size)]
+    names = [name for name in positions if not name.startswith(_INDEX)]
+    return Source(names, slices), max(8 * count * len(own), file.size)
+
+
+@contextmanager
+def _scan(file: StoredFile) -> Iterator[pl.LazyFrame]:
+    with file.unchanged():
+        try:
+            yield pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise file.damaged("Parquet", error) from None

@@ -1,0 +1,114 @@
+"""From bytes to rows of cells: the encoding, the separator and the quotes."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from charset_normalizer import from_bytes
+
+from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, is_blank
+from snugfit.rows.reading.numerals import is_number
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.reading import option
+
+# A table has too few words to tell single-byte encodings apart, so the others must be named.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# In order of preference. A space stands for any run of spaces and tabs.
+SEPARATORS = "\t;|, "
+# Random bytes are one tenth control characters, and text has next to none.
+BINARY_SHARE = 0.04
+
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x80-\x9f\ue000-\uf8ff]")
+_DECLARED = re.compile(r'"?sep=(.)"?[\r\n]')
+
+
+def decode(data: bytes, encoding: str | None, origin: str) -> tuple[str, str]:
+    """The text and its encoding."""
+    allowed = [encoding.removesuffix("-sig")] if encoding else ENCODINGS
+    best = from_bytes(data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False).best()
+    text = "" if best is None else str(best).removeprefix("\ufeff")
+    head = text[:4096]
+    if best is None or len(_CONTROL.findall(head)) > max(1, BINARY_SHARE * len(head)):
+        raise SnugfitError(
+            f"{origin} is a binary file, or text in another encoding than {encoding or 'UTF-8'}. "
+            "Give delimited text, Parquet or Excel, or name the encoding, as in "
+            f"{option('encoding', 'cp1251')}."
+        )
+    return text, best.encoding
+
+
+def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> Lines:
+    """The rows that are not empty, each with the line on which it starts."""
+    lines = Lines([], [], origin)
+    reader = _reader(io.StringIO(text, newline=""), separator, strict=True)
+    line = first_line
+    try:
+        for row in reader:
+            # A lone pair of quotes is how a table of one column writes a missing value.
+            if not is_blank(row) or (row == [""] and separator == "\0"):
+                lines.rows.append(row)
+                lines.numbers.append(line)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise SnugfitError(
+            f"A quote on line {line} of {origin} is not closed where its cell ends ({error}). "
+            'The file may be truncated. A quote inside a quoted cell is written twice, as "".'
+        ) from None
+    return lines
+
+
+def find_separator(text: str) -> str:
+    """The separator that cuts the most rows alike, or NUL for a table of one column."""
+    if declared := _DECLARED.match(text):
+        return declared[1]
+    head = [line for line in islice(io.StringIO(text, newline=""), HEAD_ROWS) if line.strip()]
+    head = [line for line in head if not line.startswith(("# ", "##"))] or head
+    if _is_one_column(head):
+        return "\0"
+    cuts = {separator: _cut(head, separator) for separator in SEPARATORS}
+    shares = {separator: _regular_share(rows) for separator, rows in cuts.items()}
+    # Spaces occur in any prose, so they must cut nearly every row alike.
+    shares[" "] *= shares[" "] >= 0.75
+    best = max(shares.values())
+    if best < 1 / 3:
+        return "\0"
+    tied = [separator for separator in SEPARATORS if shares[separator] == best]
+    if len(tied) == 1:
+        return tied[0]
+    return max(tied, key=lambda separator: _numeric_share(cuts[separator]))
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> "csv._reader":
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _cut(head: list[str], separator: str) -> list[Row]:
+    def rows() -> Iterator[Row]:
+        try:
+            yield from _reader(head, separator, strict=False)
+        except csv.Error:
+            # A quote that never closes under this separator: judge by the rows before it.
+            return
+
+    return list(rows())
+
+
+def _is_one_column(head: list[str]) -> bool:
+    """Whether a bare name stands above numbers, whose commas are then no separators."""
+    named = bool(head) and not any(mark in head[0] for mark in "\t;|,") and len(head) > 1
+    return named and all(is_number(line.strip()) for line in head[1:])
+
+
+def _regular_share(rows: list[Row]) -> float:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values(), default=0) / max(len(rows), 1)
+
+
+def _numeric_share(rows: list[Row]) -> float:
+    cells = [cell.strip() for row in rows[-3:] for cell in row]
+    return sum(map(is_number, cells)) / len(cells)
