@@ -1,0 +1,173 @@
+"""The elastic net's route for wide or sparse data, which it holds in memory by columns."""
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.source import stack
+from snugfit.rows.threads import check_interrupt, in_order, own_threads
+from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
+from snugfit.search.path import Problem
+from snugfit.search.scoring import Scores, fold_scores, scores_of, tally, unscored
+from snugfit.search.splits import WHOLE
+from snugfit.search.summaries import moments
+from snugfit.solvers.restricted import Training
+from snugfit.solvers.working_set import Chain, Wave, Wide, advance
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.terms.basis import Basis
+from snugfit.terms.design import Design
+
+# The most splits that share one thread and one matrix product. Each holds its own Hessian.
+TEAM = 6
+# Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
+TILE_CELLS = 2**18
+MIN_TILE_ROWS = 32
+
+
+class _Piece(NamedTuple):
+    """What is kept of a wave: no more than the working set's coefficients, and sums over rows."""
+
+    working: Ints
+    coefs: Floats
+    met: Bools
+    losses: Floats
+    tally: Floats
+
+
+class ColumnRoute(Route):
+    """Held-out rows stay among the others with weight 0, so each fit scores them as it goes."""
+
+    decades = 0.5
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.block = block = problem.rows.whole()
+        holdout, folds = problem.validation.holdout, problem.validation.folds
+        every = stack([block, holdout.whole()]) if holdout else block
+        self.y, self.counts = every.y, every.counts
+        weights = self._padded(block.counts)
+        shares = weights / weights.sum()
+        self.terms, self.offsets = by_columns(design, every.X, shares)
+        if is_sparse(self.terms):
+            squares = self.terms**2 @ shares
+        else:
+            squares = np.einsum("tr,tr,r->t", self.terms, self.terms, shares)
+        mean, spread = moments(self.terms @ shares, squares)
+        cells = np.bincount(folds.cell_of(block.numbers), block.counts, folds.cells)
+        totals = Totals(
+            *(mean - self.offsets, spread, np.sqrt(squares)),
+            weights=np.append(folds.train @ cells, cells.sum()),
+            targets=problem.loss.targets(self.y) @ shares,
+            y_squares=float((self.y - problem.y_shift(design)) ** 2 @ shares),
+        )
+        super().__init__(problem, design, totals)
+
+    def _padded(self, weights: Floats) -> Floats:
+        """Give the rows of any holdout set weight 0."""
+        return np.append(weights, np.zeros(len(self.y) - len(weights)))
+
+    def _moved(self, coefs: Floats, direction: int) -> Floats:
+        """Carry intercepts from our columns to the design's (1), or back (-1), in place."""
+        by_output = coefs.reshape(-1, self.design.width)
+        by_output[:, 0] += direction * (by_output @ self.offsets)
+        return coefs
+
+    def trace(self, job: Job) -> Stretch:
+        count = len(job.splits)
+        with own_threads() as workers:
+            teams = np.array_split(
+                np.arange(count), min(count, workers * -(-count // TEAM // workers))
+            )
+            traced = list(in_order(lambda team: self._trace_team(job, team), teams))
+        pieces = list(chain.from_iterable(team for team, _ in traced))
+
+        def coefs_of(split: list[_Piece], index: int) -> Floats:
+            coef = np.zeros(len(self.start))
+            for piece in split:
+                if 0 <= index < len(piece.coefs):
+                    coef[piece.working] = piece.coefs[index]
+                index -= len(piece.coefs)
+            return self._moved(coef, 1)
+
+        sums = np.array([np.hstack([piece.tally for piece in split]) for split in pieces])
+        return Stretch(
+            lams=job.lams,
+            coefs=np.array([coefs_of(pieces[WHOLE], index) for index in range(len(job.lams))]),
+            losses=np.concatenate([piece.losses for piece in pieces[WHOLE]]),
+            slope=traced[-1][1],
+            by_split=lambda index: np.array([coefs_of(split, index) for split in pieces]),
+            met=np.array([np.concatenate([piece.met for piece in split]) for split in pieces]).T,
+            scores=_scores(sums[WHOLE:] if self.problem.validation.holdout else sums[:WHOLE]),
+        )
+
+    def _trace_team(self, job: Job, team: Ints) -> tuple[list[list[_Piece]], Floats]:
+        """Each member's pieces, and the last member's last slopes."""
+        weights = self.problem.validation.folds.train_weights(self.block, job.splits[team])
+        chains = {
+            Chain(
+                Wide(self.terms, job.penalties, self.test._replace(share=job.tolerances[place])),
+                Training(self.problem.loss, self.y, self._padded(train)),
+                *(share * job.lams, share * job.known_lams),
+                self._moved(job.known[place].copy(), -1),
+            ): self._test_weights(job.splits[place])
+            for place, train, share in zip(team, weights, self.shares(job)[team], strict=True)
+        }
+        pieces: dict[Chain, list[_Piece]] = {each: [] for each in chains}
+        slopes = {}
+        while busy := [each for each in chains if len(each.lams)]:
+            check_interrupt()
+            for each, wave in zip(busy, advance(busy), strict=True):
+                pieces[each].append(self._piece(wave, each.training.weights, chains[each]))
+                slopes[each] = wave.slope
+        return list(pieces.values()), slopes[list(chains)[-1]]
+
+    def _test_weights(self, split: int) -> Floats:
+        if split == WHOLE:
+            return self.counts - self._padded(self.block.counts)
+        folds = self.problem.validation.folds
+        return folds.test[split, folds.cell_of(self.block.numbers)] * self.counts
+
+    def _piece(self, wave: Wave, train: Floats, test: Floats) -> _Piece:
+        fits, tested = wave.fits, np.flatnonzero(test)
+        sums = tally(self.problem.loss.error_scale * fits.errors[:, tested], test[tested])
+        return _Piece(wave.working, fits.coefs.copy(), fits.met, fits.errors @ train, sums)
+
+
+def _scores(sums: Floats) -> Scores:
+    """From the `tally` of each split that tests."""
+    if len(sums) > 1:
+        return fold_scores(sums[:, 3].T, sums[:, 1, 0])
+    return scores_of(sums[0]) if len(sums) else unscored(sums.shape[2])
+
+
+def stays_sparse(basis: Basis, X: Matrix) -> bool:
+    variables = basis.variables
+    changed = basis.terms, variables.bounds, variables.log_shift, variables.gain
+    return is_sparse(X) and all(change is None for change in changed)
+
+
+def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
+    """The design's columns as (width, rows), and by how much each exceeds the design's own."""
+    if stays_sparse(design.basis, X):
+        return _sparse_columns(design, X, shares)
+    count, size = X.shape[0], max(TILE_CELLS // design.width, MIN_TILE_ROWS)
+    terms = np.empty((design.width, count))
+
+    def fill(start: int) -> None:
+        terms[:, start : start + size] = design.basis.evaluate(X[start : start + size]).T
+
+    list(in_order(fill, range(0, count, size)))
+    return terms, np.zeros(design.width)
+
+
+def _sparse_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
+    """Only a column more than half filled can be nearly constant, so only those are centred."""
+    from scipy import sparse
+
+    inputs = sparse.csr_array(X.T, dtype=np.float64)
+    ones = sparse.csr_array(np.ones((1, len(shares))))
+    centre = np.zeros(inputs.shape[0])
+    if design.intercept == "free":
+        centre = np.where(2 * np.diff(inputs.indptr) > len(shares), inputs @ shares, 0)
+    terms = sparse.vstack([ones, inputs - sparse.csr_array(centre[:, None]) @ ones], format="csr")
+    return terms, np.append(0, design.basis.variables.centre - centre)

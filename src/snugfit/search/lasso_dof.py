@@ -1,0 +1,52 @@
+"""The effective degrees of freedom of an elastic-net fit.
+
+For the lasso they are the number of non-zero coefficients. A squared penalty L on those
+coefficients, whose Hessian is H, lowers them to the trace of (H + L)⁻¹H.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.rows.source import Block, sample_numbers
+from snugfit.search.lasso_columns import by_columns
+from snugfit.search.lasso_routes import Route
+from snugfit.search.path import SAMPLE_ROWS
+from snugfit.solvers.columns import Curvature, columns_of
+from snugfit.solvers.working_set import MAX_HESSIAN_TERMS
+from snugfit.spec.arrays import Floats, Matrix
+
+
+class Freedom:
+    """Forms H only where a rule chooses by the answer. Otherwise its diagonal stands for it."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+
+    def of(self, coefs: Floats, ridges: Floats) -> Floats:
+        """`coefs` and the diagonals of L are both (fits, coefficients)."""
+        problem, test = self.route.problem, self.route.test
+        curvatures = problem.loss.max_curvature * test.weight * test.norms**2
+        dof = np.sum((coefs != 0) / (1 + ridges / curvatures), axis=1)
+        # The classes' intercepts matter only up to a shared shift.
+        dof -= problem.loss.outputs > 1 and self.route.design.intercept == "free"
+        if problem.rule in ("aic", "bic"):
+            feasible = np.count_nonzero(coefs, axis=1) <= MAX_HESSIAN_TERMS
+            for fit in np.flatnonzero(feasible & (ridges * coefs).any(axis=1)):
+                dof[fit] = self._exact(coefs[fit], ridges[fit])
+        return np.minimum(dof, problem.rows.count * problem.loss.outputs)
+
+    @cached_property
+    def _sample(self) -> tuple[Block, Matrix]:
+        rows = self.route.problem.rows
+        block = rows.pick(sample_numbers(rows.count, SAMPLE_ROWS))
+        return block, by_columns(self.route.design, block.X, block.counts / block.counts.sum())[0]
+
+    def _exact(self, coef: Floats, ridge: Floats) -> float:
+        route, (block, terms) = self.route, self._sample
+        loss, active = route.problem.loss, np.flatnonzero(coef)
+        means = loss.mean(route.design.basis.combine(block.X, coef.reshape(loss.outputs, -1)))
+        weights = block.counts * (route.test.weight / block.counts.sum())
+        hessian = Curvature(loss, means, weights).hessian(columns_of(terms, active, loss.outputs))
+        penalised = hessian + np.diag(ridge[active] + 1e-12 * hessian.diagonal())
+        return float(np.trace(np.linalg.solve(penalised, hessian)))

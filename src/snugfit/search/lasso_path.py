@@ -1,0 +1,232 @@
+"""Paths of the lasso and the elastic net, and of ridge on many sparse columns."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.source import MAX_CACHED_CELLS, MemoryRows
+from snugfit.search.lasso_columns import ColumnRoute, stays_sparse
+from snugfit.search.lasso_dof import Freedom
+from snugfit.search.lasso_passes import PassRoute
+from snugfit.search.lasso_range import budget_lam, top_lam, widen
+from snugfit.search.lasso_routes import Job, Route, Stretch, SummaryRoute
+from snugfit.search.path import Candidates, Path, Problem
+from snugfit.search.separation import separates, separating_terms
+from snugfit.search.splits import WHOLE
+from snugfit.solvers.losses import Squared
+from snugfit.solvers.optimality import Penalties
+from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.errors import Note, listed
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import ElasticNet, Lasso, Ridge
+from snugfit.terms.design import Design
+from snugfit.terms.monomials import term_name
+
+# Tolerances. The chosen fit gets the first. Fits that are only compared get the second on small
+# data, and otherwise the third, or if that is less NOISE_SHARE of the noise in a slope.
+FINAL = 1e-10
+SMALL_DATA_CELLS, COMPARED_SMALL = 100_000, 1e-7
+COMPARED_LARGE = 1e-4
+NOISE_SHARE = 0.015
+# The path on every row is shown, so it is this much closer than the folds'.
+SHOWN = 0.1
+# A matrix of all the coefficients' products serves up to this many, whatever the rows. In least
+# squares it serves up to the second number, if the rows outnumber them.
+FEW_COEFFICIENTS = 512
+MAX_SUMMARY_WIDTH = 2000
+# Below this share of non-zeros, sparse products beat dense ones.
+SPARSE_FILL = 0.03
+
+UNFINISHED = (
+    "The fit at lam={:.3g} did not meet its optimality test, so its coefficients may be far from "
+    "the minimum. "
+)
+OTHERS_UNFINISHED = (
+    "Some fits at lam={:.3g} or below did not meet their optimality test, so the errors shown "
+    "there may be inexact. "
+)
+REMEDY = "Raise lam, lower the degree, standardise, or drop columns that nearly repeat others."
+SEPARATED = (
+    "The classes are separated by {}, which the penalty leaves free, so the best coefficients "
+    "there are infinite. Give each a factor above 0, and a lam above 0."
+)
+
+
+def lasso_path(problem: Problem, design: Design) -> Path:
+    penalty = problem.penalty
+    assert isinstance(penalty, Lasso | ElasticNet)
+    return LassoPath(_route_for(problem, design)(problem, design), penalty)
+
+
+def sparse_ridge_path(problem: Problem, design: Design) -> Path:
+    assert isinstance(problem.penalty, Ridge)
+    return LassoPath(ColumnRoute(problem, design), problem.penalty)
+
+
+def _route_for(problem: Problem, design: Design) -> type[ColumnRoute | PassRoute | SummaryRoute]:
+    rows, squared = problem.rows, isinstance(problem.loss, Squared)
+    count, cells = design.width * problem.loss.outputs, design.width * rows.count
+    if squared:
+        by_rows = count <= max(FEW_COEFFICIENTS, min(rows.count, MAX_SUMMARY_WIDTH))
+    else:
+        by_rows = count <= min(FEW_COEFFICIENTS, rows.count)
+    if isinstance(rows, MemoryRows) and stays_sparse(design.basis, rows.block.X):
+        by_rows = by_rows and rows.block.X.nnz > SPARSE_FILL * cells
+    elif cells > MAX_CACHED_CELLS and rows.count > MAX_SUMMARY_WIDTH >= count:
+        by_rows = True
+    if not by_rows:
+        return ColumnRoute
+    return SummaryRoute if squared else PassRoute
+
+
+class _Place(NamedTuple):
+    """Where a candidate's fits are."""
+
+    mix: float
+    stretch: Stretch
+    row: int
+
+    @property
+    def lam(self) -> float:
+        return float(self.stretch.lams[self.row])
+
+    @property
+    def coef(self) -> Floats:
+        return self.stretch.coefs[self.row]
+
+    @property
+    def met(self) -> Bools:
+        return self.stretch.met[self.row]
+
+    def summary(self) -> tuple[float, ...]:
+        """The mix, the lam, the loss, and the validation's error and standard error."""
+        columns = self.stretch.lams, self.stretch.losses, *self.stretch.scores
+        return self.mix, *(column[self.row] for column in columns)
+
+
+class LassoPath(Path):
+    """Every `lam` at each `mix` in turn. A candidate is solved in full when it is asked for."""
+
+    def __init__(self, route: Route, penalty: Ridge | Lasso | ElasticNet) -> None:
+        super().__init__(route.problem, route.design)
+        self.route = route
+        self._final: dict[int, Stretch] = {}
+        mixes = values_of(0 if isinstance(penalty, Ridge) else penalty.mix)
+        self._places = [place for mix in mixes for place in self._trace(mix, penalty)]
+        mixes, lams, losses, *scores = np.transpose([place.summary() for place in self._places])
+        coefs = self.coefs()
+        ridges = np.outer((1 - mixes) * lams, route.strengths.l2)
+        self.candidates = Candidates(
+            lams,
+            self._sizes(coefs),
+            Freedom(route).of(np.array([place.coef for place in self._places]), ridges),
+            self.problem.loss.error_scale * losses / route.test.weight,
+            *scores,
+            mix=None if isinstance(penalty, Ridge) else mixes,
+        )
+
+    def _penalties(self, mix: float) -> Penalties:
+        l1, l2 = self.route.strengths
+        return Penalties(mix * l1, (1 - mix) * l2)
+
+    def _trace(self, mix: float, penalty: Ridge | Lasso | ElasticNet) -> list[_Place]:
+        route, penalties = self.route, self._penalties(mix)
+        solve, given = partial(self._whole, penalties), penalty.lam
+        if isinstance(penalty, Ridge) and penalty.budget is not None:
+            given = [
+                budget_lam(route, penalties, each, solve) for each in values_of(penalty.budget)
+            ]
+        if given is not None:
+            lams, rows = np.unique(values_of(given), return_inverse=True)
+            stretch = self._extend(penalties, lams[::-1].copy(), None)
+            return [_Place(mix, stretch, len(lams) - 1 - row) for row in rows.tolist()]
+        top = top_lam(route, penalties, solve)
+        stretches = widen(route, penalties, top, partial(self._extend, penalties))
+        return [_Place(mix, each, row) for each in stretches for row in range(len(each.lams))]
+
+    def _extend(self, penalties: Penalties, lams: Floats, before: Stretch | None) -> Stretch:
+        """Fit and score every split at these penalties."""
+        validation = self.problem.validation
+        splits = np.append(np.arange(validation.folds.count), WHOLE)
+        if before:
+            known_lams = before.lams[-2:]
+            last = range(len(before.lams))[-2:]
+            known = np.stack([before.by_split(row) for row in last], axis=1)
+        else:
+            known_lams, known = np.array([np.inf]), np.tile(self.route.start, (len(splits), 1, 1))
+        tolerances = self._tolerance() * np.where(splits == WHOLE, SHOWN, 1)
+        stretch = self.route.trace(Job(penalties, lams, splits, known_lams, known, tolerances))
+        if validation.kind == "none" or not np.isnan(stretch.scores.error).all():
+            return stretch
+        tested = slice(WHOLE, None) if validation.holdout else slice(WHOLE)
+        coefs = np.array([stretch.by_split(row)[tested] for row in range(len(lams))])
+        return stretch._replace(scores=self.score_by_rows(self._shaped(coefs)))
+
+    def _tolerance(self) -> float:
+        count = self.problem.rows.count
+        if count * self.design.width <= SMALL_DATA_CELLS:
+            return COMPARED_SMALL
+        return min(COMPARED_LARGE, NOISE_SHARE / count**0.5)
+
+    def _whole(self, penalties: Penalties, lam: float, start: Floats) -> Stretch:
+        """One fit on every row, to full accuracy."""
+        lams = np.array([lam])
+        job = Job(penalties, lams, np.array([WHOLE]), lams, start[None, None], np.array([FINAL]))
+        return self.route.trace(job)
+
+    def _shaped(self, coefs: Floats) -> Floats:
+        """As (..., outputs, width). A free term's coefficients sum to 0 over several classes."""
+        coefs = coefs.reshape(*coefs.shape[:-1], -1, self.design.width)
+        if coefs.shape[-2] == 1:
+            return coefs
+        free = self.route.strengths.l1[: self.design.width] == 0
+        return coefs - free * coefs.mean(axis=-2, keepdims=True)
+
+    def _sizes(self, coefs: Floats) -> Ints:
+        return np.count_nonzero(coefs[..., 1:].any(axis=-2), axis=-1)
+
+    def _finished(self, index: int) -> _Place:
+        mix, stretch, row = place = self._places[index]
+        if self.route.exact:
+            return place
+        if index not in self._final:
+            self._final[index] = self._whole(self._penalties(mix), stretch.lams[row], place.coef)
+            self.candidates.size[index] = self._sizes(self._shaped(self._final[index].coefs[0]))
+        return _Place(mix, self._final[index], 0)
+
+    def coef(self, index: int) -> Floats:
+        return self._shaped(self._finished(index).coef)
+
+    def coefs(self) -> Floats:
+        return self._shaped(np.array([place.coef for place in self._places]))
+
+    def split_coefs(self, index: int) -> Floats:
+        _, stretch, row = self._places[index]
+        return self._shaped(stretch.by_split(row))[:WHOLE]
+
+    def notes(self, index: int) -> Sequence[Note]:
+        place = self._places[index]
+        if names := self._separating(index):
+            return [Note(SEPARATED.format(listed(names, most=5)), doubt=True)]
+        if not (self._finished(index).met[WHOLE] or place.met[WHOLE]):
+            return [Note(UNFINISHED.format(place.lam) + REMEDY, doubt=True)]
+        if missed := [each.lam for each in self._places if not each.met.all()]:
+            return [Note(OTHERS_UNFINISHED.format(max(missed)) + REMEDY, doubt=not place.met.all())]
+        return ()
+
+    def _separating(self, index: int) -> list[str]:
+        """Free terms that separate classes: their coefficients grow as the tolerance shrinks."""
+        problem, place, test = self.problem, self._places[index], self.route.test
+        free = np.isfinite(test.norms) & (place.lam * self.route.strengths.l1 == 0)
+        if test.squared or not free[1 : self.design.width].any():
+            return []
+        step = self.coef(index) - self._shaped(place.coef)
+        if not separates(problem.term_rows(self.design), step):
+            return []
+        norms = np.where(free, test.norms, 0)[: self.design.width]
+        terms = [
+            self.design.basis.listed_terms[at - 1] for at in separating_terms(step, norms) if at
+        ]
+        return [repr(term_name(term, problem.names)) for term in terms]

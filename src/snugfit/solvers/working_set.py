@@ -1,0 +1,153 @@
+"""Elastic-net paths on many columns, few of which matter at a time.
+
+Each split fits a few penalties on its own working set of coefficients. One matrix product then
+checks the optimality of every other coefficient, for all the splits and penalties together.
+Fits that pass are final, and the coefficients nearest to failing join the working set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.solvers.columns import Columns, columns_of
+from snugfit.solvers.losses import Squared
+from snugfit.solvers.optimality import TINY, Penalties, Tolerance
+from snugfit.solvers.proximal_newton import extrapolate
+from snugfit.solvers.restricted import GrowingGram, Restricted, Solved, Training
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+
+# Penalties solved between checks: at most WAVE, and within a ratio of WAVE_RATIO.
+WAVE = 6
+WAVE_RATIO = 0.7
+# A term is worth a place if its slope is this near to its penalty.
+NEAR = 0.8
+# The zero terms in a working set: this share of the non-zero ones, and this many more.
+SPARE_SHARE = 0.6
+SPARE = 30
+# A Hessian is formed if it has at most this many entries for each of the columns' own, or is
+# small anyway, and never beyond MAX_HESSIAN_TERMS.
+HESSIAN_ENTRIES = 4
+SMALL_HESSIAN_TERMS = 200
+MAX_HESSIAN_TERMS = 2500
+
+
+class Wide(NamedTuple):
+    """terms : (terms, rows), row-major or CSR. Coefficients run through them output by output."""
+
+    terms: Matrix
+    penalties: Penalties
+    test: Tolerance
+
+    def columns(self, chosen: Ints) -> Columns:
+        return columns_of(self.terms, chosen, len(self.test.norms) // self.terms.shape[0])
+
+    def slopes(self, residuals: Floats) -> Floats:
+        """From (fits, outputs, rows) to (fits, coefficients)."""
+        products = residuals.reshape(-1, residuals.shape[-1]) @ self.terms.T
+        return np.ascontiguousarray(products).reshape(len(residuals), -1)
+
+    def suits_hessian(self, chosen: Ints) -> bool:
+        entries = len(chosen) * self.terms.shape[1]
+        if is_sparse(self.terms):
+            terms = chosen % self.terms.shape[0]
+            entries = np.sum(self.terms.indptr[terms + 1] - self.terms.indptr[terms])
+        most = np.clip(np.sqrt(HESSIAN_ENTRIES * entries), SMALL_HESSIAN_TERMS, MAX_HESSIAN_TERMS)
+        return bool(len(chosen) <= most)
+
+
+class Wave(NamedTuple):
+    """Final fits at consecutive penalties, on the coefficients `working`, and the last slopes."""
+
+    working: Ints
+    fits: Solved
+    slope: Floats
+
+
+class Chain:
+    """One split's way along `lams`, from the fits `known` (one or two) at `known_lams`."""
+
+    def __init__(
+        self, wide: Wide, training: Training, lams: Floats, known_lams: Floats, known: Floats
+    ) -> None:
+        self.wide, self.training, self.lams, self.known_lams = wide, training, lams, known_lams
+        working = known.any(axis=0) | (np.isfinite(wide.test.norms) & (wide.penalties.l1 == 0))
+        working[0] = True  # It is never empty.
+        self.working: Ints = np.flatnonzero(working)
+        self.known = known[:, self.working]
+        self.guesses = self.known[:0]
+        self.gram: GrowingGram | None = None
+
+    def solve(self) -> Solved:
+        """Fit the next few penalties on the working set."""
+        wide, working = self.wide, self.working
+        lams = self.lams[:WAVE][self.lams[:WAVE] >= WAVE_RATIO * self.lams[0]]
+        parts = self.training, wide.penalties.take(working), wide.test.take(working)
+        if not wide.suits_hessian(working):
+            self.gram = None
+            return Restricted(wide.columns(working), *parts).by_descent(
+                self.known_lams, self.known, lams, self.guesses
+            )
+        if isinstance(self.training.loss, Squared) and not is_sparse(wide.terms):
+            return self._by_gram(Restricted(self._extend_gram(), *parts), lams)
+        starts = extrapolate(self.known_lams, self.known, lams)
+        starts[: len(self.guesses)] = self.guesses[: len(lams)]
+        return Restricted(wide.columns(working), *parts).by_hessians(starts, lams)
+
+    def _extend_gram(self) -> Columns:
+        count = len(self.working)
+        if self.gram is None:
+            self.gram = GrowingGram(count * 3 // 2 + 4 * SPARE, len(self.training.y))
+        new = self.wide.terms[self.working[self.gram.count :]]
+        return Columns(self.gram.extend(new, self.training.weights), np.ones((1, count), np.bool_))
+
+    def _by_gram(self, problem: Restricted, lams: Floats) -> Solved:
+        assert self.gram
+        start = self.guesses[:1] if len(self.guesses) else self.known[-1:]
+        slope = problem.columns.gather(problem.fitted(start).residuals)[0]
+        path = self.gram.solver.follow(start[0], slope, lams, problem.penalties, problem.test)
+        return problem.solved(*path)
+
+    def review(self, fits: Solved, slopes: Floats) -> Wave:
+        """Keep the leading fits that are optimal outside the working set too, and renew it."""
+        working, lams = self.working, self.lams[: len(slopes)]
+        l1 = self.wide.penalties.l1
+        near = (np.abs(slopes) > NEAR * lams[:, None] * l1).any(axis=0)
+        near[working] = False
+        outside = np.flatnonzero(near)
+        allowed = self.wide.test.take(outside).allowed(fits.errors @ self.training.weights)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            nearness = (np.abs(slopes[:, outside]) - allowed) / (lams[:, None] * l1[outside] + TINY)
+        done = int(np.append((nearness > 1).any(axis=1), True).argmax())
+        self.known_lams = np.append(self.known_lams, lams[:done])[-2:]
+        self.known = np.vstack([self.known, fits.coefs[:done]])[-2:]
+        self.lams, self.guesses = self.lams[done:], fits.coefs[done:]
+        nearness = nearness[min(done, len(lams) - 1) :].max(axis=0)
+        spare = int(SPARE + SPARE_SHARE * np.count_nonzero(fits.coefs[-1]))
+        nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > NEAR))]
+        self._renew(
+            outside[nearest], np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working], done
+        )
+        return Wave(working, Solved(*(part[:done] for part in fits)), slopes[done - 1])
+
+    def _renew(self, joining: Ints, near: Bools, done: int) -> None:
+        """Add to the working set. Terms leave it only after progress, so that it cannot cycle."""
+        kept: Ints = np.arange(len(self.working))
+        if self.gram and len(self.working) + len(joining) > len(self.gram.gram):
+            self.gram = None
+        if done and not self.gram:
+            used = self.known.any(axis=0) | self.guesses.any(axis=0)
+            used[0] = True
+            kept = np.flatnonzero(used | near | (self.wide.penalties.l1[self.working] == 0))
+        self.working = np.append(self.working[kept], joining)
+        self.known, self.guesses = (
+            np.hstack([coefs[:, kept], np.zeros((len(coefs), len(joining)))])
+            for coefs in (self.known, self.guesses)
+        )
+
+
+def advance(chains: list[Chain]) -> list[Wave]:
+    """Take each of these unfinished chains through one wave, of which no fit may prove final."""
+    solved = [chain.solve() for chain in chains]
+    slopes = chains[0].wide.slopes(np.concatenate([fits.residuals for fits in solved]))
+    by_chain = np.split(slopes, np.cumsum([len(fits.met) for fits in solved]))
+    return list(map(Chain.review, chains, solved, by_chain))
