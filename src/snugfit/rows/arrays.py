@@ -1,5 +1,6 @@
 """Check the user's arrays and lists, and bring them to a few plain forms."""
 
+from decimal import Decimal
 from functools import cache
 from numbers import Real
 from typing import Any
@@ -7,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.source import scramble
-from snugfit.rows.table import Labels, Values
+from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import SnugfitError
 
 # Fitting sums squares over the rows, and float64 ends at 1.8e308.
 LARGEST = 1e145
-# A scan takes about this many values at a time, so that a change of type stays small.
-SCAN_VALUES = 2**20
-SCAN_ROWS = (128, 2**16)
+# A scan takes about this many values at a time; fewer if they must be copied to change type.
+SCAN_VALUES, CAST_VALUES = 2**20, 2**17
+SCAN_ROWS = (64, 2**16)
 
 
 def as_array(given: Any, name: str) -> Any:
@@ -115,9 +116,12 @@ def as_values(given: Any, name: str, count: int | None = None) -> Values:
     if kind == "b":
         return Labels(vector.astype(np.intp), [False, True])
     labels = _factorise(vector, name)
-    numeric = all(isinstance(level, Real) and type(level) is not bool for level in labels.levels)
+    numeric = all(
+        not isinstance(level, bool) and isinstance(level, Real | Decimal) for level in labels.levels
+    )
     if numeric and not categorical:
-        return spread(labels, np.array(labels.levels), np.nan)
+        numbers = np.array(labels.levels)
+        return spread(labels, numbers.astype(float) if numbers.dtype == object else numbers, np.nan)
     return labels
 
 
@@ -155,12 +159,39 @@ def spread(labels: Labels, per_level: Any, gap: float) -> Any:
     return np.asarray(per_level)[labels.codes]
 
 
-def gaps(values: Values) -> Any:
-    return values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+def as_labels(values: Values) -> Labels:
+    """Take numbers as levels."""
+    if isinstance(values, Labels):
+        return values
+    distinct, codes = np.unique(values, return_inverse=True)
+    return Labels(np.where(np.isnan(values), -1, codes), distinct[~np.isnan(distinct)].tolist())
 
 
 def take(values: Values, rows: Any) -> Values:
     return values._replace(codes=values.codes[rows]) if isinstance(values, Labels) else values[rows]
+
+
+def compact(values: Values) -> Values:
+    """The same values, holding on to no larger array and to no level that they lack."""
+    if not isinstance(values, Labels):
+        return values.copy()
+    found = as_labels(np.where(values.codes < 0, np.nan, values.codes))
+    return Labels(found.codes, [values.levels[int(code)] for code in found.levels])
+
+
+def copy_of(chunk: Chunk) -> Chunk:
+    return Chunk(chunk.count, {name: compact(values) for name, values in chunk.values.items()})
+
+
+def join(pieces: list[Values]) -> Values:
+    """Consecutive pieces of one column as one. A level may then be listed more than once."""
+    if not isinstance(pieces[0], Labels):
+        return np.concatenate(pieces)
+    codes, levels = [], list[Any]()
+    for piece in map(as_labels, pieces):
+        codes.append(np.where(piece.codes < 0, -1, piece.codes.astype(np.intp) + len(levels)))
+        levels += piece.levels
+    return Labels(np.concatenate(codes), levels)
 
 
 def length(values: Values) -> int:
@@ -187,18 +218,18 @@ def surely_usable(values: Any) -> bool:
     return flat.dtype.kind != "f" or float(np.vdot(flat, flat)) < LARGEST**2
 
 
-def require_usable(X: Matrix, first: int = 0, kept: Ints | None = None) -> None:
-    """Name the first unusable value of X, whose rows start at `first`. Only `kept` rows count."""
+def _require_usable(X: Matrix, first: int, kept: Ints | None, used: Ints | None) -> None:
+    """Name the first unusable value in the `kept` rows and `used` columns. X starts at `first`."""
     if is_sparse(X):
         entries = np.flatnonzero(unusable(X.data))
         rows, columns = np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
     else:
         rows, columns = np.nonzero(unusable(X))
+    matters = np.ones(len(rows), bool) if used is None else np.isin(columns, used)
     if kept is not None:
-        matters = np.isin(rows + first, kept)
-        rows, columns = rows[matters], columns[matters]
-    if len(rows):
-        row, column = int(rows[0]), int(columns[0])
+        matters &= kept.take(np.searchsorted(kept, rows + first), mode="clip") == rows + first
+    if matters.any():
+        row, column = int(rows[matters][0]), int(columns[matters][0])
         raise SnugfitError(
             f"In X, row {first + row}, column {column} is {fault_of(float(X[row, column]))}."
         )
@@ -210,13 +241,16 @@ def _row_weights(dtype: type) -> Floats:
     return (1 + scramble(np.arange(SCAN_ROWS[1])) / 2**63).astype(dtype)
 
 
-def fingerprint(X: Matrix, kept: Ints | None = None, check: bool = True) -> bytes:
+def fingerprint(
+    X: Matrix, kept: Ints | None = None, used: Ints | None = None, check: bool = True
+) -> bytes:
     """Weighted column sums of each stretch of rows, from one pass at the speed of memory.
 
     They change when X does, and an unusable value spoils its sum, so with `check` the same
-    pass finds those among the `kept` rows.
+    pass finds those in the `kept` rows and `used` columns.
     """
-    size = int(np.clip(SCAN_VALUES // max(X.shape[1], 1), *SCAN_ROWS))
+    values = SCAN_VALUES if X.dtype in (np.float32, np.float64) else CAST_VALUES
+    size = int(np.clip(values // max(X.shape[1], 1), *SCAN_ROWS))
     weights = _row_weights(np.float32 if X.dtype == np.float32 else np.float64)
 
     def scan(first: int) -> bytes:
@@ -225,16 +259,16 @@ def fingerprint(X: Matrix, kept: Ints | None = None, check: bool = True) -> byte
             sums = (weights[: len(rows)] @ rows).astype(np.float64)
         if not surely_usable(sums):
             if check:
-                require_usable(rows, first, kept)
+                _require_usable(rows, first, kept, used)
             sums = weights[: len(rows)] @ np.where(unusable(rows), 0, rows.astype(np.float64))
         return sums.tobytes()
 
     return b"".join(in_order(scan, range(0, len(X), size)))
 
 
-def check_matrix(X: Matrix, kept: Ints | None = None) -> None:
-    """Raise unless every value in the `kept` rows of X can be fitted."""
+def check_matrix(X: Matrix, kept: Ints | None = None, used: Ints | None = None) -> None:
+    """Raise unless every value in the `kept` rows and `used` columns of X can be fitted."""
     if not is_sparse(X) and X.size > SCAN_VALUES:
-        fingerprint(X, kept)
+        fingerprint(X, kept, used)
     elif not surely_usable(X.data if is_sparse(X) else X):
-        require_usable(X, kept=kept)
+        _require_usable(X, 0, kept, used)

@@ -1,12 +1,14 @@
 """The user's data as numbers, ready to fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from snugfit.rows.source import Block, Rows
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
+from snugfit.spec.reading import Reading
 from snugfit.terms.encoding import Encoding
 from snugfit.terms.target import Target
 
@@ -30,7 +32,7 @@ class Selection:
     columns: Sequence[str] | None = None
     drop: Sequence[str] = ()
     aside: Sequence[str] = ()
-    reading: Any = None
+    reading: Reading = field(default_factory=Reading)
     all_levels: bool = True
     scheduler: Any = None
 
@@ -53,10 +55,12 @@ class Dataset:
     place : where the user finds the row in use with this number.
     side : returns, for the rows in use, a column named or given for validation (groups or
         times), as numbers that are equal or ordered as its values are.
-    held_out : encodes the further rows (X, y) as these were.
+    held_out : encodes the further rows (X, y) as these were, and adds to `notes` what the user
+        should know about them. y may name a column of X; None names the target.
     check_unchanged : raises if the caller has changed the data since it was prepared.
     rough_centre : (inputs,), a typical value of each input.
     uses : how each column of a table was read and used. Arrays have none.
+    paths : the files that the rows come from, which no output may overwrite.
     """
 
     rows: Rows
@@ -71,3 +75,4 @@ class Dataset:
     check_unchanged: Callable[[], None]
     rough_centre: Floats
     uses: Sequence[ColumnUse] = ()
+    paths: Sequence[Path] = ()

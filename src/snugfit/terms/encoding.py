@@ -1,6 +1,6 @@
 """How the user's columns become numeric inputs. This is plain data, kept in the model file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,22 +8,41 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.arrays import as_matrix, check_matrix
+from snugfit.rows.cluster import is_dask
+from snugfit.rows.reading import is_table
 from snugfit.rows.table import Column
-from snugfit.spec.arrays import Bools, Ints, Matrix
-from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.arrays import Bools, Ints, Matrix, is_sparse
+from snugfit.spec.errors import Note
+from snugfit.spec.reading import Reading
+from snugfit.terms.encoder import BLOCK_VALUES, Encoder, write_all
+from snugfit.terms.new_rows import NewRows, wrong_width
 from snugfit.terms.sources import Input, Source
+
+# SciPy's usual index type ends here.
+MAX_WIDTH = 2**31
 
 
 @dataclass(frozen=True)
 class Encoding:
     """The columns that a model reads, and the inputs that it makes of them.
 
-    width : how many columns were on offer as inputs in training.
+    width : how many columns the training data had, besides its target and weights.
     sources : those in use. None stands for a plain array's, which are all used as they are.
     """
 
     width: int
     sources: tuple[Source, ...] | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse what only a damaged model file can hold."""
+        if self.sources is None and 0 < self.width <= MAX_WIDTH:
+            return
+        sources = self.sources or ()
+        positions = {source.position for source in sources}
+        if not sources or not len(sources) == len(positions) == len(set(self.columns)):
+            raise ValueError("The model's columns are absent or repeated")
+        if min(positions) < 0 or max(positions) >= self.width:
+            raise ValueError("A column's position is out of range")
 
     @cached_property
     def used(self) -> tuple[Source, ...]:
@@ -61,16 +80,43 @@ class Encoding:
             return np.zeros(self.width, bool)
         return np.array([made.kind != "number" for made in self.inputs], bool)
 
-    def encode(self, X: Any) -> tuple[Matrix, list[Note]]:
-        """The inputs for each row of X, and what the user should know about them."""
-        X = as_matrix(X)
-        if X.shape[1] != self.width:
-            raise SnugfitError(f"X has {X.shape[1]} columns, but the model reads {self.width}.")
-        check_matrix(X)
-        return X, []
+    def only(self, positions: Sequence[int]) -> "Encoding":
+        """The encoding that reads just these columns of a plain array."""
+        if list(positions) == list(range(self.width)):
+            return self
+        return Encoding(self.width, tuple(self.used[at] for at in positions))
 
-    def encode_chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
-        """Yield the inputs a stretch of rows at a time, and at the end add to `notes`."""
-        matrix, found = self.encode(X)
-        yield matrix
-        notes += found
+    def encode(self, X: Any, reading: Reading | None = None) -> tuple[Matrix, list[Note]]:
+        """The inputs for each row of X, and what the user should know about them.
+
+        The inputs may be X's own memory, of any real type and order: never write to them.
+        """
+        notes: list[Note] = []
+        pieces = list(self._pieces(X, reading, notes))
+        if len(pieces) == 1 and not isinstance(pieces[0], Encoder):
+            return pieces[0], notes
+        return write_all(pieces, len(self.column_of)), notes
+
+    def encode_chunks(
+        self, X: Any, notes: list[Note], reading: Reading | None = None
+    ) -> Iterator[Matrix]:
+        """Yield the inputs a bounded stretch of rows at a time, and at the end add to `notes`.
+
+        X may be anything that `encode` takes, or a `Table` that is already open.
+        """
+        for piece in self._pieces(X, reading, notes):
+            if isinstance(piece, Encoder):
+                yield from piece.blocks()
+            elif is_sparse(piece) or piece.size <= BLOCK_VALUES:
+                yield piece
+            else:
+                yield from np.array_split(piece, min(-(-piece.size // BLOCK_VALUES), len(piece)))
+
+    def _pieces(self, X: Any, reading: Reading | None, notes: list[Note]) -> Iterator[Any]:
+        if self.sources is None and not (is_table(X) or is_dask(X)):
+            X = as_matrix(X)
+            if X.shape[1] != self.width:
+                raise wrong_width(X.shape[1], self.columns)
+            check_matrix(X)
+            return iter([X])
+        return NewRows(self.used, self.width, notes).read(X, reading)

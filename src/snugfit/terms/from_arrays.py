@@ -1,17 +1,19 @@
 """Prepare arrays and lists of numbers."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from snugfit.rows import arrays
-from snugfit.rows.source import Block, MemoryRows
+from snugfit.rows.holding import Picked, hold
+from snugfit.rows.reading import find_name
 from snugfit.rows.table import Labels, Values
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.terms.dataset import Dataset, Selection
 from snugfit.terms.encoding import Encoding
+from snugfit.terms.held_out import HeldOut, given_values
+from snugfit.terms.roles import among, assign_roles, notes_on_rows, ranks
 from snugfit.terms.target import (
     Place,
     Target,
@@ -20,73 +22,61 @@ from snugfit.terms.target import (
     choose_classes,
     code_target,
     count_labels,
-    in_sorted_order,
+    row_place,
 )
 
-# Up to this many values (4 MB), a private copy is cheaper than watching the caller's array.
-COPY_VALUES = 2**19
+# The rough centre is the mean of about this many evenly spaced rows.
 CENTRE_ROWS = 64
-
-
-def row_place(row: int) -> str:
-    return f"row {row}"
 
 
 def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
     X = arrays.as_matrix(X)
-    given, width = X.shape
-    if not given or not width:
+    given = X.shape[0]
+    if not X.shape[1] or not given:
         raise SnugfitError(f"X has no {'columns' if given else 'rows'}: its shape is {X.shape}.")
-    values = arrays.as_values(y, "y", given)
-    weights, kept, notes = None, None, []
-    if selection.weights is not None:
-        weights = as_weights(
-            arrays.as_values(selection.weights, "weights", given), "weights", row_place
-        )
-        if not weights.all():
-            kept = np.flatnonzero(weights)
-            if not len(kept):
-                raise SnugfitError("Every weight is zero. At least one must be positive.")
-            weights, values = weights[kept], arrays.take(values, kept)
-            notes.append(Note(f"{given - len(kept):,} rows of weight 0 were left out."))
-
-    def place(row: int) -> str:
-        return row_place(row if kept is None else kept[row])
-
-    target, numbers, found = _read_target(values, weights, selection.task, place)
-    X, check_unchanged = _secure(X, kept)
-    encoding = Encoding(width)
+    values = given_values(y, "y", given)
+    weights, kept = _read_weights(selection.weights, given)
+    notes = [] if kept is None else notes_on_rows("y", given, len(kept))
+    place = among(kept, row_place)
+    target, numbers, found = _read_target(_among(values, kept), weights, selection.task, place)
+    notes += found
+    encoding, columns = _choose_columns(X.shape[1], selection)
+    rows, check_unchanged = hold(X, Picked(kept, columns), numbers, weights)
 
     def side(column: Any) -> Floats:
-        found = arrays.as_values(column, "the column for validation", given)
-        return ranks(found if kept is None else arrays.take(found, kept), place)
-
-    def held_out(X: Any, y: Any) -> Block:
-        matrix = encoding.encode(X)[0].copy()
-        return Block(
-            matrix, code_target(target, arrays.as_values(y, "y", matrix.shape[0]), row_place)
-        )
+        if isinstance(column, str):
+            column = X[:, [int(find_name(column, Encoding(X.shape[1]).columns)[1:])]]
+        name = "the column of groups or times"
+        return ranks(_among(arrays.as_values(column, name, given), kept), name, place)
 
     return Dataset(
-        MemoryRows(Block(X, numbers, weights)),
+        rows,
         encoding,
         target,
-        notes + found,
+        notes,
         given,
         lambda: np.arange(given) if kept is None else kept,
         place,
         side,
-        held_out,
+        HeldOut(encoding, target, notes),
         check_unchanged,
-        rough_centre(X),
+        _rough_centre(X, kept, columns),
     )
 
 
-def ranks(values: Values, place: Place) -> Floats:
-    if isinstance(values, Labels):
-        order = {level: at for at, level in enumerate(in_sorted_order(list(values.levels)))}
-        values = arrays.spread(values, np.array([order[v] for v in values.levels]), np.nan)
-    return np.unique(values, return_inverse=True)[1].astype(np.float64)
+def _among(values: Values, kept: Ints | None) -> Values:
+    return values if kept is None else arrays.take(values, kept)
+
+
+def _read_weights(given: Any, count: int) -> tuple[Floats | None, Ints | None]:
+    """The positive weights, and their rows if there are others."""
+    if given is None:
+        return None, None
+    weights = as_weights(given_values(given, "weights", count), "weights", row_place)
+    if weights.all():
+        return weights, None
+    kept = np.flatnonzero(weights)
+    return weights[kept], kept
 
 
 def _read_target(
@@ -105,26 +95,17 @@ def _read_target(
     return Target("y", mean=float(mean)), y, notes
 
 
-def _secure(X: Matrix, kept: Ints | None) -> tuple[Matrix, Callable[[], None]]:
-    """Check X, and either copy it or return a check that the caller has not changed it."""
-    if is_sparse(X) or X.size <= COPY_VALUES or kept is not None:
-        arrays.check_matrix(X, kept)
-        return (X if kept is None else X[kept]).astype(
-            np.float32 if X.dtype == np.float32 else np.float64
-        ), _nothing
-    before = arrays.fingerprint(X)
-
-    def check_unchanged() -> None:
-        if arrays.fingerprint(X, check=False) != before:
-            raise SnugfitError("X has changed since it was fitted. Fit it again, or fit a copy.")
-
-    return X, check_unchanged
+def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:
+    """An array's columns are x0, x1, ..., and may also be given by number."""
+    whole = Encoding(width)
+    if selection.columns is None and not (len(selection.drop) or selection.aside):
+        return whole, None
+    roles = assign_roles(whole.columns, None, selection)
+    positions = [int(name[1:]) for name in roles.inputs]
+    return whole.only(positions), np.array(positions)
 
 
-def _nothing() -> None:
-    pass
-
-
-def rough_centre(X: Matrix) -> Floats:
-    sample = X[:: -(-X.shape[0] // CENTRE_ROWS)]
+def _rough_centre(X: Matrix, kept: Ints | None, columns: Ints | None) -> Floats:
+    spaced = slice(None, None, -(-(X.shape[0] if kept is None else len(kept)) // CENTRE_ROWS))
+    sample = Picked(None, columns).of(X[spaced if kept is None else kept[spaced]])
     return np.asarray(sample.sum(axis=0, dtype=np.float64)) / sample.shape[0]

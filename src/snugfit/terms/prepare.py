@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from snugfit.rows.cluster import is_dask
+from snugfit.rows.reading import is_table
 from snugfit.spec.errors import unknown
 from snugfit.terms.dataset import Dataset, Selection
 from snugfit.terms.from_arrays import prepare_arrays
+from snugfit.terms.from_tables import prepare_table
 from snugfit.terms.target import TASKS
 
 __all__ = ["Selection", "prepare"]
@@ -14,4 +17,6 @@ def prepare(X: Any, y: Any, selection: Selection) -> Dataset:
     """Check the data, decide how each column is used, and return the rows ready to fit."""
     if selection.task not in TASKS:
         raise unknown("task", selection.task, TASKS)
+    if is_table(X) or is_dask(X):
+        return prepare_table(X, y, selection)
     return prepare_arrays(X, y, selection)

@@ -1,10 +1,25 @@
 """One column of the user's, and the inputs that are made of it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from snugfit.rows.table import Column
+from snugfit.spec.arrays import Floats, Ints
+
+
+def level_key(value: Any) -> str:
+    """What a level is matched by: its text without letter case or stray spaces."""
+    return level_label(value).casefold()
+
+
+def level_label(value: Any) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return " ".join(str(value).split())
 
 
 @dataclass(frozen=True)
@@ -12,7 +27,7 @@ class Level:
     """A level of a category, or several rare ones pooled.
 
     keys : the `level_key` of each value that belongs to it.
-    share : its part of the training rows' weight.
+    share : its part of the weight of the training rows that have a level.
     indicated : whether it has an indicator. A baseline has none.
     """
 
@@ -42,19 +57,90 @@ class Input(NamedTuple):
     other_keys: tuple[str, ...] = ()
     unseen: float = 0.0
 
+    @property
+    def scale(self) -> str:
+        """What a date's or a time's numbers count, for an axis or a note. Otherwise empty."""
+        if self.kind != "number" or self.column.kind not in ("date", "time"):
+            return ""
+        if self.column.kind == "time":
+            return "hours since midnight"
+        return f"days since {np.datetime64(int(self.origin), 's').astype('datetime64[D]')}"
+
 
 @dataclass(frozen=True)
 class Source:
-    """A column in use.
+    """A column in use: a category if it has `levels`, and otherwise a number.
 
-    position : its place among the columns that were on offer.
+    position : its place among the training data's columns, for matching a plain array's.
     fill : the input that stands in for a gap in a number. None refuses gaps, as arrays do.
+    pooled : whether the last level pools the rare ones. It then takes unseen ones too.
+    gap_label : names the indicator of gaps, which exists if the training rows had any.
     """
 
     column: Column
     position: int
     fill: float | None = None
+    origin: float = 0.0
+    unit: float = 1.0
+    levels: tuple[Level, ...] = ()
+    pooled: bool = False
+    gap_label: str | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse what only a damaged model file can hold."""
+        numbers = [self.fill or 0.0, self.origin, self.unit, *(v.share for v in self.levels)]
+        keys = [key for level in self.levels for key in level.keys]
+        if not all(map(math.isfinite, numbers)) or self.unit <= 0:
+            fault = "a number that is out of range"
+        elif bool(self.levels) != (self.column.kind in ("text", "boolean")):
+            fault = "levels that do not suit its kind"
+        elif len(set(keys)) < len(keys) or (self.pooled and not self.levels):
+            fault = "levels that contradict each other"
+        else:
+            return
+        raise ValueError(f"The column {self.column.name!r} has {fault}")
+
+    @property
+    def plain(self) -> bool:
+        """Whether the column's numbers, where it has no gap, are its one input as they are."""
+        return self.column.plain and self.gap_label is None and (self.origin, self.unit) == (0, 1)
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        return (Input(self.column.name, self.column, "number", self.fill),)
+        name, column = self.column.name, self.column
+        if self.levels:
+            made = [self._indicator(at) for at, v in enumerate(self.levels) if v.indicated]
+        else:
+            made = [Input(name, column, "number", self.fill, self.origin, self.unit)]
+        if self.gap_label is not None:
+            made.append(Input(f"{name}={self.gap_label}", column, "missing"))
+        return tuple(made)
+
+    def _indicator(self, at: int) -> Input:
+        level = self.levels[at]
+        return Input(
+            f"{self.column.name}={level.label}",
+            self.column,
+            "level",
+            fill=level.share if self.gap_label is None else 0.0,
+            keys=level.keys,
+            other_keys=tuple(key for key, other in self.level_of.items() if other != at),
+            unseen=float(at == len(self.levels) - 1) if self.pooled else level.share,
+        )
+
+    @cached_property
+    def level_of(self) -> dict[str, int]:
+        """The index of each key's level."""
+        return {key: at for at, level in enumerate(self.levels) for key in level.keys}
+
+    @cached_property
+    def input_of(self) -> Ints:
+        """For each level, which of this column's inputs is its indicator, or -1."""
+        indicated = np.array([level.indicated for level in self.levels], bool)
+        return np.where(indicated, np.cumsum(indicated) - 1, -1)
+
+    @cached_property
+    def odd_rows(self) -> Floats:
+        """A category's inputs for an unseen level (row 0) and for a gap (row 1)."""
+        unseen = [made.unseen for made in self.inputs]
+        return np.array([unseen, [1 if v.kind == "missing" else v.fill for v in self.inputs]])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snugfit.rows.arrays import fault_of, spread, surely_usable, unusable
+from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
 from snugfit.rows.table import Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
@@ -23,6 +23,15 @@ ROWS_PER_LABEL = 3
 
 # Says where the user finds the row with this number.
 Place = Callable[[int], str]
+
+
+def row_place(row: int) -> str:
+    return f"row {row}"
+
+
+def onwards(first: int, place: Place) -> Place:
+    """Places by number among the rows from `first` on."""
+    return lambda row: place(first + row)
 
 
 @dataclass(frozen=True)
@@ -42,14 +51,14 @@ class Target:
 
 def count_labels(values: Values, task: str) -> Counter[Any] | None:
     """The rows with each value, or None where the values are plainly not classes."""
+    if task == "regression":
+        return None
     if isinstance(values, Labels):
         counts = np.bincount(values.codes, minlength=len(values.levels)).tolist()
         found: Counter[Any] = Counter()
         for level, count in zip(values.levels, counts, strict=True):
             found[level] += count
         return +found
-    if task == "regression":
-        return None
     if task == "auto" and len(values) and (values[0] % 1 or _varied(values)):
         return None
     distinct, repeats = np.unique(values, return_counts=True)
@@ -67,7 +76,7 @@ def choose_classes(
     name: str, counts: Counter[Any] | None, task: str, labelled: bool
 ) -> tuple[Target | None, list[Note]]:
     """The target if it is classes, else None. `labelled` values were not given as numbers."""
-    if counts is None or task == "regression":
+    if counts is None:
         return None, []
     if task == "auto" and not labelled and set(counts) not in ({0, 1}, {-1, 1}):
         return None, _notes_on_numbers(name, counts)
@@ -169,9 +178,7 @@ def code_target(target: Target, values: Values, place: Place) -> Floats:
     """The target's numbers, or each row's index into its classes."""
     if target.classes is None:
         return as_numbers(values, target.name, place)
-    if not isinstance(values, Labels):
-        distinct, codes = np.unique(values, return_inverse=True)
-        values = Labels(codes, distinct.tolist())
+    values = as_labels(values)
     known = list(target.classes) if target.classes.dtype.kind in "mM" else target.classes.tolist()
     index = {label: float(at) for at, label in enumerate(known)}
     y = spread(values, np.array([index.get(level, -1.0) for level in values.levels]), -1.0)

@@ -1,0 +1,198 @@
+"""Read a stream's stretches on Dask's workers, and merge their summaries in a tree."""
+
+import functools
+import importlib
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snugfit.rows.arrays import as_matrix, as_values, require_length
+from snugfit.rows.streamed import Merge, Stream, Stretch, Work, read_beside
+from snugfit.rows.table import Chunk, Column
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.progress import report
+
+# How many summaries one task merges. Dask's own reductions use about as many.
+FAN_IN = 8
+CONNECT_SECONDS = 4
+# Long enough for a cluster that is still starting its first worker.
+WORKER_SECONDS = 30
+# An array's block is turned to columns this many values at a time, so that they stay in cache.
+CHUNK_VALUES = 2**20
+
+
+def is_dask(given: Any) -> bool:
+    return hasattr(given, "__dask_graph__")
+
+
+def is_dask_array(given: Any) -> bool:
+    return is_dask(given) and hasattr(given, "rechunk")
+
+
+class DaskRunner:
+    """Runs on the cluster at this address or `Client`, or else on Dask's current scheduler."""
+
+    def __init__(self, scheduler: Any = None) -> None:
+        self.client = scheduler
+        if isinstance(scheduler, str):
+            self.client = _connect(scheduler)
+            weakref.finalize(self, self.client.close)
+        elif scheduler is not None and not hasattr(scheduler, "submit"):
+            raise SnugfitError(
+                "scheduler must be an address such as 'tcp://host:8786', or a dask.distributed "
+                f"Client, not {scheduler!r}."
+            )
+
+    def __call__(self, stream: Stream, work: Work, merge: Merge, task: str) -> Any:
+        from dask.delayed import delayed
+
+        shared_work, shared_merge = _literal(work), _literal(merge)
+        leaves = [
+            delayed(_summarise)(shared_work, at, _literal(stretch.read), *stretch.needs)
+            for at, stretch in enumerate(stream.stretches)
+        ]
+        level = leaves
+        while len(level) > 1:
+            groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
+            level = [delayed(_merge)(shared_merge, *group) for group in groups]
+        report(task, 0, len(leaves))
+        if self.client is None:
+            result = level[0].compute()
+            report(task, len(leaves), len(leaves))
+            return result
+        return self._watch(level[0], [delayed(_finished)(leaf) for leaf in leaves], task)
+
+    def _watch(self, root: Any, signals: list[Any], task: str) -> Any:
+        """Compute `root`, and report each of the `signals`, which carry no data."""
+        from distributed import as_completed
+
+        if self.client.status == "closed":
+            raise SnugfitError("The Dask client has been closed. Connect again, and fit again.")
+        result, *futures = self.client.compute([root, *signals])
+        for done, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
+            if future.status == "error":
+                break
+            report(task, done, len(futures))
+        return result.result()
+
+
+def _connect(address: str) -> Any:
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError as error:
+        raise SnugfitError(
+            "A scheduler needs Dask, which is not installed. Run: pip install 'snugfit[dask]'"
+        ) from error
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SnugfitError(
+            f"The Dask scheduler at {address} does not answer ({error}). "
+            "Check the address, and that the scheduler is running."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        client.close()
+        raise SnugfitError(
+            f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
+        ) from error
+    return client
+
+
+class _Boxed:
+    """Hides a function from Dask, which would otherwise take it for a task to run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+
+def _literal(function: Callable[..., Any]) -> Any:
+    """One node of the graph, so that the function is sent once however many tasks use it."""
+    from dask.delayed import delayed
+
+    return delayed(_Boxed(function), name=f"snugfit-{uuid.uuid4().hex}", traverse=False)
+
+
+def _summarise(work: _Boxed, at: int, read: _Boxed, *needs: Any) -> Any:
+    return work.function(at, read.function(*needs))
+
+
+def _merge(merge: _Boxed, *summaries: Any) -> Any:
+    return functools.reduce(merge.function, summaries)
+
+
+def _finished(summary: Any) -> None:
+    return None
+
+
+def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Stream | None:
+    """Add a Dask series or array as a column, or return None if it cannot be cut alike."""
+    if is_dask_array(column) and not np.isnan(column.shape[0]):
+        stream = stream.counted()
+        assert stream.lengths is not None
+        require_length(name, column.shape[0], sum(stream.lengths))
+        column = column.rechunk((tuple(stream.lengths), *column.shape[1:]))
+    pieces = np.ravel(column.to_delayed()) if is_dask_array(column) else column.to_delayed()
+    if len(pieces) != len(stream.stretches):
+        return None
+
+    def joined(stretch: Stretch, piece: Any) -> Stretch:
+        read = stretch.read
+        return Stretch(
+            lambda piece, *needs: read_beside(read, key, as_values(piece, name), *needs),
+            (piece, *stretch.needs),
+        )
+
+    return replace(stream, stretches=list(map(joined, stream.stretches, pieces)))
+
+
+class _ArrayPart(NamedTuple):
+    partition: Any
+    read: Callable[[Any], Iterator[Chunk]]
+
+    def __call__(self) -> Iterator[Chunk]:
+        return self.read(self.partition.compute())
+
+
+class DaskArrayTable:
+    """A Dask array as a table with the columns x0, x1, ..."""
+
+    streamed = True
+    notes: Sequence[Note] = ()
+    paths: Sequence[Path] = ()
+
+    def __init__(self, array: Any) -> None:
+        if array.ndim not in (1, 2):
+            raise SnugfitError(f"X has {array.ndim} dimensions. Reshape it to (rows, columns).")
+        self.array = array[:, None] if array.ndim == 1 else array.rechunk({1: -1})
+        self.names = [f"x{at}" for at in range(self.array.shape[1])]
+        self.lengths = None if np.isnan(array.shape[0]) else self.array.chunks[0]
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        return [Column(name, "number") for name in names]
+
+    def parts(self, columns: Sequence[Column]) -> Sequence[Any]:
+        position = {name: at for at, name in enumerate(self.names)}
+        read = functools.partial(_read_block, {c.name: position[c.name] for c in columns})
+        return [_ArrayPart(block, read) for block in self.array.to_delayed().ravel()]
+
+    def place(self, row: int) -> str:
+        return f"row {row}"
+
+    def matrix(self, names: Sequence[str]) -> None:
+        return None
+
+
+def _read_block(positions: dict[str, int], block: Any) -> Iterator[Chunk]:
+    block = as_matrix(block)
+    size = max(CHUNK_VALUES // block.shape[1], 256)
+    for first in range(0, block.shape[0], size):
+        rows = block[first : first + size]
+        columns = np.asfortranarray(rows.toarray() if hasattr(rows, "toarray") else rows, float)
+        yield Chunk(len(columns), {name: columns[:, at] for name, at in positions.items()})

@@ -1,0 +1,60 @@
+"""Open anything with named columns as a table, and choose who reads its stretches."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.arrays import as_values, length, require_length, take
+from snugfit.rows.cluster import (
+    DaskArrayTable,
+    DaskRunner,
+    beside_on_workers,
+    is_dask,
+    is_dask_array,
+)
+from snugfit.rows.reading import open_table
+from snugfit.rows.streamed import Runner, Stream, Stretch, run_here
+from snugfit.rows.table import Column, Table
+from snugfit.spec.reading import Reading
+
+
+def as_table(X: Any, reading: Reading | None) -> Table | Any:
+    if hasattr(type(X), "written_rows"):
+        return X
+    if is_dask_array(X):
+        return DaskArrayTable(X)
+    if is_dask(X) and X.ndim == 1:
+        X = X.to_frame("x0" if X.name is None else X.name)
+    return open_table(X) if reading is None else open_table(X, reading)
+
+
+def choose_runner(X: Any, table: Table, scheduler: Any) -> Runner:
+    """Dask reads its own collections, and files if the user gave a scheduler."""
+    if is_dask(X) or (scheduler is not None and table.paths):
+        return DaskRunner(scheduler)
+    return run_here
+
+
+def stream_of(table: Table, columns: Sequence[Column], runner: Runner) -> Stream:
+    """These columns. A table that fits in memory is read here and now, and then held."""
+    parts = table.parts(columns)
+    if runner is not run_here:
+        return Stream(list(map(Stretch.of, parts)), runner, getattr(table, "lengths", None))
+    stream = Stream([Stretch(part) for part in parts])
+    return stream if table.streamed else Stream.holding(stream.chunks())
+
+
+def with_values(stream: Stream, key: str, given: Any, name: str) -> Stream:
+    """Add a column of values that were given beside the table, one for each row."""
+    if is_dask(given):
+        if stream.run is not run_here and (joined := beside_on_workers(stream, key, given, name)):
+            return joined
+        given = given.compute()
+    values = as_values(given, name)
+    stream = stream.counted()
+    edges = np.cumsum([0, *(stream.lengths or ())]).tolist()
+    require_length(name, length(values), edges[-1])
+    pieces = [take(values, np.arange(*ends)) for ends in itertools.pairwise(edges)]
+    return stream.beside(key, pieces)

@@ -1,0 +1,112 @@
+"""Point out a column that gives the target away."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.source import Block
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, listed
+from snugfit.terms.encoding import Encoding
+from snugfit.terms.target import Target
+
+# The share of the target's variance, or of a guesser's errors, that a leak leaves unexplained.
+UNEXPLAINED = 0.002
+# Chance rarely lines up this many rows, or this many for each level or outside the largest class.
+MIN_ROWS, ROWS_PER_LEVEL, MIN_MINORITY = 20, 5, 10
+# Only this many numeric columns, the most related to the target, are looked at closely.
+SUSPECTS = 12
+# The sample has about this many values, within these numbers of rows.
+SAMPLE_VALUES, SAMPLE_ROWS = 100_000, (200, 2000)
+
+
+def sample_size(width: int) -> int:
+    return int(np.clip(SAMPLE_VALUES // width, *SAMPLE_ROWS))
+
+
+def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
+    """A lone column is never a leak: a calibration line is meant to fit almost perfectly."""
+    X, y = sample.X, sample.y
+    if len(encoding.columns) < 2 or len(y) < MIN_ROWS or y.min() == y.max():
+        return []
+    classes = target.classes is not None
+    column_of, indicator = encoding.column_of, encoding.indicator
+    leaks = set()
+    for column in np.unique(column_of[indicator]):
+        dummies = X[:, indicator & (column_of == column)]
+        level = (dummies @ np.arange(1, dummies.shape[1] + 1)).astype(np.intp)
+        if _levels_determine(level, y, classes):
+            leaks.add(column)
+    numbers = np.flatnonzero(~indicator)
+    for at in numbers[_most_related(X[:, numbers], y, classes)]:
+        marked = at + 1 < len(column_of) and column_of[at + 1] == column_of[at]
+        rows = X[:, at + 1] == 0 if marked else np.ones(len(y), bool)
+        determines = _separates if classes else _follows
+        if rows.sum() >= max(MIN_ROWS, len(y) / 2) and determines(X[rows, at], y[rows]):
+            leaks.add(column_of[at])
+    if not leaks:
+        return []
+    names = [encoding.columns[column] for column in sorted(leaks)]
+    text = (
+        f"{listed(names)} {'gives' if len(names) == 1 else 'each give'} {target.name} away almost "
+        f"perfectly. A column that is derived from {target.name}, or known only after it, makes "
+        "the model look far better than it is: if so, drop it."
+    )
+    return [Note(text, doubt=True)]
+
+
+def _ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+
+
+def _standard(values: Floats) -> Floats:
+    """Centred columns of length 1, or of zeros where they are constant."""
+    centred = values - values[0].astype(np.float64)
+    centred -= centred.mean(axis=0)
+    length = np.sqrt(np.einsum("i...,i...->...", centred, centred))
+    return centred / np.where(length > 0, length, 1)
+
+
+def _most_related(X: Floats, y: Floats, classes: bool) -> Ints:
+    if X.shape[1] <= SUSPECTS:
+        return np.arange(X.shape[1])
+    guides = y[:, None] == np.unique(y) if classes else np.column_stack([y, _ranks(y)])
+    related = np.square(_standard(guides).T @ _standard(X)).sum(axis=0)
+    return np.argsort(-related)[:SUSPECTS]
+
+
+def _unexplained(x: Floats, y: Floats) -> float:
+    return 1 - float(_standard(x) @ _standard(y)) ** 2
+
+
+def _follows(x: Floats, y: Floats) -> bool:
+    """A near copy or a monotone transform. One shared outlier can fake only the first."""
+    in_rank = _unexplained(_ranks(x), _ranks(y))
+    return in_rank < UNEXPLAINED / 10 or (in_rank < 0.1 and _unexplained(x, y) < UNEXPLAINED)
+
+
+def _separates(x: Floats, y: Floats) -> bool:
+    """Whether thresholds on x tell the classes apart: in its order, they come in few runs."""
+    counts = np.bincount(y.astype(np.intp))
+    changes = 0
+    # Both orders of tied rows are tried, so that ties cannot pass for a threshold.
+    for tiebreak in (y, -y):
+        changes = max(changes, int(np.count_nonzero(np.diff(y[np.lexsort([tiebreak, x])]))))
+    minority, runs = len(y) - counts.max(), np.count_nonzero(counts)
+    enough = minority >= MIN_MINORITY and len(y) >= ROWS_PER_LEVEL * runs and np.ptp(x) > 0
+    return bool(enough and changes < runs + 2 * UNEXPLAINED * minority)
+
+
+def _levels_determine(level: Ints, y: Floats, classes: bool) -> bool:
+    sizes = np.bincount(level)
+    if len(y) < ROWS_PER_LEVEL * np.count_nonzero(sizes):
+        return False
+    if not classes:
+        centred = _standard(y)
+        return bool(1 - (np.bincount(level, centred) ** 2 / sizes.clip(1)).sum() < UNEXPLAINED)
+    table: Any = np.zeros((len(sizes), int(y.max()) + 1))
+    np.add.at(table, (level, y.astype(np.intp)), 1)
+    minority = len(y) - table.sum(axis=0).max()
+    errors = len(y) - table.max(axis=1).sum()
+    return bool(minority >= MIN_MINORITY and errors <= UNEXPLAINED * minority)

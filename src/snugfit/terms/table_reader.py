@@ -1,0 +1,121 @@
+"""Read a table's rows in use, with the target and weights that may lie beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows import arrays
+from snugfit.rows.opening import stream_of, with_values
+from snugfit.rows.reading import find_name
+from snugfit.rows.source import Block
+from snugfit.rows.streamed import Runner, Stream, changed_while_read
+from snugfit.rows.table import Chunk, Column, Labels, Table, Values
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.terms.encoder import Encoder, Surprises, write_all
+from snugfit.terms.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, Used
+from snugfit.terms.sources import Source, level_key
+from snugfit.terms.target import Place, Target, code_target, onwards
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """A table, and the `y` and `weights` that the user gave: values, or its columns' names."""
+
+    table: Table
+    roles: Roles
+    y: Any
+    weights: Any
+    runner: Runner
+
+    @cached_property
+    def judging(self) -> list[Column]:
+        """The table's columns that decide which rows are in use."""
+        keys = [self.roles.target, self.roles.weights]
+        return self.table.columns([key for key in keys if key and not key.startswith("\0")])
+
+    def stream(self, columns: Sequence[Column]) -> Stream:
+        """These columns, and the target and weights."""
+        by_name = {column.name: column for column in [*self.judging, *columns]}
+        # With no column of its own to read, a table could not tell how long its parts are.
+        wanted = list(by_name.values()) or self.table.columns(self.roles.inputs[:1])
+        stream = stream_of(self.table, wanted, self.runner)
+        if self.roles.target == GIVEN_TARGET:
+            stream = with_values(stream, GIVEN_TARGET, self.y, "y")
+        if self.roles.weights == GIVEN_WEIGHTS:
+            stream = with_values(stream, GIVEN_WEIGHTS, self.weights, "weights")
+        return stream
+
+    def kept(self, stream: Stream) -> Ints:
+        """The position of each row in use."""
+        roles = self.roles
+
+        def mask(chunk: Chunk) -> Any:
+            rows = roles.in_use(chunk, changed_place).rows
+            return np.ones(chunk.count, bool) if rows is None else _mask(rows, chunk.count)
+
+        return np.flatnonzero(np.concatenate(stream.gather(mask, "Numbering rows")))
+
+    def column(self, name: str) -> Values:
+        """One of the table's columns, in the rows in use."""
+        (column,) = self.table.columns([find_name(name, self.table.names)])
+        roles = self.roles
+
+        def read(chunk: Chunk) -> Values:
+            return arrays.compact(roles.in_use(chunk, changed_place).chunk.values[column.name])
+
+        return arrays.join(self.stream([column]).gather(read, f"Reading {column.name}"))
+
+
+def _mask(rows: Ints, count: int) -> Any:
+    return np.bincount(rows, minlength=count).astype(bool)
+
+
+def changed_place(row: int) -> str:
+    """The place of a fault in rows that have already been surveyed, and had none then."""
+    return "a row that has changed since it was first read"
+
+
+@dataclass(frozen=True)
+class BlockMaker:
+    """Turns a table's chunks into blocks. It holds no rows, and so can be sent to a worker.
+
+    spellings : for a text target in a table, each class by its `level_key`.
+    """
+
+    roles: Roles
+    sources: Sequence[Source]
+    target: Target
+    spellings: dict[str, Any] | None = None
+
+    def targets(self, used: Used) -> Floats:
+        y = used.y
+        if self.spellings is not None:
+            y = arrays.as_labels(y)
+            y = Labels(y.codes, [self.spellings.get(level_key(v), v) for v in y.levels])
+        return code_target(self.target, y, used.place)
+
+    def __call__(self, chunk: Chunk) -> Iterator[Block]:
+        """The chunk's rows in use, in blocks of bounded size."""
+        used, surprises = self.roles.in_use(chunk, changed_place), Surprises()
+        encoder = Encoder(self.sources, used.chunk, used.place, surprises)
+        if name := next(iter(surprises.gaps + surprises.unseen), None):
+            raise changed_while_read(f"{name} has new levels or gaps")
+        y, first = self.targets(used), 0
+        for X in encoder.blocks():
+            rows = slice(first, first := first + len(X))
+            yield Block(X, y[rows], None if used.weights is None else used.weights[rows])
+
+    def whole(self, chunks: Sequence[Chunk], place: Place, surprises: Surprises) -> Block:
+        """The rows in use of a table's chunks, as one private block."""
+        encoders, targets, weights, first = [], [], [], 0
+        for chunk in chunks:
+            used = self.roles.in_use(chunk, onwards(first, place))
+            encoders.append(Encoder(self.sources, used.chunk, used.place, surprises))
+            targets.append(self.targets(used))
+            weights += [] if used.weights is None else [used.weights]
+            first += chunk.count
+        X = write_all(encoders, encoders[0].width)
+        return Block(X, np.concatenate(targets), np.concatenate(weights) if weights else None)
