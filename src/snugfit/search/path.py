@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from snugfit.solvers.losses import Loss
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Penalty
-from snugfit.spec.request import GradientDescent
 from snugfit.terms.design import Design
+from snugfit.terms.encoding import Encoding
 
 # Row-by-row comparisons and diagnoses look at no more rows than this.
 SAMPLE_ROWS = 20_000
@@ -36,7 +37,12 @@ class Problem:
     validation: Validation
     y_mean: float = 0.0
     rule: str = "auto"
-    solver: GradientDescent | None = None
+    encoding: Encoding | None = None
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The inputs' names, for notes."""
+        return (self.encoding or Encoding(self.rows.width)).names
 
     def term_rows(self, design: Design) -> MappedRows:
         """The rows with the design's columns in place of the inputs."""
@@ -45,6 +51,17 @@ class Problem:
     def y_shift(self, design: Design) -> float:
         """What least squares takes off y for accuracy, and must give back to the intercept."""
         return self.y_mean if design.intercept == "free" else 0.0
+
+    @cached_property
+    def weight(self) -> float:
+        """The total weight of the rows."""
+        return self.rows.reduce(lambda block: float(block.counts.sum()), 2**20)
+
+    @cached_property
+    def negligible_error(self) -> float:
+        """A difference in error that is only rounding, beside the size of the target."""
+        y = self.rows.pick(sample_numbers(self.rows.count, 256)).y
+        return float(1e-20 * y.var() + 1e-28 * self.y_mean**2)
 
     @property
     def sample(self) -> Ints:
@@ -97,6 +114,13 @@ class Path(ABC):
     def notes(self, index: int) -> Sequence[Note]:
         """What the user should know if this candidate is chosen."""
         return ()
+
+    def confirm(self, index: int) -> None:  # noqa: B027
+        """Raise `ShortcutUnreliable` if this candidate's score cannot be trusted."""
+
+    def remainder(self, index: int) -> Floats | None:
+        """Further digits of `coef`, where they are known and worth having."""
+        return None
 
     def held_out(self, index: int) -> HeldOut:
         """The candidate's out-of-sample scores, for the rows of `problem.sample`."""

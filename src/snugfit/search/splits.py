@@ -1,7 +1,7 @@
 """Which rows train and which test. Splits depend on row numbers, never on how rows are cut."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -91,6 +91,8 @@ class Validation:
     given_folds : the splits of the kind "folds".
     holdout : the rows of the kind "holdout", which the fit on every row predicts.
     automatic : whether the user left the choice to snugfit.
+    groups : each row's group, where whole groups are left out.
+    shortcut : whether leave-one-out may be approximated, where it has no exact formula.
     unscored : the numbers of rows that leave-one-out cannot score, being alone in their class.
     """
 
@@ -100,6 +102,8 @@ class Validation:
     given_folds: Folds = NO_FOLDS
     holdout: Rows | None = None
     automatic: bool = False
+    groups: Ints | None = None
+    shortcut: bool = True
     unscored: tuple[int, ...] = ()
 
     @cached_property
@@ -113,6 +117,17 @@ class Validation:
                 f"{MAX_REFITS:,}. Use cv=10."
             )
         return each_left_out(np.setdiff1d(np.arange(self.rows), self.unscored))
+
+    def restricted(self, numbers: Ints) -> "Validation":
+        """The same scheme on only these rows, numbered afresh."""
+        folds = self.given_folds
+        return replace(
+            self,
+            rows=len(numbers),
+            given_folds=replace(folds, cell_of=folds.cell_of(numbers).take),
+            groups=None if self.groups is None else self.groups[numbers],
+            unscored=tuple(np.flatnonzero(np.isin(numbers, self.unscored)).tolist()),
+        )
 
 
 NOT_VALIDATED = Validation("none")

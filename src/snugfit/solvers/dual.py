@@ -1,33 +1,19 @@
 """Ridge with more columns than rows, through the rows' inner products."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, RANK_TOLERANCE
 from snugfit.spec.arrays import Floats
 
 
-class Dual(NamedTuple):
-    """An orthonormal basis of what the columns can fit, in which the penalty is diagonal.
-
-    units : (rows, rank), the free directions first.
-    roughness : (rank,), as in `Spectrum`.
-    lift : takes (fits, rank) coordinates in that basis to (fits, width) coefficients.
-    """
-
-    units: Floats
-    roughness: Floats
-    lift: Callable[[Floats], Floats]
-    least_lam: float = 0.0
-
-
 def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, float]:
-    """Return the units, roughness and least accurate penalty of a `Dual`.
+    """Find an orthonormal basis of what the columns can fit, in which ridge is diagonal.
 
     kernel : (rows, rows), Z diag(1 / l2) Z' over the penalised columns. It is overwritten.
     free_units : (rows, count), an orthonormal basis of the free columns.
+
+    Returns the basis (rows, rank), free directions first, and its roughness and least accurate
+    penalty, as in `Spectrum`.
     """
     count, largest = free_units.shape[1], float(kernel.diagonal().max())
     along = kernel @ free_units

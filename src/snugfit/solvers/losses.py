@@ -11,6 +11,9 @@ import numpy as np
 
 from snugfit.spec.arrays import Floats
 
+# Past this the loss is linear to rounding, and float32's exp would soon overflow.
+MAX_LOG_ODDS = 80.0
+
 
 class Loss(ABC):
     # How many scores a row has, and a bound on the loss's curvature in them.
@@ -58,7 +61,17 @@ class Binary(Loss):
 
     def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
         against = scores[..., 0, :] * (1 - 2 * y)
-        return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))), self.mean(scores)
+        beyond = None
+        if against.size and against.max() > MAX_LOG_ODDS:
+            beyond = np.maximum(against - MAX_LOG_ODDS, 0)
+            np.minimum(against, MAX_LOG_ODDS, out=against)
+        odds = np.exp(against, out=against)
+        value = np.log1p(odds)
+        # The chance of the other class, then of the second one.
+        odds /= odds + 1
+        odds -= y
+        mean = np.abs(odds, out=odds)[..., None, :]
+        return value if beyond is None else value + beyond, mean
 
 
 @dataclass

@@ -22,6 +22,12 @@ RANK_TOLERANCE = 64 * EPSILON
 MAX_PLAIN_GRADING = 1e4
 
 
+def ridge_terms(lams: Floats, roughness: Floats) -> Floats:
+    """(lams, rank): their products, held short of overflow."""
+    with np.errstate(over="ignore"):
+        return np.minimum(lams[:, None] * roughness, 1e200)
+
+
 @dataclass(frozen=True, eq=False)
 class Spectrum:
     """A factorised ridge problem.
@@ -41,11 +47,11 @@ class Spectrum:
 
     def kept(self, lams: Floats) -> Floats:
         """(lams, rank): the share of each direction that the penalty leaves."""
-        return 1 / (1 + lams[:, None] * self.roughness)
+        return 1 / (1 + ridge_terms(lams, self.roughness))
 
     def lost(self, lams: Floats) -> Floats:
         """1 − kept, without its cancellation."""
-        pull = lams[:, None] * self.roughness
+        pull = ridge_terms(lams, self.roughness)
         return pull / (1 + pull)
 
     def coef(self, lams: Floats) -> Floats:
@@ -122,7 +128,7 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return (left, values, right) if tall else (right, values, left)
 
 
-def _whiten(factor: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
+def whiten_columns(factor: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
     """Return an orthonormal basis Q of the columns, W with factor·W = Q, and the norms.
 
     The rank is cut on scaled columns, at the level of their own rounding.
@@ -146,10 +152,10 @@ def from_factor(
     columns, y = factor[:, :-1], factor[:, -1]
     if penalised_terms is None:
         columns = np.where(l2 < np.inf, columns, 0)
-    basis, whiten, norms = _whiten(columns, offsets)
+    basis, whiten, norms = whiten_columns(columns, offsets)
     terms = columns if penalised_terms is None else columns @ penalised_terms
     free, held = np.flatnonzero(l2 == 0), np.flatnonzero((l2 > 0) & (l2 < np.inf))
-    free_basis, free_whiten, _ = _whiten(terms[:, free], offsets[free])
+    free_basis, free_whiten, _ = whiten_columns(terms[:, free], offsets[free])
     # An orthonormal basis of what the free columns leave. If they lead a triangular factor,
     # it is a set of its rows, which keeps their tiny entries exact.
     count = free_basis.shape[1]

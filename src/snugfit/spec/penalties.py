@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, TypeAlias
 
 from snugfit.spec.errors import SnugfitError, unknown
-from snugfit.spec.numbers import Setting, checked, is_fixed
+from snugfit.spec.numbers import Setting, checked, is_fixed, values_of
 
 Factors: TypeAlias = Mapping[str, float] | Iterable[float] | None
 
@@ -55,6 +55,8 @@ class Ridge(_Settings):
             budget=checked("budget", self.budget),
             factors=_checked_factors(self.factors),
         )
+        if self.budget is not None and not values_of(self.budget).all():
+            raise SnugfitError("budget must be above 0. For a model with no terms, use degree=0.")
 
     @property
     def fixed(self) -> bool:

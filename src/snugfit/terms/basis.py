@@ -37,6 +37,11 @@ class Variables:
     log_shift: Floats | None = None
     chebyshev: bool = False
 
+    @property
+    def signature(self) -> bytes:
+        """Equal for variables that are the same."""
+        return b"|".join(np.asarray(field, dtype=float).tobytes() for field in vars(self).values())
+
     def evaluate(self, X: Matrix, out: Floats) -> Floats:
         """Write the variables into `out`, which has the shape of X."""
         if is_sparse(X):

@@ -64,7 +64,7 @@ class Design:
             return np.ones(self.width)
         return np.array([1.0, *map(degree_of, self.basis.terms)])
 
-    @property
+    @cached_property
     def offsets(self) -> Floats:
         """(width,): what centring took off each linear column, which bounds its rounding."""
         offsets = np.zeros(self.width)
@@ -82,14 +82,15 @@ class Design:
         basis, factors = self.basis.leading(width), self.factors[:width]
         return replace(self, basis=basis, degree=degree, factors=factors, penalised_terms=terms)
 
-    def strengths(self, mean: Floats, spread: Floats) -> Strengths:
+    def strengths(self, mean: Floats, spread: Floats, at: slice = slice(0, None)) -> Strengths:
         """The penalty's weights, from each term's weighted mean and standard deviation.
 
         Standardising a column is the same as scaling its penalty, so the data is never scaled.
+        All arrays are of the columns `at`.
         """
-        unset = np.isnan(self.factors)
-        factors = np.where(unset, 1.0, self.factors)
-        constant = is_rounding(spread, np.abs(mean) + np.abs(self.offsets))
+        unset = np.isnan(self.factors[at])
+        factors = np.where(unset, 1.0, self.factors[at])
+        constant = is_rounding(spread, np.abs(mean) + np.abs(self.offsets[at]))
         if self.intercept != "free":
             # With nothing free to stand in for it, a constant column is a term like any other.
             spread = np.where(constant, np.abs(mean), spread)
@@ -97,11 +98,12 @@ class Design:
         if self.standardize:
             l1, l2 = factors * spread, factors * spread**2
             if self.degree > 1:
-                l2 *= np.where(unset, GROWTH ** (self.term_degrees - 1), 1)
+                l2 *= np.where(unset, GROWTH ** (self.term_degrees[at] - 1), 1)
         else:
             l1, l2 = factors, factors.copy()
         l1[constant] = l2[constant] = np.inf
-        l1[0] = l2[0] = {"free": 0, "penalised": self.factors[0], "none": np.inf}[self.intercept]
+        if at.start == 0:
+            l1[0] = l2[0] = {"free": 0, "penalised": factors[0], "none": np.inf}[self.intercept]
         return Strengths(l1, l2)
 
 
@@ -112,11 +114,11 @@ def intercept_kind(intercept: bool, factors: Factors) -> Intercept:
     return "penalised" if penalised else "free" if intercept else "none"
 
 
-def resolve_factors(factors: Factors, basis: Basis, encoding: Encoding) -> Floats:
+def resolve_factors(factors: Factors, basis: Basis, encoding: Encoding, strict: bool) -> Floats:
     """One multiplier per column of `basis`, NaN where the user gave none.
 
     A name is a term's if there is such a term. Otherwise it is a column's, and covers every
-    term that the column is part of.
+    term that the column is part of. Unless `strict`, it may be a term of another degree.
     """
     resolved = np.full(basis.width, np.nan)
     if factors is None:
@@ -142,6 +144,6 @@ def resolve_factors(factors: Factors, basis: Basis, encoding: Encoding) -> Float
         elif name in columns:
             inputs = set(np.flatnonzero(encoding.column_of == columns.index(name)).tolist())
             resolved[1:][[any(index in inputs for index, _ in term) for term in terms]] = factor
-        else:
+        elif strict or not set(re.sub(r"\^\d+", "", plain).split("*")) <= set(encoding.names):
             raise unknown("term or column", name, [*position, *columns])
     return resolved

@@ -26,6 +26,15 @@ CHEBYSHEV_DEGREE = 4
 MAX_CHEBYSHEV_TERMS = 500
 
 
+def _readable_origin(ranges: Ranges, degree: int) -> Floats:
+    """0, or a round number mid-range where raw powers would cancel most of their digits."""
+    middle, half = (ranges.high + ranges.low) / 2, (ranges.high - ranges.low) / 2
+    half = np.where(ranges.constant, np.abs(middle) + 1, half)
+    unit = 10 ** np.floor(np.log10(half))
+    far = degree * np.log10(1 + np.abs(middle) / half) > 5
+    return np.where(far, np.round(middle / unit) * unit, 0)
+
+
 @dataclass(frozen=True)
 class Designer:
     """Makes the designs of one request on one set of rows.
@@ -50,6 +59,12 @@ class Designer:
     def intercept(self) -> Intercept:
         return intercept_kind(self.request.intercept, self.request.penalty.factors)
 
+    def clamped(self, bounds: Floats) -> "Designer":
+        """The same with `bounds`, which leave the ranges already measured as they are."""
+        other = replace(self, bounds=bounds)
+        vars(other)["ranges"] = self.ranges
+        return other
+
     def monomials(self, mixes: Bools | bool) -> Monomials:
         two_valued = self.encoding.indicator
         if self.bounds is not None:
@@ -66,7 +81,9 @@ class Designer:
             design = self._design(Basis(self._linear_variables()), 1).of_degree(degree)
         if request.penalty.factors is None:
             return design
-        factors = resolve_factors(request.penalty.factors, design.basis, self.encoding)
+        # A search of its own may well try designs that lack a term the user named.
+        strict = request.degrees is not None
+        factors = resolve_factors(request.penalty.factors, design.basis, self.encoding, strict)
         return replace(design, factors=factors)
 
     def _design(self, basis: Basis, degree: int) -> Design:
@@ -107,6 +124,8 @@ class Designer:
         smooth = isinstance(request.penalty, Ridge)
         if design.standardize and not self._unpenalised and (request.penalty.factors or not smooth):
             design = replace(design, origin=seen.centre)
+        elif self.bounds is not None:
+            design = replace(design, origin=_readable_origin(ranges, degree))
         # Raw powers are alike at any degree when an input lies far from 0.
         alike = degree >= CHEBYSHEV_DEGREE or not seen.centre.any()
         possible = smooth and not request.solver and self.intercept != "none"

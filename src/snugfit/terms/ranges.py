@@ -28,6 +28,11 @@ class Ranges(NamedTuple):
         return np.sqrt(self.variance)
 
     @property
+    def ends(self) -> Floats:
+        """(2, inputs)."""
+        return np.stack([self.low, self.high])
+
+    @property
     def constant(self) -> Bools:
         return is_rounding((self.high - self.low) / 2, self.mean)
 

@@ -1,0 +1,133 @@
+"""A fitted model, which predicts and exports and holds no training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.model.formula import Coefficients, Formula
+from snugfit.model.intervals import Intervals
+from snugfit.solvers.losses import Loss, loss_for
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
+from snugfit.terms.encoding import Encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """
+    target : the name of what is predicted.
+    classes : the sorted labels, or None for a numeric target.
+    degree, penalty, lam : how it was fitted. The penalty is named as in `fit`.
+    ranges : (2, inputs), each input's lowest and highest value in training, where known.
+    """
+
+    encoding: Encoding
+    formula: Formula
+    target: str
+    classes: NDArray[Any] | None
+    degree: int
+    penalty: str
+    lam: float
+    ranges: Floats | None = None
+    intervals: Intervals | None = None
+
+    @cached_property
+    def loss(self) -> Loss:
+        return loss_for(0 if self.classes is None else len(self.classes))
+
+    @cached_property
+    def _coefficients(self) -> Coefficients:
+        return self.formula.coefficients(self.encoding.names)
+
+    @property
+    def terms(self) -> list[str]:
+        """The name of each term. The intercept is not among them."""
+        return list(self._coefficients.terms)
+
+    @property
+    def coef(self) -> Floats:
+        """Each term's coefficient in the user's units, with a row per class if there are many."""
+        coef = self._coefficients.coef
+        return (coef if len(coef) > 1 else coef[0]).copy()
+
+    @property
+    def intercept(self) -> Any:
+        """A number, or one per class if there are more than two."""
+        intercept = self._coefficients.intercept
+        return intercept.copy() if len(intercept) > 1 else float(intercept[0])
+
+    @property
+    def size(self) -> int:
+        """How many terms are not zero."""
+        return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The predicted value, or the likeliest class, of each row."""
+        return self._each_chunk(X, self.predict_inputs)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes): the probability of each of `classes`."""
+        if self.classes is None:
+            raise SnugfitError(
+                f"{self.target!r} was fitted as a number, so it has no class probabilities. "
+                "Use predict, or fit with task='classification'."
+            )
+        return self._each_chunk(X, self.probabilities)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """(rows, 2): the ends of an interval that holds this share of new rows."""
+        return self._each_chunk(X, lambda inputs: self.interval(inputs, level))
+
+    def predict_inputs(self, inputs: Matrix) -> NDArray[Any]:
+        """As `predict`, from inputs that are already encoded. So are the next two."""
+        scores = self.formula.scores(inputs)
+        if self.classes is None:
+            return scores[0]
+        return self.classes[scores.argmax(axis=0) if len(scores) > 1 else (scores[0] > 0) * 1]
+
+    def probabilities(self, inputs: Matrix) -> Floats:
+        scores = self.formula.scores(inputs)
+        return self.loss.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
+
+    def interval(self, inputs: Matrix, level: float) -> Floats:
+        if self.intervals is None:
+            remedy = "Fit it on more rows." if self.classes is None else "Use predict_proba."
+            raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
+        return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
+
+    def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
+        notes: list[Note] = []
+        answers, outside = [], 0
+        for inputs in self.encoding.encode_chunks(X, notes):
+            answers.append(answer(inputs))
+            outside = outside + self.count_outside(inputs)
+        warn_of([*notes, *self.outside_notes(outside)])
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+    def count_outside(self, inputs: Matrix) -> Any:
+        """How many values of each input lie outside its range in training, or just 0."""
+        if self.ranges is None or is_sparse(inputs):
+            return 0
+        outside = (inputs < self.ranges[0]) | (inputs > self.ranges[1])
+        if not outside.any():
+            return 0
+        return np.bincount(np.flatnonzero(outside) % inputs.shape[1], minlength=inputs.shape[1])
+
+    def outside_notes(self, counts: Ints | int) -> list[Note]:
+        if not isinstance(counts, np.ndarray):
+            return []
+        names, total = self.encoding.names, int(counts.sum())
+        where = [f"{counts[at]:,} in {names[at]!r}" for at in np.argsort(-counts) if counts[at]]
+        curved = any(p.basis.terms and p.basis.variables.bounds is None for p in self.formula.parts)
+        effect = (
+            "A polynomial can swing wildly there."
+            if curved and self.degree > 1
+            else "Predictions there follow the overall trend, which no training row confirms."
+        )
+        values = "1 value lies" if total == 1 else f"{total:,} values lie"
+        text = f"{values} outside the range seen in training ({listed(where, most=4)}). {effect}"
+        return [Note(text, doubt=True)]

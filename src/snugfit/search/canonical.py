@@ -1,0 +1,141 @@
+"""Restate a design in a basis where its columns are orthonormal and ridge is diagonal.
+
+There, dependent columns are gone, units do not matter, and a problem with more columns than
+rows has only as many as rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, add
+from snugfit.rows.threads import in_order
+from snugfit.search.least_squares import LeastSquares
+from snugfit.search.path import Problem
+from snugfit.search.summaries import augmented, moments
+from snugfit.solvers.dual import from_kernel
+from snugfit.solvers.ridge import from_factor, whiten_columns
+from snugfit.spec.arrays import Floats, Matrix, is_sparse
+from snugfit.terms.design import Design
+
+# Wide data is taken this many columns at a time.
+CHUNK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Canonical:
+    """
+    rows : with inputs U, for which U' diag(weights) U is the identity.
+    roughness : (rank,), as in `Spectrum`.
+    lift : takes coordinates (..., rank) to the design's coefficients (..., width).
+    terms : how many of the design's terms can be non-zero.
+    least_lam : the smallest penalty at which all this is accurate.
+    """
+
+    rows: Rows
+    roughness: Floats
+    lift: Callable[[Floats], Floats]
+    terms: int
+    least_lam: float = 0.0
+
+
+def is_wide(problem: Problem, design: Design) -> bool:
+    return design.width > problem.rows.count and design.penalised_terms is None
+
+
+def live_terms(l2: Floats) -> int:
+    return int(np.count_nonzero(l2[1:] < np.inf))
+
+
+def canonical(problem: Problem, design: Design, least_lam: float | None) -> Canonical:
+    """`least_lam` is as in `LeastSquares.spectrum`."""
+    if is_wide(problem, design):
+        return WideColumns(problem, design).canonical(least_lam)
+    squares = LeastSquares(problem.rows, design, 0.0)
+    spectrum = squares.spectrum(design, least_lam)
+    basis, directions = design.basis, spectrum.directions
+    rows = MappedRows(problem.rows, lambda X: basis.evaluate(X) @ directions, directions.shape[1])
+    return Canonical(
+        rows.cached(),
+        spectrum.roughness,
+        lambda coordinates: coordinates @ directions.T,
+        live_terms(squares.l2),
+        spectrum.least_lam,
+    )
+
+
+class WideColumns:
+    """A design with more columns than rows, which is in memory and is read by columns."""
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.design, self.block = design, problem.rows.whole()
+        self.root = np.sqrt(self.block.counts)
+        self.chunks = [slice(0, 1)] + [
+            slice(start, min(start + CHUNK, design.width))
+            for start in range(1, design.width, CHUNK)
+        ]
+
+    @cached_property
+    def _source(self) -> tuple[Matrix, Floats]:
+        """The terms without the constant, and what is still to be taken off each."""
+        basis, X = self.design.basis, self.block.X
+        if basis.terms is None and basis.variables.bounds is None:
+            return X.tocsc() if is_sparse(X) else X, basis.variables.centre
+        return basis.evaluate(X)[:, 1:], np.zeros(basis.width - 1)
+
+    def _columns(self, at: slice) -> Floats:
+        """These columns of √weights · Z, as a new array."""
+        if at.start == 0:
+            return self.root[:, None].copy()
+        terms, centre = self._source
+        part = terms[:, at.start - 1 : at.stop - 1]
+        columns = (part.toarray() if is_sparse(part) else part) - centre[at.start - 1 : at.stop - 1]
+        if self.block.weights is not None:
+            columns *= self.root[:, None]
+        return columns
+
+    def _kernel_of(self, at: slice) -> tuple[Floats, list[Floats], list[Floats]]:
+        """These columns' share of the kernel, their penalty weights, and those that are free."""
+        columns, weight = self._columns(at), self.root @ self.root
+        sums = np.append(weight, self.root @ columns)
+        mean, spread = moments(sums, np.append(weight, np.einsum("ij,ij->j", columns, columns)))
+        l2 = self.design.strengths(mean[1:], spread[1:], at).l2
+        free = columns[:, l2 == 0]
+        if (l2 != 1).any():
+            columns *= np.where(l2 == 0, np.inf, l2) ** -0.5
+        return columns @ columns.T, [l2], [free]
+
+    def canonical(self, least_lam: float | None) -> Canonical:
+        _ = self._source
+        kernel, weights, free_parts = reduce(add, in_order(self._kernel_of, self.chunks))
+        l2, offsets = np.concatenate(weights), self.design.offsets * np.linalg.norm(self.root)
+        free_units, free_whiten, _ = whiten_columns(np.hstack(free_parts), offsets[l2 == 0])
+        units, roughness, accurate_from = from_kernel(kernel, free_units)
+        if least_lam is not None and least_lam < accurate_from:
+            return self._from_rows(l2, offsets)
+        count, inverse_l2 = free_units.shape[1], 1 / np.where(l2 == 0, np.inf, l2)
+
+        def lift(coordinates: Floats) -> Floats:
+            flat = coordinates.reshape(-1, len(roughness))
+            probes = np.vstack([free_units.T, (flat * roughness) @ units.T])
+            products = np.hstack(list(in_order(lambda at: probes @ self._columns(at), self.chunks)))
+            coef = products[count:] * inverse_l2
+            coef[:, l2 == 0] = (flat[:, :count] - coef @ products[:count].T) @ free_whiten.T
+            return coef.reshape(*coordinates.shape[:-1], -1)
+
+        return Canonical(self._as_rows(units), roughness, lift, live_terms(l2), accurate_from)
+
+    def _from_rows(self, l2: Floats, offsets: Floats) -> Canonical:
+        """The slow route, which keeps the digits that the kernel would lose."""
+        matrix = augmented(self.design.basis, self.block, 0.0)
+        spectrum = from_factor(matrix, l2, offsets)
+        directions = spectrum.directions
+        rows = self._as_rows(matrix[:, :-1] @ directions)
+        return Canonical(rows, spectrum.roughness, lambda c: c @ directions.T, live_terms(l2))
+
+    def _as_rows(self, units: Floats) -> Rows:
+        block = self.block
+        unweighted = units if block.weights is None else units / self.root[:, None]
+        return MemoryRows(Block(unweighted, block.y, block.weights))

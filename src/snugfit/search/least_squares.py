@@ -1,0 +1,113 @@
+"""Factorise least-squares problems from summaries, by the fastest route that is accurate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.rows.source import Rows
+from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
+from snugfit.search.summaries import Summaries, moments, summarise
+from snugfit.solvers.ridge import Spectrum, from_factor, from_gram, well_conditioned_factor
+from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.terms.design import Design
+
+# A sum of squares found from cross-products must keep this much relative accuracy.
+SQUARES_ACCURACY = 1e-8
+
+
+def _keeps_digits(gram: Floats, coefs: Floats, squares: Floats) -> bool:
+    """Whether the residual squares of coefs (fits, width) survive their cancellation."""
+    norms = np.sqrt(gram.diagonal())
+    size = (np.abs(coefs) @ norms[:-1] + norms[-1]) ** 2
+    return bool((EPSILON * size <= SQUARES_ACCURACY * squares).all())
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """The summaries of the design `top`, which also serve its lower degrees.
+
+    Cross-products are tried first. The rows are read again, for a QR, only if they fail.
+    """
+
+    rows: Rows
+    top: Design
+    shift: float
+    folds: Folds = NO_FOLDS
+
+    @cached_property
+    def grams(self) -> Summaries:
+        return summarise(self.rows, self.top.basis, self.shift, self.folds)
+
+    @cached_property
+    def factors(self) -> Summaries:
+        return summarise(self.rows, self.top.basis, self.shift, self.folds, factored=True)
+
+    @property
+    def weight(self) -> float:
+        return float(self.grams.whole[0, 0])
+
+    @cached_property
+    def l2(self) -> Floats:
+        """The penalty's weights on the columns of `top`, learned from every row."""
+        terms = self.top.penalised_terms
+        if terms is None:
+            gram = self.grams.whole
+            return self.top.strengths(*moments(gram[0, :-1], gram.diagonal()[:-1])).l2
+        factor = self._factor(WHOLE)
+        # The constant comes first, so the first row holds the means and the rest the spreads.
+        columns = factor[:, :-1] @ terms / factor[0, 0]
+        return self.top.strengths(columns[0], np.linalg.norm(columns[1:], axis=0)).l2
+
+    def spectrum(self, design: Design, least_lam: float | None, split: int = WHOLE) -> Spectrum:
+        """Factorise a split's training rows, accurately from `least_lam` up.
+
+        None accepts whatever range the fast route gives.
+        """
+        width = design.width
+        l2 = self.l2[:width]
+        if design.penalised_terms is None:
+            gram = self._leading(self._gram(split), width)
+            fast = from_gram(gram, l2)
+            if fast is not None and (least_lam is None or least_lam >= fast.least_lam):
+                lam = np.array([max(least_lam or 0.0, fast.least_lam)])
+                if split != WHOLE or _keeps_digits(
+                    gram, fast.coef(lam), fast.residual_squares(lam)
+                ):
+                    return fast
+        factor = self._factor(split)
+        if width < self.top.width:
+            rest = np.linalg.norm(factor[width:, -1])
+            factor = np.vstack([factor[:width, [*range(width), -1]], [0] * width + [rest]])
+        return from_factor(factor, l2, design.offsets * self.weight**0.5, design.penalised_terms)
+
+    def test_squares(self, split: int, coefs: Floats) -> tuple[Floats, float]:
+        """The residual squares of coefs (fits, width) on a split's test rows, and their weight."""
+        width = coefs.shape[1]
+        gram = self._leading(self.grams.test(split), width)
+        signed = np.hstack([coefs, np.full((len(coefs), 1), -1.0)])
+        squares = np.vecdot(signed @ gram, signed)
+        if not _keeps_digits(gram, coefs, squares):
+            residuals = signed @ self.factors.test(split)[:, [*range(width), -1]].T
+            squares = np.vecdot(residuals, residuals)
+        return squares, float(gram[0, 0])
+
+    def _leading(self, gram: Floats, width: int) -> Floats:
+        if width == self.top.width:
+            return gram
+        columns = [*range(width), -1]
+        return gram[columns][:, columns]
+
+    def _gram(self, split: int) -> Floats:
+        return self.grams.whole if split == WHOLE else self.grams.train(split)
+
+    @cached_property
+    def _whole_factor(self) -> Floats:
+        factor = well_conditioned_factor(self.grams.whole)
+        return self.factors.whole if factor is None else factor
+
+    def _factor(self, split: int) -> Floats:
+        if split == WHOLE:
+            return self._whole_factor
+        factor = well_conditioned_factor(self._gram(split))
+        return self.factors.train(split) if factor is None else factor

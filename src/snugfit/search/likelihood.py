@@ -1,0 +1,68 @@
+"""A loss, its gradient and its Hessian for many fits, in one pass over the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
+from snugfit.solvers.curvature import assemble, pair_weights, weighted_grams
+from snugfit.solvers.losses import Loss
+from snugfit.solvers.newton import Evaluation
+from snugfit.spec.arrays import Floats, Ints
+
+# With more unknowns than this, a Hessian costs more than the steps that it saves.
+MAX_HESSIAN = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives."""
+
+    rows: Rows
+    loss: Loss
+    folds: Folds = NO_FOLDS
+
+    @property
+    def has_hessian(self) -> bool:
+        return self.rows.width * self.loss.outputs <= MAX_HESSIAN
+
+    def evaluate(self, coef: Floats, splits: Ints, curved: Ints) -> Evaluation:
+        """Sum the weighted loss of each fit over its training rows.
+
+        coef : (fits, outputs, width), which is also the gradient's shape.
+        splits : (fits,), each one's split, or WHOLE.
+        curved : the fits whose log-loss Hessian is wanted. Its unknowns run class by class.
+            Unless `has_hessian`, only the diagonal comes back.
+        """
+        fits, outputs, width = coef.shape
+        flat, loss, full = coef.reshape(-1, width), self.loss, self.has_hessian
+        folds = self.folds if (splits != WHOLE).any() else None
+
+        def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
+            X = block.X
+            values, mean = loss.value_and_mean((flat @ X.T).reshape(fits, outputs, -1), block.y)
+            weights = folds.train_weights(block, splits)[:, None] if folds else block.weights
+            curvature = None
+            if len(curved):
+                chances = mean[curved]
+                bends = pair_weights(chances) if full else chances * (1 - chances)
+                if weights is not None:
+                    bends *= weights[curved] if folds else weights
+                bends = bends.reshape(-1, len(X))
+                curvature = weighted_grams(X, bends) if full else bends @ X**2
+            mean -= loss.targets(block.y)
+            if weights is not None:
+                mean *= weights
+            total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
+            return total, mean.reshape(-1, len(X)) @ X, curvature
+
+        size = block_rows(width + 3 * fits * outputs)
+        total, gradient, curvature = self.rows.reduce(of_block, size)
+        if curvature is None:
+            hessian = np.empty(0)
+        elif full:
+            hessian = assemble(curvature.reshape(len(curved), -1, width, width), outputs)
+        else:
+            hessian = curvature.reshape(len(curved), -1)
+        return Evaluation(total, gradient.reshape(coef.shape), hessian)

@@ -1,0 +1,272 @@
+"""Ridge and unpenalised logistic regression, at every penalty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.search import logistic_loo
+from snugfit.search.canonical import canonical
+from snugfit.search.lam_range import eigenvalue_range
+from snugfit.search.likelihood import Likelihood
+from snugfit.search.logistic_fits import TOLERANCE, Fits, LogisticSolver
+from snugfit.search.path import Candidates, Path, Problem
+from snugfit.search.ridge_path import least_lam_of
+from snugfit.search.rules import criterion
+from snugfit.search.scoring import HeldOut, Scores, score_rows, unscored
+from snugfit.search.separation import separates, separating_terms
+from snugfit.search.splits import ShortcutUnreliable
+from snugfit.spec import progress
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, listed
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import Ridge
+from snugfit.terms.design import Design
+from snugfit.terms.monomials import term_name
+from snugfit.terms.ranges import measure_ranges
+
+# The ratio between penalties that each get a Hessian, in an automatic range or a dense list.
+STEP = 10**0.45
+# A list of no more penalties than this is validated at every one.
+SHORT_LIST = 24
+# The approximation is checked once it adds this share to the training error, and must then be
+# within the second share of true refits.
+CHECK_FROM = 0.08
+MAX_APPROXIMATION_ERROR = 0.01
+
+
+def _hermite(x: Floats, y: Floats, slopes: Floats, at: Floats) -> Floats:
+    """Cubic interpolation of rows y, with these slopes, over ascending x."""
+    left = np.clip(np.searchsorted(x, at) - 1, 0, len(x) - 2)
+    width = (x[left + 1] - x[left])[:, None]
+    t = (at - x[left])[:, None] / width
+    rise, first, second = y[left + 1] - y[left], slopes[left] * width, slopes[left + 1] * width
+    return y[left] + t * rise + t * (1 - t) * ((1 - t) * (first - rise) - t * (second - rise))
+
+
+@dataclass(frozen=True)
+class _Solved:
+    """One penalty's results. `fit` is kept only where it has a Hessian that may be used again."""
+
+    coef: Floats
+    converged: bool
+    row: tuple[float, float, float, float]  # dof, train_error, cv_error, cv_se
+    fit: Fits | None = None
+
+
+class LogisticPath(Path):
+    def __init__(self, problem: Problem, design: Design) -> None:
+        super().__init__(problem, design)
+        penalty = problem.penalty
+        assert isinstance(penalty, Ridge)
+        self.basis = canonical(problem, design, least_lam_of(penalty))
+        likelihood = Likelihood(self.basis.rows, problem.loss)
+        self.solver = LogisticSolver(likelihood, self.basis.roughness, problem.weight)
+        self.approximate = problem.validation.kind == "loo" and problem.validation.shortcut
+        if self.approximate and not likelihood.has_hessian:
+            raise ShortcutUnreliable("the model has too many coefficients for its shortcut")
+        self.solved: dict[float, _Solved] = {}
+        self.latest: Fits | None = None
+        if penalty.budget is not None:
+            lams = np.array([self._lam_for(budget) for budget in values_of(penalty.budget)])
+        else:
+            lams = self._find_range() if penalty.lam is None else values_of(penalty.lam)
+        self._solve_list(lams)
+        self.candidates = self._table(lams)
+
+    def _table(self, lams: Floats) -> Candidates:
+        rows = np.array([self.solved[lam].row for lam in lams.tolist()])
+        return Candidates(lams, np.full(len(lams), self.basis.terms), *rows.T)
+
+    def _best(self, lams: Floats) -> int:
+        return int(criterion(self.problem, self._table(lams)).argmin())
+
+    def _solve(self, lams: Floats) -> None:
+        """Fit and validate these descending penalties, each with its own Hessian."""
+        solver, validated = self.solver, self.problem.validation.kind != "none"
+        for start in range(0, len(lams), solver.batch):
+            progress.report("Fitting penalties", start, len(lams))
+            fits = solver.fit(lams[start : start + solver.batch], self.latest)
+            fits = self.latest = solver.with_exact_inverse(fits)[0] if validated else fits
+            columns = solver.dof(fits), np.maximum(fits.loss, 0) / solver.weight, *self._score(fits)
+            rows = np.array(columns).T.tolist()
+            for at, lam in enumerate(fits.lam.tolist()):
+                affordable = len(self.solved) * fits.inverse[at].size < 2**26
+                fit = Fits(*(field[at : at + 1] for field in fits)) if affordable else None
+                self.solved[lam] = _Solved(fits.coef[at], fits.converged[at], tuple(rows[at]), fit)
+
+    def _score(self, fits: Fits) -> Scores:
+        solver, validation = self.solver, self.problem.validation
+        if validation.kind == "none":
+            return unscored(len(fits.lam))
+        if validation.holdout:
+            return self.score_by_rows(self.basis.lift(solver.by_class(fits.coef))[:, None])
+        if self.approximate:
+            return logistic_loo.approximate(solver, fits, validation.unscored)
+        coefs = solver.refit(
+            fits, validation.folds, 1e-7 if validation.automatic else TOLERANCE
+        ).coef
+        return score_rows(self.basis.rows, self.problem.loss, validation, solver.by_class(coefs))
+
+    def _find_range(self) -> Floats:
+        """Step down from a penalty that leaves nothing, until the error has clearly turned."""
+        extremes = eigenvalue_range(self.basis.roughness)
+        if extremes is None:
+            return np.zeros(1)
+        (smallest, largest), count = extremes, self.problem.rows.count
+        # Beyond this, even the weakest direction may take log odds in the hundreds.
+        floor = max(1e-4 * smallest / count, self.basis.least_lam / count)
+        lams = 25 * largest / STEP ** np.arange(np.log(25 * largest / floor) / np.log(STEP))
+        # Most minima lie above the penalty that is one row's worth of the strongest direction.
+        done = min(int(np.count_nonzero(lams > 0.1 * largest / count)), self.solver.batch)
+        self._solve(lams[:done])
+        while done < len(lams) and not self._has_turned(lams[:done]):
+            more = lams[done : done + min(4, self.solver.batch)]
+            self._solve(more)
+            done += len(more)
+        return lams[:done]
+
+    def _has_turned(self, lams: Floats) -> bool:
+        table, count = self._table(lams), self.problem.rows.count
+        if len(lams) < 6:
+            return False
+        errors, settled = table.cv_error, table.dof[-1] > 0.999 * table.dof[-2]
+        # A total loss under half a row's is perfect separation, which no penalty improves on.
+        perfect = errors[-1] < 0.5 / count
+        flat = abs(errors[-2] - errors[-1]) < 1e-4 * errors[-1] and settled
+        risen = self._best(lams) < len(lams) - 2 and errors[-1] > errors.min() + 0.5 / count
+        return bool(perfect or flat or risen)
+
+    def _lam_for(self, budget: float) -> float:
+        from scipy.optimize import brentq
+
+        def excess(log_lam: float) -> float:
+            coef = self.solver.fit(np.exp([log_lam])).coef
+            size = float((self.solver.by_class(coef) ** 2 @ self.basis.roughness).sum())
+            return float(np.log(max(size, 1e-300) / budget))
+
+        extremes = eigenvalue_range(self.basis.roughness)
+        if extremes is None or excess(low := np.log(1e-14 * extremes[0])) <= 0:
+            return 0.0
+        # The loss at zero bounds lam·budget/2 from above.
+        high = np.log(4 * self.solver.weight * np.log(self.solver.outputs + 1) / budget)
+        return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
+
+    def _solve_list(self, lams: Floats) -> None:
+        wanted = np.array(sorted(set(lams.tolist()) - set(self.solved), reverse=True))
+        few = len(wanted) <= SHORT_LIST or not self.problem.validation.automatic
+        if few or self.solver.unknowns**2 * SHORT_LIST > 2**26:
+            self._solve(wanted)
+            return
+        positive = wanted[wanted > 0]
+        _, first = np.unique(np.log(positive[0] / positive) // np.log(STEP), return_index=True)
+        anchored = np.isin(wanted, [*positive[first], positive[-1], 0])
+        self._solve(wanted[anchored])
+        if not anchored.all():
+            self._fill(wanted[~anchored], wanted[anchored & (wanted > 0)][::-1])
+        # The winner's score is never an interpolated one.
+        while self.solved[best := float(lams[self._best(lams)])].fit is None:
+            self._anchor(best)
+
+    def _fill(self, lams: Floats, anchors: Floats) -> None:
+        """Fit penalties that lie between ascending anchors, on those anchors' Hessians.
+
+        The gap between training and validation error changes slowly, and is interpolated.
+        """
+        solver, known = self.solver, self._table(anchors)
+        fits = Fits(*map(np.concatenate, zip(*map(self._fit, anchors.tolist()), strict=True)))
+        x, at = np.log(anchors), np.log(lams)
+        guesses = _hermite(x, fits.coef, solver.slopes(fits), at)
+        # Each anchor's neighbours make a group, padded with repeats to one size.
+        used, group = np.unique(np.abs(at[:, None] - x).argmin(axis=1), return_inverse=True)
+        neighbours = [np.flatnonzero(group == index) for index in range(len(used))]
+        size = max(map(len, neighbours))
+        members = np.array([each[np.arange(size) % len(each)] for each in neighbours])
+        found = solver.settle(lams[members], guesses[members], fits.inverse[used], 1e-7)
+        gap = np.maximum(known.cv_error - known.train_error, 1e-300)
+        smooth = np.column_stack([known.dof, np.log(gap), known.cv_se])
+        dof, log_gap, se = _hermite(x, smooth, np.gradient(smooth, x, axis=0), at).T
+        for place, index in np.ndenumerate(members):
+            train = found.loss[place] / solver.weight
+            row = dof[index], train, train + np.exp(log_gap[index]), se[index]
+            self.solved[float(lams[index])] = _Solved(
+                found.coef[place], found.converged[place], row
+            )
+
+    def _anchor(self, lam: float) -> Fits:
+        """Give a penalty a Hessian of its own, and its true score."""
+        solved = self.solved[lam]
+        kept = [each.fit for each in self.solved.values() if each.fit]
+        near = min(kept, key=lambda fit: abs(np.log((fit.lam[0] + 1e-300) / (lam + 1e-300))))
+        fit = self.solver.finish(near._replace(lam=np.array([lam]), coef=solved.coef[None]))
+        fit = self.solver.with_exact_inverse(fit)[0]
+        row = self.solver.dof(fit), np.maximum(fit.loss, 0) / self.solver.weight, *self._score(fit)
+        self.solved[lam] = _Solved(fit.coef[0], fit.converged[0], tuple(np.ravel(row)), fit)
+        return fit
+
+    def _fit(self, lam: float) -> Fits:
+        return self.solved[lam].fit or self._anchor(lam)
+
+    def _fit_at(self, index: int) -> Fits:
+        return self._fit(float(self.candidates.lam[index]))
+
+    def coef(self, index: int) -> Floats:
+        return self.basis.lift(self.solver.by_class(self._fit_at(index).coef[0]))
+
+    def coefs(self) -> Floats:
+        coefs = np.array([self.solved[lam].coef for lam in self.candidates.lam.tolist()])
+        return self.basis.lift(self.solver.by_class(coefs))
+
+    def split_coefs(self, index: int) -> Floats:
+        found = self.solver.refit(self._fit_at(index), self.problem.validation.folds, 1e-9)
+        return self.basis.lift(self.solver.by_class(found.coef[0]))
+
+    @cached_property
+    def _scored_sample(self) -> Ints:
+        sample, unscored = self.problem.sample, self.problem.validation.unscored
+        return np.setdiff1d(sample, unscored) if unscored else sample
+
+    def held_out(self, index: int) -> HeldOut:
+        if not self.approximate:
+            return super().held_out(index)
+        return logistic_loo.approximate_rows(self.solver, self._fit_at(index), self._scored_sample)[
+            1
+        ]
+
+    def confirm(self, index: int) -> None:
+        found = self.candidates
+        if (
+            not self.approximate
+            or found.train_error[index] > (1 - CHECK_FROM) * found.cv_error[index]
+        ):
+            return
+        error = logistic_loo.relative_error(self.solver, self._fit_at(index), self._scored_sample)
+        if not error <= MAX_APPROXIMATION_ERROR:
+            raise ShortcutUnreliable(
+                f"its fast approximation was about {error:.0%} off when checked against refits"
+            )
+
+    def notes(self, index: int) -> Sequence[Note]:
+        fit = self._fit_at(index)
+        if fit.lam[0] == 0 or np.count_nonzero(self.basis.roughness == 0) > 1:
+            step = self.solver.by_class(self.solver.with_exact_inverse(fit)[1][0])
+            if separates(self.basis.rows, step):
+                return [self._separation_note(self.basis.lift(step))]
+        if fit.converged[0]:
+            return ()
+        return [
+            Note("Newton's method stopped short of the optimum. Raise the penalty.", doubt=True)
+        ]
+
+    def _separation_note(self, step: Floats) -> Note:
+        design, problem = self.design, self.problem
+        spread = measure_ranges(problem.term_rows(design)).spread
+        terms = [design.basis.listed_terms[at - 1] for at in separating_terms(step, spread) if at]
+        names = [repr(term_name(term, problem.names)) for term in terms]
+        return Note(
+            f"The classes are separated by {listed(names, most=5)}: some rows can be predicted "
+            "perfectly, so without a penalty the best coefficients there are infinite, and those "
+            "shown only mark where the solver stopped. Use a ridge penalty, which is the default.",
+            doubt=True,
+        )

@@ -1,0 +1,77 @@
+"""What a search found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.model.formula import Formula, Part
+from snugfit.search.path import Path, Problem
+from snugfit.search.rules import Choice
+from snugfit.search.scoring import HeldOut
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import Note
+
+
+class Member(NamedTuple):
+    """A candidate, and its share in the average that makes the model."""
+
+    choice: Choice
+    share: float = 1.0
+
+
+def part_of(path: Path, coef: Floats, remainder: Floats | None = None) -> Part:
+    return Part(path.design.basis, coef, path.design.origin, remainder)
+
+
+def formula_of(choice: Choice) -> Formula:
+    path, at = choice
+    return Formula((part_of(path, path.coef(at), path.remainder(at)),))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """
+    paths : everything that was fitted on every row, in the order given.
+    members : the chosen candidate or, if several are averaged, those, the largest share first.
+    ranges : (2, inputs), the range of each input, if the search measured it.
+    """
+
+    paths: Sequence[Path]
+    members: Sequence[Member]
+    formula: Formula
+    train_error: float
+    cv_error: float
+    notes: Sequence[Note] = ()
+    ranges: Floats | None = None
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], choice: Choice) -> "Outcome":
+        train_error = float(choice.path.candidates.train_error[choice.at])
+        notes = choice.path.notes(choice.at)
+        return cls(paths, [Member(choice)], formula_of(choice), train_error, choice.cv_error, notes)
+
+    @property
+    def choice(self) -> Choice:
+        return self.members[0].choice
+
+    @property
+    def problem(self) -> Problem:
+        return self.choice.path.problem
+
+    @property
+    def degree(self) -> int:
+        return max(member.choice.path.design.degree for member in self.members)
+
+    @property
+    def dof(self) -> float:
+        return sum(share * choice.dof for choice, share in self.members)
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        """The model's out-of-sample scores on the problem's sample of rows."""
+        each = [choice.path.held_out(choice.at) for choice, _ in self.members]
+        shares = [member.share for member in self.members]
+        return each[0]._replace(scores=np.tensordot(shares, [held.scores for held in each], 1))

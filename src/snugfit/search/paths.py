@@ -1,0 +1,67 @@
+"""Send each design to the path that serves its loss, penalty and shape."""
+
+from collections.abc import Sequence
+
+from snugfit.rows.source import MemoryRows, Rows
+from snugfit.search.canonical import is_wide
+from snugfit.search.logistic_path import LogisticPath
+from snugfit.search.path import Path, Problem
+from snugfit.search.ridge_path import ridge_paths
+from snugfit.solvers.losses import Squared
+from snugfit.spec import progress
+from snugfit.spec.arrays import is_sparse
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.penalties import Ridge, Subset
+from snugfit.terms.design import Design
+from snugfit.terms.designer import MAX_CELLS
+
+# Ridge treats sparse input as dense, a block at a time, while that takes no more operations.
+MAX_DENSE_WORK = 2e10
+
+
+def stays_sparse(rows: Rows) -> bool:
+    """Whether these rows are too large a sparse matrix for a factorisation."""
+    if not (isinstance(rows, MemoryRows) and is_sparse(rows.block.X)):
+        return False
+    return rows.count * rows.width * min(rows.count, rows.width) > MAX_DENSE_WORK
+
+
+def _path(problem: Problem, design: Design) -> Path:
+    # The sparse solvers are imported here, so that ridge never waits for Numba.
+    if isinstance(problem.penalty, Subset):
+        from snugfit.search.subset_path import subset_path
+
+        return subset_path(problem, design)
+    if not isinstance(problem.penalty, Ridge):
+        from snugfit.search.lasso_path import lasso_path
+
+        return lasso_path(problem, design)
+    if stays_sparse(problem.rows):
+        from snugfit.search.lasso_path import sparse_ridge_path
+
+        return sparse_ridge_path(problem, design)
+    if min(design.width, problem.rows.count) ** 2 > MAX_CELLS:
+        raise SnugfitError(
+            f"Ridge on {problem.rows.count:,} rows and {design.width - 1:,} terms is past the "
+            f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
+            "penalty='lasso'."
+        )
+    if isinstance(problem.loss, Squared):
+        return ridge_paths(problem, [design], is_wide(problem, design))[0]
+    return LogisticPath(problem, design)
+
+
+def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
+    """Fit and score designs that are degrees of one another."""
+    paths: dict[Design, Path] = {}
+    least_squares = isinstance(problem.loss, Squared) and isinstance(problem.penalty, Ridge)
+    if least_squares and len(designs) > 1 and not stays_sparse(problem.rows):
+        nested = [design for design in designs if not is_wide(problem, design)]
+        if nested:
+            paths.update(zip(nested, ridge_paths(problem, nested, wide=False), strict=True))
+    for done, design in enumerate(designs):
+        if design not in paths:
+            if len(designs) > 1:
+                progress.report("Fitting degrees", done, len(designs))
+            paths[design] = _path(problem, design)
+    return [paths[design] for design in designs]

@@ -1,0 +1,237 @@
+"""Ridge and plain least squares: every degree and penalty from one or two passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.rows.threads import in_order
+from snugfit.search.canonical import Canonical, WideColumns, live_terms
+from snugfit.search.lam_range import budget_lams, ridge_range
+from snugfit.search.least_squares import LeastSquares
+from snugfit.search.path import Candidates, Path, Problem
+from snugfit.search.refinement import MAX_REFINED_CELLS, correction
+from snugfit.search.ridge_loo import LeaveOneOut, Tally, tally_rows
+from snugfit.search.scoring import HeldOut, Scores, fold_scores, scores_of, tally, unscored
+from snugfit.search.splits import ShortcutUnreliable, each_left_out
+from snugfit.search.summaries import augmented
+from snugfit.solvers.ridge import Spectrum
+from snugfit.spec.arrays import Floats, Ints, is_sparse
+from snugfit.spec.errors import Note
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import Ridge
+from snugfit.terms.basis import Basis, Variables
+from snugfit.terms.design import Design
+
+# Rows of leverage 1 are refitted one by one, up to this many rows times terms cubed.
+MAX_REFIT_WORK = 3e9
+MAX_REFITTED_ROWS = 500
+# Factorisations of fewer columns are over before a thread could take them.
+MIN_THREADED_WIDTH = 48
+
+
+@dataclass(frozen=True, eq=False)
+class _Factorised:
+    """A design, or its canonical stand-in, factorised on every row."""
+
+    squares: LeastSquares
+    design: Design
+    spectrum: Spectrum
+    weight: float
+    wide: Canonical | None = None
+
+    def lift(self, coefs: Floats) -> Floats:
+        """From this design's coefficients to those of the one it may stand in for."""
+        lifted = coefs.copy() if self.wide is None else self.wide.lift(coefs[..., 1:])
+        lifted[..., 0] += self.squares.shift
+        return lifted
+
+
+class RidgePath(Path):
+    def __init__(
+        self, problem: Problem, design: Design, source: _Factorised, least_lam: float | None
+    ) -> None:
+        super().__init__(problem, design)
+        self.source, self.least_lam = source, least_lam
+        self.refitted: Ints = np.empty(0, dtype=np.intp)
+        self.refit_spectra: list[Spectrum] = []
+        penalty, spectrum = problem.penalty, source.spectrum
+        assert isinstance(penalty, Ridge)
+        self.floor = 0.0
+        if penalty.budget is not None:
+            self.lams = budget_lams(spectrum, values_of(penalty.budget))
+        elif penalty.lam is not None:
+            self.lams = values_of(penalty.lam)
+        else:
+            self.floor = max(each.least_lam for each in [spectrum, *self._split_spectra])
+            self.lams = ridge_range(spectrum, problem.rows.count, self.floor)
+
+    @cached_property
+    def _split_spectra(self) -> list[Spectrum]:
+        return self._spectra(self.source.squares, self.least_lam)
+
+    def _spectra(self, squares: LeastSquares, least_lam: float | None) -> list[Spectrum]:
+        design = self.source.design
+        if squares.folds.count:
+            _ = squares.l2  # Its pass runs on every thread, not inside one split's task.
+        run = in_order if design.width >= MIN_THREADED_WIDTH and squares.folds.count else map
+        return list(
+            run(lambda s: squares.spectrum(design, least_lam, s), range(squares.folds.count))
+        )
+
+    def formula(self, lams: Floats) -> LeaveOneOut:
+        return LeaveOneOut(self.source.spectrum, lams, self.problem.rows.count)
+
+    def score(self, left_out: Tally | None) -> None:
+        source, lams = self.source, self.lams
+        scores = self._finish(left_out) if left_out else self._score_splits()
+        terms = (
+            source.wide.terms if source.wide else live_terms(source.squares.l2[: self.design.width])
+        )
+        self.candidates = Candidates(
+            lams,
+            np.full(len(lams), terms),
+            source.spectrum.kept(lams).sum(axis=1),
+            source.spectrum.residual_squares(lams) / source.weight,
+            *scores,
+        )
+
+    @property
+    def wants_lower_lams(self) -> bool:
+        """Whether an automatic range was cut short where its error was still falling."""
+        errors = self.candidates.cv_error
+        return self.floor > 0 and errors[-1] == errors.min() < (1 - 1e-6) * errors[-2]
+
+    def _score_splits(self) -> Scores:
+        validation, squares = self.problem.validation, self.source.squares
+        if validation.kind == "none":
+            return unscored(len(self.lams))
+        coefs = [each.coef(self.lams) for each in self._split_spectra or [self.source.spectrum]]
+        if len(coefs) == 1:
+            return self.score_by_rows(self.source.lift(coefs[0])[:, None, None])
+        totals, weights = zip(*map(squares.test_squares, range(len(coefs)), coefs), strict=True)
+        return fold_scores(np.array(totals).T, np.array(weights))
+
+    def _finish(self, left_out: Tally) -> Scores:
+        """Add the errors of the rows that the leave-one-out formula could not serve."""
+        sums, numbers = left_out
+        if len(numbers) == 0:
+            return scores_of(sums)
+        design = self.source.design
+        if len(numbers) > min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / design.width**3):
+            raise ShortcutUnreliable(f"the fit passes through {len(numbers):,} rows")
+        squares = replace(self.source.squares, top=design, folds=each_left_out(numbers))
+        self.refitted, self.refit_spectra = numbers, self._spectra(squares, 0.0)
+        block = squares.rows.pick(numbers)
+        columns = design.basis.evaluate(block.X)
+        fitted = [s.coef(self.lams) @ z for s, z in zip(self.refit_spectra, columns, strict=True)]
+        errors = (np.array(fitted).T - (block.y - squares.shift)) ** 2
+        sums[3:] += tally(errors, block.weights)[3:]
+        return scores_of(sums)
+
+    def coef(self, index: int) -> Floats:
+        return self.source.lift(self.source.spectrum.coef(self.lams[[index]]))
+
+    def coefs(self) -> Floats:
+        return self.source.lift(self.source.spectrum.coef(self.lams))[:, None]
+
+    def split_coefs(self, index: int) -> Floats:
+        return self.source.lift(np.array([s.coef(self.lams[[index]]) for s in self._split_spectra]))
+
+    def remainder(self, index: int) -> Floats | None:
+        rows, basis = self.problem.rows, self.design.basis
+        small = rows.count * basis.width <= MAX_REFINED_CELLS
+        if self.lams[index] or self.source.wide or basis.variables.bounds is not None or not small:
+            return None
+        block = rows.whole()
+        block = block._replace(X=block.X.toarray()) if is_sparse(block.X) else block
+        return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
+
+    def held_out(self, index: int) -> HeldOut:
+        if self.problem.validation.kind != "loo":
+            return super().held_out(index)
+        squares, basis, lam = self.source.squares, self.source.design.basis, self.lams[[index]]
+        numbers, formula = self.problem.sample, self.formula(lam)
+        block = squares.rows.pick(numbers)
+        parts = [formula.residuals(augmented(basis, b, squares.shift))[0] for b in block.cut(2048)]
+        scores = block.y - np.hstack(parts) / np.sqrt(block.counts)
+        for number, spectrum in zip(self.refitted, self.refit_spectra, strict=True):
+            at = np.flatnonzero(numbers == number)
+            scores[:, at] = spectrum.coef(lam) @ basis.evaluate(block.X[at]).T + squares.shift
+        return HeldOut(numbers, block.y, block.counts, scores)
+
+    def notes(self, index: int) -> Sequence[Note]:
+        if self.lams[index]:
+            return ()
+        notes, found = [], self.candidates
+        spare = found.size[index] + (self.design.intercept != "none") - round(found.dof[index])
+        if spare > 0:
+            notes.append(dependent_terms_note(int(spare)))
+        if len(self.refitted):
+            text = "so its leave-one-out error comes from a refit without it"
+            rows = "a row" if len(self.refitted) == 1 else f"each of {len(self.refitted):,} rows"
+            notes.append(
+                Note(f"The fit passes through {rows} whatever its target (leverage 1), {text}.")
+            )
+        return notes
+
+
+def dependent_terms_note(count: int) -> Note:
+    return Note(
+        f"The rows cannot tell the terms apart: {count:,} {'is' if count == 1 else 'are'} a "
+        "combination of the others. Of the fits that are equally good, this is the one with the "
+        "smallest standardised coefficients."
+    )
+
+
+def least_lam_of(penalty: Ridge) -> float | None:
+    """The smallest penalty that a request needs, or None if it finds its own range."""
+    if penalty.budget is not None:
+        return 0.0
+    return None if penalty.lam is None else float(values_of(penalty.lam).min())
+
+
+def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -> _Factorised:
+    """In its canonical basis a wide design is a square one, whose spectrum is known."""
+    wide = WideColumns(problem, design).canonical(least_lam)
+    rank, block, shift = len(wide.roughness), wide.rows.whole(), problem.y_shift(design)
+    factors = np.append(np.nan, wide.roughness)
+    stand_in = Design(Basis(Variables(np.zeros(rank))), 1, factors, "none", standardize=False)
+    target = (block.counts * (block.y - shift)) @ block.X
+    unexplained = float(block.counts @ (block.y - shift - block.X @ target) ** 2)
+    directions = np.eye(rank + 1, rank, k=-1)
+    spectrum = Spectrum(directions, wide.roughness, target, unexplained, wide.least_lam)
+    squares = LeastSquares(wide.rows, stand_in, shift, problem.validation.given_folds)
+    return _Factorised(squares, stand_in, spectrum, float(block.counts.sum()), wide)
+
+
+def _solve(
+    problem: Problem, designs: Sequence[Design], squares: LeastSquares | None, least: float | None
+) -> list[RidgePath]:
+    paths = []
+    for design in designs:
+        if squares is None:
+            source = _factorise_wide(problem, design, least)
+        else:
+            source = _Factorised(squares, design, squares.spectrum(design, least), squares.weight)
+        paths.append(RidgePath(problem, design, source, least))
+    tallies: Sequence[Tally | None] = [None] * len(paths)
+    if problem.validation.kind == "loo":
+        shared = paths[0].source.squares
+        formulas = [path.formula(path.lams) for path in paths]
+        tallies = tally_rows(shared.rows, shared.top.basis, shared.shift, formulas)
+    for at, (path, left_out) in enumerate(zip(paths, tallies, strict=True)):
+        path.score(left_out)
+        if path.wants_lower_lams:
+            paths[at] = _solve(problem, [path.design], squares, 0.0)[0]
+    return paths
+
+
+def ridge_paths(problem: Problem, designs: Sequence[Design], wide: bool) -> list[RidgePath]:
+    """Designs are degrees of one another, or else a single wide one."""
+    assert isinstance(problem.penalty, Ridge)
+    top = max(designs, key=lambda design: design.width)
+    folds = problem.validation.given_folds
+    squares = None if wide else LeastSquares(problem.rows, top, problem.y_shift(top), folds)
+    return _solve(problem, designs, squares, least_lam_of(problem.penalty))

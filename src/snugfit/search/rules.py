@@ -1,0 +1,59 @@
+"""The rules that choose among candidates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.search.path import Candidates, Path, Problem
+from snugfit.solvers.losses import Squared
+from snugfit.spec.arrays import Floats
+
+# Scores this close are a tie, which the simpler candidate wins.
+TIE = 1e-12
+
+
+class Choice(NamedTuple):
+    """A candidate: its path, and its position there."""
+
+    path: Path
+    at: int
+
+    @property
+    def lam(self) -> float:
+        return float(self.path.candidates.lam[self.at])
+
+    @property
+    def dof(self) -> float:
+        return float(self.path.candidates.dof[self.at])
+
+    @property
+    def cv_error(self) -> float:
+        return float(self.path.candidates.cv_error[self.at])
+
+
+def criterion(problem: Problem, candidates: Candidates) -> Floats:
+    """What the problem's rule minimises."""
+    if problem.rule not in ("aic", "bic"):
+        return np.where(np.isnan(candidates.cv_error), np.inf, candidates.cv_error)
+    weight, error, dof = problem.weight, candidates.train_error, candidates.dof
+    fit = np.log(np.maximum(error, 1e-300)) if isinstance(problem.loss, Squared) else 2 * error
+    cost = 2 if problem.rule == "aic" else np.log(weight)
+    # Both criteria fall without limit as a fit comes to pass through every row.
+    return np.where(dof > 0.9 * problem.rows.count, np.inf, weight * fit + cost * dof)
+
+
+def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
+    values = [criterion(problem, path.candidates) for path in paths]
+    best = min(range(len(paths)), key=lambda at: values[at].min())
+    least = values[best].min()
+    limit = least + TIE * abs(least)
+    if problem.rule == "one-se":
+        limit += np.nan_to_num(paths[best].candidates.cv_se[values[best].argmin()])
+    admitted = [(path, np.flatnonzero(v <= limit)) for path, v in zip(paths, values, strict=True)]
+    path, indices = min(
+        (entry for entry in admitted if len(entry[1])),
+        key=lambda entry: (entry[0].design.degree, entry[0].design.width),
+    )
+    found = path.candidates
+    return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))

@@ -1,0 +1,81 @@
+"""One search, from the user's rows and request to its outcome."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.search.default_search import default_search
+from snugfit.search.descent_path import DescentPath
+from snugfit.search.edges import edge_notes
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import Problem
+from snugfit.search.paths import fit_paths, stays_sparse
+from snugfit.search.rules import Choice, choose
+from snugfit.search.schemes import default_folds
+from snugfit.search.splits import ShortcutUnreliable, Validation
+from snugfit.solvers.losses import loss_for
+from snugfit.spec.errors import Note
+from snugfit.spec.penalties import Ridge
+from snugfit.spec.request import Request
+from snugfit.terms.dataset import Dataset
+from snugfit.terms.designer import Designer
+
+# Where cv="loo" was asked for and cannot be approximated, so many rows are refitted instead.
+MAX_LOGISTIC_REFITS = 1_000
+# A linear fit needs no ranges, and measures them, to warn of extrapolation, only on small tables.
+MAX_RANGED_CELLS = 1_000_000
+
+
+def has_shortcut(data: Dataset, request: Request) -> bool:
+    """Whether leave-one-out is fast for this model."""
+    return isinstance(request.penalty, Ridge) and not (request.solver or stays_sparse(data.rows))
+
+
+def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:
+    try:
+        return _search(data, request, validation)
+    except ShortcutUnreliable as reason:
+        logistic = data.target.classes is not None
+        if logistic and not validation.automatic and data.rows.count <= MAX_LOGISTIC_REFITS:
+            return _search(data, request, replace(validation, shortcut=False))
+        folds = replace(default_folds(data)[0], automatic=validation.automatic)
+        text = f"Validation uses {folds.label} in place of leave-one-out, because {reason}."
+    outcome = _search(data, request, folds)
+    return replace(outcome, notes=[*outcome.notes, Note(text, doubt=not validation.automatic)])
+
+
+def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
+    target = data.target
+    loss = loss_for(0 if target.classes is None else len(target.classes))
+    problem = Problem(
+        data.rows, loss, request.penalty, validation, target.mean, request.rule, data.encoding
+    )
+    designer = Designer(data.rows, data.encoding, data.rough_centre, request)
+    if request.degrees is None:
+        outcome = default_search(problem, designer)
+    else:
+        outcome = _given_degrees(problem, designer, request.degrees)
+    if request.solver:
+        descended = Outcome.of(
+            outcome.paths, Choice(DescentPath(outcome.choice, request.solver), 0)
+        )
+        doubts = [note for note in outcome.notes if note not in descended.notes]
+        paths = [descended.choice.path] if request.fixed else outcome.paths
+        outcome = replace(descended, paths=paths, notes=[*doubts, *descended.notes])
+    small_table = data.encoding.sources and data.rows.count * data.rows.width <= MAX_RANGED_CELLS
+    if small_table or "ranges" in vars(designer):
+        ranges = np.where(data.encoding.indicator, [[0], [1]], designer.ranges.ends)
+        outcome = replace(outcome, ranges=ranges)
+    return outcome
+
+
+def _given_degrees(problem: Problem, designer: Designer, degrees: tuple[int, ...]) -> Outcome:
+    request = designer.request
+    top = designer.design(max(degrees), mixes=request.interactions is not False)
+    designs = {degree: top.of_degree(degree) for degree in degrees}
+    paths = fit_paths(problem, [designs[degree] for degree in degrees])
+    choice = Choice(paths[0], 0) if request.fixed else choose(problem, paths)
+    choice.path.confirm(choice.at)
+    outcome = Outcome.of(paths, choice)
+    edges = [] if request.fixed else edge_notes(problem, request, paths)
+    return replace(outcome, notes=[*outcome.notes, *edges]) if edges else outcome

@@ -1,0 +1,107 @@
+"""The log loss's Hessian, and each row's leverage under it, for many fits at once.
+
+With K classes a row's curvature diag(p) − pp' is the sum over pairs k < l of
+pₖpₗ·(eₖ − eₗ)(eₖ − eₗ)'. So a Hessian is made of one weighted X'X for each pair, and two
+classes are the case of one pair.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints
+
+
+@cache
+def _upper(size: int, above: int = 0) -> tuple[Ints, Ints]:
+    first, second = np.triu_indices(size, above)
+    return first, second
+
+
+def _worth_pairing(count: int, width: int) -> bool:
+    """Whether `count` products are cheaper through the products of pairs of columns."""
+    return 2 * count >= width and width <= 128
+
+
+def _column_pairs(X: Floats) -> Floats:
+    """(pairs, rows): the product of every two columns."""
+    columns, (first, second) = np.ascontiguousarray(X.T), _upper(X.shape[1])
+    products = columns[first]
+    products *= columns[second]
+    return products
+
+
+def weighted_grams(X: Floats, weights: Floats) -> Floats:
+    """X' diag(w) X for each row w of the non-negative `weights`."""
+    width = X.shape[1]
+    grams = np.empty((len(weights), width, width))
+    if _worth_pairing(len(weights), width):
+        first, second = _upper(width)
+        grams[:, first, second] = grams[:, second, first] = weights @ _column_pairs(X).T
+        return grams
+    scaled = np.empty_like(X)
+    for gram, root in zip(grams, np.sqrt(weights), strict=True):
+        np.multiply(X, root[:, None], out=scaled)
+        gram[...] = scaled.T @ scaled
+    return grams
+
+
+def quadratic_forms(X: Floats, matrices: Floats) -> Floats:
+    """(matrices, rows): x'Ax for each symmetric matrix A and each row x."""
+    if _worth_pairing(len(matrices), X.shape[1]):
+        first, second = _upper(X.shape[1])
+        packed = matrices[:, first, second] * np.where(first == second, 1, 2).astype(X.dtype)
+        return packed @ _column_pairs(X)
+    return np.array([np.vecdot(X @ matrix, X) for matrix in matrices])
+
+
+def pair_weights(mean: Floats) -> Floats:
+    """(fits, pairs, rows), from the probabilities (fits, outputs, rows)."""
+    if mean.shape[1] == 1:
+        return mean * (1 - mean)
+    first, second = _upper(mean.shape[1], 1)
+    return mean[:, first] * mean[:, second]
+
+
+def assemble(grams: Floats, outputs: int) -> Floats:
+    """From (fits, pairs, width, width) to Hessians whose unknowns run class by class."""
+    fits, _, width, _ = grams.shape
+    if outputs == 1:
+        return grams[:, 0]
+    first, second = _upper(outputs, 1)
+    blocks = np.zeros((fits, outputs, outputs, width, width))
+    blocks[:, first, second] = blocks[:, second, first] = -grams
+    blocks[:, range(outputs), range(outputs)] = -blocks.sum(axis=2)
+    return blocks.swapaxes(2, 3).reshape(fits, outputs * width, outputs * width)
+
+
+def pair_forms(inverse: Floats, outputs: int) -> Floats:
+    """(fits, pairs, width, width): each inverse Hessian along each pair's eₖ − eₗ."""
+    if outputs == 1:
+        return inverse[:, None]
+    width = inverse.shape[1] // outputs
+    blocks = inverse.reshape(-1, outputs, width, outputs, width).swapaxes(2, 3)
+    k, m = _upper(outputs, 1)
+    return blocks[:, k, k] + blocks[:, m, m] - blocks[:, k, m] - blocks[:, m, k]
+
+
+def removal_shifts(forms: Floats, mean: Floats, pull: Floats, weights: Floats) -> Floats:
+    """How a Newton step moves each row's own scores once that row is left out.
+
+    With A = x'H⁻¹x, curvature W and gradient g, both weighted, it is (I − AW)⁻¹Ag.
+
+    forms : (fits, pairs, rows), the quadratic forms of `pair_forms`.
+    mean, pull : (fits, outputs, rows), the probabilities and the unweighted gradient.
+    """
+    forms = forms * weights
+    outputs = mean.shape[1]
+    if outputs == 1:
+        return forms * pull / np.maximum(1 - forms * pair_weights(mean), 1e-12)
+    # Scores matter only up to a shared shift, and up to that A is −½ of the pairs' forms.
+    first, second = _upper(outputs, 1)
+    spread = np.zeros((len(mean), mean.shape[2], outputs, outputs))
+    spread[..., first, second] = spread[..., second, first] = -0.5 * forms.swapaxes(1, 2)
+    chances, gradient = mean.swapaxes(1, 2)[..., None], pull.swapaxes(1, 2)[..., None]
+    system = (spread @ chances - spread) * chances.swapaxes(2, 3)
+    system += (1 + 1e-12) * np.eye(outputs)
+    return np.linalg.solve(system, spread @ gradient)[..., 0].swapaxes(1, 2)

@@ -1,0 +1,69 @@
+"""Batch gradient descent on the regularised cost J, as the textbooks write it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.threads import check_interrupt
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError
+
+# Without a given number of steps, stop when the gradient has shrunk by this, or give up.
+CONVERGED = 1e-9
+MOST_STEPS = 100_000
+# Each snapshot is this much later than the last, since the early steps change the most.
+SNAPSHOT_RATIO = 1.08
+
+# From coefficients (fits, outputs, width) to each fit's mean loss and its gradient.
+MeanLoss = Callable[[Floats], tuple[Floats, Floats]]
+
+
+class Schedule(NamedTuple):
+    """`rate` and `safe_rate`, which cannot raise the cost, have an entry for each fit."""
+
+    rate: Floats
+    safe_rate: Floats
+    steps: int | None
+
+
+class Descent(NamedTuple):
+    """
+    coef : (fits, outputs, width), after the last step.
+    history : the first fit's cost before the first step and after each.
+    snapshots : the first fit's coefficients after some of the steps, 0 and the last among them.
+    """
+
+    coef: Floats
+    history: Floats
+    snapshots: dict[int, Floats]
+
+
+def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
+    """Start from zeros. `ridge`, (fits, outputs, width), is each coefficient's lam/m."""
+    rate, coef = schedule.rate[:, None, None], np.zeros_like(ridge)
+    history, snapshots = [], {}
+    before = first_cost = first_slope = None
+    for step in range((schedule.steps or MOST_STEPS) + 1):
+        loss, gradient = mean_loss(coef)
+        cost = loss + (ridge * coef**2).sum(axis=(1, 2)) / 2
+        slope = np.abs(gradient + ridge * coef).max(axis=(1, 2))
+        if step == 0:
+            before, first_cost, first_slope = cost, cost, slope
+        if not (cost <= before + 1e-12 * first_cost).all():
+            raise SnugfitError(
+                f"The cost J rose at step {step:,} of gradient descent, so the rate "
+                f"{schedule.rate.max():g} is too large. A rate of {0.99 * schedule.safe_rate.min():.3g} "
+                "is safe, and rate='auto' finds it."
+            )
+        history.append(cost[0])
+        before = cost
+        if step >= SNAPSHOT_RATIO * next(reversed(snapshots), 0):
+            snapshots[step] = coef[0]
+            check_interrupt()
+        converged = schedule.steps is None and (slope <= CONVERGED * first_slope).all()
+        if converged or step == (schedule.steps or MOST_STEPS):
+            snapshots[step] = coef[0]
+            break
+        coef = coef * (1 - rate * ridge) - rate * gradient
+    return Descent(coef, np.array(history), snapshots)
