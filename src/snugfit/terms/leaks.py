@@ -26,7 +26,7 @@ def sample_size(width: int) -> int:
 
 def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
     """A lone column is never a leak: a calibration line is meant to fit almost perfectly."""
-    X, y = sample.X, sample.y
+    X, y = np.asarray(sample.X, np.float64), sample.y
     if len(encoding.columns) < 2 or len(y) < MIN_ROWS or y.min() == y.max():
         return []
     classes = target.classes is not None
@@ -69,11 +69,16 @@ def _standard(values: Floats) -> Floats:
 
 
 def _most_related(X: Floats, y: Floats, classes: bool) -> Ints:
-    if X.shape[1] <= SUSPECTS:
-        return np.arange(X.shape[1])
-    guides = y[:, None] == np.unique(y) if classes else np.column_stack([y, _ranks(y)])
-    related = np.square(_standard(guides).T @ _standard(X)).sum(axis=0)
-    return np.argsort(-related)[:SUSPECTS]
+    """The few columns that are worth sorting."""
+    if classes:
+        related = np.square(_standard(y[:, None] == np.unique(y)).T @ _standard(X)).sum(axis=0)
+        return np.argsort(-related)[:SUSPECTS]
+    # Whether pairs of rows are ordered as their targets are does not depend on a transform.
+    half = len(y) // 2
+    steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
+    agreement = np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)
+    closest = np.argsort(-agreement)[:SUSPECTS]
+    return closest[agreement[closest] > 1 / 3]
 
 
 def _unexplained(x: Floats, y: Floats) -> float:
