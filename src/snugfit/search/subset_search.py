@@ -1,0 +1,55 @@
+"""What a search for subsets gives its path, whatever the loss."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.search.path import Problem
+from snugfit.search.scoring import Scores
+from snugfit.solvers.subset import Pool, SubsetFits
+from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.terms.design import Design
+
+
+class Found(NamedTuple):
+    """The subsets found on all rows, and afresh in each split.
+
+    sizes : how many free columns each candidate may have.
+    proven : (candidates,), whether its subset on all rows is proven best.
+    splits_proven : whether every subset of every split is.
+    """
+
+    sizes: Ints
+    whole: SubsetFits
+    splits: Sequence[SubsetFits]
+    proven: Bools
+    splits_proven: bool
+
+
+class Searcher(ABC):
+    problem: Problem
+    design: Design
+    pool: Pool
+    # What was taken off the target, and must be given back to the intercept.
+    shift = 0.0
+
+    @abstractmethod
+    def search(self, sizes: Ints) -> Found: ...
+
+    @abstractmethod
+    def split_scores(self, found: Found) -> Scores:
+        """Score each split's fits on its test rows. There are at least two splits."""
+
+    def settle(self, found: Found, index: int) -> Found:
+        """Spend more work on the one candidate of the latest search that will be chosen."""
+        return found
+
+
+def pool_of(design: Design, mean: Floats, spread: Floats) -> Pool:
+    """From each column's moments. Constant terms are in neither part."""
+    usable = design.strengths(mean, spread).l1 < np.inf
+    kept = design.factors == 0
+    kept[0] = True
+    return Pool(np.flatnonzero(usable & kept), np.flatnonzero(usable & ~kept))
