@@ -31,6 +31,7 @@ class Column:
     """How one column is read. A model keeps this, to read new tables in the same way.
 
     decimal : the decimal mark, if the numbers were written with marks.
+    grouped : whether the other of point and comma was seen between thousands.
     unit : the sign or word beside the numbers, such as "$" or "%". It never rescales them.
     date_order : the order of day and month, if the dates were written with the year last.
     markers : the user's own markers of a missing value.
@@ -41,6 +42,7 @@ class Column:
     name: str
     kind: Kind
     decimal: Literal[".", ","] | None = None
+    grouped: bool = False
     unit: str = ""
     date_order: DateOrder | None = None
     markers: tuple[str, ...] = ()
@@ -57,6 +59,7 @@ class Column:
         details = [
             "numbered categories" if self.coded else self.kind,
             self.decimal == "," and "decimal comma",
+            self.grouped and "thousands marks",
             self.unit and f"in {self.unit}",
             self.date_order,
             self.markers and f"{listed(self.markers)} as missing",

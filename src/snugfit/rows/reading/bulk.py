@@ -7,7 +7,6 @@ that the two agree on every value and every error.
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, NamedTuple
@@ -18,9 +17,9 @@ import polars as pl
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
 from snugfit.rows.reading.frames import cells_of_series
 from snugfit.rows.reading.infer import file_mark, tally
-from snugfit.rows.reading.layout import Grid, Layout, without_footer
+from snugfit.rows.reading.layout import TOTAL, Grid, Layout, without_footer
 from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
-from snugfit.rows.reading.stored import StoredFile
+from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.rows.reading.text import decode, split_rows
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading, option
@@ -45,8 +44,9 @@ class Plain(NamedTuple):
 def plain_columns(head: Grid, reading: Reading) -> Plain:
     """Find the columns that Polars may try to parse as numbers."""
     texts = {name: tally([head], name, ()).texts for name in head.positions}
-    mark = file_mark(texts.values()) or "."
-    settled = reading.decimal == mark or (not reading.decimal and file_mark(texts.values()))
+    shown = file_mark(texts.values())
+    mark = shown or "."
+    settled = mark == (reading.decimal or shown)
     gaps = {}
     for name, found in texts.items():
         bare = found and plain_numbers(found, mark) is not None
@@ -83,15 +83,32 @@ class TextFile:
                     yield Block(self, data, frame, line)
                     line += frame.height
 
-    def parse(self, data: bytes, numbers: bool) -> pl.DataFrame:
-        """Every cell of a block: the plain columns as `numbers` if so asked, the rest as text."""
-        if self.separator == " ":
+    def held(self) -> list[Stretch]:
+        """Every row. A file that is regular throughout is one block, which Polars maps itself."""
+        direct = not self.recode and not self.file.magic.startswith(GZIP)
+        if direct and self.plain.mark == "." and self.separator in "\t;|,":
+            with self.file.unchanged():
+                frame = self._attempt(None, numbers=True)
+            complete = frame is not None and not frame.to_series(-1).has_nulls()
+            if (
+                frame is not None
+                and complete
+                and not any(map(TOTAL.match, map(str, frame.row(-1))))
+            ):
+                return [Block(self, None, frame, self.first_line)]
+        return list(self.stretches(()))
+
+    def parse(self, data: bytes | None, numbers: bool) -> pl.DataFrame:
+        """A block, or else the file: the plain columns as `numbers` if asked, the rest as text."""
+        if data and self.separator == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         gaps = self.plain.gaps if numbers else {}
         markers = {str(self.layout.positions[name]): gap for name, gap in gaps.items()}
         keys = map(str, range(self.layout.width))
         return pl.read_csv(
-            data,
+            self.file.path if data is None else data,
+            skip_lines=self.first_line - 1 if data is None else 0,
+            glob=False,
             has_header=False,
             separator=self.separator,
             schema={key: pl.Float64 if key in markers else pl.String for key in keys},
@@ -111,7 +128,7 @@ class TextFile:
             else:
                 yield data, False
                 data = following
-        cut = len(data)
+        cut = len(data.rstrip(b' \r\n"' + self.separator.encode()))
         for _ in range(TAIL_LINES):
             cut = max(data.rfind(b"\n", 0, cut), 0)
         while cut and data.count(b'"', cut) % 2:
@@ -123,15 +140,11 @@ class TextFile:
     def _regular(self, data: bytes) -> pl.DataFrame | None:
         """The block as a frame, if each line is one row with the right number of cells."""
         separator, quoted = self.separator.encode(), b'"' in data
-        if len(separator) > 1 or (quoted and (separator == b" " or separator + b' "' in data)):
+        if len(separator) > 1 or (quoted and separator == b" "):
             return None
-        frame = None
         # With a decimal comma, Polars would still take the point in 25.461 for a decimal mark.
-        for numbers in (True, False) if self.plain.mark == "." or b"." not in data else (False,):
-            with suppress(pl.exceptions.PolarsError):
-                frame = self.parse(data, numbers)
-                break
-        if frame is None or (quoted and frame.height != data.count(b"\n")):
+        frame = self._attempt(data, True) if self.plain.mark == "." or b"." not in data else None
+        if frame is None and (frame := self._attempt(data, False)) is None:
             return None
         # Polars fills a short row with nulls, so only counting can tell it from one with gaps.
         if frame.to_series(-1).has_nulls():
@@ -140,6 +153,15 @@ class TextFile:
             if empty or bare.count(separator) != frame.height * (frame.width - 1):
                 return None
         return frame
+
+    def _attempt(self, data: bytes | None, numbers: bool) -> pl.DataFrame | None:
+        """The frame, unless Polars refuses, or meets a cell that spans lines or a spaced quote."""
+        try:
+            frame = self.parse(data, numbers)
+        except pl.exceptions.PolarsError:
+            return None
+        texts = (series for series in frame if series.dtype == pl.String)
+        return None if any(text.str.contains('[\r\n]|^ +"').any() for text in texts) else frame
 
     def _grid(self, data: bytes, line: int, last: bool) -> Grid:
         label = self.file.label
@@ -151,9 +173,11 @@ class TextFile:
 
 
 class Block(Stretch):
-    """A regular block, whose rows are the lines from `line` on."""
+    """Regular rows, one on each line from `line` on. Without `data`, they are the whole file."""
 
-    def __init__(self, source: TextFile, data: bytes, frame: pl.DataFrame, line: int) -> None:
+    def __init__(
+        self, source: TextFile, data: bytes | None, frame: pl.DataFrame, line: int
+    ) -> None:
         self.source, self.data, self.frame, self.line = source, data, frame, line
         self.count = frame.height
         self._cells: dict[str, Cells] = {}
@@ -193,7 +217,8 @@ class Block(Stretch):
 
     @cached_property
     def _texts(self) -> pl.DataFrame:
-        return self.source.parse(self.data, numbers=False)
+        with self.source.file.unchanged():
+            return self.source.parse(self.data, numbers=False)
 
 
 class _Recoded:

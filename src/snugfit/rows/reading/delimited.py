@@ -1,7 +1,7 @@
 """Open a file of delimited text."""
 
 from snugfit.rows.reading.cells import Source
-from snugfit.rows.reading.layout import HEAD_ROWS, Grid, find_layout, without_footer
+from snugfit.rows.reading.layout import Grid, find_layout, without_footer
 from snugfit.rows.reading.stored import StoredFile
 from snugfit.rows.reading.text import decode, find_separator, split_rows
 from snugfit.spec.errors import Note, SnugfitError
@@ -10,9 +10,7 @@ from snugfit.spec.reading import Reading, option
 # Python's csv module reads this much in less time than Polars takes to import.
 SMALL_BYTES = 2**22
 # A larger file is sniffed from this much, or from more if its lines are very long.
-HEAD_BYTES, HEAD_LINES = 2**16, 60
-
-_CODE_FENCE = "```"
+HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
 
 
 def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
@@ -36,9 +34,9 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
 
     from snugfit.rows.reading.bulk import TextFile, plain_columns
 
-    head = Grid(
-        lines.part(layout.start, min(layout.start + HEAD_ROWS, len(lines.rows) - 1)), layout
-    )
+    # The last lines of a whole file may be remarks, and are left to the pass that meets them.
+    body = without_footer(lines.part(layout.start), layout)[0]
+    head = Grid(body.part(0, HEAD_LINES), layout)
     # Polars takes UTF-8 whose lines end in LF or CRLF. An ASCII head leaves the encoding open.
     as_it_is = encoding in ("ascii", "utf_8") and "\r" not in text.replace("\r\n", "")[:-1]
     piece = TextFile(
@@ -57,10 +55,10 @@ def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
     """The start of the file, cut between two characters, and whether that is all of it."""
     with file.open() as stream:
         data = stream.read(size)
-        while more := stream.read(len(data)):
-            data += more
-            if max(data.count(b"\n"), data.count(b"\r")) >= HEAD_LINES or len(data) > 2**26:
+        while max(data.count(b"\n"), data.count(b"\r")) < HEAD_LINES and len(data) < MOST_BYTES:
+            if not (more := stream.read(len(data))):
                 break
+            data += more
         if not stream.read(1):
             return data, True
     # In every encoding, a character starts at a multiple of four that follows a low byte.
@@ -70,7 +68,7 @@ def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
 
 def _whole_rows(text: str) -> str:
     """Cut off the last line, which is incomplete, and any quoted cell that it leaves open."""
-    lines = text.splitlines(keepends=True)[:-1]
+    lines = text.splitlines(keepends=True)[:-1] or [text]
     quotes = sum(line.count('"') for line in lines)
     for dropped, line in enumerate(reversed(lines[len(lines) // 2 :])):
         if quotes % 2 == 0:
@@ -85,7 +83,7 @@ def _refuse_other_formats(text: str, label: str) -> None:
         "JSON": ('{"', '[{"', "[["),
         "HTML or XML": ("<!doctype", "<html", "<?xml", "<table"),
         "a PDF document": ("%pdf",),
-        "Markdown, with a code fence (```)": (_CODE_FENCE,),
+        "Markdown, with a code fence (```)": ("```",),
         "a Git LFS pointer": ("versionhttps://git-lfs",),
     }
     for form, starts in forms.items():

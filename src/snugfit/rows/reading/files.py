@@ -8,12 +8,12 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
 from snugfit.rows.reading import delimited
-from snugfit.rows.reading.cells import Source
+from snugfit.rows.reading.cells import Piece, Source, Stretch
 from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.reading import Reading
@@ -38,7 +38,7 @@ def open_files(patterns: Sequence[str | os.PathLike[str]], reading: Reading) -> 
     streamed = sum(size for _, size in opened) > STREAM_BYTES
     pieces = [piece for source in sources for piece in source.pieces]
     if not streamed:
-        pieces = [stretch for piece in pieces for stretch in piece.stretches(first.names)]
+        pieces = [stretch for piece in pieces for stretch in _held(piece, first.names)]
     # A lone file keeps its own list, to which a stream adds what it finds at its end.
     notes = [note for source in sources for note in source.notes] if files[1:] else first.notes
     paths = [file.path for file in files]
@@ -58,6 +58,10 @@ def _open(file: StoredFile, reading: Reading, small: bool) -> tuple[Source, int]
     if file.size and file.path.suffix.lower() == ".parquet":
         raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
     return delimited.open_delimited(file, reading, small), _text_size(file)
+
+
+def _held(piece: Piece, names: Sequence[str]) -> Iterable[Stretch]:
+    return piece.held() if hasattr(piece, "held") else piece.stretches(names)
 
 
 def _text_size(file: StoredFile) -> int:

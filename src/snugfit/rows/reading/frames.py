@@ -22,6 +22,8 @@ from snugfit.spec.errors import SnugfitError
 
 # Up to this many rows, Python's lists are quicker than a frame library's operations.
 FEW_ROWS = 64
+# Up to this many cells, copying a whole frame is quicker than choosing among its columns.
+FEW_CELLS = 2**15
 UNNAMED = "x0"
 
 
@@ -39,7 +41,11 @@ class Frame(Stretch):
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            self._cells[name] = cells_of_series(self._series(self.positions[name]), name)
+            at = self.positions[name]
+            if self._numeric[at] and self._objects is not None:
+                self._cells[name] = Cells("number", self._objects[:, at].astype(np.float64))
+            else:
+                self._cells[name] = cells_of_series(self._series(at), name)
         return self._cells[name]
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
@@ -51,9 +57,9 @@ class Frame(Stretch):
         chosen = slice(first, last + 1) if positions == [*range(first, last + 1)] else positions
         if len(set(positions)) == len(self.positions) and isinstance(chosen, slice):
             return _to_matrix(self.native)
+        if self.count * len(self.positions) <= FEW_CELLS and all(self._numeric):
+            return _to_matrix(self.native)[:, chosen]
         if libraries.is_pandas_dataframe(self.native):
-            if self.count <= FEW_ROWS**2 and all(self._numeric):
-                return _to_matrix(self.native)[:, chosen]
             return _to_matrix(self.native.iloc[:, chosen])
         return _to_matrix(nw.from_native(self.native, eager_only=True)[:, chosen].to_native())
 
@@ -66,6 +72,15 @@ class Frame(Stretch):
         if libraries.is_polars_dataframe(self.native):
             return self.native.to_series(position)
         return self.native.column(position)
+
+    @cached_property
+    def _objects(self) -> Any:
+        """A small pandas frame as one array, which costs less than a series for each column."""
+        if not libraries.is_pandas_dataframe(self.native):
+            return None
+        if all(self._numeric) and self.count * len(self.positions) <= FEW_CELLS:
+            return self.native.to_numpy(np.float64)
+        return self.native.to_numpy(object) if self.count <= FEW_ROWS else None
 
     @cached_property
     def _numeric(self) -> list[bool]:
@@ -153,6 +168,10 @@ def cells_of_series(native: Any, name: str) -> Cells:
         if libraries.is_polars_series(native):
             return Cells("category", _labels_of_text(series.cast(nw.String)))
         return _cells_of_dictionary(native.combine_chunks())
+    if dtype == nw.Boolean and len(series) > FEW_ROWS:
+        codes = series.cast(nw.Int64).fill_null(-1).to_numpy()
+        levels = [truth if (codes == truth).any() else None for truth in (False, True)]
+        return Cells("boolean", relabel(Labels(codes, levels), levels))
     if dtype == nw.String and len(series) > FEW_ROWS:
         return Cells("written", _labels_of_text(series))
     return cells_of_column(series.to_list(), name)
@@ -161,8 +180,8 @@ def cells_of_series(native: Any, name: str) -> Cells:
 def _cells_of_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if dtype.name == "category":
-        labels = Labels(*series.factorize())
-        return Cells("category", Labels(labels.codes, labels.levels.tolist()))  # type: ignore[attr-defined]
+        codes, levels = series.factorize()
+        return Cells("category", Labels(codes, levels.tolist()))
     if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
         return cells_of_column(series.to_numpy(), name)
     if dtype.kind in "fiu":

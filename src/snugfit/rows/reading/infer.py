@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.reading.cells import GAPS, VALUE_GAPS, Source, Stretch, as_labels, as_written
+from snugfit.rows.reading.cells import (
+    GAPS,
+    VALUE_GAPS,
+    Source,
+    Stretch,
+    Typed,
+    as_labels,
+    as_written,
+)
 from snugfit.rows.reading.convert import misfit, present, read_present
 from snugfit.rows.reading.dates import weigh_orders
 from snugfit.rows.reading.numerals import (
@@ -19,7 +27,7 @@ from snugfit.rows.reading.numerals import (
     read_numbers,
     weigh_marks,
 )
-from snugfit.rows.table import Column
+from snugfit.rows.table import Column, Kind, Labels
 from snugfit.spec.arrays import Bools, Ints
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
@@ -49,9 +57,13 @@ def tally(
 ) -> Tally:
     total: Counter[str] = Counter()
     for stretch in stretches:
-        labels = as_written(stretch.cells(name))
+        cells, weight = stretch.cells(name), 1
+        if not isinstance(cells.values, Labels):
+            weight = -(-stretch.count // SAMPLE_TEXTS) or 1
+            cells = cells._replace(values=cells.values[::weight])
+        labels = as_written(cells)
         step = -(-len(labels.levels) // SAMPLE_TEXTS) or 1
-        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1::step]
+        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1::step] * weight
         texts = present(labels.levels[::step], markers, gaps)
         for text, count in zip(texts, counts.tolist(), strict=True):
             if text is not None and count:
@@ -82,15 +94,12 @@ class Judge:
         """How to read a column. The user may have `wanted` "categories" or "numbers"."""
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {stretch.kind(name) for stretch in stretches}
-        if kinds == {"number"}:
-            if head := self.source.head:
-                mark = self._mark(column, tally([head], name, column.markers).texts, [])
-                column = replace(column, decimal=mark)
-            return replace(column, kind="text", coded=True) if wanted == "categories" else column
+        if "number" in kinds and (typed := self._as_typed_numbers(column, stretches)):
+            return replace(typed, kind="text", coded=True) if wanted == "categories" else typed
         if wanted == "categories" or (kinds == {"category"} and not wanted):
             return self._as_categories(column, stretches, typed=kinds == {"category"})
         if len(kinds) == 1 and not wanted and (kind := kinds.pop()) in ("date", "time", "boolean"):
-            return replace(column, kind=kind)  # type: ignore[arg-type]
+            return replace(column, kind=kind)
         found = tally(stretches, name, column.markers)
         if wanted == "numbers":
             return self._as_forced_numbers(column, found, stretches)
@@ -105,17 +114,33 @@ class Judge:
         self, name: str, column: Column, stretches: Sequence[Stretch], trained: Sequence[Column]
     ) -> Column:
         """Follow this source's spelling of a trained column, and the training where it is open."""
-        texts = tally(stretches, name, column.markers).texts
+        written = [stretch for stretch in stretches if stretch.kind(name) == "written"]
+        if not written:
+            return column
+        texts = tally(written, name, column.markers).texts
         if column.kind == "date":
             return replace(column, date_order=self._order(column, texts))
-        if all(other.decimal != self._file_mark for other in trained) and self._file_mark:
-            # The table was saved in another way, so the training's mark says nothing about it.
-            column = replace(column, decimal=None)
+        if (example := weigh_marks(texts).example) and column.decimal:
+            saved_anew = self._file_mark not in {None, *(other.decimal for other in trained)}
+            # The training's mark says nothing of another spelling, or of one that it never met.
+            if saved_anew or not (column.grouped or column.decimal in example):
+                column = replace(column, decimal=None)
         column = replace(column, decimal=self._mark(column, texts, self.notes))
         units = set(read_numbers(texts, column.decimal).units) - {""}
         if not column.unit and len(units) == 1 and is_currency(min(units)):
             return replace(column, unit=min(units))
         return column
+
+    def _as_typed_numbers(self, column: Column, stretches: Sequence[Stretch]) -> Column | None:
+        """The column as numbers, if the stretches that hold it as text agree with the others."""
+        if head := self.source.head:
+            texts = tally([head], column.name, column.markers).texts
+            column = replace(column, decimal=self._mark(column, texts, []))
+        others = [stretch for stretch in stretches if stretch.kind(column.name) != "number"]
+        if not others:
+            return column
+        texts = tally(others, column.name, column.markers).texts
+        return None if np.isnan(read_present(texts, column)).any() else column
 
     def _as_written(self, column: Column, found: Tally, stretches: Sequence[Stretch]) -> Column:
         """Take the reading that fits the most rows, unless too many do not fit."""
@@ -143,8 +168,12 @@ class Judge:
         mark = self._mark(column, found.texts, doubts)
         values, units = read_numbers(found.texts, mark)
         fits = ~np.isnan(values)
+        grouped = bool(mark) and ("." if mark == "," else ",") in "".join(
+            text for text in found.texts if not isinstance(text, Typed)
+        )
+        column = replace(column, decimal=mark, grouped=grouped)
         if not any(units):
-            return replace(column, decimal=mark), fits
+            return column, fits
         rows: Counter[str] = Counter()
         for unit, count in zip(units, (found.counts * fits).tolist(), strict=True):
             rows[unit] += count
@@ -152,7 +181,7 @@ class Judge:
         unit = max(rows, key=lambda unit: (is_currency(unit), rows[unit]))
         allowed = (unit, "") if is_currency(unit) else (unit,)
         fits &= np.isin(units, allowed) | ((values == 0) & np.isin(units, [""]))
-        return replace(column, decimal=mark, unit=unit), fits
+        return replace(column, unit=unit), fits
 
     def _point_out(
         self, column: Column, found: Tally, fits: Bools, stretches: Sequence[Stretch]
@@ -178,8 +207,9 @@ class Judge:
     def _as_categories(self, column: Column, stretches: Sequence[Stretch], typed: bool) -> Column:
         if typed:
             levels = as_labels(stretches[0].cells(column.name)).levels
-            coded = bool(levels) and all(type(level) in (int, float) for level in levels)
-            return replace(column, kind="text", coded=coded)
+            types = set(map(type, levels))
+            kind: Kind = "boolean" if types == {bool} else "text"
+            return replace(column, kind=kind, coded=bool(types) and types <= {int, float})
         texts = tally(stretches, column.name, column.markers, GAPS).texts
         mark = self._mark(column, texts, [])
         values, units = read_numbers(texts, mark)
@@ -252,7 +282,8 @@ class Judge:
 
 
 def _locate(stretches: Sequence[Stretch], name: str, text: str) -> str:
-    for stretch in stretches:
+    # Numbers are slow to write out, and seldom the misfit.
+    for stretch in sorted(stretches, key=lambda stretch: stretch.kind(name) == "number"):
         labels = as_written(stretch.cells(name))
         hits = [level == text for level in present(labels.levels, ())]
         rows = np.flatnonzero(np.array([*hits, False])[labels.codes])

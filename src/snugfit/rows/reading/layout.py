@@ -16,9 +16,9 @@ from snugfit.spec.reading import option
 # The header is sought in this many rows, and the last few of them show the columns' types.
 HEAD_ROWS, TYPE_ROWS = 200, 9
 
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
 _YEAR = re.compile(r"(1[89]|20)\d\d")
-_IN_BRACKETS = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(r"[(\[].*[)\]]|[$€£¥%]|°[CF]|USD|EUR|GBP|[kcm]?m[23²³]?|[km]?g")
 
 Row = Sequence[str]
 
@@ -75,12 +75,13 @@ def find_layout(lines: Lines, given: Sequence[str]) -> Layout:
     """Find the header and the first row of data. `given` holds the user's names, if any."""
     if not lines.rows:
         raise SnugfitError(f"{lines.origin} is empty.")
-    head = _Head([[cell.strip() for cell in row] for row in lines.rows[:HEAD_ROWS]])
+    head = _Head(lines.part(0, HEAD_ROWS))
     header, start = head.header_and_start(given)
     if start == len(lines.rows):
         raise SnugfitError(f"{lines.origin} has a header but no rows of data.")
     names = [] if header is None else head.rows[header]
-    names = [names[0].lstrip("# "), *names[1:]] if header in head.comments else names
+    if header in head.comments:
+        names = [names[0].lstrip("#").strip(), *names[1:]]
     used = _used_columns(names, lines.rows[start:], head.width)
     if names and used[-1] >= len(names):
         at = next(at for at in range(start, len(lines.rows)) if len(lines.rows[at]) > len(names))
@@ -123,8 +124,9 @@ def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:
 class _Head:
     """The first rows of a grid, stripped, and what they show of the table's shape."""
 
-    def __init__(self, rows: list[list[str]]) -> None:
-        self.rows = rows
+    def __init__(self, lines: Lines) -> None:
+        self.rows = rows = [[cell.strip() for cell in row] for row in lines.rows]
+        self.numbers = lines.numbers
         self.comments = {at for at, row in enumerate(rows) if _is_comment(row)}
         plain = [row for at, row in enumerate(rows) if at not in self.comments] or rows
         later = plain[len(plain) // 2 :]
@@ -134,7 +136,7 @@ class _Head:
         # For each column of numbers or dates, which it holds.
         self.types: dict[int, str] = {}
         for at, column in enumerate(zip(*later, strict=True)):
-            found = Counter(filter(None, map(_type_of, column)))
+            found = Counter(filter(None, map(type_of, column)))
             for kind in "number", "moment":
                 if 2 * found[kind] >= found.total() > 0:
                     self.types[at] = kind
@@ -149,34 +151,44 @@ class _Head:
             first = full[0]
             is_header = not given or [*map(str.lower, given)] == [*map(str.lower, rows[first])]
             return (first, first + 1) if is_header else (None, first)
-        if self._has_numbers_for_names(data):
+        if not given and self._has_numbers_for_names(data):
             return data, data + 1
         above = [at for at in full if at < data]
-        wordy = [at for at in above if not self._values(rows[at])]
         if not above:
             # NumPy and others write the header as a comment.
             last = rows[data - 1] if data - 1 in self.comments else []
             is_header = len(last) == self.width and not last[0].endswith(":")
             return (data - 1 if is_header else None), data
-        if not wordy:
-            # A row with a stray word is data too, so the first of those that fit is the header.
-            header = next((at for at in above if len(rows[at]) == self.width), above[-1])
-            return header, header + 1
-        last_wordy = wordy[-1]
-        if last_wordy - 1 in wordy and self._is_complete(rows[last_wordy - 1]):
-            return self._among_neighbours(wordy, data)
-        return last_wordy, last_wordy + 1
+        header = self._header_among(above)
+        return header, header + 1 + (header + 2 == data and self._is_units(rows[header + 1]))
 
-    def _among_neighbours(self, wordy: list[int], data: int) -> tuple[int, int]:
-        """Tell the header from details above it, and from units or stray words below it."""
-        first = last = wordy[-1]
-        while first - 1 in wordy and self._is_complete(self.rows[first - 1]):
-            first -= 1
-        if self.width == 2 and self.rows[first][0].endswith(":"):
-            return last, last + 1
-        below = [self.rows[first + 1][at] for at in self.types if at < len(self.rows[first + 1])]
-        units = len(below) > 1 or any(map(_IN_BRACKETS.fullmatch, below))
-        return first, first + (2 if units and first + 1 == last else 1)
+    def _header_among(self, above: list[int]) -> int:
+        """Choose between details above the header, the header, and odd rows of data below it."""
+        rows, numbers = self.rows, self.numbers
+        wordy = [at for at in above if self._words(rows[at]) and not self._values(rows[at])]
+        if not wordy:
+            return next((at for at in above if len(rows[at]) == self.width), above[-1])
+        last = wordy[-1]
+        # The first complete row of names that no empty line cuts off from the data.
+        names = [
+            at
+            for at in wordy
+            if numbers[last] - numbers[at] == last - at
+            and self._is_complete(rows[at])
+            and not rows[at][0].endswith(":")
+        ]
+        return min(names, key=lambda at: "moment" in map(type_of, rows[at]), default=last)
+
+    def _words(self, row: list[str]) -> list[str]:
+        """The row's cells in the columns of numbers and dates, but for gaps."""
+        return [row[at] for at in self.types if at < len(row) and type_of(row[at])]
+
+    def _is_units(self, row: list[str]) -> bool:
+        """Whether a row gives the units of the columns, rather than data with a slip."""
+        words = self._words(row)
+        if self._values(row) or not words:
+            return False
+        return len(words) > 1 or _UNIT.fullmatch(words[0]) is not None
 
     def _is_full(self, row: list[str]) -> bool:
         return 2 * sum(map(bool, row)) > self.filled or (
@@ -189,16 +201,15 @@ class _Head:
         return len(set(names)) == len(names) >= self.filled
 
     def _values(self, row: list[str]) -> int:
-        return sum(at < len(row) and _type_of(row[at]) == kind for at, kind in self.types.items())
+        return sum(at < len(row) and type_of(row[at]) == kind for at, kind in self.types.items())
 
     def _is_data(self, at: int) -> bool:
         row = self.rows[at]
-        found = [_type_of(row[column]) for column in self.types if column < len(row)]
         fitting = self._values(row)
-        if at in self.comments or not fitting or fitting < sum(map(bool, found)):
+        if at in self.comments or not fitting or fitting < len(self._words(row)):
             return False
         # "Exported, 2024" is a title, and "1, 2" is a row, even if it is short.
-        return self._is_full(row) or "word" not in map(_type_of, row)
+        return self._is_full(row) or "word" not in map(type_of, row)
 
     def _has_numbers_for_names(self, at: int) -> bool:
         """Whether a row of numbers names the columns: by years, or by a count from zero."""
@@ -220,7 +231,8 @@ def _is_near_year(text: str) -> bool:
     return len(text) == 4 and text.isdecimal()
 
 
-def _type_of(text: str) -> str | None:
+def type_of(text: str) -> str | None:
+    """Whether a stripped cell is a "number", a "moment" or a "word". A gap is none of them."""
     if text.lower() in VALUE_GAPS:
         return None
     return "number" if is_number(text) else "moment" if is_moment(text) else "word"
@@ -228,17 +240,17 @@ def _type_of(text: str) -> str | None:
 
 def _is_comment(row: Row) -> bool:
     """Whether a row starts with "# ". "#", "#1" and "#N/A" are ordinary cells."""
-    return row[0].startswith(("# ", "##")) or (len(row) == 1 and row[0].startswith("#"))
+    return row[0].startswith(("# ", "#\xa0", "##")) or (len(row) == 1 and row[0].startswith("#"))
 
 
 def _is_remark(row: Row) -> bool:
     filled = [cell.strip() for cell in row if cell.strip()]
-    return len(filled) == 1 and _type_of(filled[0]) == "word"
+    return len(filled) == 1 and type_of(filled[0]) == "word"
 
 
 def _is_total(row: Row, above: Sequence[Row]) -> bool:
     at, label = next(((at, cell) for at, cell in enumerate(row) if cell.strip()), (0, ""))
-    if not _TOTAL.fullmatch(label.strip()) or len(row) == 1:
+    if not TOTAL.fullmatch(label.strip()) or len(row) == 1:
         return False
     return not any(len(other) > at and other[at] == label for other in above)
 

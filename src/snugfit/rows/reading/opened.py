@@ -16,6 +16,9 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import Reading
 
+# A stream's written columns are judged by no fewer rows than this.
+SAMPLE_ROWS = 200
+
 
 @dataclass(frozen=True)
 class PiecePart:
@@ -101,8 +104,7 @@ class OpenTable:
             and self._columns.get(name) != column
         ]
         for name, stretches in self._samples(foreign):
-            if any(stretch.kind(name) == "written" for stretch in stretches):
-                found[name] = self._judge.adapt(name, found[name], stretches, columns)
+            found[name] = self._judge.adapt(name, found[name], stretches, columns)
         return [
             (PartitionPart if hasattr(piece, "partition") else PiecePart)(piece, found)
             for piece in self._source.pieces
@@ -140,28 +142,33 @@ class OpenTable:
             yield from piece.stretches(names)
 
     def _samples(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[Stretch]]]:
-        """For each column, the stretches to judge it by: all, or a stream's first that tells."""
+        """For each column, the stretches to judge it by: all, or the first of a stream."""
         if not names:
             return
         if not self.streamed:
             stretches = list(self._stretches(names))
             yield from ((name, stretches) for name in names)
             return
-        # For a column that is still open, the first stretch in which it was not empty.
         waiting: dict[str, list[Stretch]] = {name: [] for name in names}
         for stretch in self._stretches(names):
             for name in list(waiting) if stretch.count else ():
-                written = stretch.kind(name) == "written"
-                texts = (
-                    tally([stretch], name, tuple(self._reading.missing)).texts if written else []
-                )
-                if not written or (texts and not self._leaves_order_open(texts)):
+                if self._settles(name, stretch, waiting[name]):
                     yield name, [*waiting.pop(name), stretch]
-                elif texts and not waiting[name]:
-                    waiting[name] = [stretch]
             if not waiting:
                 return
         yield from waiting.items()
+
+    def _settles(self, name: str, stretch: Stretch, kept: list[Stretch]) -> bool:
+        """Whether a stream need be read no further. If not, the stretch may join those `kept`."""
+        if stretch.kind(name) != "written":
+            return True
+        texts = tally([stretch], name, tuple(self._reading.missing)).texts
+        rows = sum(earlier.count for earlier in kept)
+        if texts and rows + stretch.count >= SAMPLE_ROWS and not self._leaves_order_open(texts):
+            return True
+        if texts and rows < SAMPLE_ROWS:
+            kept.append(stretch)
+        return False
 
     def _leaves_order_open(self, texts: Sequence[str]) -> bool:
         if self._reading.dates:

@@ -6,29 +6,34 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from charset_normalizer import from_bytes
 
-from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, is_blank
+from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, is_blank, type_of
 from snugfit.rows.reading.numerals import is_number
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import option
 
-# A table has too few words to tell single-byte encodings apart, so the others must be named.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# In order of preference: a table has too few words to tell by its language which is right.
+ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
 # In order of preference. A space stands for any run of spaces and tabs.
 SEPARATORS = "\t;|, "
 # Random bytes are one tenth control characters, and text has next to none.
 BINARY_SHARE = 0.04
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x80-\x9f\ue000-\uf8ff]")
+_MARK = re.compile("^# +")
 _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]')
 
 
 def decode(data: bytes, encoding: str | None, origin: str) -> tuple[str, str]:
     """The text and its encoding."""
     allowed = [encoding.removesuffix("-sig")] if encoding else ENCODINGS
-    best = from_bytes(data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
+    best = min(
+        matches, key=lambda match: [*ENCODINGS, match.encoding].index(match.encoding), default=None
+    )
     text = "" if best is None else str(best).removeprefix("\ufeff")
     head = text[:4096]
     if best is None or len(_CONTROL.findall(head)) > max(1, BINARY_SHARE * len(head)):
@@ -70,8 +75,8 @@ def find_separator(text: str) -> str:
         return "\0"
     cuts = {separator: _cut(head, separator) for separator in SEPARATORS}
     shares = {separator: _regular_share(rows) for separator, rows in cuts.items()}
-    # Spaces occur in any prose, so they must cut nearly every row alike.
-    shares[" "] *= shares[" "] >= 0.75
+    # Spaces occur in any prose, so they must cut nearly every row alike, and set numbers apart.
+    shares[" "] *= shares[" "] >= 0.75 and _numeric_share(cuts[" "]) > 0
     best = max(shares.values())
     if best < 1 / 3:
         return "\0"
@@ -81,9 +86,10 @@ def find_separator(text: str) -> str:
     return max(tied, key=lambda separator: _numeric_share(cuts[separator]))
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> "csv._reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines)
+        # A comment's mark stays with its first word, so that "# x y" can name two columns.
+        lines = (_MARK.sub("#\xa0", line.replace("\t", " ").strip()) + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -99,9 +105,11 @@ def _cut(head: list[str], separator: str) -> list[Row]:
 
 
 def _is_one_column(head: list[str]) -> bool:
-    """Whether a bare name stands above numbers, whose commas are then no separators."""
-    named = bool(head) and not any(mark in head[0] for mark in "\t;|,") and len(head) > 1
-    return named and all(is_number(line.strip()) for line in head[1:])
+    """Whether a bare name stands above values, whose commas and spaces then separate nothing."""
+    if len(head) < 2 or any(mark in head[0] for mark in "\t;|,"):
+        return False
+    spaced_alike = {len(line.split()) for line in head} == {len(head[0].split())} != {1}
+    return not spaced_alike and all(type_of(line.strip()) != "word" for line in head[1:])
 
 
 def _regular_share(rows: list[Row]) -> float:
