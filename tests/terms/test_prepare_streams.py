@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import snugfit as sf
 from snugfit import SnugfitError
 from snugfit.rows import cluster
 from snugfit.rows.reading import files
@@ -119,6 +120,27 @@ def test_every_source_gives_the_rows_that_memory_does(source, classes, tmp_path,
     assert data.notes == expected.notes
     np.testing.assert_allclose(data.rough_centre, expected.rough_centre)
     np.testing.assert_array_equal(data.side("city"), expected.side("city"))
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (False, {}),
+        (False, {"degree": [1, 2], "cv": 5, "weights": "w"}),
+        (False, {"degree": 1, "penalty": "lasso"}),
+        (False, {"degree": 1, "penalty": None, "cv": sf.Groups("city")}),
+        (True, {"degree": 1}),
+    ],
+)
+def test_every_source_gives_the_same_model(classes, options, tmp_path, client):
+    frame = FRAME.assign(y=(FRAME.y > 7).where(FRAME.y.notna()).astype(float)) if classes else FRAME
+    expected, paths = sf.fit(frame, "y", **options), write(frame, tmp_path)
+    for table, scheduler in [(paths, None), (partitioned(frame), None), (paths, client)]:
+        fit = sf.fit(table, "y", scheduler=scheduler, **options)
+        assert (fit.degree, list(fit.terms)) == (expected.degree, list(expected.terms))
+        assert (fit.lam, fit.cv_error) == pytest.approx((expected.lam, expected.cv_error))
+        np.testing.assert_allclose(fit.coef, expected.coef, rtol=1e-6, atol=1e-9)
+    assert not np.allclose(sf.fit(frame[20:], "y", **options).predict(frame), fit.predict(frame))
 
 
 @settings(max_examples=10)

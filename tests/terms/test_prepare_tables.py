@@ -89,6 +89,18 @@ def test_rows_without_a_target_or_weight_are_left_out_and_counted(frame, named):
     assert data.place(0) == "row 3"
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])
+def test_a_target_taken_from_the_table_is_not_also_an_input(frame, form):
+    table = form(frame)
+    assert prepared(table, table["y"]).encoding == prepared(table).encoding
+    assert "y" in prepared(table, table["y"].shift(1)).encoding.names
+
+
+def test_whole_labels_come_back_whole(frame):
+    classes = prepared(frame.assign(y=np.arange(ROWS) % 2)).target.classes
+    assert (classes.tolist(), classes.dtype.kind) == ([0, 1], "i")
+
+
 def test_case_and_spaces_change_nothing(frame):
     frame["y"] = np.where(frame.y > 0, "up", "down")
     messy = frame.copy()

@@ -36,6 +36,15 @@ class Selection:
     all_levels: bool = True
     scheduler: Any = None
 
+    def __post_init__(self) -> None:
+        """Take a lone name, or any collection of names."""
+        for key in ("columns", "drop", "aside"):
+            names = getattr(self, key)
+            if isinstance(names, str | int):
+                object.__setattr__(self, key, (names,))
+            elif type(names) is not tuple and (names is not None or key != "columns"):
+                object.__setattr__(self, key, () if names is None else tuple(names))
+
 
 class ColumnUse(NamedTuple):
     """How a column was read and what became of it, in words, and how many gaps it has."""
@@ -66,7 +75,7 @@ class Dataset:
     rows: Rows
     encoding: Encoding
     target: Target
-    notes: Sequence[Note]
+    notes: list[Note]
     given: int
     kept: Callable[[], Ints]
     place: Callable[[int], str]

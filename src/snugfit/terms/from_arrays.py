@@ -98,7 +98,7 @@ def _read_target(
 def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:
     """An array's columns are x0, x1, ..., and may also be given by number."""
     whole = Encoding(width)
-    if selection.columns is None and not (len(selection.drop) or selection.aside):
+    if selection.columns is None and not (selection.drop or selection.aside):
         return whole, None
     roles = assign_roles(whole.columns, None, selection)
     positions = [int(name[1:]) for name in roles.inputs]

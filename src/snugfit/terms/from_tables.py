@@ -44,6 +44,8 @@ class Surveyed(NamedTuple):
 
 def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     table = as_table(X, selection.reading)
+    if selection.columns is None and _is_own_column(X, y, table.names):
+        y = y.name
     roles = replace(
         assign_roles(table.names, y, selection), strict=isinstance(table, DaskArrayTable)
     )
@@ -90,6 +92,17 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     )
 
 
+def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
+    """Whether y is `X[name]`, which must then not be an input as well."""
+    name = getattr(y, "name", None)
+    if len(names) == 1 or not hasattr(X, "dtypes") or name not in list(X.columns):
+        return False
+    column = X[name]
+    if not isinstance(name, str) or type(column) is not type(y):
+        return False
+    return column.__dask_keys__() == y.__dask_keys__() if is_dask(y) else column.equals(y)
+
+
 def _require_a_target(reader: TableReader) -> None:
     if reader.y is None:
         raise SnugfitError(f"Name the column to predict: one of {listed(reader.table.names, 12)}.")
@@ -132,6 +145,9 @@ def _choose_target(
             respelled += [f"{label!r} as {usual!r}"] * (label != usual)
         if respelled:
             notes.append(Note(f"In {name}, labels were matched: {listed(sorted(respelled), 4)}."))
+    elif labels and roles.target != GIVEN_TARGET and not any(label % 1 for label in labels):
+        # A table's numbers are all read as floats, but whole labels were surely written as such.
+        labels = Counter({int(label): count for label, count in labels.items()})
     target, found = choose_classes(name, labels, task, survey.labelled)
     notes += found
     if target is not None:

@@ -94,7 +94,6 @@ def among(rows: Ints | None, place: Place) -> Place:
 
 
 def _as_names(names: Any, known: Sequence[str]) -> list[str]:
-    names = [names] if isinstance(names, str | int) else names
     # An array's column 3 is x3.
     names = [f"x{n}" if isinstance(n, Integral) and f"x{n}" in known else n for n in names]
     return [find_name(name, known) for name in names]
