@@ -1,31 +1,38 @@
 """`fit` and `Fit`: the front door, which only wires the other parts together."""
 
-from functools import cached_property
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from numpy.typing import NDArray
+
+from snugfit.diagnosis.metrics import Score, score_of
+from snugfit.diagnosis.study import Study
+from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.rows.threads import own_threads
-from snugfit.search.curve import curve_of
 from snugfit.search.descent_path import DescentPath
-from snugfit.search.outcome import Outcome
-from snugfit.search.run import has_shortcut, run_search
-from snugfit.search.schemes import columns_set_aside, make_validation
-from snugfit.search.splits import NOT_VALIDATED
+from snugfit.search.schemes import columns_set_aside
 from snugfit.spec.arrays import Floats
-from snugfit.spec.errors import SnugfitError, warn_of
-from snugfit.spec.penalties import penalty_name
-from snugfit.spec.request import Request
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.penalties import NO_PENALTY
+from snugfit.spec.reading import Reading
+from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
-from snugfit.terms.dataset import Dataset, Selection
+from snugfit.terms.dataset import ColumnUse, Selection
 from snugfit.terms.prepare import prepare
+from snugfit.views import notebook, text
+
+_USUAL_READING = Reading()
 
 
 def fit(
     X: Any,
-    y: Any = None,
+    y: Any,
     *,
     degree: Any = "auto",
-    interactions: Any = "auto",
+    interactions: bool | str = "auto",
     penalty: Any = "ridge",
     cv: Any = "auto",
     rule: str = "auto",
@@ -33,84 +40,262 @@ def fit(
     weights: Any = None,
     standardize: bool = True,
     intercept: bool = True,
-    solver: Any = None,
-    **selection: Any,
+    solver: GradientDescent | None = None,
+    columns: Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+    reading: Reading = _USUAL_READING,
+    scheduler: Any = None,
 ) -> "Fit":
-    request = Request.of(
-        degree,
-        penalty,
-        interactions,
-        rule=rule,
-        standardize=standardize,
-        intercept=intercept,
-        solver=solver,
-    )
-    all_levels = penalty_name(request.penalty) != "none" or not intercept
+    """Find the model of y that neither underfits nor overfits.
+
+    A number fixes a setting, a list searches it, and leaving it out finds it.
+
+    Parameters
+    ----------
+    X : an array, a sparse matrix, a data frame, a Dask collection, or a path or glob of files.
+    y : the values or labels to predict, or the name of their column in X.
+    degree : an int, an iterable of them, or "auto", which also tries logs and averages.
+    interactions : whether inputs are multiplied with each other, or only raised to powers.
+    penalty : None, "ridge", "lasso", "elastic-net" or "subset"; or, with settings, a `Ridge`,
+        `Lasso`, `ElasticNet` or `Subset`.
+    cv : "auto", "loo", a number of folds, (train, test) index pairs, a scikit-learn splitter,
+        `Groups`, `TimeOrder` or `Holdout`.
+    rule : how to choose: "auto", "min", "one-se", "aic" or "bic".
+    task : "auto", "regression" or "classification".
+    weights : how many times each row counts, or the name of that column.
+    standardize : whether the penalty ignores each column's unit and origin.
+    intercept : whether the model has a constant term.
+    solver : None for the fastest exact method, or a `GradientDescent`.
+    columns, drop : the only columns to use as inputs, and those not to use.
+    reading : what a file cannot tell of itself, such as its markers for missing values.
+    scheduler : the address or client of a Dask cluster, whose workers then read the files.
+    """
+    options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
+    request = Request.of(degree, penalty, interactions, **options)
+    all_levels = request.penalty != NO_PENALTY and not hasattr(request.penalty, "size")
+    aside = columns_set_aside(cv)
+    selection = Selection(weights, task, columns, drop, aside, reading, all_levels, scheduler)
     with own_threads():
-        data = prepare(
-            X,
-            y,
-            Selection(
-                weights, task, aside=columns_set_aside(cv), all_levels=all_levels, **selection
-            ),
+        return Fit(Study(prepare(X, y, selection), request, cv))
+
+
+class _Detached:
+    """What is left of a `Study` after pickling: its results so far, without the rows."""
+
+    KEPT = frozenset(
+        [
+            "model",
+            "calibrated",
+            "notes",
+            "curve",
+            "verdict",
+            "overview",
+            "expected_error",
+            "held_score",
+            "summary",
+            "importance",
+            "coef_path",
+            "kept_shares",
+            "learning_curve",
+            "bias_variance",
+        ]
+    )
+
+    def __init__(self, study: Any) -> None:
+        vars(self).update((name, v) for name, v in vars(study).items() if name in self.KEPT)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise SnugfitError(
+            "This needs the training rows, which a pickled fit does not carry. Ask for it before "
+            "pickling, or fit again."
         )
-        return Fit(data, request, cv)
 
 
 class Fit:
-    def __init__(self, data: Dataset, request: Request, cv: Any) -> None:
-        self._data, self._request = data, request
-        self._validation, notes = make_validation(cv, data, has_shortcut(data, request))
-        outcome = run_search(data, request, NOT_VALIDATED if request.fixed else self._validation)
-        self._outcome = outcome
-        self._notes = [*data.notes, *notes, *outcome.notes]
-        self.degree, self.lam, self.train_error = (
-            outcome.degree,
-            outcome.choice.lam,
-            outcome.train_error,
-        )
-        self.model = Model(
-            data.encoding,
-            outcome.formula,
-            data.target.name,
-            data.target.classes,
-            self.degree,
-            penalty_name(request.penalty),
-            self.lam,
-            outcome.ranges,
-        )
-        warn_of(self._notes)
+    """The result of `fit`. What needs more work than the fit itself is computed on first use.
 
-    @cached_property
-    def _validated(self) -> Outcome:
-        if not self._request.fixed:
-            return self._outcome
-        self._data.check_unchanged()
-        with own_threads():
-            return run_search(self._data, self._request, self._validation)
+    degree, lam : what was chosen. With no penalty, or a subset, `lam` is 0.
+    dof : the effective degrees of freedom, the intercept included.
+    train_error : the mean squared error, or the mean log loss.
+    rows : how many were used.
+    target_mean : the mean of a numeric target, and None for classes.
+    uses : how each column of a table was read and used.
+    """
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("terms", "coef", "intercept", "size", "classes", "predict", "predict_proba"):
-            return getattr(self.model, name)
-        raise AttributeError(name)
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        outcome, data = study.outcome, study.data
+        self.degree: int = outcome.degree
+        self.lam: float = outcome.choice.lam
+        self.dof: float = outcome.dof
+        self.train_error: float = outcome.train_error
+        self.rows: int = data.rows.count
+        self.target_mean: float | None = data.target.mean if data.target.classes is None else None
+        self.uses: Sequence[ColumnUse] = data.uses
+        path = outcome.choice.path
+        self._history = path.descent.history if isinstance(path, DescentPath) else None
+        self._cv_error = None if study.request.fixed else outcome.cv_error
+
+    @property
+    def model(self) -> Model:
+        """The formula with its prediction intervals, and without the training rows."""
+        return self._study.calibrated
+
+    @property
+    def terms(self) -> list[str]:
+        return self._study.model.terms
+
+    @property
+    def coef(self) -> Floats:
+        """Of each of `terms`, in the user's units. With many classes, a row for each."""
+        return self._study.model.coef
+
+    @property
+    def intercept(self) -> Any:
+        return self._study.model.intercept
+
+    @property
+    def size(self) -> int:
+        """How many terms are not zero."""
+        return self._study.model.size
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return self._study.model.classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._study.model.predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes`."""
+        return self._study.model.predict_proba(X)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """(rows, 2): the ends of an interval that holds this share of new rows."""
+        return self.model.predict_interval(X, level)
+
+    def score(self, X: Any, y: Any = None) -> Score:
+        """The error on other rows. Without `y`, X is a table that holds the target."""
+        block, model = self._study.data.held_out(X, y), self._study.model
+        return score_of(model.loss, model.formula.scores(block.X), block.y, block.counts)
 
     @property
     def cv_error(self) -> float:
-        return self._validated.cv_error
+        """The error on held-out rows. After a search it is the winner's score."""
+        if self._cv_error is None:
+            self._cv_error = self._study.validated.cv_error
+        return self._cv_error
+
+    @property
+    def expected_error(self) -> float:
+        """The error to expect on new rows: the whole search, repeated in outer folds."""
+        return self._study.expected_error
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of held-out rows whose class is predicted. None for a numeric target."""
+        return None if self.classes is None else self._study.held_score.accuracy
+
+    @property
+    def auc(self) -> float | None:
+        """The area under the ROC curve on held-out rows. None unless there are two classes."""
+        return None if self.classes is None else self._study.held_score.auc
 
     @property
     def curve(self) -> ResultTable:
-        return curve_of(self._validated, self._request.degrees is None)
+        """A row for each candidate, in the order given."""
+        return self._study.curve
+
+    @property
+    def coef_path(self) -> ResultTable:
+        """The coefficients at each penalty or size, for the chosen degree."""
+        return self._study.coef_path
+
+    @property
+    def kept_shares(self) -> Floats:
+        """For each of `terms`, the share of the folds that kept it."""
+        return self._study.kept_shares
+
+    @property
+    def verdict(self) -> Verdict:
+        """Equal to "underfit", "good", "overfit" or "no signal". Has `evidence` and `advice`."""
+        return self._study.verdict
 
     @property
     def notes(self) -> list[str]:
-        return [note.text for note in self._notes]
+        """What the user should know. Validating a fixed model may add to them."""
+        return [note.text for note in self._study.notes]
 
     @property
-    def history(self) -> Floats:
-        path = self._outcome.choice.path
-        if not isinstance(path, DescentPath):
-            raise SnugfitError(
-                "Only gradient descent has a history. Pass solver=sf.GradientDescent()."
-            )
-        return path.descent.history
+    def doubts(self) -> list[str]:
+        """The notes that put the result in doubt, which were also raised as warnings."""
+        return [note.text for note in self._study.notes if note.doubt]
+
+    @property
+    def history(self) -> Floats | None:
+        """Gradient descent's cost J before the first step and after each. Otherwise None."""
+        return self._history
+
+    def summary(self, level: float = 0.95) -> ResultTable:
+        """The coefficients, the intercept first, with standard errors and intervals."""
+        return self._study.summary if level == 0.95 else self._study.summary_at(level)
+
+    def importance(self) -> ResultTable:
+        """How much each original column moves the prediction, the largest first."""
+        return self._study.importance
+
+    def learning_curve(self) -> ResultTable:
+        """Training and validation error against the number of rows."""
+        return self._study.learning_curve
+
+    def bias_variance(self) -> ResultTable:
+        """The held-out error across complexity, split into variance, and bias with noise."""
+        return self._study.bias_variance
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """A Matplotlib figure. A kind that does not suit the model says which ones do."""
+        from snugfit import pictures
+
+        return pictures.plot(self._study, kind, ax, **options)
+
+    def animate(self, path: str | os.PathLike[str], over: str | None = None) -> None:
+        """Write a GIF with a frame for each "degree", "lam" or "step"."""
+        from snugfit import pictures
+
+        pictures.animate(self._study, path, over)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML file that needs no network."""
+        from snugfit import pictures
+
+        pictures.report(self._study, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `load`."""
+        self.model.save(path)
+
+    def export(self, language: str) -> str:
+        """The formula in "python", "c", "sql", "excel" or "latex"."""
+        return self._study.model.export(language)
+
+    def __str__(self) -> str:
+        return text.plain_text(self._study.overview)
+
+    def __repr__(self) -> str:
+        target = self._study.model.target
+        return f"<Fit of {target!r}: degree {self.degree}, lam {self.lam:.3g}, size {self.size}>"
+
+    def __rich__(self) -> Any:
+        return text.rich_text(self._study.overview)
+
+    def _repr_html_(self) -> str:
+        return notebook.notebook_html(self._study.overview)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries no training rows, so the results that a model needs are made now."""
+        for name in ("cv_error", "curve", "model"):
+            with suppress(SnugfitError):
+                getattr(self, name)
+        return vars(self) | {"_study": _Detached(self._study)}

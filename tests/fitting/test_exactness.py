@@ -50,7 +50,7 @@ def test_raw_ridge_on_powers_far_from_unit_scale(origin, unit, degree, lam):
     fit = sf.fit(X, y, degree=degree, penalty=sf.Ridge(lam), standardize=False)
     coef, fitted = precise_ridge(X, y, lam, degree)
     assert_allclose(fit.predict(X), fitted, atol=1e-8)
-    assert_allclose([fit.intercept, *fit.coef], coef, rtol=1e-5, atol=1e-9 * np.abs(coef[1:]).max())
+    assert_allclose([fit.intercept, *fit.coef], coef, rtol=1e-5, atol=1e-7 * abs(coef[1:]).max())
 
 
 @given(

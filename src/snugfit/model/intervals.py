@@ -1,38 +1,35 @@
 """Prediction intervals: a prediction plus quantiles of its residual, scaled to the local noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Matrix
+from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.spec.errors import SnugfitError
+
+
+def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Floats:
+    """(1 + inputs, rows): the prediction, then these inputs."""
+    chosen = X[:, list(inputs)]
+    return np.vstack([predictions, (chosen.toarray() if is_sparse(chosen) else chosen).T])
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """The typical size of a residual: the exponential of a quadratic in each feature.
+    """The typical size of a residual. Its log is a sum of broken lines, one in each feature.
 
-    The features are the prediction, then the inputs listed in `inputs`. Each is clamped to its
-    range in training and mapped onto −1 to 1.
-
-    low, high : (features,).
-    coef : (1 + 2 · features,), of the constant, the features, and their squares.
+    inputs : those among the `noise_features`.
+    knots, heights : (1 + inputs, corners), each line's corners. It is level beyond them.
     """
 
     inputs: tuple[int, ...]
-    low: Floats
-    high: Floats
-    coef: Floats
-
-    def columns(self, X: Matrix, predictions: Floats) -> Floats:
-        chosen = X[:, list(self.inputs)]
-        features = np.column_stack([predictions, getattr(chosen, "toarray", lambda: chosen)()])
-        span = np.where(self.high > self.low, self.high - self.low, np.inf)
-        unit = 2 * (np.clip(features, self.low, self.high) - self.low) / span - 1
-        return np.column_stack([np.ones(len(unit)), unit, unit**2])
+    knots: Floats
+    heights: Floats
 
     def size(self, X: Matrix, predictions: Floats) -> Floats:
-        return np.exp(self.columns(X, predictions) @ self.coef)
+        features = noise_features(X, predictions, self.inputs)
+        return np.exp(sum(map(np.interp, features, self.knots, self.heights)))
 
 
 @dataclass(frozen=True, eq=False)

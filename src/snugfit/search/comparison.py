@@ -27,6 +27,8 @@ def row_errors(problem: Problem, held: HeldOut) -> Floats:
 
 def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     """Hard rows are hard for both, so pairing gives a much smaller standard error."""
+    if len(held.numbers) != len(other.numbers):
+        held, other = held.among(other.numbers), other.among(held.numbers)
     errors = np.array([row_errors(problem, held), row_errors(problem, other)])
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights

@@ -98,7 +98,7 @@ def _may_blend(problem: Problem, designer: Designer) -> bool:
 
 
 def _held(contenders: Sequence[Choice]) -> list[HeldOut]:
-    return list(in_order(lambda choice: choice.path.held_out(choice.at), contenders))
+    return list(in_order(lambda choice: choice.held_out, contenders))
 
 
 def _members(loss: Loss, contenders: Sequence[Choice], held: Sequence[HeldOut]) -> list[Member]:
@@ -142,7 +142,7 @@ def mean_error(rows: Rows, loss: Loss, formula: Formula) -> float:
 def _rescored(outcome: Outcome) -> Outcome:
     """An average's errors. Held out, it is the leader's less what it gains on the sample."""
     problem, leader = outcome.problem, outcome.choice
-    gap = compare(problem, outcome.held_out, leader.path.held_out(leader.at))
+    gap = compare(problem, outcome.held_out, leader.held_out)
     train_error = mean_error(problem.rows, problem.loss, outcome.formula)
     ratio = gap.error / gap.other_error if gap.other_error else 1
     return replace(outcome, train_error=train_error, cv_error=leader.cv_error * ratio)

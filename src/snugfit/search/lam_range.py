@@ -4,6 +4,8 @@ import numpy as np
 
 from snugfit.solvers.ridge import Spectrum
 from snugfit.spec.arrays import Floats
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import Ridge
 
 LAMS_PER_DECADE = 6
 MAX_LAMS = 100
@@ -47,3 +49,10 @@ def budget_lams(spectrum: Spectrum, budgets: Floats) -> Floats:
         over = spectrum.penalty_size(np.exp(middle)) > budgets
         low, high = np.where(over, middle, low), np.where(over, high, middle)
     return np.where(spectrum.penalty_size(np.zeros(1)) > budgets, np.exp(high), 0.0)
+
+
+def least_lam_of(penalty: Ridge) -> float | None:
+    """The smallest penalty that a request needs, or None if it finds its own range."""
+    if penalty.budget is not None:
+        return 0.0
+    return None if penalty.lam is None else float(values_of(penalty.lam).min())

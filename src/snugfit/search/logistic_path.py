@@ -8,11 +8,11 @@ import numpy as np
 
 from snugfit.search import logistic_loo
 from snugfit.search.canonical import canonical
-from snugfit.search.lam_range import eigenvalue_range
+from snugfit.search.dependence import dependence_notes, spare_terms
+from snugfit.search.lam_range import eigenvalue_range, least_lam_of
 from snugfit.search.likelihood import Likelihood
 from snugfit.search.logistic_fits import TOLERANCE, Fits, LogisticSolver
 from snugfit.search.path import Candidates, Path, Problem
-from snugfit.search.ridge_path import least_lam_of
 from snugfit.search.rules import criterion
 from snugfit.search.scoring import HeldOut, Scores, score_rows, unscored
 from snugfit.search.separation import separates, separating_terms
@@ -247,17 +247,27 @@ class LogisticPath(Path):
                 f"its fast approximation was about {error:.0%} off when checked against refits"
             )
 
+    def wobble(self, index: int) -> Floats | None:
+        solver = self.solver
+        if self.notes(index) or not solver.likelihood.has_hessian:
+            return None
+        fit = solver.with_exact_inverse(self._fit_at(index))[0]
+        inverse = fit.inverse[0]
+        values, vectors = np.linalg.eigh(inverse - (inverse * solver.ridge(fit.lam)) @ inverse)
+        steps = solver.by_class((vectors * np.sqrt(np.maximum(values, 0))).T)
+        return self.basis.lift(steps - steps.mean(axis=1, keepdims=True) * (solver.outputs > 1))
+
     def notes(self, index: int) -> Sequence[Note]:
-        fit = self._fit_at(index)
-        if fit.lam[0] == 0 or np.count_nonzero(self.basis.roughness == 0) > 1:
+        fit, roughness = self._fit_at(index), self.basis.roughness
+        notes = dependence_notes(spare_terms(self, index, len(roughness)))
+        if fit.lam[0] == 0 or np.count_nonzero(roughness == 0) > 1:
             step = self.solver.by_class(self.solver.with_exact_inverse(fit)[1][0])
             if separates(self.basis.rows, step):
-                return [self._separation_note(self.basis.lift(step))]
-        if fit.converged[0]:
-            return ()
-        return [
-            Note("Newton's method stopped short of the optimum. Raise the penalty.", doubt=True)
-        ]
+                return [*notes, self._separation_note(self.basis.lift(step))]
+        if not fit.converged[0]:
+            text = "Newton's method stopped short of the optimum. Raise the penalty."
+            notes.append(Note(text, doubt=True))
+        return notes
 
     def _separation_note(self, step: Floats) -> Note:
         design, problem = self.design, self.problem

@@ -49,9 +49,8 @@ class Outcome:
 
     @classmethod
     def of(cls, paths: Sequence[Path], choice: Choice) -> "Outcome":
-        train_error = float(choice.path.candidates.train_error[choice.at])
-        notes = choice.path.notes(choice.at)
-        return cls(paths, [Member(choice)], formula_of(choice), train_error, choice.cv_error, notes)
+        errors, notes = (choice.train_error, choice.cv_error), choice.path.notes(choice.at)
+        return cls(paths, [Member(choice)], formula_of(choice), *errors, notes)
 
     @property
     def choice(self) -> Choice:
@@ -72,6 +71,6 @@ class Outcome:
     @cached_property
     def held_out(self) -> HeldOut:
         """The model's out-of-sample scores on the problem's sample of rows."""
-        each = [choice.path.held_out(choice.at) for choice, _ in self.members]
+        each = [choice.held_out for choice, _ in self.members]
         shares = [member.share for member in self.members]
         return each[0]._replace(scores=np.tensordot(shares, [held.scores for held in each], 1))

@@ -98,6 +98,8 @@ class Path(ABC):
 
     def __init__(self, problem: Problem, design: Design) -> None:
         self.problem, self.design = problem, design
+        # `held_out`, remembered by `Choice`.
+        self.known_held_out: dict[int, HeldOut] = {}
 
     @abstractmethod
     def coef(self, index: int) -> Floats:
@@ -120,6 +122,12 @@ class Path(ABC):
 
     def remainder(self, index: int) -> Floats | None:
         """Further digits of `coef`, where they are known and worth having."""
+        return None
+
+    def wobble(self, index: int) -> Floats | None:
+        """(directions, outputs, width), whose products with itself sum to the covariance of
+        `coef` over repeated samples, for a noise variance of 1. None where none is valid.
+        """
         return None
 
     def held_out(self, index: int) -> HeldOut:

@@ -8,7 +8,8 @@ import numpy as np
 
 from snugfit.rows.threads import in_order
 from snugfit.search.canonical import Canonical, WideColumns, live_terms
-from snugfit.search.lam_range import budget_lams, ridge_range
+from snugfit.search.dependence import dependence_notes, spare_terms
+from snugfit.search.lam_range import budget_lams, least_lam_of, ridge_range
 from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.refinement import MAX_REFINED_CELLS, correction
@@ -148,6 +149,16 @@ class RidgePath(Path):
         block = block._replace(X=block.X.toarray()) if is_sparse(block.X) else block
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
 
+    def wobble(self, index: int) -> Floats | None:
+        if self._spare_terms(index):
+            return None
+        spectrum, wide = self.source.spectrum, self.source.wide
+        steps = (spectrum.directions * spectrum.kept(self.lams[[index]])).T
+        return (wide.lift(steps[:, 1:]) if wide else steps)[:, None]
+
+    def _spare_terms(self, index: int) -> int:
+        return spare_terms(self, index, len(self.source.spectrum.roughness))
+
     def held_out(self, index: int) -> HeldOut:
         if self.problem.validation.kind != "loo":
             return super().held_out(index)
@@ -164,10 +175,7 @@ class RidgePath(Path):
     def notes(self, index: int) -> Sequence[Note]:
         if self.lams[index]:
             return ()
-        notes, found = [], self.candidates
-        spare = found.size[index] + (self.design.intercept != "none") - round(found.dof[index])
-        if spare > 0:
-            notes.append(dependent_terms_note(int(spare)))
+        notes = dependence_notes(self._spare_terms(index))
         if len(self.refitted):
             text = "so its leave-one-out error comes from a refit without it"
             rows = "a row" if len(self.refitted) == 1 else f"each of {len(self.refitted):,} rows"
@@ -175,21 +183,6 @@ class RidgePath(Path):
                 Note(f"The fit passes through {rows} whatever its target (leverage 1), {text}.")
             )
         return notes
-
-
-def dependent_terms_note(count: int) -> Note:
-    return Note(
-        f"The rows cannot tell the terms apart: {count:,} {'is' if count == 1 else 'are'} a "
-        "combination of the others. Of the fits that are equally good, this is the one with the "
-        "smallest standardised coefficients."
-    )
-
-
-def least_lam_of(penalty: Ridge) -> float | None:
-    """The smallest penalty that a request needs, or None if it finds its own range."""
-    if penalty.budget is not None:
-        return 0.0
-    return None if penalty.lam is None else float(values_of(penalty.lam).min())
 
 
 def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -> _Factorised:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.search.path import Candidates, Path, Problem
+from snugfit.search.scoring import HeldOut
 from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Floats
 
@@ -30,6 +31,17 @@ class Choice(NamedTuple):
     @property
     def cv_error(self) -> float:
         return float(self.path.candidates.cv_error[self.at])
+
+    @property
+    def train_error(self) -> float:
+        return float(self.path.candidates.train_error[self.at])
+
+    @property
+    def held_out(self) -> HeldOut:
+        known = self.path.known_held_out
+        if self.at not in known:
+            known[self.at] = self.path.held_out(self.at)
+        return known[self.at]
 
 
 def criterion(problem: Problem, candidates: Candidates) -> Floats:

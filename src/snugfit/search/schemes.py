@@ -48,7 +48,8 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
         return _by_group(data, cv)
     if isinstance(cv, TimeOrder):
         times = np.arange(count, dtype=float) if cv.column is None else data.side(cv.column)
-        return _scheme(data, *_forward(times, cv.folds))
+        validation, notes = _scheme(data, *_forward(times, cv.folds))
+        return replace(validation, times=times), notes
     if isinstance(cv, Integral):
         require_folds(cv)
         return _shuffled(data, int(cv))

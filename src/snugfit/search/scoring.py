@@ -87,6 +87,10 @@ class HeldOut(NamedTuple):
     weights: Floats
     scores: Floats
 
+    def among(self, numbers: Ints) -> "HeldOut":
+        kept = np.isin(self.numbers, numbers)
+        return HeldOut(*(field[..., kept] for field in self))
+
 
 def held_out_scores(
     rows: Rows, numbers: Ints, basis: Basis, validation: Validation, coefs: Floats

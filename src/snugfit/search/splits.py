@@ -91,7 +91,7 @@ class Validation:
     given_folds : the splits of the kind "folds".
     holdout : the rows of the kind "holdout", which the fit on every row predicts.
     automatic : whether the user left the choice to snugfit.
-    groups : each row's group, where whole groups are left out.
+    groups, times : each row's, where whole groups or later times are left out.
     shortcut : whether leave-one-out may be approximated, where it has no exact formula.
     unscored : the numbers of rows that leave-one-out cannot score, being alone in their class.
     """
@@ -103,6 +103,7 @@ class Validation:
     holdout: Rows | None = None
     automatic: bool = False
     groups: Ints | None = None
+    times: Floats | None = None
     shortcut: bool = True
     unscored: tuple[int, ...] = ()
 

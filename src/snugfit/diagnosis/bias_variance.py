@@ -1,0 +1,93 @@
+"""Split the held-out error into variance, and bias with noise, by refitting on resamples."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from snugfit.diagnosis.learning import MAX_WORK, refit_work
+from snugfit.diagnosis.resampling import refitted_scores
+from snugfit.diagnosis.verdict import best_of
+from snugfit.rows.source import sample_numbers
+from snugfit.rows.threads import in_order
+from snugfit.search.families import family_name
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import Path
+from snugfit.search.rules import Choice
+from snugfit.spec.arrays import Bools, Floats
+from snugfit.spec.results import ResultTable
+
+MAX_ROWS = 5_000
+MAX_STEPS = 15
+RESAMPLES = (10, 40)
+# Each refit sees this share of the rows, as many as a bootstrap sample holds.
+TRAINING_SHARE = 0.632
+
+CAPTION = (
+    "Variance is how far refits on different rows disagree. What remains is bias and noise "
+    "together: without a known truth they cannot be told apart, but noise is the same for every "
+    "model, so any change in their sum is bias. Refits see 63% of the rows, so variance is larger "
+    "than the full fit's."
+)
+
+
+def complexity_steps(outcome: Outcome, surroundings: Sequence[Path]) -> list[Choice]:
+    """Candidates from simple to rich: by degree if that was searched, and else by penalty."""
+    own = outcome.choice.path
+    for paths in (outcome.paths, surroundings):
+        kin = [p for p in paths if p.design.degree <= 1 or _same_family(p, own)]
+        by_degree = {path.design.degree: best_of(path) for path in reversed(kin)}
+        if len(by_degree) > 3:
+            return [choice for _, choice in sorted(by_degree.items()) if choice]
+        alike = [
+            p for p in paths if p.design.width == own.design.width and len(p.candidates.lam) > 2
+        ]
+        if alike:
+            path = own if own in alike else alike[0]
+            found = path.candidates
+            order = np.lexsort((found.size, -found.lam))
+            if found.mix is not None:
+                order = order[found.mix[order] == found.mix[found.cv_error.argmin()]]
+            return [Choice(path, int(at)) for at in order]
+    return [outcome.choice]
+
+
+def _same_family(path: Path, own: Path) -> bool:
+    return family_name(path.design) in (family_name(own.design), "powers" * (own.design.degree < 2))
+
+
+def bias_variance(outcome: Outcome, surroundings: Sequence[Path]) -> ResultTable:
+    problem, steps = outcome.problem, complexity_steps(outcome, surroundings)
+    steps = [steps[at] for at in np.unique(np.linspace(0, len(steps) - 1, MAX_STEPS).astype(int))]
+    numbers = sample_numbers(problem.rows.count, MAX_ROWS)
+    block, groups = problem.rows.pick(numbers), problem.validation.groups
+    units = np.unique(numbers if groups is None else groups[numbers], return_inverse=True)[1]
+    work = refit_work(outcome, len(numbers)) * (1 if problem.loss.error_scale == 2 else len(steps))
+    rng, count = np.random.default_rng(0), units.max() + 1
+    draws = range(int(np.clip(3 * MAX_WORK / work, *RESAMPLES)))
+    drawn = np.array([rng.permutation(count)[units] < TRAINING_SHARE * count - 0.5 for _ in draws])
+
+    def refit(trains: Bools) -> Floats:
+        train = block.take(np.flatnonzero(trains))
+        by_path = groupby(steps, key=lambda choice: choice.path)
+        return np.concatenate([refitted_scores(list(same), train, block) for _, same in by_path])
+
+    total, mean_scores = 0.0, 0.0
+    for trains, scores in zip(drawn, in_order(refit, list(drawn)), strict=True):
+        total = total + problem.loss.errors(scores, block.y) * ~trains
+        mean_scores = mean_scores + scores * ~trains
+    # A row's mean error is the error of its mean score plus the variance, for either loss.
+    times = np.maximum((~drawn).sum(axis=0), 1)
+    error = total / times
+    spread = error - problem.loss.errors(np.asarray(mean_scores) / times, block.y)
+    weights = block.counts * (times > 1) / (block.counts @ (times > 1))
+    variance = np.minimum((spread * times / np.maximum(times - 1, 1)) @ weights, error @ weights)
+    columns = {
+        "degree": [choice.path.design.degree for choice in steps],
+        "lam": [choice.lam for choice in steps],
+        "size": [choice.path.candidates.size[choice.at] for choice in steps],
+        "bias_and_noise": error @ weights - variance,
+        "variance": variance,
+        "error": error @ weights,
+    }
+    return ResultTable(columns, CAPTION)

@@ -1,0 +1,84 @@
+"""Calibrate prediction intervals on held-out residuals, wider where those are larger."""
+
+import numpy as np
+
+from snugfit.model.intervals import Intervals, Noise, noise_features
+from snugfit.rows.source import Block
+from snugfit.search.scoring import HeldOut
+from snugfit.spec.arrays import Floats, Matrix
+
+CORNERS = 9
+# The noise may depend on this many features, out of this many that look likeliest.
+MAX_FEATURES = 3
+SCREENED_INPUTS = 12
+ROWS_PER_CORNER = 15
+MAX_QUANTILES = 399
+
+
+def _likely_inputs(X: Matrix, sizes: Floats) -> list[int]:
+    """The inputs whose value or square goes with the size of the residuals."""
+    if X.shape[1] <= SCREENED_INPUTS:
+        return list(range(X.shape[1]))
+    if not isinstance(X, np.ndarray) or X.size > 2**24:
+        return []
+    centred, evidence = X - X.mean(axis=0), np.zeros(X.shape[1])
+    for shape in centred, np.abs(centred) - np.abs(centred).mean(axis=0):
+        evidence += ((sizes - sizes.mean()) @ shape) ** 2 / ((shape**2).sum(axis=0) + 1e-300)
+    return np.argsort(-evidence)[:SCREENED_INPUTS].tolist()
+
+
+def _broken_line(values: Floats, knots: Floats, sizes: Floats) -> Floats:
+    """The heights at `knots` of the line whose exponential is the mean of `sizes`."""
+    tents = np.array([np.interp(values, knots, tent) for tent in np.eye(len(knots))])
+    inverse = np.linalg.inv(tents @ tents.T + np.eye(len(knots)))
+    heights = np.zeros(len(knots))
+    for _ in range(12):
+        step = inverse @ (tents @ (sizes * np.exp(-heights @ tents) - 1) - heights)
+        heights += np.clip(step, -1, 1)
+    return heights
+
+
+def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> Noise:
+    """Add broken lines one at a time, while the Bayesian information criterion improves."""
+    inputs = _likely_inputs(X, sizes)
+    features, count = noise_features(X, predictions, inputs), len(sizes)
+    knots = np.quantile(features, np.linspace(0, 1, CORNERS), axis=1).T
+    heights = np.zeros_like(knots)
+    for _ in range(MAX_FEATURES):
+        left = sizes * np.exp(-sum(map(np.interp, features, knots, heights)))
+        # One wild residual should not buy a line of its own.
+        left = np.minimum(left / left.mean(), 8)
+        best, scatter = (0.0, 0, knots[0]), max(float(left.var()), 0.5)
+        for at, values in enumerate(features):
+            for stride in (8, 4, 2, 1):
+                corners = np.unique(knots[at, ::stride])
+                if not 1 < len(corners) <= count // ROWS_PER_CORNER:
+                    continue
+                line = _broken_line(values, corners, left)
+                logs = np.interp(values, corners, line)
+                gain = 2 * (left - left * np.exp(-logs) - logs).sum() / scatter
+                gain -= (len(corners) - 1) * np.log(count) + 2 * np.log(len(features))
+                if gain > best[0]:
+                    best = gain, at, np.interp(knots[at], corners, line)
+        if not best[0]:
+            break
+        heights[best[1]] += best[2]
+    used = [0, *(1 + np.flatnonzero(heights[1:].any(axis=1)))]
+    return Noise(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
+
+
+def calibrate(held: HeldOut, block: Block) -> Intervals | None:
+    """`block` holds the rows of `held`."""
+    predictions, count = held.scores[0], len(held.y)
+    residuals = held.y - predictions
+    if count < 3:
+        return None
+    noise = fit_noise(block.X, predictions, np.abs(residuals) + 1e-300)
+    scaled = residuals / noise.size(block.X, predictions)
+    # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
+    order = np.argsort(scaled)
+    weights = held.weights[order] / held.weights.mean()
+    below = (np.cumsum(weights) - weights / 2 + 0.5) / (count + 1)
+    points = min(count, MAX_QUANTILES)
+    shares = np.arange(1, points + 1) / (points + 1)
+    return Intervals(noise, shares, np.interp(shares, below, scaled[order]))

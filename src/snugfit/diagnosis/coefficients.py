@@ -1,0 +1,117 @@
+"""Tables of coefficients: their uncertainty, their path, and how often folds keep them."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.model.formula import in_user_units, shown_terms
+from snugfit.model.model import Model
+from snugfit.search.outcome import Outcome, part_of
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.penalties import Ridge
+from snugfit.spec.results import ResultTable
+
+
+def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
+    """(outputs, 1 + terms), or None where none would be valid."""
+    path, at = outcome.choice
+    wobble = path.wobble(at) if len(outcome.members) == 1 else None
+    spare = outcome.problem.weight - outcome.dof
+    if wobble is None or spare < 0.5:
+        return None
+    noise = outcome.train_error * outcome.problem.weight / spare if model.classes is None else 1
+    part = part_of(path, wobble.reshape(-1, wobble.shape[-1]))
+    errors = np.linalg.norm(in_user_units(part).reshape(wobble.shape), axis=0) * noise**0.5
+    if len(outcome.formula.parts) == 1:
+        return errors
+    # The trend beyond the clamps is mixed into the linear terms, which therefore get none.
+    names = ["intercept", *shown_terms(part, model.encoding.names)]
+    known = dict(zip(names, errors.T, strict=True))
+    for name, degree in zip(names[1:], path.design.term_degrees[1:], strict=True):
+        if degree == 1 and name.startswith("clip("):
+            del known[name]
+    missing = np.full(len(errors), np.nan)
+    return np.array([known.get(name, missing) for name in ["intercept", *model.terms]]).T
+
+
+def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
+    if len(outcome.members) > 1:
+        return "There are no standard errors for an average of fits. Give a degree to get them."
+    if not isinstance(outcome.problem.penalty, Ridge):
+        return (
+            "There are no standard errors, because choosing terms on the same rows makes the usual "
+            "ones too small. `kept` is the share of the folds that kept each term."
+        )
+    if not valid:
+        return "There are no standard errors, because the fit is not a unique, finite optimum."
+    meaning = (
+        f"Standard errors and {level * 100:g}% intervals show how these shrunken estimates would "
+        "vary from sample to sample. They leave out the penalty's bias, so they are not confidence "
+        "intervals for the true coefficients."
+        if outcome.choice.lam
+        else f"Classical standard errors and {level * 100:g}% confidence intervals."
+    )
+    if len(outcome.paths) > 1:
+        meaning += " They take the chosen degree as given."
+    validation = outcome.problem.validation
+    if validation.groups is not None or validation.times is not None:
+        meaning += " They assume independent rows, so with groups or time they may be too small."
+    return meaning
+
+
+def summary(
+    outcome: Outcome, model: Model, level: float, kept: Floats | None, importance: ResultTable
+) -> ResultTable:
+    """`kept` is from `kept_shares`, for a model that chooses its terms."""
+    from scipy.special import stdtr, stdtrit
+
+    if not 0 < level < 1:
+        raise SnugfitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
+    found = _standard_errors(outcome, model)
+    errors = np.full(coef.shape, np.nan) if found is None else found
+    spare = outcome.problem.weight - outcome.dof if model.classes is None else np.inf
+    reach = errors * stdtrit(max(spare, 0.5), (1 + level) / 2)
+    columns: dict[str, Any] = {"term": np.tile(["intercept", *model.terms], len(coef))}
+    if len(coef) > 1 and model.classes is not None:
+        columns["class"] = np.repeat(model.classes, coef.shape[1])
+    numbers = {"coef": coef, "stderr": errors, "low": coef - reach, "high": coef + reach}
+    if found is not None and not outcome.choice.lam and len(outcome.paths) == 1:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            numbers["p_value"] = 2 * stdtr(spare, -np.abs(coef / errors))
+    columns |= {name: values.ravel() for name, values in numbers.items()}
+    if kept is not None:
+        columns["kept"] = np.tile(np.append(1.0, kept), len(coef))
+    shares = zip(importance["column"], importance["share"], strict=True)
+    caption = [
+        _meaning(outcome, found is not None, level),
+        f"Effective degrees of freedom: {outcome.dof:.1f}.",
+        f"Importance: {listed(f'{name} {share:.0%}' for name, share in shares) or 'none'}.",
+    ]
+    return ResultTable(columns, "\n".join(caption))
+
+
+def kept_shares(validated: Outcome, model: Model) -> Floats:
+    """(terms,): the share of the splits whose fit has each of the model's terms."""
+    path, at = validated.choice
+    if isinstance(path.problem.penalty, Ridge) or not path.problem.validation.folds.count:
+        return np.atleast_2d(model.coef).any(axis=0) * 1.0
+    names = shown_terms(part_of(path, path.coef(at)), model.encoding.names)
+    shares = dict(zip(names, path.split_coefs(at).any(axis=1).mean(axis=0)[1:], strict=True))
+    return np.array([shares.get(name, np.nan) for name in model.terms])
+
+
+def coef_path(outcome: Outcome, model: Model) -> ResultTable:
+    """A row per penalty or size, and per class if there are many, at the chosen degree."""
+    path = outcome.choice.path
+    coefs, found = path.coefs(), path.candidates
+    part, outputs = part_of(path, coefs.reshape(-1, coefs.shape[-1])), coefs.shape[1]
+    settings = {"lam": found.lam, "size": found.size, "mix": found.mix}
+    columns = {name: np.repeat(v, outputs) for name, v in settings.items() if v is not None}
+    if outputs > 1 and model.classes is not None:
+        columns["class"] = np.tile(model.classes, len(coefs))
+    names = ["intercept", *shown_terms(part, model.encoding.names)]
+    for name, values in zip(names, in_user_units(part).T, strict=True):
+        columns[f"{name} (term)" if name in columns else name] = values
+    return ResultTable(columns)

@@ -1,0 +1,55 @@
+"""The learning curve: training and validation error against the number of rows."""
+
+import numpy as np
+
+from snugfit.diagnosis.resampling import outer_splits, refitted_scores
+from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
+from snugfit.rows.source import sample_numbers, scramble
+from snugfit.rows.threads import in_order
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import SAMPLE_ROWS
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.results import ResultTable
+from snugfit.terms.dataset import Dataset
+
+SIZES = 8
+# Refits cost about rows times coefficients squared. Dear ones are repeated on fewer splits.
+MAX_WORK = 3e8
+
+
+def refit_work(outcome: Outcome, rows: int) -> float:
+    """A rough count of the operations in one fit on this many rows."""
+    loss, width = outcome.problem.loss, min(outcome.choice.path.design.width, rows)
+    return rows * (width * loss.outputs) ** 2 * (1 if loss.error_scale == 2 else 5)
+
+
+def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
+    """Of the chosen candidate or, for an average, the one with the largest share."""
+    problem, choice = outcome.problem, outcome.choice
+    numbers = sample_numbers(data.rows.count, SAMPLE_ROWS)
+    block = data.rows.pick(numbers)
+    affordable = max(int(MAX_WORK / refit_work(outcome, len(numbers))), 3)
+    splits = outer_splits(data, problem.validation, numbers)[-affordable:]
+    if problem.validation.times is not None:
+        splits = splits[-1:]
+    most = min(len(train) for train, _ in splits)
+    least = min(max(most // 20, int(choice.path.candidates.size[choice.at]) + 2, 4), most // 2 + 1)
+    sizes = np.unique(np.geomspace(least, most, SIZES).round().astype(int))
+
+    def errors(job: tuple[int, tuple[Ints, Ints]]) -> Floats:
+        size, (train, test) = job
+        train = np.sort(train[np.argsort(scramble(train + test[0] * len(numbers)))[:size]])
+        both = block.take(np.concatenate([train, test]))
+        each = problem.loss.errors(refitted_scores([choice], block.take(train), both)[0], both.y)
+        sides = zip(np.split(each, [size]), np.split(both.counts, [size]), strict=True)
+        return np.array([np.average(side, weights=weights) for side, weights in sides])
+
+    jobs = [(int(size), split) for size in sizes for split in splits]
+    train_error, cv_error = np.reshape(list(in_order(errors, jobs)), (len(sizes), -1, 2)).mean(1).T
+    share = removable_share(outcome)
+    caption = (
+        f"More rows would help: closing the gap could cut the error by up to about {share:.0%}."
+        if share >= WORTH_MORE_ROWS
+        else "More rows would change little: training and validation error have nearly met."
+    )
+    return ResultTable({"rows": sizes, "train_error": train_error, "cv_error": cv_error}, caption)

@@ -1,0 +1,153 @@
+"""The plain record behind `print(fit)`, the notebook view and the top of the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from snugfit.diagnosis.bias_variance import complexity_steps
+from snugfit.diagnosis.verdict import Verdict
+from snugfit.search.rules import Choice
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.penalties import Subset
+
+if TYPE_CHECKING:
+    from snugfit.diagnosis.study import Study
+
+# With no more rows than this, the winner's score flatters enough to show `expected_error`.
+FEW_ROWS = 100
+SHOWN_TERMS = 12
+SHOWN_STEPS = 9
+
+
+class Step(NamedTuple):
+    """A point of the error curve."""
+
+    label: str
+    train_error: float
+    cv_error: float
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Overview:
+    """
+    facts : (label, text) pairs.
+    terms : (name, a coefficient for each of `outputs`), the intercept first. Where the model has
+        too many to read there are none, and `columns` gives (name, share of importance) instead.
+    axis : what `steps` run along: "degree", "lam" or "size".
+    """
+
+    title: str
+    verdict: Verdict
+    facts: Sequence[tuple[str, str]]
+    outputs: Sequence[str]
+    terms: Sequence[tuple[str, Sequence[float]]]
+    columns: Sequence[tuple[str, float]]
+    axis: str
+    steps: Sequence[Step]
+    notes: Sequence[Note]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _chosen(study: "Study") -> str:
+    model, (path, at) = study.model, study.outcome.choice
+    shape = {0: "a constant", 1: "linear"}.get(model.degree, f"degree {model.degree}")
+    penalty = {"none": "no penalty", "subset": "best subset"}.get(model.penalty)
+    penalty = penalty or f"{model.penalty.replace('-', ' ')} with lam {model.lam:.3g}"
+    if model.penalty == "elastic-net" and path.candidates.mix is not None:
+        penalty += f" and mix {path.candidates.mix[at]:g}"
+    return f"{shape}, {penalty}, {_counted(model.size, 'term')}"
+
+
+def _error_facts(study: "Study") -> list[tuple[str, str]]:
+    numeric, outcome = study.model.classes is None, study.validated
+
+    def shown(error: float, remark: str = "") -> str:
+        typical = f" (root {error**0.5:.4g})" if numeric else ""
+        return f"{error:.4g}{typical}{remark}"
+
+    remark = f", by {outcome.problem.validation.label}".replace(
+        "by ", "on " if outcome.problem.validation.holdout else "by "
+    )
+    facts = [
+        ("Error", "mean squared error" if numeric else "mean log loss"),
+        ("  training", shown(outcome.train_error)),
+        (
+            "  validation",
+            shown(
+                outcome.cv_error, remark + ("" if study.request.fixed else "; the winner's score")
+            ),
+        ),
+    ]
+    if not study.request.fixed and 5 <= study.data.rows.count <= FEW_ROWS:
+        try:
+            facts.append(
+                (
+                    "  expected",
+                    shown(
+                        study.expected_error, ", on new rows: the whole search, repeated in folds"
+                    ),
+                )
+            )
+        except SnugfitError:
+            facts.append(("  expected", "unknown: too few rows to repeat the search"))
+    if not numeric:
+        score = study.held_score
+        auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
+        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"))
+    return facts
+
+
+def _steps(study: "Study") -> tuple[str, list[Step]]:
+    outcome = study.validated
+    if study.request.fixed or not (choices := complexity_steps(outcome, ())) or len(choices) < 3:
+        return "", []
+    own = outcome.choice
+    by_degree = choices[0].path is not choices[-1].path
+    axis = (
+        "degree" if by_degree else "size" if isinstance(own.path.problem.penalty, Subset) else "lam"
+    )
+
+    def value(choice: Choice) -> float:
+        size = choice.path.candidates.size[choice.at]
+        return float({"degree": choice.path.design.degree, "size": size, "lam": choice.lam}[axis])
+
+    at = min(range(len(choices)), key=lambda at: abs(value(choices[at]) - value(own)))
+    if value(choices[at]) == value(own):
+        choices[at] = own
+    # Evenly spaced steps that pass through the chosen one.
+    stride = 1 if by_degree and len(choices) <= 16 else -(-len(choices) // SHOWN_STEPS)
+    shown = choices[at % stride :: stride]
+    return axis, [Step(f"{value(c):.3g}", c.train_error, c.cv_error, c == own) for c in shown]
+
+
+def overview(study: "Study") -> Overview:
+    model, verdict = study.model, study.verdict
+    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
+    pairs = zip(["intercept", *model.terms], coef.T.tolist(), strict=True)
+    terms = [(name, values) for name, values in pairs if any(values)]
+    columns = []
+    if len(terms) > SHOWN_TERMS + 4 or len(coef) > 5:
+        table, terms = study.importance, []
+        columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
+    outputs = ["coefficient"]
+    if model.classes is not None:
+        labels = [str(label) for label in model.classes.tolist()]
+        outputs = labels if len(labels) > 2 else [f"log odds of {labels[1]}"]
+    inputs = model.encoding.columns
+    source = inputs[0] if len(inputs) == 1 else _counted(len(inputs), "column")
+    return Overview(
+        f"{model.target} from {source}, on {_counted(study.data.rows.count, 'row')}",
+        verdict,
+        [("Model", _chosen(study)), *_error_facts(study)],
+        outputs,
+        terms,
+        columns[:SHOWN_TERMS],
+        *_steps(study),
+        study.notes,
+    )

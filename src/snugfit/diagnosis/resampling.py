@@ -1,0 +1,112 @@
+"""Fit candidates again on other rows, and repeat a whole search in outer folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.source import Block, MemoryRows, Rows
+from snugfit.rows.threads import in_order
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import SAMPLE_ROWS, Problem
+from snugfit.search.paths import fit_paths
+from snugfit.search.rules import Choice
+from snugfit.search.run import has_shortcut, run_search
+from snugfit.search.schemes import default_folds, make_validation
+from snugfit.search.splits import NOT_VALIDATED, Validation
+from snugfit.spec import progress
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.penalties import ElasticNet, Ridge, Subset
+from snugfit.spec.request import Request
+from snugfit.spec.validation import Groups, TimeOrder
+from snugfit.terms.dataset import Dataset
+
+
+def fixed_problem(choices: Sequence[Choice], rows: Rows) -> Problem:
+    """The problem of fitting just these candidates of one path on `rows`, unvalidated."""
+    path, at = choices[0].path, [choice.at for choice in choices]
+    problem = replace(path.problem, rows=rows, validation=NOT_VALIDATED, rule="min")
+    penalty: Any = problem.penalty
+    found = path.candidates
+    if isinstance(penalty, Subset):
+        penalty = replace(penalty, size=found.size[at])
+    elif isinstance(penalty, Ridge):
+        penalty = replace(penalty, lam=found.lam[at], budget=None)
+    else:
+        # As inside a fold, an L1 penalty follows the share of the weight.
+        penalty = replace(penalty, lam=found.lam[at] * problem.weight / path.problem.weight)
+        if isinstance(penalty, ElasticNet) and found.mix is not None:
+            penalty = replace(penalty, mix=float(found.mix[at[0]]))
+    return replace(problem, penalty=penalty)
+
+
+def refitted_scores(choices: Sequence[Choice], train: Block, at: Block) -> Floats:
+    """(choices, outputs, rows of `at`): candidates of one path, fitted on `train`."""
+    design = choices[0].path.design
+    coefs = fit_paths(fixed_problem(choices, MemoryRows(train)), [design])[0].coefs()
+    return np.array([design.basis.combine(at.X, coef) for coef in coefs])
+
+
+def outer_splits(data: Dataset, validation: Validation, numbers: Ints) -> list[tuple[Ints, Ints]]:
+    """(train, test) positions among `numbers`, which respect groups and time."""
+    structured = validation.groups is not None or validation.times is not None
+    folds = (validation if structured else default_folds(data)[0]).folds
+    cells = folds.cell_of(numbers)
+    sides = zip(folds.train[:, cells], folds.test[:, cells], strict=True)
+    splits = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in sides]
+    return [(train, test) for train, test in splits if len(train) and len(test)]
+
+
+def _inner_search(data: Dataset, request: Request, validation: Validation, rows: Ints) -> Outcome:
+    """The search on only these rows, validated in the same manner."""
+    block, target = data.rows.pick(rows), data.target
+    if target.classes is None:
+        target = replace(target, mean=float(np.average(block.y, weights=block.weights)))
+    else:
+        counts = np.bincount(block.y.astype(np.intp), minlength=len(target.classes))
+        target = replace(target, class_counts=counts)
+    inner = replace(data, rows=MemoryRows(block), target=target, side=np.asarray)
+    if validation.holdout:
+        return run_search(inner, request, replace(validation, rows=len(rows)))
+    cv: Any = "loo" if validation.kind == "loo" else min(max(validation.folds.count, 2), len(rows))
+    if validation.groups is not None:
+        cv = Groups(validation.groups[rows], max(validation.folds.count, 2))
+    elif validation.times is not None:
+        cv = TimeOrder(validation.times[rows], min(validation.folds.count, max(len(rows) - 1, 1)))
+    elif validation.automatic:
+        cv = "auto"
+    return run_search(inner, request, make_validation(cv, inner, has_shortcut(inner, request))[0])
+
+
+def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
+    """The error of the whole search on rows that took no part in it.
+
+    With nothing to choose, or so many rows that choosing flatters by less than the estimate's
+    own noise, that is the validation error.
+    """
+    if request.fixed or data.rows.count > SAMPLE_ROWS:
+        return outcome.cv_error
+    validation, loss = outcome.problem.validation, outcome.problem.loss
+    data = replace(data, rows=MemoryRows(data.rows.whole()))
+    splits = outer_splits(data, validation, np.arange(data.rows.count))
+
+    def tested(split: tuple[Ints, Ints]) -> tuple[float, float]:
+        try:
+            formula = _inner_search(data, request, validation, split[0]).formula
+        except SnugfitError:
+            return 0.0, 0.0  # An early stretch of time may be too short to search on.
+        test = data.rows.pick(split[1])
+        return float(loss.errors(formula.scores(test.X), test.y) @ test.counts), test.counts.sum()
+
+    totals = np.zeros(2)
+    for done, result in enumerate(in_order(tested, splits), start=1):
+        progress.report("Repeating the search in outer folds", done, len(splits))
+        totals += result
+    if not totals[1]:
+        raise SnugfitError(
+            f"{data.rows.count:,} rows are too few to repeat the search on a part of them. "
+            "Use cv_error, or collect more rows."
+        )
+    return float(totals[0] / totals[1])

@@ -1,0 +1,151 @@
+"""Signs in the rows that the validation error cannot be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.diagnosis.resampling import fixed_problem
+from snugfit.rows.source import MemoryRows
+from snugfit.search.comparison import row_errors
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import SAMPLE_ROWS
+from snugfit.search.paths import fit_paths
+from snugfit.search.splits import Validation, partition, shuffled_fold
+from snugfit.solvers.losses import Squared
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.errors import Note, listed
+from snugfit.terms.dataset import Dataset
+
+MIN_ROWS = 20
+# Neighbours are compared on at most this many values, at the start of the data.
+STRETCH_CELLS = 2**18
+# Rows are compared on at most this many inputs, and this many are tried before all are.
+COMPARED_INPUTS = 32
+PROBES = 24
+# Repeats matter once leaving them out together raises the error by this factor.
+FLATTERY = 1.3
+
+
+def _dense(X: Matrix) -> Floats:
+    """Evenly spaced inputs, centred and scaled."""
+    X = X[:, :: -(-X.shape[1] // COMPARED_INPUTS)]
+    values = np.array(X.toarray() if is_sparse(X) else X, dtype=float)
+    values -= np.full(len(values), 1 / len(values)) @ values
+    return values / np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-300)
+
+
+def _persistence(series: Floats) -> float:
+    """The correlation of neighbours, in a series of mean 0."""
+    return float(np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300))
+
+
+def _dependent_neighbours(outcome: Outcome) -> list[Note]:
+    problem = outcome.problem
+    count = min(problem.rows.count, max(STRETCH_CELLS // problem.rows.width, 5 * MIN_ROWS), 2_000)
+    block = problem.rows.pick(np.arange(count))
+    level = _persistence(block.y - block.y.mean())
+    chance, steps = max(3 / count**0.5, 0.25), np.diff(block.y)
+    # Rows that were merely sorted by their target say nothing of dependence.
+    turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    if level < chance or turns < max(count / 50, 3):
+        return []
+    residuals = (
+        problem.loss.targets(block.y) - problem.loss.mean(outcome.formula.scores(block.X))
+    ).T
+    correlation = _persistence(residuals - residuals.mean(axis=0))
+    # A rich model can absorb the dependence, but then the inputs drift along with the target.
+    drifting = problem.rows.width >= 5 and min(level, _persistence(_dense(block.X))) > 0.8
+    if (correlation < chance and not drifting) or outcome.cv_error <= problem.negligible_error:
+        return []
+    text = (
+        f"Neighbouring rows are dependent (their {'targets' if drifting else 'residuals'} "
+        f"correlate at {level if drifting else correlation:.2f}), so the error estimate may be too "
+        "low. If the rows are in time order, say so with cv=sf.TimeOrder() or --time; if they come "
+        "in groups, with cv=sf.Groups(...) or --groups."
+    )
+    return [Note(text, doubt=True)]
+
+
+def _twins(points: Floats, probes: slice) -> Floats:
+    """(probes, rows): which rows are far closer to each probe than chance would put any."""
+    count, inputs = points.shape
+    lengths = np.vecdot(points, points)
+    distances = points[probes] @ points.T
+    distances *= -2
+    distances += lengths
+    distances += lengths[probes, None]
+    rank = max(count // 20, 10)
+    usual = np.partition(distances, rank, axis=1)[:, rank, None]
+    # In d dimensions, a share s of that radius holds about rank·s^d rows by chance.
+    return distances <= min((0.1 / rank) ** (2 / inputs), 0.15) * usual + 1e-14 / count
+
+
+def _clusters(points: Floats) -> Ints | None:
+    """A label for each row that its twins share, or None if few rows have any."""
+    count = len(points)
+    if np.mean(_twins(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.4:
+        return None
+    step = max(2**21 // count, 1)
+    parts = [_twins(points, slice(at, at + step)).argmax(axis=1) for at in range(0, count, step)]
+    labels = np.concatenate(parts)
+    for _ in range(4):
+        labels = labels[labels]
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _repeated_rows(outcome: Outcome) -> list[Note]:
+    problem, choice = outcome.problem, outcome.choice
+    count = problem.rows.count
+    # A model can only profit from repeats if it is rich enough to remember them.
+    if count > SAMPLE_ROWS or outcome.dof < max(count / 50, 3):
+        return []
+    block = problem.rows.whole()
+    labels = _clusters(_dense(block.X))
+    if labels is None or labels.max() < max(10, outcome.dof / 4):
+        return []
+    validation = Validation("folds", "", count, partition(shuffled_fold(labels, 10).take, 10))
+    apart = replace(fixed_problem([choice], MemoryRows(block)), validation=validation)
+    error = float(fit_paths(apart, [choice.path.design])[0].candidates.cv_error[0])
+    if not error > FLATTERY * choice.cv_error + problem.negligible_error:
+        return []
+    text = (
+        f"Rows look repeated: the {count:,} rows form about {labels.max() + 1:,} groups of near "
+        f"copies. Leaving those out whole gives an error of {error:.3g}, so the estimate of "
+        f"{outcome.cv_error:.3g} may be too low for new groups. Name the grouping column with "
+        "cv=sf.Groups(...) or --groups."
+    )
+    return [Note(text, doubt=True)]
+
+
+def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
+    problem, choice = outcome.problem, outcome.choice
+    uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
+    if not (uneven and isinstance(problem.loss, Squared)) or problem.validation.holdout:
+        return []
+    held = outcome.held_out
+    errors = row_errors(problem, held) * held.weights
+    if len(errors) < MIN_ROWS or outcome.cv_error <= problem.negligible_error:
+        return []
+    worst = np.argsort(-errors)[: min(max(len(errors) // 50, 1), 5)]
+    shares = np.cumsum(errors[worst]) / errors.sum()
+    if not shares[-1] > 0.5:
+        return []
+    worst = worst[errors[worst] > 0.1 * errors[worst[0]]]
+    one = len(worst) == 1
+    text = (
+        f"{'One row makes' if one else f'{len(worst)} rows make'} {shares[len(worst) - 1]:.0%} of "
+        f"the validation error: {listed(data.place(int(row)) for row in held.numbers[worst])}. "
+        f"The estimate and the choice rest on {'it' if one else 'them'}, so check for a mistake."
+    )
+    return [Note(text, doubt=True)]
+
+
+def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
+    """`outcome` must have been validated."""
+    validation = outcome.problem.validation
+    if data.rows.count < MIN_ROWS or data.rows.width == 0:
+        return []
+    notes = _dominant_rows(data, outcome)
+    if validation.holdout or validation.groups is not None or validation.times is not None:
+        return notes
+    return [*_repeated_rows(outcome), *_dependent_neighbours(outcome), *notes]

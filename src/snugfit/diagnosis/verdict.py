@@ -1,0 +1,232 @@
+"""Underfit, good, overfit or no signal, from comparing held-out errors row by row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.search.comparison import Gap, compare
+from snugfit.search.families import family_name
+from snugfit.search.outcome import Outcome
+from snugfit.search.path import Path
+from snugfit.search.rules import Choice
+from snugfit.solvers.losses import Squared
+from snugfit.spec.errors import listed
+from snugfit.spec.penalties import Subset
+
+# A difference in error below this share is not worth acting on, however certain.
+MATERIAL = 0.02
+# More rows are worth advising when they could remove this share of the error.
+WORTH_MORE_ROWS = 0.05
+MAX_TIES_CHECKED = 20
+
+
+class Verdict(str):
+    """Equal to "underfit", "good", "overfit" or "no signal", with its reasons attached."""
+
+    evidence: str
+    advice: str
+
+    def __new__(cls, word: str, evidence: str = "", advice: str = "") -> "Verdict":
+        verdict = super().__new__(cls, word)
+        verdict.evidence, verdict.advice = evidence, advice
+        return verdict
+
+
+class Rivals(NamedTuple):
+    """Other models on the same splits. `constant` ignores every input."""
+
+    constant: Choice
+    paths: Sequence[Path]
+
+
+def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
+    found = path.candidates
+    errors = np.where((found.dof <= most_dof) & ~np.isnan(found.cv_error), found.cv_error, np.inf)
+    return Choice(path, int(errors.argmin())) if np.isfinite(errors.min()) else None
+
+
+def _best(paths: Sequence[Path], most_dof: float = np.inf) -> Choice | None:
+    choices = filter(None, (best_of(path, most_dof) for path in paths))
+    return min(choices, key=lambda choice: choice.cv_error, default=None)
+
+
+def removable_share(outcome: Outcome) -> float:
+    """The share of the error that endless rows would remove.
+
+    Training and validation error close in on that limit from either side, about equally.
+    """
+    if not outcome.cv_error > outcome.problem.negligible_error:
+        return 0.0
+    return max(1 - outcome.train_error / outcome.cv_error, 0) / 2
+
+
+def _described(choice: Choice) -> str:
+    path = choice.path
+    design, size = path.design, int(path.candidates.size[choice.at])
+    if design.degree == 0 or choice.dof < path.problem.loss.outputs + 0.05:
+        return "a constant"
+    shape = "a linear fit" if design.degree == 1 else f"degree {design.degree}"
+    if "logs" in family_name(design):
+        shape += " on logged inputs"
+    if isinstance(path.problem.penalty, Subset):
+        return f"{shape} with {size} terms"
+    return f"{shape} with lam {choice.lam:.3g}" if choice.lam else shape
+
+
+def _how_much(gap: Gap) -> str:
+    if gap.error > 2 * gap.other_error:
+        return f"{gap.other_error:.3g} against {gap.error:.3g}"
+    certainty = (
+        f", {gap.excess / gap.se:.1f} standard errors" if gap.excess > 2 * gap.se > 0 else ""
+    )
+    return f"{gap.excess / gap.error:.0%} lower{certainty}"
+
+
+class _Judge:
+    def __init__(self, outcome: Outcome, rivals: Rivals) -> None:
+        self.outcome, self.rivals, self.problem = outcome, rivals, outcome.problem
+        self.paths = [*outcome.paths, *rivals.paths, rivals.constant.path]
+
+    def against(self, rival: Choice) -> Gap:
+        return compare(self.problem, self.outcome.held_out, rival.held_out)
+
+    def clear(self, gap: Gap, least: float = MATERIAL) -> bool:
+        """One exploding row pins the t statistic near 1, so twice the error counts too."""
+        certain = gap.excess > 2 * gap.se or gap.error > 2 * gap.other_error
+        return certain and gap.excess > least * gap.error + self.problem.negligible_error
+
+    def verdict(self) -> Verdict:
+        outcome, constant = self.outcome, self.rivals.constant
+        best = _best(self.paths) or constant
+        if self._interpolates():
+            evidence = (
+                "The fit passes through every row, yet refitted without some it misses them by "
+                f"{outcome.cv_error**0.5:.3g} (root mean square)."
+            )
+            return Verdict("overfit", evidence, self._less(_best(self.paths, outcome.dof - 1)))
+        own = self.against(constant)
+        gains = [Gap(own.other_error, own.error, own.se)]
+        gains.append(compare(self.problem, constant.held_out, best.held_out))
+        if (
+            not any(self.clear(gain, least=0) for gain in gains)
+            and own.error <= 2 * own.other_error
+        ):
+            return self._no_signal()
+        if self.clear(gap := self.against(best)):
+            if best.train_error >= outcome.train_error:
+                return self._overfit(best, gap)
+            evidence = (
+                f"A richer model, {_described(best)}, has a clearly smaller error on held-out rows "
+                f"({_how_much(gap)}): this one misses real structure (high bias)."
+            )
+            return Verdict("underfit", evidence, self._more(best))
+        # Each needless degree of freedom costs about 1/n of the error. That is known without a
+        # standard error, so a far simpler model need only come out ahead.
+        needless = max(3, outcome.dof / 4, MATERIAL * self.problem.rows.count)
+        simpler = _best(self.paths, outcome.dof - needless)
+        if simpler and (gap := self.against(simpler)).excess > MATERIAL * gap.error:
+            return (
+                self._overfit(simpler, gap)
+                if gap.excess > self.problem.negligible_error
+                else self._good(own)
+            )
+        return self._good(own)
+
+    def _interpolates(self) -> bool:
+        outcome, problem = self.outcome, self.problem
+        saturated = isinstance(problem.loss, Squared) and outcome.dof > problem.rows.count - 1e-6
+        return saturated and outcome.cv_error > problem.negligible_error
+
+    def _no_signal(self) -> Verdict:
+        return Verdict(
+            "no signal",
+            "No model that was tried clearly beats a constant on held-out rows.",
+            "Do not rely on these coefficients. Look for other columns, or collect more rows if "
+            "you expect a weak effect.",
+        )
+
+    def _overfit(self, rival: Choice, gap: Gap) -> Verdict:
+        evidence = (
+            f"A simpler model, {_described(rival)}, has a smaller error on held-out rows "
+            f"({_how_much(gap)}): this one follows the noise (high variance)."
+        )
+        return Verdict("overfit", evidence, self._less(rival))
+
+    def _less(self, rival: Choice | None) -> str:
+        own = self.outcome.choice
+        if rival and rival.path.design.degree < self.outcome.degree and self.outcome.degree > 1:
+            step = f"Lower the degree to {max(rival.path.design.degree, 1)}, or use more penalty"
+        elif isinstance(self.problem.penalty, Subset):
+            step = "Keep fewer terms"
+        else:
+            step = "Raise the penalty" if own.lam else "Add a penalty"
+            step += ", or use fewer columns" if self.problem.rows.width > 1 else ""
+        return f"{step}. More rows would also help. With no settings given, snugfit finds them."
+
+    def _more(self, rival: Choice) -> str:
+        own, degree = self.outcome.choice, self.outcome.degree
+        same = _best([path for path in self.paths if path.design.degree == degree] or self.paths)
+        steps = []
+        if (
+            same
+            and self.clear(self.against(same))
+            and same.path.design.width == own.path.design.width
+        ):
+            subset = isinstance(self.problem.penalty, Subset)
+            steps.append("keep more terms" if subset else "lower the penalty" if own.lam else "")
+        if not any(steps) or (
+            same and self.clear(compare(self.problem, same.held_out, rival.held_out))
+        ):
+            richer = rival.path.design.degree > degree
+            steps.append(
+                f"raise the degree to {rival.path.design.degree}"
+                if richer
+                else f"try {family_name(rival.path.design)}"
+            )
+        return (
+            f"{listed(filter(None, steps)).capitalize()}. More rows alone would not help. With no "
+            "settings given, snugfit finds them."
+        )
+
+    def _good(self, own: Gap) -> Verdict:
+        evidence = "No simpler or richer model is clearly better on held-out rows"
+        if own.error < own.other_error:
+            removed = min(1 - own.error / own.other_error, 0.999)
+            evidence += f", and this one removes {removed:.1%} of a constant's error"
+        share = removable_share(self.outcome)
+        advice = (
+            f"More rows could cut the error by up to about {share:.0%}."
+            if share >= WORTH_MORE_ROWS
+            else "More rows would change little: only new columns could do much better."
+        )
+        return Verdict("good", f"{evidence}.{self._ties()}", f"Use it. {advice}")
+
+    def _ties(self) -> str:
+        """The run of degrees around the chosen one that cannot be told from it."""
+        paths, degree = self.outcome.paths, self.outcome.degree
+        if len({path.design.degree for path in paths}) == 1:
+            paths = self.rivals.paths
+        tied = [degree]
+        for side in (-1, 1):
+            for other in range(degree + side, degree + side * MAX_TIES_CHECKED, side):
+                rival = _best([path for path in paths if path.design.degree == other])
+                if rival is None:
+                    break
+                gap = self.against(rival)
+                if (
+                    -gap.excess > max(gap.se, MATERIAL * gap.error)
+                    or gap.other_error > 1.5 * gap.error
+                ):
+                    break
+                tied.append(other)
+        if len(tied) == 1:
+            return ""
+        return (
+            f" Degrees {min(tied)} {'to' if len(tied) > 2 else 'and'} {max(tied)} are equally good."
+        )
+
+
+def judge(outcome: Outcome, rivals: Rivals) -> Verdict:
+    """`outcome` must have been validated."""
+    return _Judge(outcome, rivals).verdict()
