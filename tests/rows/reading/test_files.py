@@ -229,12 +229,14 @@ def test_a_damaged_parquet_page_is_refused(read, write, size):
 
 def test_a_workbook_keeps_its_digits_dates_and_row_numbers(read, tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["A cover"])
+    book.active.append(["of two lines"])
     sheet = book.create_sheet("Data")
     for row in [
         [],
         ["A title"],
-        ["x", "day", "clock", "ok", "cost", "id", 2020],
-        [1 / 3, datetime(2024, 2, 1), time(0, 2), True, "1,5", "B7", 25.461],
+        ["x", "day", "clock", "ok", "cost", "id", 2020, "many"],
+        [1 / 3, datetime(2024, 2, 1), time(0, 2), True, "1,5", "B7", 25.461, "2.021"],
         [],
         [1.5e-12, None, None, False, 2.25, "A7", "n/a"],
     ]:
@@ -250,6 +252,7 @@ def test_a_workbook_keeps_its_digits_dates_and_row_numbers(read, tmp_path):
         "cost": [1.5, 2.25],
         "id": ["B7", "A7"],
         "2020": [25.461, None],
+        "many": [2021, None],
     }
     assert open_table(path).place(1) == f"row 6 of sheet 'Data' of {path}"
     assert read(path, sheet="other") == read(path, sheet=3) == {"z": [5]}

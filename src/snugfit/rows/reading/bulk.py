@@ -16,10 +16,10 @@ import polars as pl
 
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
 from snugfit.rows.reading.frames import cells_of_series
-from snugfit.rows.reading.infer import file_mark, tally
 from snugfit.rows.reading.layout import TOTAL, Grid, Layout, without_footer
 from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
 from snugfit.rows.reading.stored import GZIP, StoredFile
+from snugfit.rows.reading.tally import file_mark, tally
 from snugfit.rows.reading.text import decode, split_rows
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading, option

@@ -32,7 +32,7 @@ _TRUTHS = {
 }
 _NOUNS = {"number": "numbers", "date": "dates", "time": "times", "boolean": "true or false"}
 # Space, and what fixed-width exports and web pages leave around a value unseen.
-_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+_PADDING = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
 def convert(stretch: Stretch, name: str, column: Column) -> Values:

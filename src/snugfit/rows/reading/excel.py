@@ -4,14 +4,15 @@ from typing import Any
 
 import fastexcel
 
-from snugfit.rows.reading.cells import Source, Typed, text_of
+from snugfit.rows.reading.cells import Source, text_of
 from snugfit.rows.reading.layout import Grid, Lines, find_layout, is_blank, without_footer
 from snugfit.rows.reading.names import find_name
-from snugfit.rows.reading.numerals import plain_numbers
 from snugfit.rows.reading.stored import StoredFile
 from snugfit.spec.errors import Note, listed
 from snugfit.spec.reading import Reading, option
 
+# A sheet with fewer rows of several cells may be a cover, so the later ones are tried too.
+TABLE_ROWS = 8
 # A time of day is stored as a moment on the calendar's day zero.
 _DAY_ZERO = "1899-12-31 "
 
@@ -21,11 +22,13 @@ def open_excel(file: StoredFile, reading: Reading) -> Source:
         with file.open() as stream:
             book = fastexcel.read_excel(stream.read())
         sheets = book.sheet_names
-        # Without a choice, the first sheet that has a table's two rows.
+        tried = {}
         for sheet in sheets if reading.sheet is None else [_find_sheet(reading.sheet, sheets)]:
-            lines = _lines(book, sheet, f"sheet {sheet!r} of {file.label}")
-            if len(lines.rows) > 1:
+            lines = tried[sheet] = _lines(book, sheet, f"sheet {sheet!r} of {file.label}")
+            if sum(sum(map(bool, row)) > 1 for row in lines.rows) >= TABLE_ROWS:
                 break
+        else:
+            sheet, lines = max(tried.items(), key=lambda item: len(item[1].rows))
     except fastexcel.FastExcelError as error:
         raise file.damaged("an Excel workbook", error) from None
     layout = find_layout(lines, reading.names)
@@ -45,14 +48,15 @@ def _find_sheet(wanted: str | int, sheets: list[str]) -> str:
 
 
 def _lines(book: Any, sheet: str, origin: str) -> Lines:
-    # As text, fastexcel rounds numbers to nine decimals, so they are loaded a second time.
-    texts, numbers = (
+    # As text, fastexcel rounds numbers to nine decimals, so they are loaded again as floats.
+    # Text such as "2.021" becomes a float too, but only a true number also becomes a boolean.
+    loads = (
         book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-        for dtype in ("string", "float")
+        for dtype in ("string", "float", "boolean")
     )
     columns = [
-        list(map(_cell, text.to_list(), number.to_list()))
-        for text, number in zip(texts, numbers, strict=True)
+        list(map(_cell, *(series.to_list() for series in views)))
+        for views in zip(*loads, strict=True)
     ]
     lines = Lines([], [], origin, "row")
     for number, row in enumerate(zip(*columns, strict=True), 1):
@@ -62,10 +66,9 @@ def _lines(book: Any, sheet: str, origin: str) -> Lines:
     return lines
 
 
-def _cell(text: str | None, number: float | None) -> str:
+def _cell(text: str | None, number: float | None, truth: bool | None) -> str:
     if text is None:
         return ""
-    shown = None if number is None else plain_numbers([text], ".")
-    if shown is None:
+    if number is None or truth is None or text in ("true", "false"):
         return text.removeprefix(_DAY_ZERO)
-    return Typed(text) if shown[0] == number else text_of(number)
+    return text_of(number)

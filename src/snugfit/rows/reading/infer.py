@@ -2,84 +2,42 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.reading.cells import (
     GAPS,
-    VALUE_GAPS,
     Source,
     Stretch,
     Typed,
     as_labels,
-    as_written,
 )
-from snugfit.rows.reading.convert import misfit, present, read_present
+from snugfit.rows.reading.convert import misfit, read_present
 from snugfit.rows.reading.dates import weigh_orders
 from snugfit.rows.reading.numerals import (
     Mark,
     is_currency,
+    is_number,
     read_number,
     read_numbers,
     weigh_marks,
 )
-from snugfit.rows.table import Column, Kind, Labels
-from snugfit.spec.arrays import Bools, Ints
+from snugfit.rows.reading.tally import Tally, file_mark, locate, tally
+from snugfit.rows.table import Column, Kind
+from snugfit.spec.arrays import Bools
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
 
-# Distinct texts that decide a column's reading. Every cell is checked when it is converted.
-SAMPLE_TEXTS = 2_000
 # Words in up to this share of a column's rows are slips. More of them make it a text column,
 STRAY_SHARE = 0.05
 # unless they are a few words among many different values, and so markers such as "unknown".
 FEW_WORDS, MANY_VALUES = 3, 20
 
 _DIGIT = re.compile(r"\d")
-
-
-class Tally(NamedTuple):
-    """Distinct texts that are not missing, and the number of rows that hold each."""
-
-    texts: list[str]
-    counts: Ints
-
-
-def tally(
-    stretches: Sequence[Stretch],
-    name: str,
-    markers: tuple[str, ...],
-    gaps: frozenset[str] = VALUE_GAPS,
-) -> Tally:
-    total: Counter[str] = Counter()
-    for stretch in stretches:
-        cells, weight = stretch.cells(name), 1
-        if not isinstance(cells.values, Labels):
-            weight = -(-stretch.count // SAMPLE_TEXTS) or 1
-            cells = cells._replace(values=cells.values[::weight])
-        labels = as_written(cells)
-        step = -(-len(labels.levels) // SAMPLE_TEXTS) or 1
-        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1::step] * weight
-        texts = present(labels.levels[::step], markers, gaps)
-        for text, count in zip(texts, counts.tolist(), strict=True):
-            if text is not None and count:
-                total[text] = total.get(text, 0) + count
-    step = -(-len(total) // SAMPLE_TEXTS) or 1
-    return Tally(list(total)[::step], np.array(list(total.values())[::step], dtype=np.intp))
-
-
-def file_mark(columns: Iterable[Sequence[str]]) -> Mark | None:
-    """The decimal mark of the columns of numbers that leave no doubt, if they agree."""
-    shown = set()
-    for texts in columns:
-        mark = weigh_marks(texts).mark
-        if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
-            shown.add(mark)
-    return shown.pop() if len(shown) == 1 else None
+_CODE = re.compile(r"[A-Za-z]{0,3}\d+[A-Za-z+]{0,2}")
 
 
 @dataclass
@@ -193,8 +151,8 @@ class Judge:
         if not (few or markers or good >= bad):
             return
         text = found.texts[fits.argmin()]
-        place = _locate(stretches, column.name, text)
-        if few or markers:
+        place = locate(stretches, column.name, text)
+        if (few or markers) and not (bad > 2 and _are_codes(found.texts)):
             raise misfit(column, text, place, bad - 1)
         note = (
             f"Column {column.name!r} is read as text: it has many {column.kind}s, but also "
@@ -224,7 +182,7 @@ class Judge:
         failed = np.isnan(read_present(found.texts, column))
         if failed.any():
             text = found.texts[failed.argmax()]
-            place = _locate(stretches, column.name, text)
+            place = locate(stretches, column.name, text)
             note = f"In column {column.name!r}, cells such as {text!r} on {place} count as missing."
             self.notes.append(Note(note))
         return column
@@ -281,12 +239,7 @@ class Judge:
         return [tally([first], name, ()).texts for name in written if first]
 
 
-def _locate(stretches: Sequence[Stretch], name: str, text: str) -> str:
-    # Numbers are slow to write out, and seldom the misfit.
-    for stretch in sorted(stretches, key=lambda stretch: stretch.kind(name) == "number"):
-        labels = as_written(stretch.cells(name))
-        hits = [level == text for level in present(labels.levels, ())]
-        rows = np.flatnonzero(np.array([*hits, False])[labels.codes])
-        if len(rows):
-            return stretch.place(int(rows[0]))
-    raise AssertionError(f"{text!r} was tallied in these stretches")
+def _are_codes(texts: Sequence[str]) -> bool:
+    """Whether these are labels such as 7, 7+ and 136A, rather than measurements."""
+    labels = (text for text in texts if not text.isdecimal())
+    return all(_CODE.fullmatch(text) and not is_number(text) for text in labels)

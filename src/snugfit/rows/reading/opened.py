@@ -9,8 +9,9 @@ import numpy as np
 from snugfit.rows.reading.cells import Piece, Source, Stretch, as_written
 from snugfit.rows.reading.convert import convert
 from snugfit.rows.reading.dates import weigh_orders, year_last
-from snugfit.rows.reading.infer import Judge, tally
+from snugfit.rows.reading.infer import Judge
 from snugfit.rows.reading.names import find_name
+from snugfit.rows.reading.tally import tally
 from snugfit.rows.table import Chunk, Column, Part
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError
