@@ -54,6 +54,10 @@ def test_every_form_of_a_matrix_gives_its_numbers(form):
     assert data.encoding.names == ("x0", "x1", "x2")
 
 
+def test_one_input_can_be_predicted_from_a_bare_number():
+    assert prepared(X[:, 0]).encoding.encode(2.5)[0].tolist() == [[2.5]]
+
+
 def test_float32_and_sparsity_are_kept():
     assert prepared(X.astype("f4")).rows.whole().X.dtype == np.float32
     assert prepared(sparse.coo_array(X)).rows.whole().X.format == "csr"
@@ -197,6 +201,9 @@ def test_large_float32_values_are_not_mistaken_for_infinity(large):
         ({"weights": [1, 2]}, "40 rows but weights has 2"),
         ({"X": [], "y": []}, "no rows"),
         ({"X": X[:, :0]}, "no columns"),
+        ({"X": X * [1, 1e-200, 1]}, "x1 is at most .* underflows"),
+        ({"y": Y * 1e-200}, "y is at most .* underflows"),
+        ({"y": [10**400] * 40}, "row 0 is infinity"),
         ({"X": None}, "not NoneType"),
         ({"X": X * 1j}, "complex"),
         ({"y": Y * 1j}, "complex"),

@@ -13,8 +13,8 @@ from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import SnugfitError
 
-# Fitting sums squares over the rows, and float64 ends at 1.8e308.
-LARGEST = 1e145
+# Fitting sums squares over the rows, and float64 spans only 1e-308 to 1e308.
+SMALLEST, LARGEST = 1e-145, 1e145
 # A scan takes about this many values at a time; fewer if they must be copied to change type.
 SCAN_VALUES, CAST_VALUES = 2**20, 2**17
 SCAN_ROWS = (64, 2**16)
@@ -43,10 +43,10 @@ def as_array(given: Any, name: str) -> Any:
 
 
 def as_grid(X: Any) -> Matrix:
-    """X with two dimensions, dense or CSR, whatever it holds. A 1-D array is one column."""
+    """X with two dimensions, dense or CSR, whatever it holds. A list is one column."""
     if not is_sparse(X):
         X = as_array(X, "X")
-    if X.ndim == 0:
+    if X.ndim == 0 and X.dtype.kind not in "fiu":
         raise SnugfitError(
             f"X must be an array, a list, a table or a path, not {type(X.item()).__name__}."
         )
@@ -54,7 +54,7 @@ def as_grid(X: Any) -> Matrix:
         raise SnugfitError(
             f"X has {X.ndim} dimensions, with shape {X.shape}. Reshape it to (rows, columns)."
         )
-    return X.reshape(-1, 1) if X.ndim == 1 else X
+    return X.reshape(-1, 1) if X.ndim < 2 else X
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -121,8 +121,17 @@ def as_values(given: Any, name: str, count: int | None = None) -> Values:
     )
     if numeric and not categorical:
         numbers = np.array(labels.levels)
-        return spread(labels, numbers.astype(float) if numbers.dtype == object else numbers, np.nan)
+        if numbers.dtype == object:
+            numbers = np.array([_as_float(level) for level in labels.levels])
+        return spread(labels, numbers, np.nan)
     return labels
+
+
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return np.inf
 
 
 def _is_categorical(series: Any) -> bool:

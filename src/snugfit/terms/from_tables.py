@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows import arrays
-from snugfit.rows.cluster import DaskArrayTable, is_dask
+from snugfit.rows.cluster import is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
@@ -35,10 +35,11 @@ MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
 
 
 class Surveyed(NamedTuple):
-    """The `stream` lacks the inputs if they are all in one `matrix`."""
+    """The `stream` may be `held` in memory. It lacks the inputs if they are all in one `matrix`."""
 
     survey: Survey
     stream: Stream
+    held: bool
     matrix: Matrix | None = None
 
 
@@ -46,9 +47,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     table = as_table(X, selection.reading)
     if selection.columns is None and _is_own_column(X, y, table.names):
         y = y.name
-    roles = replace(
-        assign_roles(table.names, y, selection), strict=isinstance(table, DaskArrayTable)
-    )
+    roles = replace(assign_roles(table.names, y, selection), strict=is_dask_array(X))
     runner = choose_runner(X, table, selection.scheduler)
     reader = TableReader(table, roles, y, selection.weights, runner)
     _require_a_target(reader)
@@ -123,12 +122,13 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
         survey = surveyor.survey(stream, table.place)
         (used,) = stream.gather(lambda chunk: roles.in_use(chunk, table.place))
         if survey.used and (tallies := surveyor.of_matrix(matrix, used)):
-            return Surveyed(replace(survey, tallies=tallies), stream, matrix)
+            return Surveyed(replace(survey, tallies=tallies), stream, here, matrix)
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     surveyor = Surveyor(roles, columns, task, sampling=not here)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
-    return Surveyed(survey, replace(stream, lengths=[given for given, _ in survey.stretches]))
+    lengths = [given for given, _ in survey.stretches]
+    return Surveyed(survey, replace(stream, lengths=lengths), here)
 
 
 def _choose_target(
@@ -159,7 +159,7 @@ def _choose_target(
 def _make_rows(
     reader: TableReader, surveyed: Surveyed, maker: BlockMaker
 ) -> tuple[Rows, Callable[[], None]]:
-    survey, stream, matrix = surveyed
+    survey, stream, held, matrix = surveyed
     place, roles = reader.table.place, reader.roles
     if matrix is not None:
         (used,) = stream.gather(lambda chunk: roles.in_use(chunk, place))
@@ -169,7 +169,7 @@ def _make_rows(
         return hold(picked.of(matrix), Picked(), maker.targets(used), used.weights)
     width = sum(len(source.inputs) for source in maker.sources)
     counts = [used for _, used in survey.stretches]
-    if survey.samples:
+    if not held:
         return StreamedRows(stream, maker, counts, width), never_changes
     if survey.used * width <= MAX_HELD_VALUES or width <= MAX_GROWTH * len(maker.sources):
         return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
@@ -205,7 +205,7 @@ def _row_lookups(
         values = arrays.as_values(column.compute() if is_dask(column) else column, name, given)
         return ranks(values if complete else arrays.take(values, kept()), name, place)
 
-    if not survey.samples:
+    if surveyed.held:
         # The caller may change a frame later, so all that can be asked of it is read now.
         kept()
         for name in aside:

@@ -178,6 +178,11 @@ def code_target(target: Target, values: Values, place: Place) -> Floats:
     """The target's numbers, or each row's index into its classes."""
     if target.classes is None:
         return as_numbers(values, target.name, place)
+    if not isinstance(values, Labels) and target.classes.dtype.kind in "fiu":
+        # Bisection spares numeric labels the sort that finding their levels would take.
+        found = target.classes.searchsorted(values)
+        if (target.classes.take(found, mode="clip") == values).all():
+            return found.astype(np.float64)
     values = as_labels(values)
     known = list(target.classes) if target.classes.dtype.kind in "mM" else target.classes.tolist()
     index = {label: float(at) for at, label in enumerate(known)}
