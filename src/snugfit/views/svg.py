@@ -1,0 +1,53 @@
+"""A chart as SVG to be placed in a page, with a film's frames as groups to show one at a time."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+
+from markupsafe import Markup, escape
+from matplotlib.layout_engine import TightLayoutEngine
+
+from snugfit.diagnosis.scenes.records import Chart, Layer
+from snugfit.views.figures import Picture, draw_chart, write_heading
+from snugfit.views.layers import draw_layer
+
+# In inches: small enough that the labels can still be read at a phone's width.
+SIZE = (4.7, 3.5)
+# Of crowds of points, which are pixels. Twice a screen's usual, to stay sharp.
+DPI = 170
+
+
+def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = ()) -> Markup:
+    """What frame i adds has the attribute data-frame="i". The page writes the chart's heading."""
+    figure = Picture(figsize=SIZE)
+    ax = figure.add_subplot()
+    draw_chart(ax, chart)
+    write_heading(ax, "", "")
+    ax.set_autoscale_on(False)
+    text = io.StringIO()
+    with warnings.catch_warnings():
+        # The browser sets the text, and has fonts for scripts that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        TightLayoutEngine(pad=0.4).execute(figure)
+        for at, layers in enumerate(frames):
+            for layer in layers:
+                for artist in draw_layer(ax, layer):
+                    artist.set_gid(f"frame-{at}")
+        figure.savefig(text, format="svg", dpi=DPI, transparent=True)
+    return _inline(text.getvalue(), chart.title or f"{chart.y.label} against {chart.x.label}")
+
+
+def _inline(document: str, description: str) -> Markup:
+    """Matplotlib has escaped all text, so the patterns here can match only its own tags."""
+    body = document.partition("</metadata>")[2]
+    body = re.sub(r'<g id="frame-(\d+)"', r'<g data-frame="\1"', body)
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    # Four decimals of a point show nothing, and are a third of the file.
+    body = re.sub(r'<path d="[^"]*"', lambda path: _rounded(path[0]), body)
+    box = f"0 0 {72 * SIZE[0]:g} {72 * SIZE[1]:g}"
+    return Markup(f'<svg viewBox="{box}" role="img" aria-label="{escape(description)}">{body}')
+
+
+def _rounded(path: str) -> str:
+    return re.sub(r"(?<=\.\d\d)\d+|\n", "", path)
