@@ -1,5 +1,7 @@
 """The elastic net's route for classes on tall data: passes over the rows, many fits to a pass."""
 
+from typing import Any
+
 import numpy as np
 
 from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
@@ -10,7 +12,13 @@ from snugfit.search.scoring import unscored
 from snugfit.search.splits import WHOLE
 from snugfit.search.summaries import moments
 from snugfit.solvers.columns import MIN_CURVATURE
-from snugfit.solvers.proximal_newton import Evaluation, SharedHessians, extrapolate, minimise
+from snugfit.solvers.proximal_newton import (
+    Evaluation,
+    Method,
+    SharedHessians,
+    extrapolate,
+    minimise,
+)
 from snugfit.spec import progress
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.terms.design import Design
@@ -18,7 +26,7 @@ from snugfit.terms.design import Design
 # Penalties within this ratio start on one Hessian.
 CIRCLE_RATIO = 0.75
 # Rows in memory are fitted a circle at a time, or more until a pass has this many scores.
-MIN_PASS_SCORES = 200_000
+MIN_PASS_SCORES = 40_000
 # Streamed rows start from the path of a sample of this many cells, with this tolerance.
 SAMPLE_CELLS = 2**23
 SAMPLE_TOLERANCE = 1e-4
@@ -38,7 +46,7 @@ class PassRoute(Route):
         self.streamed = not isinstance(rows, MemoryRows)
         self.decades = 4 if self.streamed else 1
 
-        def of_block(block: Block) -> tuple[Floats, ...]:
+        def of_block(block: Block) -> tuple[Floats, Floats, Floats, Any]:
             counts = block.counts
             cells = np.bincount(folds.cell_of(block.numbers), counts, folds.cells)
             return counts @ block.X, counts @ block.X**2, loss.targets(block.y) @ counts, cells
@@ -78,7 +86,7 @@ class PassRoute(Route):
         lams, waves, done = job.lams, [], 0
         while done < len(lams):
             progress.report("Fitting penalties", done, len(lams))
-            count = max(np.count_nonzero(_circles(lams[done:]) == 0), MIN_PASS_SCORES // scores)
+            count = max(int(np.sum(_circles(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
             job = job._replace(lams=lams[done : done + count])
             waves.append(
                 self._wave(likelihood, job, extrapolate(job.known_lams, job.known, job.lams))
@@ -120,11 +128,11 @@ class PassRoute(Route):
             floor = np.diag(MIN_CURVATURE * self.test.weight * norms**2)
             return found * (self.weights[WHOLE] / self.weights[on])[:, None, None] + floor
 
-        fits = np.arange(len(lams))
-        circles = np.array([np.tile(_circles(job.lams), shape[0]), fits % count, fits])
+        fits, near = np.arange(len(lams)), np.tile(_circles(job.lams), shape[0])
+        circles = np.array([near, near * shape[0] + fits // count, fits])
         propose = SharedHessians(hessians, circles, lams, job.penalties)
         coefs = starts.reshape(len(lams), -1)
-        found, met = minimise(evaluate, propose, coefs, lams, job.penalties)
+        found, met = minimise(Method(evaluate, propose), coefs, lams, job.penalties)
         slopes = found.slopes.reshape(starts.shape)
         return coefs.reshape(starts.shape), found.losses.reshape(shape), slopes, met.reshape(shape)
 

@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import MAX_CACHED_CELLS, MemoryRows
-from snugfit.search.lasso_columns import ColumnRoute, stays_sparse
+from snugfit.search.lasso_choice import route_for
+from snugfit.search.lasso_columns import ColumnRoute
 from snugfit.search.lasso_dof import Freedom
-from snugfit.search.lasso_passes import PassRoute
 from snugfit.search.lasso_range import budget_lam, top_lam, widen
-from snugfit.search.lasso_routes import Job, Route, Stretch, SummaryRoute
+from snugfit.search.lasso_routes import Job, Route, Stretch
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.separation import separates, separating_terms
 from snugfit.search.splits import WHOLE
-from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.errors import Note, listed
@@ -24,20 +22,14 @@ from snugfit.spec.penalties import ElasticNet, Lasso, Ridge
 from snugfit.terms.design import Design
 from snugfit.terms.monomials import term_name
 
-# Tolerances. The chosen fit gets the first. Fits that are only compared get the second on small
-# data, and otherwise the third, or if that is less NOISE_SHARE of the noise in a slope.
+# Tolerances. The chosen fit gets FINAL. Fits that are only compared get more as data grows, within
+# COMPARED, and never more than NOISE_SHARE of the noise in a slope.
 FINAL = 1e-10
-SMALL_DATA_CELLS, COMPARED_SMALL = 100_000, 1e-7
-COMPARED_LARGE = 1e-4
+COMPARED = 1e-6, 1e-4
+COMPARED_PER_CELL = 1e-10
 NOISE_SHARE = 0.015
 # The path on every row is shown, so it is this much closer than the folds'.
 SHOWN = 0.1
-# A matrix of all the coefficients' products serves up to this many, whatever the rows. In least
-# squares it serves up to the second number, if the rows outnumber them.
-FEW_COEFFICIENTS = 512
-MAX_SUMMARY_WIDTH = 2000
-# Below this share of non-zeros, sparse products beat dense ones.
-SPARSE_FILL = 0.03
 
 UNFINISHED = (
     "The fit at lam={:.3g} did not meet its optimality test, so its coefficients may be far from "
@@ -57,28 +49,12 @@ SEPARATED = (
 def lasso_path(problem: Problem, design: Design) -> Path:
     penalty = problem.penalty
     assert isinstance(penalty, Lasso | ElasticNet)
-    return LassoPath(_route_for(problem, design)(problem, design), penalty)
+    return LassoPath(route_for(problem, design), penalty)
 
 
 def sparse_ridge_path(problem: Problem, design: Design) -> Path:
     assert isinstance(problem.penalty, Ridge)
     return LassoPath(ColumnRoute(problem, design), problem.penalty)
-
-
-def _route_for(problem: Problem, design: Design) -> type[ColumnRoute | PassRoute | SummaryRoute]:
-    rows, squared = problem.rows, isinstance(problem.loss, Squared)
-    count, cells = design.width * problem.loss.outputs, design.width * rows.count
-    if squared:
-        by_rows = count <= max(FEW_COEFFICIENTS, min(rows.count, MAX_SUMMARY_WIDTH))
-    else:
-        by_rows = count <= min(FEW_COEFFICIENTS, rows.count)
-    if isinstance(rows, MemoryRows) and stays_sparse(design.basis, rows.block.X):
-        by_rows = by_rows and rows.block.X.nnz > SPARSE_FILL * cells
-    elif cells > MAX_CACHED_CELLS and rows.count > MAX_SUMMARY_WIDTH >= count:
-        by_rows = True
-    if not by_rows:
-        return ColumnRoute
-    return SummaryRoute if squared else PassRoute
 
 
 class _Place(NamedTuple):
@@ -115,15 +91,16 @@ class LassoPath(Path):
         self._final: dict[int, Stretch] = {}
         mixes = values_of(0 if isinstance(penalty, Ridge) else penalty.mix)
         self._places = [place for mix in mixes for place in self._trace(mix, penalty)]
-        mixes, lams, losses, *scores = np.transpose([place.summary() for place in self._places])
+        mixes, lams, losses, error, se = np.transpose([place.summary() for place in self._places])
         coefs = self.coefs()
         ridges = np.outer((1 - mixes) * lams, route.strengths.l2)
         self.candidates = Candidates(
             lams,
             self._sizes(coefs),
             Freedom(route).of(np.array([place.coef for place in self._places]), ridges),
-            self.problem.loss.error_scale * losses / route.test.weight,
-            *scores,
+            self._mean_errors(losses),
+            error,
+            se,
             mix=None if isinstance(penalty, Ridge) else mixes,
         )
 
@@ -166,9 +143,8 @@ class LassoPath(Path):
 
     def _tolerance(self) -> float:
         count = self.problem.rows.count
-        if count * self.design.width <= SMALL_DATA_CELLS:
-            return COMPARED_SMALL
-        return min(COMPARED_LARGE, NOISE_SHARE / count**0.5)
+        by_size = np.clip(COMPARED_PER_CELL * count * self.design.width, *COMPARED)
+        return min(by_size, NOISE_SHARE / count**0.5)
 
     def _whole(self, penalties: Penalties, lam: float, start: Floats) -> Stretch:
         """One fit on every row, to full accuracy."""
@@ -187,13 +163,22 @@ class LassoPath(Path):
     def _sizes(self, coefs: Floats) -> Ints:
         return np.count_nonzero(coefs[..., 1:].any(axis=-2), axis=-1)
 
+    def _mean_errors(self, losses: Floats) -> Floats:
+        return self.problem.loss.error_scale * losses / self.route.test.weight
+
+    def confirm(self, index: int) -> None:
+        """Bring the chosen candidate's size and training error to those of its full solution."""
+        self._finished(index)
+
     def _finished(self, index: int) -> _Place:
         mix, stretch, row = place = self._places[index]
         if self.route.exact:
             return place
         if index not in self._final:
-            self._final[index] = self._whole(self._penalties(mix), stretch.lams[row], place.coef)
-            self.candidates.size[index] = self._sizes(self._shaped(self._final[index].coefs[0]))
+            final = self._whole(self._penalties(mix), stretch.lams[row], place.coef)
+            self.candidates.size[index] = self._sizes(self._shaped(final.coefs[0]))
+            self.candidates.train_error[index] = self._mean_errors(final.losses)[0]
+            self._final[index] = final
         return _Place(mix, self._final[index], 0)
 
     def coef(self, index: int) -> Floats:

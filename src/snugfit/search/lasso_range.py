@@ -115,9 +115,8 @@ def _saturated(route: Route, stretches: list[Stretch]) -> bool:
 def _may_move_again(route: Route, stretch: Stretch) -> bool:
     """A term that is nearly a sum of others, as a high power is, enters long after them."""
     live = np.isfinite(route.test.norms)
-    return (
-        route.exact and live.sum() < route.problem.rows.count and not stretch.coefs[-1, live].all()
-    )
+    tall = int(live.sum()) < route.problem.rows.count
+    return route.delicate and tall and not stretch.coefs[-1, live].all()
 
 
 def _is_past(route: Route, stretches: list[Stretch], validated: bool) -> bool:

@@ -1,5 +1,4 @@
-"""A route fits the elastic net in every split at a stretch of penalties. This file has what the
-routes share, and the simplest of them.
+"""A route fits the elastic net in every split at a stretch of penalties.
 
 Coefficients here are flat: a design's (outputs, width), output by output.
 """
@@ -10,19 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import in_order
 from snugfit.search.path import Problem
-from snugfit.search.scoring import Scores, fold_scores, unscored
+from snugfit.search.scoring import Scores
 from snugfit.search.splits import WHOLE
-from snugfit.search.summaries import moments, summarise
-from snugfit.solvers.active_set import ActiveSet
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import Penalties, Tolerance
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.terms.design import Design
-
-# With fewer columns than this, handing a split to a thread costs more than solving it.
-MIN_THREADED_WIDTH = 50
 
 
 class Job(NamedTuple):
@@ -78,10 +71,11 @@ class Totals(NamedTuple):
 class Route(ABC):
     """decades : how far a stretch of an automatic range should run.
     exact : whether fits are as accurate as they can be, whatever the job's tolerance.
+    delicate : whether some terms are very nearly sums of others, as high powers are.
     """
 
     decades: float
-    exact = False
+    exact = delicate = False
 
     def __init__(self, problem: Problem, design: Design, totals: Totals) -> None:
         self.problem, self.design, self.weights = problem, design, totals.weights
@@ -109,62 +103,3 @@ class Route(ABC):
 
 def _log_odds(shares: Floats) -> Floats:
     return np.log(shares / (1 - shares)) if len(shares) == 1 else np.log(shares)
-
-
-class SummaryRoute(Route):
-    """Least squares from each fold's cross-products, which take one pass over the rows."""
-
-    decades = 3
-    exact = True
-
-    def __init__(self, problem: Problem, design: Design) -> None:
-        self.shift, folds = problem.y_shift(design), problem.validation.folds
-        self.summaries = summarise(problem.rows, design.basis, self.shift, folds)
-        whole, uses = self.summaries.whole, self.summaries.uses
-        weights = uses[[*range(folds.count), WHOLE]] @ [part[0, 0] for part in self.summaries.parts]
-        squares = whole.diagonal()
-        mean, spread = moments(whole[0, :-1], squares[:-1])
-        squares = squares / whole[0, 0]
-        targets = np.array([self.shift])
-        totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
-        super().__init__(problem, design, totals)
-
-    def trace(self, job: Job) -> Stretch:
-        shares = self.shares(job)
-
-        def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
-            split, start = job.splits[place], job.known[place, -1].copy()
-            summary = self.summaries.whole if split == WHOLE else self.summaries.train(split)
-            start[0] -= self.shift
-            slope = summary[-1, :-1] - summary[:-1, :-1] @ start
-            coefs, met = ActiveSet(summary).follow(
-                start, slope, shares[place] * job.lams, job.penalties, self.test
-            )
-            scored = summary if split == WHOLE else self.summaries.test(split)
-            return coefs, met, _residual_squares(scored, coefs), scored[0, 0]
-
-        each = in_order if self.design.width >= MIN_THREADED_WIDTH else map
-        coefs, met, squares, weights = map(
-            np.array, zip(*each(follow, range(len(job.splits))), strict=True)
-        )
-        whole = self.summaries.whole
-        slope = whole[-1, :-1] - whole[:-1, :-1] @ coefs[WHOLE, -1]
-        coefs[..., 0] += self.shift
-        # With one split, the standard error has to come from its rows.
-        scores = unscored(len(job.lams))
-        if len(job.splits) > 2:
-            scores = fold_scores(squares[:-1].T, weights[:-1])
-        return Stretch(
-            job.lams,
-            coefs[WHOLE],
-            squares[WHOLE] / 2,
-            slope,
-            lambda index: coefs[:, index],
-            met.T,
-            scores,
-        )
-
-
-def _residual_squares(summary: Floats, coefs: Floats) -> Floats:
-    extended = np.column_stack([coefs, np.full(len(coefs), -1.0)])
-    return np.maximum(np.vecdot(extended @ summary, extended), 0)

@@ -7,11 +7,13 @@ Cholesky factor is updated as terms come and go, and lasts from one fit to the n
 coordinate descent, the method does not slow down as terms grow correlated.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt
+from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.solvers.compiled import kernel
 from snugfit.solvers.optimality import Penalties, Tolerance
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -29,11 +31,18 @@ STALE_RIDGE = 4 / 3
 # The tolerance along a path of least squares, where accuracy is nearly free. Coefficients so
 # large that DAMPING moves the slopes by more than LOST cancel beyond what G can resolve.
 EXACT = 1e-11
-LOST = 1e-8
+LOST = 1e-9
 # A fit still unfinished after this many rounds, and one more for each term, is lost in rounding.
 MAX_ROUNDS = 60
+# With fewer terms than this, a solve is over before LAPACK or a thread could help.
+MANY_TERMS = 64
 # Multiplications between looks for Ctrl-C: a fraction of a second.
 WORK_PER_CALL = 1e9
+
+
+def threads_for(terms: int) -> Callable[..., Iterator[Any]]:
+    """A `map` for solving several problems of this size."""
+    return in_order if terms >= MANY_TERMS else map
 
 
 class _Factor(NamedTuple):
@@ -68,10 +77,30 @@ class ActiveSet:
         """
         met, rounds = np.zeros(len(lams), np.bool_), np.zeros(len(lams), np.int64)
         done = 0
+        if coefs.shape[1] >= MANY_TERMS:
+            self._prime(coefs[0], lams[0], penalties.l2)
         while done < len(lams):
             check_interrupt()
             done = _solve(self.factor, coefs, slopes, lams, *penalties, allowed, met, rounds, done)
         return met
+
+    def _prime(self, coef: Floats, lam: float, l2: Floats) -> None:
+        """Factorise the non-zero terms afresh, unless the factor in hand will last a while."""
+        factor, terms = self.factor, np.flatnonzero(coef)
+        if factor.size[0] and (
+            factor.ridge[0] <= lam <= STALE_RIDGE * factor.ridge[0] or not l2.any()
+        ):
+            return
+        # Penalties fall along a path, so aim below this one.
+        ridge = lam / STALE_RIDGE**0.9
+        system = factor.gram.take(terms, axis=0).take(terms, axis=1)
+        np.fill_diagonal(system, (1 + DAMPING) * system.diagonal() + ridge * l2[terms])
+        # Dependent terms are left to the loops, which take them one at a time.
+        with suppress(np.linalg.LinAlgError):
+            factor.upper[: len(terms), : len(terms)] = np.linalg.cholesky(system, upper=True)
+            factor.order[: len(terms)], factor.size[0], factor.ridge[0] = terms, len(terms), ridge
+            factor.signs[:] = 0
+            factor.signs[terms] = np.sign(coef[terms])
 
     def follow(
         self, coef: Floats, slope: Floats, lams: Floats, penalties: Penalties, test: Tolerance

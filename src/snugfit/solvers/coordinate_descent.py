@@ -20,6 +20,8 @@ SWEEPS = 6
 # Conjugate gradients aim to leave this share of the slopes, and start again after MAX_ITERATIONS.
 REDUCTION = 0.03
 MAX_ITERATIONS = 1000
+# With an L1 penalty the non-zero terms may be dependent, and this share of curvature is added.
+DAMPING = 1e-5
 # The shares of their step that are tried, each with any change of sign cut off at zero.
 SHARES = 0.25 ** np.arange(8)
 
@@ -77,9 +79,12 @@ class LocalModel:
             return columns.gather(self.curvature.times(columns.scores(step)))
 
         scales = _preconditioner(columns, self.curvature, l2)
+        damping = DAMPING * (l1 > 0)
         system = LinearOperator(
             (len(terms), len(terms)),
-            lambda scaled: scales * (curve(scales * scaled) + l2 * scales * scaled),
+            lambda scaled: (
+                scales * (curve(scales * scaled) + l2 * scales * scaled) + damping * scaled
+            ),
             dtype=float,
         )
         pulls = slope - l1 * np.sign(start) - l2 * start

@@ -23,6 +23,9 @@ class Penalties(NamedTuple):
     def take(self, terms: Ints) -> "Penalties":
         return Penalties(self.l1[terms], self.l2[terms])
 
+    def times(self, lam: float) -> "Penalties":
+        return Penalties(lam * self.l1, lam * self.l2)
+
     def values(self, coefs: Floats) -> Floats:
         return np.abs(coefs) @ self.l1 + coefs**2 @ self.l2 / 2
 

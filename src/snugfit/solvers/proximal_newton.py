@@ -4,19 +4,19 @@ Each step minimises a quadratic model of the loss plus the exact penalty. The mo
 because a step is kept only if the objective falls, and the test for stopping uses true slopes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
-from snugfit.solvers.active_set import ActiveSet
+from snugfit.solvers.active_set import ActiveSet, threads_for
 from snugfit.solvers.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats, Ints
 
-MAX_STEPS = 300
+MAX_STEPS = 200
 # A step that leaves more than this share of the violation asks for a better model.
-SLOW = 0.3
+SLOW = 0.4
 # A refused step is cut by this factor, and given up at MIN_SHARE of its length.
 BACKTRACK = 4.0
 MIN_SHARE = 1e-12
@@ -46,20 +46,26 @@ class Points(NamedTuple):
     slow: Bools
 
 
-Evaluate = Callable[[Ints, Floats], Evaluation]
-Propose = Callable[[Points], Floats]
+class Method(NamedTuple):
+    """evaluate : at the fits with these numbers, and their coefficients.
+    propose : returns the minimum of each fit's model, and may overwrite its `Points`.
+    """
+
+    evaluate: Callable[[Ints, Floats], Evaluation]
+    propose: Callable[[Points], Floats]
+    steps: int = MAX_STEPS
 
 
 def minimise(
-    evaluate: Evaluate, propose: Propose, coefs: Floats, lams: Floats, penalties: Penalties
+    method: Method, coefs: Floats, lams: Floats, penalties: Penalties
 ) -> tuple[Evaluation, Bools]:
     """Move each row of `coefs` to its minimum, in place. Also says whether each met the test."""
-    count = len(lams)
+    (evaluate, propose, steps), count = method, len(lams)
     losses, slopes, allowed = evaluate(np.arange(count), coefs)
     costs = losses + lams * penalties.values(coefs)
     shares, excess = np.ones(count), np.full(count, np.inf)
     fits: Ints = np.arange(count)
-    for _ in range(MAX_STEPS):
+    for _ in range(steps):
         check_interrupt()
         before = excess.copy()
         violations = penalties.violations(coefs[fits], slopes[fits], lams[fits])
@@ -91,7 +97,7 @@ class SharedHessians:
 
     def __init__(
         self,
-        compute: Callable[[Ints, Floats], Floats],
+        compute: Callable[[Ints, Floats], Iterable[Floats]],
         circles: Ints,
         lams: Floats,
         penalties: Penalties,
@@ -105,10 +111,14 @@ class SharedHessians:
         users: dict[ActiveSet, list[int]] = {}
         for row, fit in enumerate(points.fits.tolist()):
             users.setdefault(self.models[fit], []).append(row)
-        for model, rows in users.items():
+
+        def step(model: ActiveSet) -> None:
+            rows = users[model]
             coefs, lams = points.coefs[rows], self.lams[points.fits[rows]]
             model.solve(coefs, points.slopes[rows], lams, self.penalties, points.allowed[rows])
             points.coefs[rows] = coefs
+
+        list(threads_for(points.coefs.shape[1])(step, list(users)))
         return points.coefs
 
     def _renew(self, points: Points) -> None:

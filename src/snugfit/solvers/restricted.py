@@ -12,6 +12,7 @@ from snugfit.solvers.losses import Loss
 from snugfit.solvers.optimality import Penalties, Tolerance
 from snugfit.solvers.proximal_newton import (
     Evaluation,
+    Method,
     Points,
     SharedHessians,
     extrapolate,
@@ -80,25 +81,30 @@ class Restricted:
 
         circles = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
         propose = SharedHessians(hessians, circles, lams, self.penalties)
-        _, met = minimise(latest.evaluate, propose, starts, lams, self.penalties)
+        _, met = minimise(Method(latest.evaluate, propose), starts, lams, self.penalties)
         return self.solved(starts, met)
 
     def by_descent(
-        self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats
+        self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats, steps: int
     ) -> Solved:
-        """One fit after another, each started from its guess or else from those before it."""
+        """One fit after another, each started from its guess or else from those before it.
+
+        It ends early at a fit that is unfinished after `steps`.
+        """
         results = []
         for index, lam in enumerate(lams[:, None]):
             guess = guesses[index : index + 1].copy()
             start = guess if len(guess) else extrapolate(known_lams, known, lam)
-            results.append(self._descend(start, lam))
+            results.append(self._descend(start, lam, steps))
+            if not results[-1].met[0]:
+                break
             known_lams = np.append(known_lams[-1:], lam)
             known = np.vstack([known[-1], results[-1].coefs])
         return Solved(*map(np.concatenate, zip(*results, strict=True)))
 
-    def _descend(self, coefs: Floats, lam: Floats) -> Solved:
+    def _descend(self, coefs: Floats, lam: Floats, steps: int) -> Solved:
         latest, patience = _Latest(self), 0
-        penalties = Penalties(lam * self.penalties.l1, lam * self.penalties.l2)
+        penalties = self.penalties.times(lam[0])
 
         def propose(points: Points) -> Floats:
             nonlocal patience
@@ -110,7 +116,7 @@ class Restricted:
             )
             return model.minimise(points.allowed[0], patience)[None]
 
-        _, met = minimise(latest.evaluate, propose, coefs, lam, self.penalties)
+        _, met = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalties)
         errors, _, residuals = latest.at(0, coefs[0])
         return Solved(coefs, errors[None], residuals[None], met)
 

@@ -12,23 +12,26 @@ import numpy as np
 from snugfit.solvers.columns import Columns, columns_of
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import TINY, Penalties, Tolerance
-from snugfit.solvers.proximal_newton import extrapolate
+from snugfit.solvers.proximal_newton import MAX_STEPS, extrapolate
 from snugfit.solvers.restricted import GrowingGram, Restricted, Solved, Training
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 
 # Penalties solved between checks: at most WAVE, and within a ratio of WAVE_RATIO.
-WAVE = 6
-WAVE_RATIO = 0.7
+WAVE = 8
+WAVE_RATIO = 0.65
 # A term is worth a place if its slope is this near to its penalty.
-NEAR = 0.8
+NEAR = 0.88
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
 SPARE_SHARE = 0.6
 SPARE = 30
 # A Hessian is formed if it has at most this many entries for each of the columns' own, or is
 # small anyway, and never beyond MAX_HESSIAN_TERMS.
-HESSIAN_ENTRIES = 4
-SMALL_HESSIAN_TERMS = 200
+HESSIAN_ENTRIES = 1.5
+SMALL_HESSIAN_TERMS = 300
 MAX_HESSIAN_TERMS = 2500
+# Descent gives way to a Hessian after this many steps, and one more for so many terms.
+TRIAL_STEPS = 10
+TERMS_PER_STEP = 150
 
 
 class Wide(NamedTuple):
@@ -47,12 +50,14 @@ class Wide(NamedTuple):
         return np.ascontiguousarray(products).reshape(len(residuals), -1)
 
     def suits_hessian(self, chosen: Ints) -> bool:
-        entries = len(chosen) * self.terms.shape[1]
         if is_sparse(self.terms):
             terms = chosen % self.terms.shape[0]
             entries = np.sum(self.terms.indptr[terms + 1] - self.terms.indptr[terms])
-        most = np.clip(np.sqrt(HESSIAN_ENTRIES * entries), SMALL_HESSIAN_TERMS, MAX_HESSIAN_TERMS)
-        return bool(len(chosen) <= most)
+        elif self.penalties.l2.any():
+            entries = len(chosen) * self.terms.shape[1]
+        else:
+            return True  # The lasso never has more non-zero terms than rows.
+        return bool(len(chosen) ** 2 <= max(HESSIAN_ENTRIES * entries, SMALL_HESSIAN_TERMS**2))
 
 
 class Wave(NamedTuple):
@@ -76,17 +81,23 @@ class Chain:
         self.known = known[:, self.working]
         self.guesses = self.known[:0]
         self.gram: GrowingGram | None = None
+        self.crawled = False
 
     def solve(self) -> Solved:
         """Fit the next few penalties on the working set."""
         wide, working = self.wide, self.working
         lams = self.lams[:WAVE][self.lams[:WAVE] >= WAVE_RATIO * self.lams[0]]
         parts = self.training, wide.penalties.take(working), wide.test.take(working)
-        if not wide.suits_hessian(working):
-            self.gram = None
-            return Restricted(wide.columns(working), *parts).by_descent(
-                self.known_lams, self.known, lams, self.guesses
+        feasible = len(working) <= MAX_HESSIAN_TERMS
+        if not (feasible and (self.crawled or wide.suits_hessian(working))):
+            steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
+            fits = Restricted(wide.columns(working), *parts).by_descent(
+                self.known_lams, self.known, lams, self.guesses, steps
             )
+            self.gram = None
+            if fits.met.all() or not feasible:
+                return fits
+            self.crawled, self.guesses = True, fits.coefs
         if isinstance(self.training.loss, Squared) and not is_sparse(wide.terms):
             return self._by_gram(Restricted(self._extend_gram(), *parts), lams)
         starts = extrapolate(self.known_lams, self.known, lams)
@@ -111,9 +122,8 @@ class Chain:
         """Keep the leading fits that are optimal outside the working set too, and renew it."""
         working, lams = self.working, self.lams[: len(slopes)]
         l1 = self.wide.penalties.l1
-        near = (np.abs(slopes) > NEAR * lams[:, None] * l1).any(axis=0)
-        near[working] = False
-        outside = np.flatnonzero(near)
+        near = np.any(np.abs(slopes) > NEAR * lams[:, None] * l1, axis=0)
+        outside = np.setdiff1d(np.flatnonzero(near), working, assume_unique=True)
         allowed = self.wide.test.take(outside).allowed(fits.errors @ self.training.weights)
         with np.errstate(invalid="ignore", divide="ignore"):
             nearness = (np.abs(slopes[:, outside]) - allowed) / (lams[:, None] * l1[outside] + TINY)
@@ -127,7 +137,7 @@ class Chain:
         self._renew(
             outside[nearest], np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working], done
         )
-        return Wave(working, Solved(*(part[:done] for part in fits)), slopes[done - 1])
+        return Wave(working, Solved._make(part[:done] for part in fits), slopes[done - 1])
 
     def _renew(self, joining: Ints, near: Bools, done: int) -> None:
         """Add to the working set. Terms leave it only after progress, so that it cannot cycle."""
@@ -135,8 +145,7 @@ class Chain:
         if self.gram and len(self.working) + len(joining) > len(self.gram.gram):
             self.gram = None
         if done and not self.gram:
-            used = self.known.any(axis=0) | self.guesses.any(axis=0)
-            used[0] = True
+            used = self.known.any(axis=0) | self.guesses.any(axis=0) | (self.working == 0)
             kept = np.flatnonzero(used | near | (self.wide.penalties.l1[self.working] == 0))
         self.working = np.append(self.working[kept], joining)
         self.known, self.guesses = (

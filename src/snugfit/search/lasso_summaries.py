@@ -1,0 +1,112 @@
+"""The elastic net's route for tall least squares: each fold's cross-products, from one pass."""
+
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.rows.threads import check_interrupt
+from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
+from snugfit.search.path import Problem
+from snugfit.search.scoring import fold_scores, unscored
+from snugfit.search.splits import WHOLE
+from snugfit.search.summaries import Summaries, moments, summarise
+from snugfit.solvers.active_set import EXACT, ActiveSet, threads_for
+from snugfit.solvers.active_set_qr import solve_factored
+from snugfit.solvers.optimality import Penalties
+from snugfit.spec.arrays import Bools, Floats
+from snugfit.terms.design import Design
+
+# Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.
+# Below it they are exactly so, as the levels of a category are, which does no harm.
+DELICATE = 1e-13, 1e-7
+# Up to this width, their fits are redone by QR once the tolerance is this share of a penalty.
+MAX_QR_WIDTH = 200
+BLURRED = 1e-3
+
+
+class SummaryRoute(Route):
+    decades = 3
+    exact = True
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.shift, folds = problem.y_shift(design), problem.validation.folds
+        self.summaries = summarise(problem.rows, design.basis, self.shift, folds)
+        whole, uses = self.summaries.whole, self.summaries.uses
+        weights = uses[[*range(folds.count), WHOLE]] @ [part[0, 0] for part in self.summaries.parts]
+        mean, spread = moments(whole[0, :-1], whole.diagonal()[:-1])
+        squares, targets = whole.diagonal() / whole[0, 0], np.array([self.shift])
+        totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
+        super().__init__(problem, design, totals)
+        if design.width <= MAX_QR_WIDTH:
+            norms = self.test.norms
+            values = np.linalg.eigvalsh(whole[:-1, :-1] / norms / norms[:, None] / whole[0, 0])
+            self.delicate = bool(np.any((DELICATE[0] < values) & (values < DELICATE[1])))
+
+    @cached_property
+    def _factors(self) -> Summaries:
+        rows, folds = self.problem.rows, self.problem.validation.folds
+        return summarise(rows, self.design.basis, self.shift, folds, factored=True)
+
+    def trace(self, job: Job) -> Stretch:
+        lams = np.outer(self.shares(job), job.lams)
+
+        def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
+            split, start = job.splits[place], job.known[place, -1].copy()
+            summary = _training(self.summaries, split)
+            start[0] -= self.shift
+            solver, slope = ActiveSet(summary), _slope(summary, start)
+            coefs, met = solver.follow(start, slope, lams[place], job.penalties, self.test)
+            scored = _scored(self.summaries, split)
+            return coefs, met, _residual_squares(scored, coefs), scored[0, 0]
+
+        found = threads_for(self.design.width)(follow, range(len(job.splits)))
+        coefs, met, squares, weights = map(np.array, zip(*found, strict=True))
+        if self.delicate:
+            redone = ~met | self._blurred(job)
+            for place in np.flatnonzero(redone.any(axis=1)):
+                at = place, redone[place]
+                split, penalties = job.splits[place], job.penalties
+                coefs[at], met[at], squares[at] = self._by_qr(split, coefs[at], lams[at], penalties)
+        slope = _slope(self.summaries.whole, coefs[WHOLE, -1])
+        coefs[..., 0] += self.shift
+        # With one split, the standard error has to come from its rows.
+        scores = unscored(len(job.lams))
+        if len(job.splits) > 2:
+            scores = fold_scores(squares[:WHOLE].T, weights[:WHOLE])
+        losses = squares[WHOLE] / 2
+        return Stretch(job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], met.T, scores)
+
+    def _blurred(self, job: Job) -> Bools:
+        """For each lam, whether some term's penalty is too slight for cross-products to tell."""
+        allowed = self.test._replace(share=EXACT).allowed(self.test.null_loss)[1:]
+        slight = BLURRED * np.outer(job.lams, job.penalties.l1[1:]) < allowed
+        return np.any(slight & np.isfinite(allowed), axis=1)
+
+    def _by_qr(
+        self, split: int, starts: Floats, lams: Floats, penalties: Penalties
+    ) -> tuple[Floats, Bools, Floats]:
+        factor, live = _training(self._factors, split), np.isfinite(self.test.norms)
+        coefs, met, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
+        for row, lam in enumerate(lams):
+            check_interrupt()
+            coef, met[row] = solve_factored(factor, coef, penalties.times(lam), live)
+            coefs[row] = coef
+        scored = _scored(self._factors, split)
+        return coefs, met, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)
+
+
+def _training(summaries: Summaries, split: int) -> Floats:
+    return summaries.whole if split == WHOLE else summaries.train(split)
+
+
+def _scored(summaries: Summaries, split: int) -> Floats:
+    return summaries.whole if split == WHOLE else summaries.test(split)
+
+
+def _slope(summary: Floats, coef: Floats) -> Floats:
+    return summary[-1, :-1] - summary[:-1, :-1] @ coef
+
+
+def _residual_squares(summary: Floats, coefs: Floats) -> Floats:
+    extended = np.column_stack([coefs, np.full(len(coefs), -1.0)])
+    return np.maximum(np.vecdot(extended @ summary, extended), 0)
