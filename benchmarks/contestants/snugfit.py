@@ -35,8 +35,15 @@ class Entry(Contestant):
         )
 
     def answer(self) -> Answer:
-        chosen = np.column_stack([np.atleast_1d(self.fit.intercept), np.atleast_2d(self.fit.coef)])
-        return Answer(chosen)
+        fit = self.fit
+        chosen = np.column_stack([np.atleast_1d(fit.intercept), np.atleast_2d(fit.coef)])
+        if self.race.penalty == "ridge":
+            return Answer(chosen)
+        doubts = [note for note in fit.notes if "local search" in note]
+        if self.race.proven and doubts:
+            raise RuntimeError(f"{self.race.name} asks for proofs, but: {doubts[0]}")
+        table = fit.coef_path
+        return Answer(chosen, np.column_stack([table[name] for name in ["intercept", *fit.terms]]))
 
     def peak_bytes(self) -> int:
         tracemalloc.start()

@@ -87,5 +87,6 @@ def test_separation_is_named_and_stays_finite():
 def test_automatic_size_among_more_columns_than_rows():
     X, y = problem(1, 2, rows=150, columns=400)
     result = fit(X, y, cv=5)
-    assert set(np.flatnonzero(result.coef)) <= {0, 1, 2, 3, 4}
+    assert result.coef[:3].any()
+    assert result.size <= min(3, max(result.curve["size"]) - 5)
     assert result.cv_error < 0.8 * np.log(2)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snugfit.rows.source import Block, MappedRows, Rows, block_rows
+from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, block_rows
 from snugfit.rows.threads import in_order
 from snugfit.search.likelihood import Likelihood
 from snugfit.search.path import Problem
@@ -22,8 +22,8 @@ from snugfit.terms.design import Design
 from snugfit.terms.ranges import measure_ranges
 
 TOLERANCE = 1e-10
-# On fewer rows the time goes to the interpreter, which threads would only fight over.
-MIN_THREADED_ROWS = 3_000
+# On fewer cells the time goes to the interpreter, which threads would only fight over.
+MIN_THREADED_CELLS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +43,19 @@ class _SplitLoss(Objective):
 
     def likelihood(self, columns: Ints) -> Likelihood:
         scale = self.scale[columns]
-        rows = MappedRows(self.rows, lambda X: X[:, columns] * scale, len(columns))
-        return Likelihood(rows.cached(), self.loss, self.folds)
+        rows: Rows = MappedRows(self.rows, lambda X: X[:, columns] * scale, len(columns))
+        if isinstance(self.rows, MemoryRows):
+            # Picked at once, the few columns come out column-major, which halves a refit's time.
+            block = self.rows.block
+            rows = MemoryRows(block._replace(X=block.X[:, columns] * scale))
+        return Likelihood(rows, self.loss, self.folds)
 
     def refit(self, columns: Ints, start: Floats) -> Fit:
+        if len(columns) == 0:
+            # With no intercept and no terms, the model is the constant at 0.
+            zeros = np.zeros((1, self.outputs, 1))
+            flat = self.likelihood(np.array([0])).evaluate(zeros, self.split, columns)
+            return Fit(columns, start, float(flat.loss[0]))
         likelihood, shape = self.likelihood(columns), (1, 1, start.size)
 
         def evaluate(_: Ints, coef: Floats, curved: Bools) -> newton.Evaluation:
@@ -101,12 +110,14 @@ class LogisticSearcher(Searcher):
             return fits._replace(coefs=coefs - common)
 
         splits, results = [*range(self.whole.folds.count), WHOLE], []
-        each = in_order if self.problem.rows.count >= MIN_THREADED_ROWS else map
+        each = (
+            in_order if self.problem.rows.count * self.design.width >= MIN_THREADED_CELLS else map
+        )
         for fits in each(of_split, splits):
             results.append(fits)
             progress.report("Searching subsets", len(results), len(splits))
         only_one = (sizes == 0) | (sizes >= len(self.pool.free))
-        return Found(sizes, results[WHOLE], results[:WHOLE], only_one, splits_proven=False)
+        return Found(sizes, results[WHOLE], only_one, results[:WHOLE])
 
     def split_scores(self, found: Found) -> Scores:
         rows, loss, folds = self.whole.rows, self.problem.loss, self.whole.folds

@@ -7,11 +7,11 @@ import numpy as np
 
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Candidates, Path, Problem
-from snugfit.search.rules import choose, criterion
+from snugfit.search.rules import criterion
 from snugfit.search.scoring import Scores, unscored
 from snugfit.search.splits import NOT_VALIDATED
 from snugfit.search.subset_logistic import LogisticSearcher
-from snugfit.search.subset_search import Searcher
+from snugfit.search.subset_search import Found, Searcher
 from snugfit.search.subset_squares import SquaresSearcher
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.subset import SubsetFits
@@ -23,10 +23,10 @@ from snugfit.spec.words import counted
 from snugfit.terms.basis import Basis
 from snugfit.terms.design import Design
 
-# An automatic range starts with every size if there are no more than the first number, and
-# otherwise with the second. It doubles until it reaches this far past the best.
+# In least squares an automatic range has every size, if there are no more than this.
 FEW_SIZES = 24
-FIRST_SIZES = 12
+# Otherwise it grows from the first number until it reaches past the best by the second.
+FIRST_SIZES = 7
 MARGIN = 5
 
 
@@ -71,33 +71,37 @@ class SubsetPath(Path):
             self._find_sizes()
         else:
             free = values_of(size).astype(np.int64) - self.kept
-            self._search(np.minimum(free, len(searcher.pool.free)))
-        self.found = searcher.settle(self.found, choose(self.problem, [self]).at)
-        self._tabulate()
+            self._adopt(searcher.prove(searcher.search(np.minimum(free, len(searcher.pool.free)))))
 
     def _find_sizes(self) -> None:
-        free, spare_rows = len(self.searcher.pool.free), self.problem.rows.count - self.kept
+        searcher = self.searcher
+        free, spare_rows = len(searcher.pool.free), self.problem.rows.count - self.kept
         # Among more terms than rows, half as many as the rows can already imitate any target.
         limit = free if free < spare_rows - 1 else max(spare_rows // 2, 0)
-        top = limit if limit <= FEW_SIZES else FIRST_SIZES
+        every = self.squared and limit <= FEW_SIZES
+        top, margin = (limit, limit) if every else (min(FIRST_SIZES, limit), MARGIN)
         while True:
-            self._search(np.arange(top + 1))
-            if top == limit or criterion(self.problem, self.candidates).argmin() + MARGIN <= top:
-                return
+            best = self._adopt(searcher.search(np.arange(top + 1)))
+            if top == limit or best + margin <= top:
+                # Proofs cost steeply more with size, so those far past the best are let go.
+                sizes = self.found.sizes[: best + margin + 1]
+                shorter = self.found._replace(sizes=sizes, proven=self.found.proven[sizes])
+                if self._adopt(searcher.prove(shorter)) < sizes[-1] or sizes[-1] == limit:
+                    return
+                margin *= 2
             top = min(2 * top, limit)
 
-    def _search(self, sizes: Ints) -> None:
-        self.found = self.searcher.search(sizes)
-        self._tabulate()
-
-    def _tabulate(self) -> None:
-        sizes, whole = self.found.sizes, self.found.whole
+    def _adopt(self, found: Found) -> int:
+        """Make these the candidates, and return the place of the best."""
+        self.found = found
+        sizes, whole = found.sizes, found.whole
         terms = np.count_nonzero(whole.coefs[sizes][..., whole.columns > 0].any(axis=1), axis=1)
         dof = (terms + float(self.design.intercept != "none")) * max(
             self.problem.loss.outputs - 1, 1
         )
         train = whole.errors[sizes] / self.problem.weight
         self.candidates = Candidates(np.zeros(len(sizes)), terms, dof, train, *self._scores())
+        return int(criterion(self.problem, self.candidates).argmin())
 
     def _scores(self) -> Scores:
         found = self.found
@@ -122,6 +126,10 @@ class SubsetPath(Path):
     def split_coefs(self, index: int) -> Floats:
         size = self.found.sizes[[index]]
         return np.concatenate([self._dense(fits, size) for fits in self.found.splits])
+
+    def confirm(self, index: int) -> None:
+        if self.squared and not self.found.proven[index]:
+            self._adopt(self.searcher.prove_one(self.found, index))
 
     def notes(self, index: int) -> Sequence[Note]:
         size, asked = int(self.candidates.size[index]), self.found.sizes[index] + self.kept
@@ -152,7 +160,9 @@ class SubsetPath(Path):
         design, used = self.design, np.flatnonzero(self.coef(index)[:, 1:].any(axis=0))
         if len(used) == 0:
             return ()
-        basis = Basis(design.basis.variables, tuple(design.basis.listed_terms[at] for at in used))
+        basis = Basis(
+            design.basis.variables, tuple(design.basis.listed_terms[at] for at in used.tolist())
+        )
         chosen = Design(basis, design.degree, np.full(basis.width, np.nan), design.intercept)
         plain = replace(self.problem, penalty=NO_PENALTY, validation=NOT_VALIDATED)
         return LogisticPath(plain, chosen).notes(0)

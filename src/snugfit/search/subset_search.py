@@ -23,9 +23,9 @@ class Found(NamedTuple):
 
     sizes: Ints
     whole: SubsetFits
-    splits: Sequence[SubsetFits]
     proven: Bools
-    splits_proven: bool
+    splits: Sequence[SubsetFits] = ()
+    splits_proven: bool = False
 
 
 class Searcher(ABC):
@@ -36,14 +36,19 @@ class Searcher(ABC):
     shift = 0.0
 
     @abstractmethod
-    def search(self, sizes: Ints) -> Found: ...
+    def search(self, sizes: Ints) -> Found:
+        """The local search."""
 
     @abstractmethod
     def split_scores(self, found: Found) -> Scores:
         """Score each split's fits on its test rows. There are at least two splits."""
 
-    def settle(self, found: Found, index: int) -> Found:
-        """Spend more work on the one candidate of the latest search that will be chosen."""
+    def prove(self, found: Found) -> Found:
+        """Prove the latest search's subsets, if that is possible within the bound on work."""
+        return found
+
+    def prove_one(self, found: Found, index: int) -> Found:
+        """Where proofs of them all were too much, try the chosen one on all rows."""
         return found
 
 

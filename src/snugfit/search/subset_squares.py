@@ -28,6 +28,8 @@ from snugfit.terms.designer import MAX_CELLS
 # about 10⁹ units in a second.
 PROOF_WORK = 2e9
 SPLIT_PROOF_WORK = 8e9
+# The default search tries many curved designs, each with this share of those bounds.
+CURVED_SHARE = 0.03
 # A split may take this many times its even share.
 SPLIT_ALLOWANCE = 3
 # Past this width, or this many splits, a matrix of cross-products for each costs more than rows.
@@ -125,43 +127,51 @@ class SquaresSearcher(Searcher):
         self.route = route = _route_for(problem, design)
         self.pool = pool_of(design, *moments(route.sums, route.squares))
         self.shift = problem.y_shift(design)
+        # Only the default search clamps its inputs.
+        self.effort = 1.0 if design.basis.variables.bounds is None else CURVED_SHARE
         self.offsets = np.abs(np.append(design.offsets, self.shift)) * route.sums[0] ** 0.5
+
+    def _start(self, squares: Squares, sizes: Ints) -> SubsetSearch:
+        return SubsetSearch(squares, self.pool, int(sizes.max()), self.offsets)
 
     def search(self, sizes: Ints) -> Found:
         (squares,) = self.route.trainings(np.array([WHOLE]))
-        self.whole = SubsetSearch(squares, self.pool, int(sizes.max()), self.offsets)
+        self.whole = self._start(squares, sizes)
+        return self._with_splits(Found(sizes, self.whole.fits, np.zeros(len(sizes), dtype=bool)))
+
+    def prove(self, found: Found) -> Found:
         progress.report("Proving subsets")
-        work = self.whole.prove(sizes, PROOF_WORK)
-        count = self.problem.validation.folds.count
-        share = SPLIT_PROOF_WORK / max(count, 1)
-        budget = SPLIT_ALLOWANCE * share if work <= share else 0
-        batches = np.array_split(np.arange(count), min(count, BATCHES)) if count else []
-        results: list[tuple[SubsetFits, bool]] = []
-        for batch in in_order(partial(self._search_splits, sizes=sizes, budget=budget), batches):
-            results += batch
-            progress.report("Searching subsets", len(results), count)
-        proven = np.full(len(sizes), work < math.inf)
-        splits, splits_proven = [fits for fits, _ in results], all(done for _, done in results)
-        return Found(sizes, self.whole.fits, splits, proven, splits_proven)
+        work = self.whole.prove(found.sizes, self.effort * PROOF_WORK)
+        proven = np.full(len(found.sizes), work < math.inf)
+        found = found._replace(whole=self.whole.fits, proven=proven)
+        share = self.effort * SPLIT_PROOF_WORK / max(len(found.splits), 1)
+        return self._with_splits(found, SPLIT_ALLOWANCE * share) if work <= share else found
 
-    def _search_splits(
-        self, splits: Ints, sizes: Ints, budget: float
-    ) -> list[tuple[SubsetFits, bool]]:
-        """Each starts afresh: a subset found with its test rows would flatter its score."""
-        results = []
-        for squares in self.route.trainings(splits):
-            search = SubsetSearch(squares, self.pool, int(sizes.max()), self.offsets)
-            proven = budget > 0 and search.prove(sizes, budget) < math.inf
-            results.append((search.fits, proven))
-        return results
-
-    def settle(self, found: Found, index: int) -> Found:
+    def prove_one(self, found: Found, index: int) -> Found:
         # A lone size has had its attempt already.
-        if found.proven[index] or len(found.sizes) == 1:
+        if len(found.sizes) == 1 and self.effort == 1:
             return found
         work = self.whole.prove(found.sizes[[index]], PROOF_WORK)
         proven = (found.sizes == found.sizes[index]) & (work < math.inf)
         return found._replace(whole=self.whole.fits, proven=proven)
+
+    def _with_splits(self, found: Found, budget: float = 0) -> Found:
+        """Each split starts afresh: a subset found with its test rows would flatter its score."""
+
+        def of_split(squares: Squares) -> tuple[SubsetFits, bool]:
+            search = self._start(squares, found.sizes)
+            proven = budget > 0 and search.prove(found.sizes, budget) < math.inf
+            return search.fits, proven
+
+        count, results = self.problem.validation.folds.count, []
+        batches = np.array_split(np.arange(count), min(count, BATCHES)) if count else []
+        for batch in in_order(lambda at: [*map(of_split, self.route.trainings(at))], batches):
+            results += batch
+            progress.report(
+                "Proving subsets" if budget else "Searching subsets", len(results), count
+            )
+        splits = [fits for fits, _ in results]
+        return found._replace(splits=splits, splits_proven=all(proven for _, proven in results))
 
     def split_scores(self, found: Found) -> Scores:
         tested = [

@@ -23,6 +23,8 @@ SLICE = 2**25
 MAX_CELLS = 2**25
 # Subsets whose residual squares differ by less than this share are tied.
 TIE = 1e-12
+# On Gaussian designs the true work is 4 to 300 times what `likely_work` counts.
+UNDERCOUNT = 16
 
 
 class Incumbents(NamedTuple):
@@ -200,7 +202,7 @@ def fits_in_memory(columns: int, size: int) -> bool:
 
 
 def likely_work(factor: Floats, squares: Floats) -> float:
-    """A low guess at the work of proving one size, so that a hopeless proof is never started.
+    """A guess at the work of proving one size, so that a hopeless proof is never started.
 
     squares : the residual squares of good subsets, from size 0 up to that size.
 
@@ -224,4 +226,4 @@ def likely_work(factor: Floats, squares: Floats) -> float:
         r = size - taken
         nodes = math.lgamma(r + t - 1) - math.lgamma(r) - math.lgamma(t)
         logs.append(nodes + 2 * math.log(count - taken - t + 1))
-    return math.exp(min(max(logs), 700))
+    return UNDERCOUNT * math.exp(min(max(logs), 700))

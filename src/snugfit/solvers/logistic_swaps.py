@@ -46,7 +46,9 @@ class Quadratic(NamedTuple):
 
 
 class Objective(ABC):
-    outputs: int
+    @property
+    @abstractmethod
+    def outputs(self) -> int: ...
 
     @abstractmethod
     def refit(self, columns: Ints, start: Floats) -> Fit: ...
@@ -61,10 +63,20 @@ class Moves(NamedTuple):
     losses : (subset,), the rise in loss if each member leaves.
     gains : (subset + 1, width), the fall that follows as each column enters. In the last row no
         member has left.
+    inverse : (subset, subset), of the members' own `cross`.
     """
 
     losses: Floats
     gains: Floats
+    inverse: Floats
+
+
+class Examined(NamedTuple):
+    """A fit, and the (place leaving, column entering) moves of each kind that deserve a refit."""
+
+    fit: Fit
+    inverse: Floats
+    shortlists: dict[str, list[tuple[int, int]]]
 
 
 def expected_moves(fit: Fit, model: Quadratic, free: Ints) -> Moves:
@@ -88,7 +100,7 @@ def expected_moves(fit: Fit, model: Quadratic, free: Ints) -> Moves:
     may_enter[free], may_enter[fit.columns] = True, False
     usable = may_enter & (curvature > DEPENDENT * model.diagonal)
     gains = np.divide(squares, 2 * curvature, out=np.full(usable.shape, -np.inf), where=usable)
-    return Moves((pulls[:, :-1] * coef).sum(axis=0) / 2, gains)
+    return Moves((pulls[:, :-1] * coef).sum(axis=0) / 2, gains, inverse)
 
 
 def _shortlist(values: Floats, least: float) -> Ints:
@@ -102,42 +114,47 @@ class _Search:
         self.objective, self.pool, self.fixed = objective, pool, len(pool.kept)
         self.first = objective.refit(pool.kept, np.zeros((objective.outputs, self.fixed)))
         self.fits: dict[frozenset[int], Fit] = {}
-        # For each subset that was examined, the (leaving, entering) moves that deserve a refit.
-        self.shortlists: dict[frozenset[int], dict[str, list[tuple[int, int]]]] = {}
+        self.examined: dict[frozenset[int], Examined] = {}
 
     def _separates(self, fit: Fit) -> bool:
         return fit.loss <= SEPARATED * self.first.loss
 
-    def _moved(self, fit: Fit, leaving: int, entering: int) -> Fit:
-        """Either column may be −1, for none."""
-        stays = fit.columns != leaving
-        columns, start = fit.columns[stays], fit.coef[:, stays]
+    def _moved(self, origin: Examined, leaving: int, entering: int) -> Fit:
+        """Either may be −1, for none."""
+        columns, start = origin.fit.columns, origin.fit.coef
+        if leaving >= 0:
+            # The other members take over as much of its effect as they can.
+            shares = origin.inverse[leaving] / origin.inverse[leaving, leaving]
+            start = np.delete(start - start[:, [leaving]] * shares, leaving, axis=1)
+            columns = np.delete(columns, leaving)
         if entering >= 0:
             columns, start = np.append(columns, entering), np.pad(start, [(0, 0), (0, 1)])
         key = frozenset(columns.tolist())
         if key not in self.fits:
             # Coefficients that ran off to infinity are no place to start from.
-            self.fits[key] = self.objective.refit(columns, start * (not self._separates(fit)))
+            start = start * (not self._separates(origin.fit))
+            self.fits[key] = self.objective.refit(columns, start)
         return self.fits[key]
 
-    def _shortlists_at(self, fit: Fit) -> dict[str, list[tuple[int, int]]]:
-        moves = expected_moves(fit, self.objective.near(fit), self.pool.free)
-        members, losses = fit.columns[self.fixed :], moves.losses[self.fixed :]
-        additions, swaps = moves.gains[-1], moves.gains[self.fixed : -1]
-        margins = (swaps - (1 - DOUBT) * losses[:, None]).ravel()
-        places = zip(*np.divmod(_shortlist(margins, 0), len(additions)), strict=True)
+    def _examine(self, fit: Fit) -> Examined:
+        moves, fixed = expected_moves(fit, self.objective.near(fit), self.pool.free), self.fixed
+        losses, additions = moves.losses[fixed:], moves.gains[-1]
+        margins = (moves.gains[fixed:-1] - (1 - DOUBT) * losses[:, None]).ravel()
+        swaps = zip(*np.divmod(_shortlist(margins, 0), len(additions)), strict=True)
         cheap = _shortlist(-losses, -(1 + DOUBT) * losses.min(initial=np.inf) - RIDGE)
-        return {
+        shortlists = {
             "grow": [(-1, j) for j in _shortlist(additions, max((1 - DOUBT) * additions.max(), 0))],
-            "shrink": [(members[at], -1) for at in cheap],
-            "swap": [(members[at], j) for at, j in places],
+            "shrink": [(fixed + at, -1) for at in cheap],
+            "swap": [(fixed + at, j) for at, j in swaps],
         }
+        return Examined(fit, moves.inverse, shortlists)
 
     def _best(self, fit: Fit, kind: str) -> Fit | None:
         key = frozenset(fit.columns.tolist())
-        if key not in self.shortlists:
-            self.shortlists[key] = self._shortlists_at(fit)
-        tried = (self._moved(fit, *move) for move in self.shortlists[key][kind])
+        if key not in self.examined:
+            self.examined[key] = self._examine(fit)
+        origin = self.examined[key]
+        tried = (self._moved(origin, *move) for move in origin.shortlists[kind])
         return min(tried, key=lambda each: each.loss, default=None)
 
     def step(self, fit: Fit, kind: str) -> Fit | None:

@@ -226,7 +226,7 @@ def _improve(gram: GramRows, sweep: Sweep, records: Records, fixed: int) -> int:
         if shrink:
             _drop(gram, sweep, _weakest(sweep, fixed))
         else:
-            column = _best_entry(sweep, np.int64(-1), -1.0)[0]
+            column = _best_entry(sweep, -1, -1.0)[0]
             if gram.slot[column] < 0:
                 return column
             _add(gram, sweep, column)
@@ -272,7 +272,8 @@ def search_by_swaps(squares: Squares, kept: Ints, free: Ints, most: int) -> Ints
     records = Records(members, np.full(sizes, np.inf), np.zeros((sizes, 2), dtype=np.bool_))
     records.untried[fixed, 0] = True
     sweep = Sweep(
-        *(np.zeros(length, dtype=np.int64) for length in (1, sizes)),
+        np.zeros(1, dtype=np.int64),
+        np.zeros(sizes, dtype=np.int64),
         *(np.zeros(shape) for shape in [(sizes, width), (sizes, sizes), width, width, width]),
     )
     _clear(gram, sweep)
