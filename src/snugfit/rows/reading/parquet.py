@@ -14,6 +14,8 @@ from snugfit.rows.reading.stored import StoredFile
 # A slice is 64 MB as numbers: several fit in memory at once, even out of one vast row group.
 SLICE_CELLS = 2**23
 FEWEST_ROWS = 1_024
+# Polars may hold a whole row group's bytes to decode a slice, so it gets a few columns at a time.
+COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
 
 # pandas stores a frame's index under this name, unless the index has its own.
 _INDEX = "__index_level_"
@@ -31,10 +33,14 @@ class Slice:
     def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
         names = list(dict.fromkeys(names)) or list(self.positions)[:1]
         # By position, because Polars takes a name such as "*" for a pattern.
-        chosen = pl.nth([self.positions[name] for name in names])
+        positions = [self.positions[name] for name in names]
+        step = max(-(-len(names) // COLUMN_BATCHES), FEWEST_COLUMNS)
+        columns: list[pl.Series] = []
         with _scan(self.file) as scan:
-            frame = scan.select(chosen).slice(self.offset, self.count).collect()
-        yield Frame(frame, names, self.file.label, self.offset)
+            for first in range(0, len(names), step):
+                chosen = scan.select(pl.nth(positions[first : first + step]))
+                columns += chosen.slice(self.offset, self.count).collect().rechunk().get_columns()
+        yield Frame(pl.DataFrame(columns), names, self.file.label, self.offset)
 
 
 def open_parquet(file: StoredFile) -> tuple[Source, int]:
