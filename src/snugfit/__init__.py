@@ -1,7 +1,7 @@
 """Find the model that neither underfits nor overfits, and see why."""
 
 from snugfit.fitting import Fit, fit
-from snugfit.model.model import Model
+from snugfit.model.model import Model, load
 from snugfit.spec.errors import FitWarning, SnugfitError
 from snugfit.spec.penalties import ElasticNet, Lasso, Ridge, Subset
 from snugfit.spec.progress import on_progress
@@ -24,5 +24,6 @@ __all__ = [
     "Subset",
     "TimeOrder",
     "fit",
+    "load",
     "on_progress",
 ]

@@ -29,6 +29,10 @@ class Part:
     origin: Floats | None = None
     remainder: Floats | None = None
 
+    def __post_init__(self) -> None:
+        # Memory order decides the order of sums, and a loaded model must round as this one does.
+        object.__setattr__(self, "coef", np.array(self.coef, dtype=np.float64, order="C"))
+
 
 class Coefficients(NamedTuple):
     """A formula in the user's units: intercept (outputs,) and coef (outputs, terms)."""

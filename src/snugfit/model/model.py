@@ -13,7 +13,12 @@ from snugfit.model.intervals import Intervals
 from snugfit.solvers.losses import Loss, loss_for
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
+from snugfit.spec.output import PathLike
+from snugfit.spec.words import counted
 from snugfit.terms.encoding import Encoding
+
+# How many terms a model's repr spells out.
+SHOWN_TERMS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,34 @@ class Model:
     def size(self) -> int:
         """How many terms are not zero."""
         return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
+
+    def __repr__(self) -> str:
+        penalty = {"none": "no penalty", "subset": "best subset"}.get(self.penalty)
+        how = f"degree {self.degree}, {penalty or f'{self.penalty} with lam {self.lam:.4g}'}"
+        head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
+        if self.classes is not None and len(self.classes) > 2:
+            return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"
+        left = self.target if self.classes is None else f"log odds of {self.classes[1]}"
+        terms, coef = self._coefficients.terms, self.coef
+        kept = np.flatnonzero(coef)
+        shown = "".join(
+            f" {'-' if coef[at] < 0 else '+'} {abs(coef[at]):.4g}*{terms[at]}"
+            for at in kept[:SHOWN_TERMS]
+        )
+        more = " + ..." if len(kept) > SHOWN_TERMS else ""
+        return f"<{head}; {left} = {self.intercept:.4g}{shown}{more}>"
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, for `load`. A failure leaves an existing file as it was."""
+        from snugfit.model.file import write_model
+
+        write_model(self, path)
+
+    def export(self, language: str) -> str:
+        """The whole computation in "python", "c", "sql", "excel" or "latex"."""
+        from snugfit.model.export import export
+
+        return export(self, language)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The predicted value, or the likeliest class, of each row."""
@@ -131,3 +164,10 @@ class Model:
         values = "1 value lies" if total == 1 else f"{total:,} values lie"
         text = f"{values} outside the range seen in training ({listed(where, most=4)}). {effect}"
         return [Note(text, doubt=True)]
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that `save` wrote. The file is checked, and nothing in it is run."""
+    from snugfit.model.file import read_model
+
+    return read_model(path)
