@@ -1,0 +1,41 @@
+"""How exported code tells a category's levels apart, as `predict` does."""
+
+from snugfit.rows.reading.cells import GAPS
+from snugfit.rows.reading.convert import _TRUTHS
+from snugfit.terms.sources import Source, level_key
+
+# The levels themselves count from 1.
+OTHER, GAP = 0, -1
+# The white space that tables hold besides the plain space, by name.
+SPACES = {"tab": "\t", "newline": "\n", "return": "\r", "nbsp": "\xa0"}
+
+
+def level_code(source: Source, at: int) -> int:
+    """A pool takes unseen levels too, so its members need no listing."""
+    return OTHER if source.pooled and at == len(source.levels) - 1 else at + 1
+
+
+def tells_gaps(source: Source) -> bool:
+    """Whether a gap gives other inputs than an unseen level does."""
+    return source.pooled or source.gap_label is not None
+
+
+def level_codes(source: Source) -> dict[str, int]:
+    """The code of each `level_key`. Any that is not here is `OTHER`."""
+    codes = {key: level_code(source, at) for key, at in source.level_of.items()}
+    if source.column.kind == "boolean":
+        codes |= {word: codes.get(level_key(truth), OTHER) for word, truth in _TRUTHS.items()}
+    if source.column.coded:
+        codes |= {f"{key}.0": code for key, code in codes.items() if key.lstrip("-").isdecimal()}
+    if tells_gaps(source):
+        gaps = sorted(GAPS.union(map(level_key, source.column.markers)))
+        codes |= {word: GAP for word in gaps if word not in codes}
+    return {key: code for key, code in codes.items() if code != OTHER}
+
+
+def case_folds(source: Source) -> dict[str, str]:
+    """The letters beyond ASCII that may spell this category's levels, and their folded forms."""
+    keys = "\n".join(level_codes(source))
+    letters = {*keys.upper(), *keys.title(), *"ßς", *"".join(v.label for v in source.levels)}
+    folds = {letter: letter.casefold() for letter in sorted(letters) if not letter.isascii()}
+    return {letter: fold for letter, fold in folds.items() if fold != letter and fold in keys}
