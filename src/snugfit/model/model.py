@@ -1,6 +1,6 @@
 """A fitted model, which predicts and exports and holds no training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -132,13 +132,18 @@ class Model:
             raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
         return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
 
+    def chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
+        """Yield the inputs of consecutive rows, and at the end add to `notes`."""
+        outside = 0
+        for inputs in self.encoding.encode_chunks(X, notes):
+            yield inputs
+            outside = outside + self.count_outside(inputs)
+        notes += self.outside_notes(outside)
+
     def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         notes: list[Note] = []
-        answers, outside = [], 0
-        for inputs in self.encoding.encode_chunks(X, notes):
-            answers.append(answer(inputs))
-            outside = outside + self.count_outside(inputs)
-        warn_of([*notes, *self.outside_notes(outside)])
+        answers = list(map(answer, self.chunks(X, notes)))
+        warn_of(notes)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
     def count_outside(self, inputs: Matrix) -> Any:

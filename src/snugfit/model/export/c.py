@@ -55,8 +55,6 @@ class CPrinter(Printer):
     FORMS: ClassVar = {
         "log": "log({})",
         "exp": "exp({})",
-        "min": "fmin({}, {})",
-        "max": "fmax({}, {})",
         "power": "pow({}, {})",
         "equals": "({} == {})",
     }
@@ -114,6 +112,11 @@ class CPrinter(Printer):
 
     def number(self, value: float) -> str:
         return repr(float(value))
+
+    def clamp(self, text: str, low: float, high: float) -> str:
+        """fmin and fmax would turn a NaN into a bound."""
+        tests = "".join(f"{text} {sign} {end} ? {end} : " for sign, end in self.ends(low, high))
+        return f"({tests}{text})"
 
     def define(self, step: Step, text: str) -> str:
         name = self.identifier(step.role, step.label)

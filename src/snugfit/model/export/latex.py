@@ -17,8 +17,12 @@ _SCALES = {"date": " in seconds since 1970", "time": " in seconds since midnight
 _ESCAPES = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "#$%&_{}"},
-        "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
-        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
     }
 )
 

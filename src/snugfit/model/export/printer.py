@@ -117,10 +117,13 @@ class Printer(ABC):
     def quotient(self, above: Expression, below: Expression | float) -> str:
         return f"{self.factor(above)} / {self.factor(below)}"
 
+    def ends(self, low: float, high: float) -> list[tuple[str, str]]:
+        """A clamp's finite ends, each with the comparison that finds a value beyond it."""
+        return [(sign, self.number(v)) for sign, v in (("<", low), (">", high)) if math.isfinite(v)]
+
     def clamp(self, text: str, low: float, high: float) -> str:
-        for form, end in (("max", low), ("min", high)):
-            if math.isfinite(end):
-                text = self.FORMS[form].format(text, self.number(end))
+        for sign, end in self.ends(low, high):
+            text = self.FORMS["max" if sign == "<" else "min"].format(text, end)
         return text
 
     def chebyshev(self, power: Power) -> str:

@@ -1,6 +1,5 @@
 """One query, for SQLite, PostgreSQL and DuckDB alike."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -111,7 +110,7 @@ class SqlPrinter(Printer):
         return name
 
     def clamp(self, text: str, low: float, high: float) -> str:
-        ends = [(sign, self.number(v)) for sign, v in (("<", low), (">", high)) if math.isfinite(v)]
+        ends = self.ends(low, high)
         cases = " ".join(f"WHEN {text} {sign} {end} THEN {end}" for sign, end in ends)
         return f"CASE {cases} ELSE {text} END"
 

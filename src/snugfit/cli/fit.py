@@ -1,0 +1,95 @@
+"""`snugfit fit`."""
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from snugfit.cli import results
+from snugfit.cli.outputs import Writer, check_outputs, write_all, write_table
+from snugfit.cli.parser import TABLES
+from snugfit.cli.settings import keywords_of, validation_of
+from snugfit.cli.terminal import show, watching
+from snugfit.cli.values import UsageError
+from snugfit.fitting import Fit, fit
+from snugfit.rows.reading import open_table
+from snugfit.spec.errors import listed, unknown
+
+PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
+ANIMATED = ("degree", "lam", "size", "step")
+DOTS_PER_INCH = 150
+
+
+def run(options: Namespace) -> None:
+    keywords, outputs = keywords_of(options), _output_paths(options)
+    _check_kinds(options)
+    check_outputs(outputs)
+    with watching("Fitting"):
+        table, holdout, test = (
+            None if files[0] is None else open_table(files, keywords["reading"])
+            for files in (options.files, [options.validate], [options.test])
+        )
+        check_outputs(outputs, [path for t in (table, holdout, test) if t for path in t.paths])
+        fitted = fit(table, options.target, cv=validation_of(options, holdout), **keywords)
+        findings = results.Findings(
+            fitted,
+            None if test is None else fitted.score(test),
+            fitted.expected_error if options.expected_error else None,
+            {name: results.table_of(fitted, name) for name in options.shown or ()},
+        )
+        # The verdict is reached before any file is replaced, since it too can be refused.
+        _ = fitted.verdict
+        write_all(_writers(fitted, options))
+        printed = results.as_json(findings) if options.json else results.as_lines(findings, outputs)
+    if isinstance(printed, str):
+        print(printed)
+    else:
+        show(printed)
+
+
+def _output_paths(options: Namespace) -> list[str]:
+    paired = [path for _, path in [*options.plot, *options.animate, *options.table]]
+    return [path for path in (options.save, options.report, *paired) if path is not None]
+
+
+def _check_kinds(options: Namespace) -> None:
+    """Refuse at once what would otherwise be refused after the fit."""
+    for kind, path in options.plot:
+        from snugfit.diagnosis.scenes.gallery import KINDS
+
+        _check_choice("plot", kind, KINDS)
+        _check_suffix(path, PICTURES)
+    for over, path in options.animate:
+        _check_choice("animation over", over, ANIMATED)
+        _check_suffix(path, (".gif",))
+    for name, path in options.table:
+        if name is None:
+            raise UsageError(f"--table takes NAME=FILE, such as curve={path}.")
+        _check_choice("table", name, tuple(TABLES))
+
+
+def _check_choice(noun: str, choice: str | None, known: tuple[str, ...]) -> None:
+    if choice is not None and choice not in known:
+        raise UsageError(str(unknown(noun, choice, known)))
+
+
+def _check_suffix(path: str, suffixes: tuple[str, ...]) -> None:
+    if Path(path).suffix.lower() not in suffixes:
+        raise UsageError(f"{path!r} must end in {listed(suffixes).replace(' and ', ' or ')}.")
+
+
+def _writers(fitted: Fit, options: Namespace) -> dict[str, Writer]:
+    writers: dict[str, Writer] = {options.save: fitted.save, options.report: fitted.report}
+    for kind, path in options.plot:
+        named = options.plot_columns and kind in (None, "fit", "boundary")
+        writers[path] = plot_writer(
+            fitted, kind, **{"columns": options.plot_columns} if named else {}
+        )
+    for over, path in options.animate:
+        writers[path] = partial(fitted.animate, over=over)
+    for name, path in options.table:
+        writers[path] = partial(write_table, results.table_of(fitted, name))
+    return {path: write for path, write in writers.items() if path is not None}
+
+
+def plot_writer(fitted: Fit, kind: str | None, **options: object) -> Writer:
+    return lambda path: fitted.plot(kind, **options).savefig(path, dpi=DOTS_PER_INCH)

@@ -1,0 +1,123 @@
+"""What `snugfit fit` prints, for a person or as JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snugfit.cli.terminal import paragraph, width
+from snugfit.cli.wording import reworded, reworded_notes
+from snugfit.diagnosis.metrics import Score
+from snugfit.diagnosis.verdict import Verdict
+from snugfit.fitting import Fit
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.results import SHOWN_ROWS, ResultTable
+from snugfit.spec.words import counted
+from snugfit.views.text import Line, lines_of
+
+# Of the columns that were read and used alike, this many are named.
+NAMED_COLUMNS = 12
+
+
+class Findings(NamedTuple):
+    """A fit, and what else was asked of it."""
+
+    fit: Fit
+    test: Score | None
+    expected_error: float | None
+    tables: Mapping[str, ResultTable]
+
+
+def table_of(fit: Fit, name: str) -> ResultTable:
+    if name != "history":
+        found = getattr(fit, name.replace("-", "_"))
+        return found() if callable(found) else found
+    if fit.history is None:
+        raise SnugfitError("Only gradient descent has a history. Add --solver gradient-descent.")
+    return ResultTable({"step": np.arange(len(fit.history)), "cost": fit.history})
+
+
+def as_json(findings: Findings) -> str:
+    fit, verdict = findings.fit, findings.fit.verdict
+    record: dict[str, Any] = {"rows": fit.rows}
+    if fit.classes is None:
+        record["target_mean"] = fit.target_mean
+    else:
+        record |= {"classes": fit.classes, "accuracy": fit.accuracy, "auc": fit.auc}
+    record |= {name: getattr(fit, name) for name in ("degree", "lam", "size", "intercept")}
+    record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
+    record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
+    if findings.expected_error is not None:
+        record["expected_error"] = findings.expected_error
+    if findings.test is not None:
+        scores = findings.test._asdict().items()
+        record |= {f"test_{name}": value for name, value in scores if value is not None}
+    record |= {
+        "verdict": str(verdict),
+        "evidence": reworded(verdict.evidence),
+        "advice": reworded(verdict.advice),
+        "notes": [reworded(note) for note in fit.notes],
+        "warnings": [reworded(note) for note in fit.doubts],
+        "columns": [use._asdict() for use in fit.uses],
+    }
+    record |= {name.replace("-", "_"): dict(table) for name, table in findings.tables.items()}
+    return json.dumps(_plain(record), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """In JSON's own types, with null for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
+    overview = findings.fit._study.overview
+    verdict, notes = overview.verdict, reworded_notes(overview.notes)
+    overview = replace(
+        overview,
+        verdict=Verdict(verdict, reworded(verdict.evidence), reworded(verdict.advice)),
+        facts=list({**dict(_more_facts(findings)), **dict(overview.facts)}.items()),
+        notes=notes,
+    )
+    lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
+    for name, table in findings.tables.items():
+        lines += [Line(), *_table(name, table)]
+    return [*lines, Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else lines
+
+
+def _more_facts(findings: Findings) -> Iterator[tuple[str, str]]:
+    if findings.expected_error is not None:
+        yield "Expected", f"{findings.expected_error:.4g} on new rows"
+    if test := findings.test:
+        root = f" (root {test.error**0.5:.4g})" if test.accuracy is None else ""
+        accuracy = "" if test.accuracy is None else f", accuracy {test.accuracy:.1%}"
+        auc = "" if test.auc is None else f", AUC {test.auc:.3f}"
+        yield "Test", f"{test.error:.4g}{root}, on {counted(test.rows, 'row')}{accuracy}{auc}"
+
+
+def _reading(fit: Fit) -> Iterator[Line]:
+    """Columns that were read and used alike share a line."""
+    alike: dict[str, list[str]] = {}
+    for name, reading, use, missing in fit.uses:
+        how = use if use.startswith(reading) else reading if reading.startswith(use) else ""
+        gaps = f" ({missing:,} missing)" if missing else ""
+        alike.setdefault(how or f"{reading}; {use}", []).append(name + gaps)
+    yield Line("Columns", "bold")
+    for how, names in alike.items():
+        yield from paragraph(f"{listed(names, NAMED_COLUMNS)}: {how}", "  ")
+
+
+def _table(name: str, table: ResultTable) -> Iterator[Line]:
+    yield Line(name.replace("-", " ").capitalize(), "bold")
+    header, *rows = repr(ResultTable(dict(table))).splitlines()
+    yield from [Line(header, "dim"), *map(Line, rows)]
+    more = f" For all {len(table):,} rows, use --table {name}=FILE." * (len(table) > SHOWN_ROWS)
+    yield from paragraph(f"{reworded(table.caption)}{more}".strip())

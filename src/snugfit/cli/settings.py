@@ -1,0 +1,87 @@
+"""From the options of `snugfit fit` to the library's settings."""
+
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+from snugfit.cli.values import UsageError
+from snugfit.rows.table import Table
+from snugfit.spec.errors import listed
+from snugfit.spec.penalties import PENALTIES, Penalty
+from snugfit.spec.reading import Reading
+from snugfit.spec.request import GradientDescent
+from snugfit.spec.validation import Groups, Holdout, TimeOrder
+
+# The settings that each penalty takes. With none named, the first that takes them all is meant.
+_TAKES = {
+    name: {field.name for field in fields(usual)} if name != "none" else set()
+    for name, usual in PENALTIES.items()
+}
+# Groups are spread over at most this many folds, so that each gets its own.
+_EACH_GROUP = 2**31
+
+
+def reading_of(options: Namespace) -> Reading:
+    given = {field.name: getattr(options, field.name) for field in fields(Reading)}
+    if len(options.names) == 1:
+        given["names"] = options.names[0].split(",")
+    return Reading(**given)
+
+
+def keywords_of(options: Namespace) -> dict[str, Any]:
+    """The keywords of `fit`, except for `cv`."""
+    same = ("rule", "task", "weights", "standardize", "intercept", "drop", "scheduler")
+    return {name: getattr(options, name) for name in same} | {
+        "degree": "auto" if options.degree is None else options.degree,
+        "interactions": "auto" if options.interactions is None else options.interactions,
+        "penalty": _penalty(options),
+        "solver": _solver(options),
+        "columns": options.columns or None,
+        "reading": reading_of(options),
+    }
+
+
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name)) not in (None, [])}
+
+
+def _flags(names: Any) -> str:
+    return listed(f"--{name}" for name in names)
+
+
+def _penalty(options: Namespace) -> Penalty:
+    given = _given(options, "lam", "budget", "mix", "size", "keep", "factors")
+    if "factors" in given:
+        given["factors"] = dict(given["factors"])
+    suited = [name for name, takes in _TAKES.items() if given.keys() <= takes]
+    if not suited:
+        raise UsageError(f"No penalty takes {_flags(given)} together. Leave one out.")
+    name = options.penalty or suited[0]
+    if name not in suited:
+        raise UsageError(
+            f"--penalty {name} does not take {_flags(sorted(given.keys() - _TAKES[name]))}. "
+            f"Leave that out, or use --penalty {suited[0]}."
+        )
+    return type(PENALTIES[name])(**given) if given else PENALTIES[name]
+
+
+def _solver(options: Namespace) -> GradientDescent | None:
+    given = _given(options, "rate", "steps")
+    if given and options.solver == "exact":
+        raise UsageError(f"Only gradient descent takes {_flags(given)}. Leave out --solver exact.")
+    return GradientDescent(**given) if given or options.solver == "gradient-descent" else None
+
+
+def validation_of(options: Namespace, holdout: Table | None) -> Any:
+    ways = [*_given(options, "groups", "time", "validate")]
+    counted = isinstance(options.cv, int)
+    if options.cv != "auto" and ("validate" in ways or ("time" in ways and not counted)):
+        ways.append(f"cv {options.cv}")
+    if len(ways) > 1:
+        raise UsageError(f"{_flags(ways)} are different ways to validate. Give only one.")
+    folds = {"folds": options.cv} if counted else {}
+    if options.groups is not None:
+        return Groups(options.groups, **({"folds": _EACH_GROUP} if options.cv == "loo" else folds))
+    if options.time is not None:
+        return TimeOrder(options.time or None, **folds)
+    return options.cv if holdout is None else Holdout(holdout)

@@ -1,0 +1,95 @@
+"""The values of options: numbers, lists, ranges and NAME=VALUE pairs."""
+
+import math
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.numbers import MAX_CANDIDATES
+
+# A range of penalties has this many values to each factor of ten, unless it says how many.
+PER_DECADE = 10
+
+
+class UsageError(SnugfitError):
+    """Arguments that make no sense, whatever the data."""
+
+
+def _setting(text: str, spread: Callable[[str, str], list[Any]], kind: type, hint: str) -> Any:
+    """One number, a list of numbers and ranges, or None for "auto"."""
+    if text == "auto":
+        return None
+    values: list[Any] = []
+    try:
+        for item in text.split(","):
+            first, dots, last = item.partition("..")
+            values += spread(first, last) if dots else [kind(item)]
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(f"takes {hint}, not {text!r}") from None
+    return values if "," in text or ".." in text else values[0]
+
+
+def _require_count(count: int) -> None:
+    if not 0 < count <= MAX_CANDIDATES:
+        raise ArgumentTypeError(f"takes a range of 1 to {MAX_CANDIDATES:,} values, not {count:,}")
+
+
+def _counting(first: str, last: str) -> list[int]:
+    start, end = int(first), int(last)
+    _require_count(abs(end - start) + 1)
+    step = 1 if start <= end else -1
+    return list(range(start, end + step, step))
+
+
+def _geometric(first: str, rest: str) -> list[float]:
+    last, _, given = rest.partition(":")
+    start, end = float(first), float(last)
+    if min(start, end) <= 0:
+        raise ArgumentTypeError("spaces a range by ratios, so its ends must be above 0")
+    decades = abs(math.log10(end) - math.log10(start))
+    count = int(given) if given else 1 + math.ceil(round(PER_DECADE * decades, 9))
+    _require_count(count)
+    # Rounding makes 0.1 of 0.10000000000000002.
+    return [float(f"{value:.14g}") for value in np.geomspace(start, end, count)]
+
+
+def whole_numbers(text: str) -> Any:
+    return _setting(text, _counting, int, "a whole number, a list 1,2,5 or a range 1..15")
+
+
+def numbers(text: str) -> Any:
+    return _setting(text, _geometric, float, "a number, a list 0.1,1,10 or a range 0.01..100")
+
+
+def word_or(kind: type, *words: str) -> Callable[[str], Any]:
+    """Reads one of the words, or else a number of this kind."""
+
+    def read(text: str) -> Any:
+        try:
+            return text if text in words else kind(text)
+        except ValueError:
+            noun = "a whole number" if kind is int else "a number"
+            raise ArgumentTypeError(f"takes {' or '.join([*words, noun])}, not {text!r}") from None
+
+    return read
+
+
+def sheet(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
+def factor(text: str) -> tuple[str, float]:
+    """A term's own name may hold "=", as city=Oslo does."""
+    name, _, value = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError(f"takes NAME=NUMBER, such as age=0, not {text!r}")
+    return name, word_or(float)(value)
+
+
+def kind_and_file(text: str) -> tuple[str | None, str]:
+    """KIND=FILE, or just FILE. A folder's name may hold "=" too."""
+    kind, equals, path = text.partition("=")
+    return (kind, path) if equals and kind.replace("-", "").isalpha() else (None, text)
