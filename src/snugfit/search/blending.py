@@ -1,4 +1,4 @@
-"""Average several candidates, with the non-negative shares that predict held-out rows best."""
+"""Average several candidates into one formula, and say how it goes on beyond its clamps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,26 +6,38 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.model.formula import Formula, Part
-from snugfit.search.outcome import Member, part_of
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.rows.threads import in_order
+from snugfit.search.comparison import compare
+from snugfit.search.families import family_name
+from snugfit.search.outcome import Member, Outcome, part_of
+from snugfit.search.path import Path
 from snugfit.search.rules import Choice
 from snugfit.search.scoring import HeldOut
 from snugfit.solvers.losses import Loss
-from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import Note, listed
+from snugfit.spec.penalties import Ridge
 from snugfit.terms.basis import Basis, Term, degree_of
 
 # Shares are dealt out in this many lots. Stopping there guards against fitting them to noise.
 LOTS = 10
 
 
-def blend_shares(loss: Loss, held: Sequence[HeldOut]) -> Floats:
-    """Give each lot in turn to the candidate that most lowers the error of the average."""
+def held_out_of(choices: Sequence[Choice]) -> list[HeldOut]:
+    return list(in_order(lambda choice: choice.held_out, choices))
+
+
+def blend(loss: Loss, contenders: Sequence[Choice]) -> list[Member]:
+    """Give each lot in turn to the contender that most lowers the average's held-out error."""
+    held = held_out_of(contenders)
     scores, (_, y, weights, _) = np.array([each.scores for each in held]), held[0]
     lots, total = np.zeros(len(held)), np.zeros_like(scores[0])
     for dealt in range(1, LOTS + 1):
         best = np.argmin(loss.errors((total + scores) / dealt, y) @ weights)
         lots[best] += 1
         total += scores[best]
-    return lots / LOTS
+    order = np.argsort(-lots, kind="stable")
+    return [Member(contenders[at], float(lots[at] / LOTS)) for at in order if lots[at]]
 
 
 def _joined(parts: Sequence[Part]) -> Part:
@@ -40,22 +52,71 @@ def _joined(parts: Sequence[Part]) -> Part:
     return Part(Basis(parts[0].basis.variables, tuple(terms)), coef, parts[0].origin)
 
 
-def _trend(linear: Choice, bounds: Floats, share: float) -> list[Part]:
-    """The linear fit's slopes, acting only on what the clamps cut off."""
-    basis, coef = linear.path.design.basis, share * linear.path.coef(linear.at)
-    clamped = Basis(replace(basis.variables, bounds=bounds))
-    return [Part(basis, coef), Part(clamped, -coef)]
-
-
-def blended_formula(members: Sequence[Member], linear: Choice) -> Formula:
-    """The members' average. Beyond the clamps it goes on as the linear fit does."""
+def _with_linear_trend(members: Sequence[Member], linear: Choice) -> Formula:
+    """What the clamps cut off an input acts with the slope of the linear fit."""
     parts = [part_of(c.path, share * c.path.coef(c.at)) for c, share in members]
     curved = [member for member in members if member.choice.path.design.degree > 1]
     if curved:
-        bounds = curved[0].choice.path.design.basis.variables.bounds
-        assert bounds is not None
-        parts = _trend(linear, bounds, sum(member.share for member in curved)) + parts
+        basis, bounds = (
+            linear.path.design.basis,
+            curved[0].choice.path.design.basis.variables.bounds,
+        )
+        coef = sum(member.share for member in curved) * linear.path.coef(linear.at)
+        parts[:0] = Part(basis, coef), Part(Basis(replace(basis.variables, bounds=bounds)), -coef)
     alike: dict[bytes, list[Part]] = {}
     for part in parts:
         alike.setdefault(part.basis.variables.signature, []).append(part)
     return Formula(tuple(map(_joined, alike.values())))
+
+
+def _with_own_trend(part: Part) -> Formula:
+    """Only the linear terms escape the clamps, so a sparse model gains no term."""
+    variables, first = part.basis.variables, 1 + len(part.basis.variables.centre)
+    higher = Basis(variables, tuple(part.basis.listed_terms[first - 1 :]))
+    rest = np.hstack([0 * part.coef[:, :1], part.coef[:, first:]])
+    linear = Part(Basis(variables.unclamped()), part.coef[:, :first])
+    return Formula((linear, Part(higher, rest, part.origin)))
+
+
+def _mean_error(rows: Rows, loss: Loss, formula: Formula) -> float:
+    def of_block(block: Block) -> tuple[float, float]:
+        errors = loss.errors(formula.scores(block.X), block.y)
+        return float(errors @ block.counts), float(block.counts.sum())
+
+    total, weight = rows.reduce(of_block, block_rows(12 * rows.width))
+    return total / weight
+
+
+def _blend_note(members: Sequence[Member]) -> Note:
+    def described(member: Member) -> str:
+        design = member.choice.path.design
+        degree = f" to degree {design.degree}" if design.degree > 1 else ""
+        return f"{member.share:.0%} {family_name(design)}{degree}"
+
+    return Note(
+        f"The model averages {len(members)} fits into one formula: "
+        f"{listed(map(described, members))}. Its lam is the first one's. Give a degree for a "
+        "single, shorter polynomial."
+    )
+
+
+def clamped_outcome(paths: Sequence[Path], members: Sequence[Member], linear: Choice) -> Outcome:
+    """The outcome for members of the default search that are curved, or several."""
+    leader = members[0].choice
+    outcome, problem = Outcome.of(paths, leader), leader.path.problem
+    if isinstance(problem.penalty, Ridge) and problem.penalty.factors is None:
+        outcome = replace(outcome, members=members, formula=_with_linear_trend(members, linear))
+    else:
+        outcome = replace(outcome, formula=_with_own_trend(outcome.formula.parts[0]))
+    if len(members) > 1:
+        # The average is scored on the sample of rows, so its gain there is carried over.
+        gap = compare(problem, outcome.held_out, leader.held_out)
+        outcome = replace(
+            outcome,
+            train_error=_mean_error(problem.rows, problem.loss, outcome.formula),
+            cv_error=leader.cv_error * (gap.error / gap.other_error if gap.other_error else 1),
+            notes=[*outcome.notes, _blend_note(members)],
+        )
+    if holdout := problem.validation.holdout:
+        outcome = replace(outcome, cv_error=_mean_error(holdout, problem.loss, outcome.formula))
+    return outcome

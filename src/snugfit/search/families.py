@@ -29,6 +29,10 @@ class Ladder(NamedTuple):
     top: Design
     degrees: tuple[int, ...]
 
+    @classmethod
+    def of(cls, design: Design) -> "Ladder":
+        return cls(design, (design.degree,))
+
     @property
     def designs(self) -> list[Design]:
         return [self.top.of_degree(degree) for degree in self.degrees]
@@ -115,7 +119,7 @@ def _curved(designer: Designer, strength: Floats, limit: int) -> list[Ladder]:
         if counts.get(degree, 0) > limit:
             mixes = _strongest(designer, usable, strength, degree, limit // 2)
             if np.count_nonzero(mixes) > 1:
-                ladders.append(Ladder(designer.design(degree, mixes), (degree,)))
+                ladders.append(Ladder.of(designer.design(degree, mixes)))
     return ladders
 
 
@@ -126,13 +130,17 @@ def curved_families(designer: Designer, strength: Floats, limit: int) -> list[La
     shifts = log_shifts(designer) if designer.intercept == "free" else None
     if shifts is not None:
         logged = replace(clamped, log_shift=shifts)
-        ladders += [Ladder(logged.design(1), (1,)), *_curved(logged, strength, limit)]
+        ladders += [Ladder.of(logged.design(1)), *_curved(logged, strength, limit)]
     return ladders
+
+
+def is_mixed(design: Design) -> bool:
+    return any(len(term) > 1 for term in design.basis.terms or ())
 
 
 def family_name(design: Design) -> str:
     """The kind of terms that a design has, in a word or two."""
-    basis = design.basis
-    mixed = any(len(term) > 1 for term in basis.terms or ())
-    kind = "interactions" if mixed else "powers" if design.degree > 1 else "linear"
-    return kind if basis.variables.log_shift is None else f"{kind} of logs"
+    kind = "interactions" if is_mixed(design) else "powers" if design.degree > 1 else "linear"
+    if is_mixed(design) and not np.isnan(design.factors[1:]).any():
+        kind = "weighted interactions"
+    return kind if design.basis.variables.log_shift is None else f"{kind} of logs"

@@ -22,6 +22,11 @@ class Member(NamedTuple):
     share: float = 1.0
 
 
+def averaged(members: Sequence[Member]) -> HeldOut:
+    each, shares = [choice.held_out for choice, _ in members], [share for _, share in members]
+    return each[0]._replace(scores=np.tensordot(shares, [held.scores for held in each], 1))
+
+
 def part_of(path: Path, coef: Floats, remainder: Floats | None = None) -> Part:
     return Part(path.design.basis, coef, path.design.origin, remainder)
 
@@ -71,6 +76,4 @@ class Outcome:
     @cached_property
     def held_out(self) -> HeldOut:
         """The model's out-of-sample scores on the problem's sample of rows."""
-        each = [choice.held_out for choice, _ in self.members]
-        shares = [member.share for member in self.members]
-        return each[0]._replace(scores=np.tensordot(shares, [held.scores for held in each], 1))
+        return averaged(self.members)

@@ -42,6 +42,13 @@ class Variables:
         """Equal for variables that are the same."""
         return b"|".join(np.asarray(field, dtype=float).tobytes() for field in vars(self).values())
 
+    def unclamped(self) -> "Variables":
+        """A logarithm may run on upwards, but keeps its floor, below which it may have no value."""
+        if self.log_shift is None or self.bounds is None:
+            return self if self.bounds is None else replace(self, bounds=None)
+        low = np.where(np.isnan(self.log_shift), -np.inf, self.bounds[0])
+        return replace(self, bounds=np.stack([low, np.full_like(low, np.inf)]))
+
     def evaluate(self, X: Matrix, out: Floats) -> Floats:
         """Write the variables into `out`, which has the shape of X."""
         if is_sparse(X):

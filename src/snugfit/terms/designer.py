@@ -102,13 +102,9 @@ class Designer:
         return self.intercept == "free" and not textbook
 
     def _linear_variables(self) -> Variables:
-        centre, floor = self.rough_centre, None
-        if self.log_shift is not None and self.bounds is not None:
-            # A logarithm may run on upwards, but has no value below its start.
-            low = np.where(np.isnan(self.log_shift), -np.inf, self.bounds[0])
-            centre, floor = self.ranges.mean, np.stack([low, np.full_like(low, np.inf)])
+        centre = self.rough_centre if self.log_shift is None else self.ranges.mean
         centre = centre if self._centres_freely else np.zeros_like(centre)
-        return Variables(centre, None, floor, self.log_shift)
+        return Variables(centre, None, self.bounds, self.log_shift).unclamped()
 
     def _polynomial(self, degree: int, monomials: Monomials) -> Design:
         count = monomials.count(degree)
@@ -122,13 +118,17 @@ class Designer:
         seen = self._penalised_variables(degree)
         design = self._design(Basis(seen, monomials.up_to(degree)), degree)
         smooth = isinstance(request.penalty, Ridge)
-        if design.standardize and not self._unpenalised and (request.penalty.factors or not smooth):
+        # Multiplying out would hide which terms were kept, or were given a factor.
+        keeps_form = request.penalty.factors is not None or not smooth
+        if keeps_form and not self._unpenalised:
             design = replace(design, origin=seen.centre)
         elif self.bounds is not None:
             design = replace(design, origin=_readable_origin(ranges, degree))
         # Raw powers are alike at any degree when an input lies far from 0.
         alike = degree >= CHEBYSHEV_DEGREE or not seen.centre.any()
         possible = smooth and not request.solver and self.intercept != "none"
+        if keeps_form and self.bounds is not None:
+            possible = False  # Its linear terms must be told from the others, to be unclamped.
         if not (alike and possible and count <= MAX_CHEBYSHEV_TERMS):
             return design
         half = np.where(ranges.constant, np.inf, (ranges.high - ranges.low) / 2)
