@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable
 
-# Quick work is repeated for this long, and anything gets three runs while they fit in the second.
+# Quick work is repeated for this long.
 QUICK_SECONDS = 0.7
-SLOW_SECONDS = 4.0
+# Slower work gets this many runs, but no new one starts after this long.
 RUNS = 3
+SLOW_SECONDS = 4.0
 
 
 def best_seconds(work: Callable[[], object]) -> float:

@@ -27,7 +27,9 @@ class Entry(Contestant):
                 use_legacy_attributes=False,
             ).fit(self.X, problem.y)
         elif race.penalty == "lasso":
-            lasso = LassoCV(alphas=problem.grid / race.rows, cv=problem.splits, n_jobs=self.cores)
+            # Tall data spends its time in X'X, where BLAS's own threads are the faster.
+            jobs = self.cores if race.columns > race.rows else 1
+            lasso = LassoCV(alphas=problem.grid / race.rows, cv=problem.splits, n_jobs=jobs)
             self.model = lasso.fit(self.X, problem.y)
         else:
             self.model = best_degree(
