@@ -12,6 +12,7 @@ from snugfit.search.path import Problem
 from snugfit.search.scoring import Scores, fold_scores, scores_of, tally, unscored
 from snugfit.search.splits import WHOLE
 from snugfit.search.summaries import moments
+from snugfit.solvers.losses import Squared
 from snugfit.solvers.restricted import Training
 from snugfit.solvers.working_set import Chain, Wave, Wide, advance
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
@@ -44,7 +45,8 @@ class ColumnRoute(Route):
         self.block = block = problem.rows.whole()
         holdout, folds = problem.validation.holdout, problem.validation.folds
         every = stack([block, holdout.whole()]) if holdout else block
-        self.y, self.counts = every.y, every.counts
+        self.shift = problem.y_shift(design) if isinstance(problem.loss, Squared) else 0.0
+        self.y, self.counts = every.y - self.shift, every.counts
         weights = self._padded(block.counts)
         shares = weights / weights.sum()
         self.terms, self.offsets = by_columns(design, every.X, shares)
@@ -57,8 +59,8 @@ class ColumnRoute(Route):
         totals = Totals(
             *(mean - self.offsets, spread, np.sqrt(squares)),
             weights=np.append(folds.train @ cells, cells.sum()),
-            targets=problem.loss.targets(self.y) @ shares,
-            y_squares=float((self.y - problem.y_shift(design)) ** 2 @ shares),
+            targets=problem.loss.targets(every.y) @ shares,
+            y_squares=float(self.y**2 @ shares),
         )
         super().__init__(problem, design, totals)
 
@@ -69,7 +71,7 @@ class ColumnRoute(Route):
     def _moved(self, coefs: Floats, direction: int) -> Floats:
         """Carry intercepts from our columns to the design's (1), or back (-1), in place."""
         by_output = coefs.reshape(-1, self.design.width)
-        by_output[:, 0] += direction * (by_output @ self.offsets)
+        by_output[:, 0] += direction * (by_output @ self.offsets + self.shift)
         return coefs
 
     def trace(self, job: Job) -> Stretch:

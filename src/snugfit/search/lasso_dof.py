@@ -27,7 +27,8 @@ class Freedom:
         """`coefs` and the diagonals of L are both (fits, coefficients)."""
         problem, test = self.route.problem, self.route.test
         curvatures = problem.loss.max_curvature * test.weight * test.norms**2
-        dof = np.sum((coefs != 0) / (1 + ridges / curvatures), axis=1)
+        shares = 1 / (1 + ridges / curvatures) if ridges.any() else 1.0
+        dof = np.sum(np.broadcast_to(shares, coefs.shape), axis=1, where=coefs != 0)
         # The classes' intercepts matter only up to a shared shift.
         dof -= problem.loss.outputs > 1 and self.route.design.intercept == "free"
         if problem.rule in ("aic", "bic"):

@@ -116,7 +116,7 @@ def _may_move_again(route: Route, stretch: Stretch) -> bool:
     """A term that is nearly a sum of others, as a high power is, enters long after them."""
     live = np.isfinite(route.test.norms)
     tall = int(live.sum()) < route.problem.rows.count
-    return route.delicate and tall and not stretch.coefs[-1, live].all()
+    return route.delicate and tall and not bool(stretch.coefs[-1, live].all())
 
 
 def _is_past(route: Route, stretches: list[Stretch], validated: bool) -> bool:

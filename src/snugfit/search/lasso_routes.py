@@ -14,7 +14,7 @@ from snugfit.search.scoring import Scores
 from snugfit.search.splits import WHOLE
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import Penalties, Tolerance
-from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.terms.design import Design
 
 
@@ -85,7 +85,9 @@ class Route(ABC):
         self.strengths = Penalties(*(np.tile(np.where(live, s, 0), loss.outputs) for s in (l1, l2)))
         norms = np.tile(np.where(live & (totals.norms > 0), totals.norms, np.inf), loss.outputs)
         squared = isinstance(loss, Squared)
-        null_loss = weight * (totals.y_squares / 2 if squared else np.log(max(loss.outputs, 2)))
+        # Even a constant y leaves residuals the size of its rounding.
+        y_squares = totals.y_squares + (EPSILON * totals.targets[0]) ** 2
+        null_loss = weight * (y_squares / 2 if squared else np.log(max(loss.outputs, 2)))
         self.test = Tolerance(0.0, norms, weight, null_loss, squared)
         self.start = np.zeros(len(norms))
         if design.intercept == "free":

@@ -8,7 +8,8 @@ import numpy as np
 from snugfit.solvers.losses import Loss, Squared
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 
-# A row's curvature counts as at least this, so that a step from a hopeless start is finite.
+# Added to each row's curvature, so that a step from a hopeless start is finite, and rounding in
+# 1 - p cannot make a Hessian of several classes indefinite.
 MIN_CURVATURE = 1e-12
 
 
@@ -64,7 +65,7 @@ class Curvature:
         if isinstance(loss, Squared):
             self.diagonal = weights[None, :]
         else:
-            self.diagonal = weights * np.maximum(means * (1 - means), MIN_CURVATURE)
+            self.diagonal = weights * (means * (1 - means) + MIN_CURVATURE)
 
     def times(self, change: Floats) -> Floats:
         """How the loss's gradient in the scores, (outputs, rows), answers a change in them."""
