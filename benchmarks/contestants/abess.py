@@ -9,6 +9,9 @@ from benchmarks.contestants import Answer, Contestant
 from benchmarks.contestants.estimator import coefficients
 from benchmarks.problems import FOLDS, Problem
 
+# On tall data these take about a sixth off the defaults' time.
+FASTEST = {"covariance_update": True, "important_search": 0}
+
 
 class Entry(Contestant):
     package = "abess"
@@ -18,7 +21,9 @@ class Entry(Contestant):
         self.X = np.asfortranarray(problem.X)
 
     def run(self) -> None:
-        search = LinearRegression(support_size=self.problem.grid, cv=FOLDS, thread=self.cores)
+        search = LinearRegression(
+            support_size=self.problem.grid, cv=FOLDS, thread=self.cores, **FASTEST
+        )
         self.model = search.fit(self.X, self.problem.y, cv_fold_id=self.problem.folds)
 
     def answer(self) -> Answer:
@@ -27,4 +32,4 @@ class Entry(Contestant):
         return Answer(coefficients(self.model), np.vstack(path))
 
     def of_size(self, size: int) -> Any:
-        return LinearRegression(support_size=[size]).fit(self.X, self.problem.y)
+        return LinearRegression(support_size=[size], **FASTEST).fit(self.X, self.problem.y)
