@@ -1,5 +1,7 @@
 """Find the model that neither underfits nor overfits, and see why."""
 
+from typing import Any
+
 from snugfit.fitting import Fit, fit
 from snugfit.model.model import Model, load
 from snugfit.spec.errors import FitWarning, SnugfitError
@@ -27,3 +29,12 @@ __all__ = [
     "load",
     "on_progress",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators are loaded on demand, as scikit-learn is optional and slow to import.
+    if name in ("Classifier", "Regressor"):
+        from snugfit import estimators
+
+        return getattr(estimators, name)
+    raise AttributeError(f"module 'snugfit' has no attribute {name!r}")

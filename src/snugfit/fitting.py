@@ -11,6 +11,7 @@ from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
+from snugfit.rows.source import SAMPLE_ROWS
 from snugfit.rows.threads import own_threads
 from snugfit.search.descent_path import DescentPath
 from snugfit.search.schemes import columns_set_aside
@@ -43,7 +44,7 @@ def fit(
     solver: GradientDescent | None = None,
     columns: Sequence[str] | None = None,
     drop: Sequence[str] = (),
-    reading: Reading = _USUAL_READING,
+    reading: Reading | None = None,
     scheduler: Any = None,
 ) -> "Fit":
     """Find the model of y that neither underfits nor overfits.
@@ -73,7 +74,7 @@ def fit(
     options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
     request = Request.of(degree, penalty, interactions, **options)
     all_levels = request.penalty != NO_PENALTY and not hasattr(request.penalty, "size")
-    aside = columns_set_aside(cv)
+    aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     selection = Selection(weights, task, columns, drop, aside, reading, all_levels, scheduler)
     with own_threads():
         return Fit(Study(prepare(X, y, selection), request, cv))
@@ -281,7 +282,12 @@ class Fit:
         return self._study.model.export(language)
 
     def __str__(self) -> str:
-        return text.plain_text(self._study.overview)
+        return text.plain_text(self._study.overview) if self._can_describe else repr(self)
+
+    @property
+    def _can_describe(self) -> bool:
+        attached = not isinstance(self._study, _Detached)
+        return "overview" in vars(self._study) or (attached and self.rows > 1)
 
     def __repr__(self) -> str:
         target = self._study.model.target
@@ -290,12 +296,15 @@ class Fit:
     def __rich__(self) -> Any:
         return text.rich_text(self._study.overview)
 
-    def _repr_html_(self) -> str:
-        return notebook.notebook_html(self._study.overview)
+    def _repr_html_(self) -> str | None:
+        return notebook.notebook_html(self._study.overview) if self._can_describe else None
+
+    def __deepcopy__(self, memo: Any) -> "Fit":
+        return self  # Nothing in a fit can be changed.
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle carries no training rows, so the results that a model needs are made now."""
-        for name in ("cv_error", "curve", "model"):
+        """A pickle carries no training rows, so what is most often wanted is worked out now."""
+        for name in ["cv_error", "curve", "model", *["verdict"] * (self.rows <= SAMPLE_ROWS)]:
             with suppress(SnugfitError):
                 getattr(self, name)
         return vars(self) | {"_study": _Detached(self._study)}

@@ -4,10 +4,9 @@ import numpy as np
 
 from snugfit.diagnosis.resampling import outer_splits, refitted_scores
 from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
-from snugfit.rows.source import sample_numbers, scramble
+from snugfit.rows.source import SAMPLE_ROWS, sample_numbers, scramble
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import SAMPLE_ROWS
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.results import ResultTable
 from snugfit.terms.dataset import Dataset

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.source import Block, MemoryRows, Rows
+from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import SAMPLE_ROWS, Problem
+from snugfit.search.path import Problem
 from snugfit.search.paths import fit_paths
 from snugfit.search.rules import Choice
 from snugfit.search.run import has_shortcut, run_search

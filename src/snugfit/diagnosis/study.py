@@ -16,11 +16,11 @@ from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.verdict import Rivals, Verdict, judge
 from snugfit.model.model import Model
-from snugfit.rows.source import Block, sample_numbers
+from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import SAMPLE_ROWS, Path
+from snugfit.search.path import Path
 from snugfit.search.run import has_shortcut, run_search
 from snugfit.search.schemes import make_validation
 from snugfit.search.splits import NOT_VALIDATED

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.diagnosis.resampling import fixed_problem
-from snugfit.rows.source import MemoryRows
+from snugfit.rows.source import SAMPLE_ROWS, MemoryRows
 from snugfit.search.comparison import row_errors
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import SAMPLE_ROWS
 from snugfit.search.paths import fit_paths
 from snugfit.search.splits import Validation, partition, shuffled_fold
 from snugfit.solvers.losses import Squared

@@ -121,17 +121,23 @@ class _Judge:
                 f"({_how_much(gap)}): this one misses real structure (high bias)."
             )
             return Verdict("underfit", evidence, self._more(best))
-        # Each needless degree of freedom costs about 1/n of the error. That is known without a
-        # standard error, so a far simpler model need only come out ahead.
-        needless = max(3, outcome.dof / 4, MATERIAL * self.problem.rows.count)
-        simpler = _best(self.paths, outcome.dof - needless)
-        if simpler and (gap := self.against(simpler)).excess > MATERIAL * gap.error:
-            return (
-                self._overfit(simpler, gap)
-                if gap.excess > self.problem.negligible_error
-                else self._good(own)
-            )
+        if simpler := self._far_simpler():
+            return self._overfit(simpler, self.against(simpler))
         return self._good(own)
+
+    def _far_simpler(self) -> Choice | None:
+        """Each needless degree of freedom costs about 1/n of the error. That is known without a
+        standard error, so a far simpler model need only come out ahead.
+        """
+        outcome, problem = self.outcome, self.problem
+        if self.rivals.paths is outcome.paths:
+            return None  # The search has weighed them all already.
+        needless = max(3, outcome.dof / 4, MATERIAL / 2 * problem.rows.count)
+        simpler = _best(self.paths, outcome.dof - needless)
+        if simpler is None:
+            return None
+        gap = self.against(simpler)
+        return simpler if gap.excess > MATERIAL / 4 * gap.error + problem.negligible_error else None
 
     def _interpolates(self) -> bool:
         outcome, problem = self.outcome, self.problem

@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 
 # A thread's task is several blocks, so that handing it over costs little beside the work.
 TASKS_PER_THREAD = 8
+# Row-by-row comparisons, diagnoses and pictures look at no more rows than this.
+SAMPLE_ROWS = 20_000
 # Half a gigabyte. Larger matrices are rebuilt block by block in each pass.
 MAX_CACHED_CELLS = 2**26
 
@@ -101,14 +103,9 @@ class Rows(ABC):
         associative: they may run on any thread or machine, over any cut of the rows.
         """
 
+    @abstractmethod
     def pick(self, numbers: Ints) -> Block:
         """Bring the rows with these ascending numbers into memory."""
-
-        def within(block: Block) -> list[Block]:
-            first, last = np.searchsorted(numbers, [block.offset, block.offset + len(block.y)])
-            return [block.take(numbers[first:last] - block.offset)]
-
-        return stack(self.reduce(within, 2**16))
 
     def whole(self) -> Block:
         """Every row, in memory. Only wide and sparse problems may ask for this."""
@@ -190,8 +187,13 @@ def scramble(numbers: Ints) -> Ints:
 
 
 def sample_numbers(count: int, size: int) -> Ints:
-    """Up to `size` ascending row numbers: one at random from each of `size` equal stretches."""
+    """Up to `size` ascending row numbers: one at random from each of `size` equal stretches.
+
+    Smaller samples lie within that of SAMPLE_ROWS, so one pass over a file serves them all.
+    """
     if count <= size:
         return np.arange(count)
+    if size < SAMPLE_ROWS < count:
+        return sample_numbers(count, SAMPLE_ROWS)[sample_numbers(SAMPLE_ROWS, size)]
     edges = np.arange(size + 1) * count // size
     return edges[:-1] + scramble(np.arange(size)) % np.diff(edges)

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from snugfit.rows.arrays import length, take
-from snugfit.rows.source import Block, Result, Rows, add, reduce_blocks
+from snugfit.rows.source import SAMPLE_ROWS, Block, Rows, add, reduce_blocks, sample_numbers, stack
 from snugfit.rows.table import Chunk, Values
 from snugfit.rows.threads import check_interrupt, in_order
+from snugfit.spec.arrays import Ints
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.progress import report
 
@@ -145,6 +148,34 @@ class StreamedRows(Rows):
 
         merge_lists = functools.partial(merge_optional, merge)
         return self.stream.run(self.stream, work, merge_lists, "Reading rows")[0]
+
+    def pick(self, numbers: Ints) -> Block:
+        sampled = sample_numbers(self.count, SAMPLE_ROWS)
+        at = np.minimum(np.searchsorted(sampled, numbers), len(sampled) - 1)
+        return self._sample.take(at) if (sampled[at] == numbers).all() else self._read(numbers)
+
+    @functools.cached_property
+    def _sample(self) -> Block:
+        return self._read(sample_numbers(self.count, SAMPLE_ROWS))
+
+    def _read(self, numbers: Ints) -> Block:
+        """Each stretch is read only as far as its last wanted row."""
+        encode, edges = self.encode, self.edges
+
+        def work(at: int, chunks: Iterator[Chunk]) -> list[Block]:
+            wanted, found = numbers[(edges[at] <= numbers) & (numbers < edges[at + 1])], []
+            blocks = _numbered(
+                itertools.chain.from_iterable(map(encode, chunks)), *edges[at : at + 2]
+            )
+            while len(wanted):
+                block = next(blocks)
+                here, wanted = np.split(
+                    wanted, [np.searchsorted(wanted, block.offset + len(block.y))]
+                )
+                found.append(block.take(here - block.offset))
+            return found
+
+        return stack(self.stream.run(self.stream, work, add, "Sampling rows"))
 
 
 def changed_while_read(what: str) -> SnugfitError:

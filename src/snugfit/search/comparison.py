@@ -6,7 +6,11 @@ import numpy as np
 
 from snugfit.search.path import Problem
 from snugfit.search.scoring import HeldOut, scores_of, tally
-from snugfit.spec.arrays import Floats
+from snugfit.search.splits import Validation
+from snugfit.spec.arrays import Floats, Ints
+
+# Fewer splits than this give no usable standard error, so their rows stand in.
+MIN_SPLITS_AS_UNITS = 3
 
 
 class Gap(NamedTuple):
@@ -25,6 +29,15 @@ def row_errors(problem: Problem, held: HeldOut) -> Floats:
     return problem.loss.errors(held.scores, held.y)
 
 
+def _units(validation: Validation, numbers: Ints) -> Ints | None:
+    """Which rows count together as one piece of evidence, where they may not be independent."""
+    if validation.groups is not None:
+        return validation.groups[numbers]
+    if validation.structured and validation.folds.count >= MIN_SPLITS_AS_UNITS:
+        return validation.folds.test.argmax(axis=0)[validation.folds.cell_of(numbers)]
+    return None
+
+
 def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     """Hard rows are hard for both, so pairing gives a much smaller standard error."""
     if len(held.numbers) != len(other.numbers):
@@ -32,9 +45,7 @@ def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     errors = np.array([row_errors(problem, held), row_errors(problem, other)])
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights
-    if problem.validation.groups is not None:
-        # A group's rows are not separate evidence.
-        group = problem.validation.groups[held.numbers]
+    if (group := _units(problem.validation, held.numbers)) is not None:
         weights = np.bincount(group, held.weights)
         differences = np.bincount(group, held.weights * differences) / np.maximum(weights, 1e-300)
     se = scores_of(tally(differences[None], weights)).se[0]

@@ -21,7 +21,7 @@ def descending(high: float, low: float, count: int) -> Floats:
     return high * (low / high) ** (np.arange(count) / max(count - 1, 1))
 
 
-def ridge_range(spectrum: Spectrum, rows: int, floor: float) -> Floats:
+def ridge_range(spectrum: Spectrum, rows: float, floor: float) -> Floats:
     """From a penalty that leaves nothing of any direction to one that takes nothing that counts.
 
     `floor` is the smallest penalty that can be computed accurately.

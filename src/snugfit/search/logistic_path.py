@@ -114,7 +114,7 @@ class LogisticPath(Path):
         extremes = eigenvalue_range(self.basis.roughness)
         if extremes is None:
             return np.zeros(1)
-        (smallest, largest), count = extremes, self.problem.rows.count
+        (smallest, largest), count = extremes, self.problem.counted_rows
         # Beyond this, even the weakest direction may take log odds in the hundreds.
         floor = max(1e-4 * smallest / count, self.basis.least_lam / count)
         lams = 25 * largest / STEP ** np.arange(np.log(25 * largest / floor) / np.log(STEP))
@@ -128,7 +128,7 @@ class LogisticPath(Path):
         return lams[:done]
 
     def _has_turned(self, lams: Floats) -> bool:
-        table, count = self._table(lams), self.problem.rows.count
+        table, count = self._table(lams), self.problem.counted_rows
         if len(lams) < 6:
             return False
         errors, settled = table.cv_error, table.dof[-1] > 0.999 * table.dof[-2]

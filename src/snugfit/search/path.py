@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import MappedRows, Rows, sample_numbers
+from snugfit.rows.source import SAMPLE_ROWS, MappedRows, Rows, sample_numbers
 from snugfit.search.scoring import HeldOut, Scores, held_out_scores, score_rows
 from snugfit.search.splits import Validation
 from snugfit.solvers.losses import Loss
@@ -17,9 +17,6 @@ from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Penalty
 from snugfit.terms.design import Design
 from snugfit.terms.encoding import Encoding
-
-# Row-by-row comparisons and diagnoses look at no more rows than this.
-SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +53,11 @@ class Problem:
     def weight(self) -> float:
         """The total weight of the rows."""
         return self.rows.reduce(lambda block: float(block.counts.sum()), 2**20)
+
+    @property
+    def counted_rows(self) -> float:
+        """How many rows the data stands for, if its weights are counts."""
+        return max(self.rows.count, self.weight)
 
     @cached_property
     def negligible_error(self) -> float:

@@ -66,7 +66,7 @@ class RidgePath(Path):
             self.lams = values_of(penalty.lam)
         else:
             self.floor = max(each.least_lam for each in [spectrum, *self._split_spectra])
-            self.lams = ridge_range(spectrum, problem.rows.count, self.floor)
+            self.lams = ridge_range(spectrum, max(problem.rows.count, source.weight), self.floor)
 
     @cached_property
     def _split_spectra(self) -> list[Spectrum]:

@@ -49,12 +49,14 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     if isinstance(cv, TimeOrder):
         times = np.arange(count, dtype=float) if cv.column is None else data.side(cv.column)
         validation, notes = _scheme(data, *_forward(times, cv.folds))
-        return replace(validation, times=times), notes
+        return replace(validation, times=times, structured=True), notes
     if isinstance(cv, Integral):
         require_folds(cv)
         return _shuffled(data, int(cv))
     folds = _listed(_pairs_of(cv, data), data)
-    return _scheme(data, folds, f"{folds.count:,} given split{'s' * (folds.count > 1)}")
+    label = f"{folds.count:,} given split{'s' * (folds.count > 1)}"
+    validation, notes = _scheme(data, folds, label)
+    return replace(validation, structured=True), notes
 
 
 def default_folds(data: Dataset) -> Scheme:
@@ -81,7 +83,10 @@ def _too_few(count: int, what: str, needed: int, purpose: str) -> SnugfitError:
 def _leave_one_out(data: Dataset) -> Scheme:
     count, sizes = data.rows.count, data.target.class_counts
     if count < 2:
-        raise _too_few(count, "rows", 2, "Cross-validation")
+        raise SnugfitError(
+            "Nothing can be chosen from one row: cross-validation needs more than 1 sample. "
+            "Give more rows."
+        )
     validation = Validation("loo", "leave-one-out", count)
     if sizes is None or sizes.min() > 1 or (classes := _classes(data)) is None:
         return validation, []
@@ -129,7 +134,7 @@ def _by_group(data: Dataset, cv: Groups) -> Scheme:
     validation, notes = _scheme(
         data, partition(cells.take, folds), f"{folds} folds of whole groups"
     )
-    return replace(validation, groups=group), notes
+    return replace(validation, groups=group, structured=True), notes
 
 
 def _forward(times: Floats, folds: int) -> tuple[Folds, str]:

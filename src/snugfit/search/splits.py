@@ -92,6 +92,7 @@ class Validation:
     holdout : the rows of the kind "holdout", which the fit on every row predicts.
     automatic : whether the user left the choice to snugfit.
     groups, times : each row's, where whole groups or later times are left out.
+    structured : whether the splits follow groups, time or the user's own plan, not chance.
     shortcut : whether leave-one-out may be approximated, where it has no exact formula.
     unscored : the numbers of rows that leave-one-out cannot score, being alone in their class.
     """
@@ -104,6 +105,7 @@ class Validation:
     automatic: bool = False
     groups: Ints | None = None
     times: Floats | None = None
+    structured: bool = False
     shortcut: bool = True
     unscored: tuple[int, ...] = ()
 
