@@ -67,12 +67,13 @@ def _drawn(draw: Callable[[], Figure]) -> Writer:
 
 def _solver_errors(lesson: Lesson) -> ResultTable:
     C = USUAL_C + HUGE_C
-    descent = lesson.penalised(C, solver=GradientDescent(steps=DESCENT_STEPS))
+    # A search compares exact fits, so each descent is a fit of its own.
+    descents = [lesson.penalised([v], solver=GradientDescent(steps=DESCENT_STEPS)) for v in C]
     return ResultTable(
         {
             "C": C,
             "pseudo-inverse": [_pseudo_inverse_error(lesson, value) for value in C],
-            "gradient descent": descent.curve["train_error"],
+            "gradient descent": [descent.train_error for descent in descents],
             "exact": lesson.c_table["train_error"],
         }
     )
@@ -97,12 +98,11 @@ def _solver_figure(errors: ResultTable) -> Figure:
 
 
 def _house_figure() -> Figure:
-    rng = np.random.default_rng(3)
     size = np.array([0.5, 1.0, 1.5, 2.2, 3.0])
-    price = 420 - 55 * (size - 3) ** 2 + 22 * np.array([-1, 1, -1, 1, -1]) + rng.normal(0, 3, 5)
+    price = 420 - 55 * (size - 3) ** 2 + 35 * np.array([-1, 1, -1, 1, -1])
     higher = {"intercept": 0, "size": 0, "size^2": 0, "size^3": 1000, "size^4": 1000}
     grid = np.linspace(0.4, 3.2, 200)
-    axes = Axis("size (100 m²)"), Axis("price (thousands)", limits=(0, 520))
+    axes = Axis("size (100 m²)"), Axis("price (thousands)", limits=(0, 560))
 
     def chart(title: str, degree: int, penalty: Ridge | None) -> Chart:
         houses = {"size": size, "price": price}
@@ -113,7 +113,7 @@ def _house_figure() -> Figure:
     charts = [
         chart("A line underfits", 1, None),
         chart("A quartic overfits", 4, None),
-        chart("1000 on the cubic and quartic terms", 4, Ridge(1, factors=higher)),
+        chart("1000 on powers 3 and 4", 4, Ridge(1, factors=higher)),
         chart("lam = 1e10 leaves the mean", 4, Ridge(1e10)),
     ]
     return figure_of(Scene(charts, "Five houses"))

@@ -43,6 +43,7 @@ def run(options: Namespace) -> None:
         header = _header(model, copied, options.interval)
         with text_output(options.output) as file:
             csv.writer(file).writerows(itertools.chain([header], first, rows))
+    sys.stdout.flush()
     show_notes(notes)
 
 

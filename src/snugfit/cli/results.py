@@ -20,6 +20,8 @@ from snugfit.views.text import Line, lines_of
 
 # Of the columns that were read and used alike, this many are named.
 NAMED_COLUMNS = 12
+# Names that take more room than this get lines of their own.
+NAMES_WIDTH = 28
 
 
 class Findings(NamedTuple):
@@ -84,7 +86,7 @@ def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
     overview = replace(
         overview,
         verdict=Verdict(verdict, reworded(verdict.evidence), reworded(verdict.advice)),
-        facts=list({**dict(_more_facts(findings)), **dict(overview.facts)}.items()),
+        facts=[*overview.facts, *_more_facts(findings)],
         notes=notes,
     )
     lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
@@ -111,8 +113,12 @@ def _reading(fit: Fit) -> Iterator[Line]:
         gaps = f" ({missing:,} missing)" if missing else ""
         alike.setdefault(how or f"{reading}; {use}", []).append(name + gaps)
     yield Line("Columns", "bold")
-    for how, names in alike.items():
-        yield from paragraph(f"{listed(names, NAMED_COLUMNS)}: {how}", "  ")
+    rows = [(listed(names, NAMED_COLUMNS), how) for how, names in alike.items()]
+    margin = max((len(names) for names, _ in rows if len(names) <= NAMES_WIDTH), default=0)
+    for names, how in rows:
+        if len(names) > margin:
+            yield from paragraph(names, "  ")
+        yield from paragraph(how, f"  {names * (len(names) <= margin):<{margin}}  ")
 
 
 def _table(name: str, table: ResultTable) -> Iterator[Line]:

@@ -10,7 +10,7 @@ _KEYWORD = "degree|penalty|cv|rule|task|rate"
 _RULES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"`(--[^`]+)` or `Reading\([^`]*\)`", r"`\1`"),
+        (r"(`--[^`]+`) or `Reading\([^`]*\)`", r"\1"),
         (r"(?:cv=)?sf\.\w+\([^)]*\) or (?=--)", ""),
         (r"(?:cv=)?sf\.Groups\([^)]*\)", "--groups COL"),
         (r"(?:cv=)?sf\.TimeOrder\([^)]*\)", "--time COL"),
@@ -24,7 +24,7 @@ _RULES = [
             r"\1 --\2 \3",
         ),
         (r"^(degree|lam|budget|mix|size|keep|factors|rate|steps) (?=must|lists|names)", r"--\1 "),
-        (r"Use predict_proba\.", "Its probabilities are written in any case."),
+        (r"Use predict_proba\.", "Leave out --interval: classes come with probabilities."),
         (r"name it among the columns\b", "name it with --columns"),
     ]
 ]
