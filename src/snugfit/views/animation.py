@@ -11,7 +11,7 @@ from PIL import Image
 from snugfit.diagnosis.scenes.records import Film
 from snugfit.spec import progress
 from snugfit.views.axes import AS_TYPED, LARGE, NORMAL
-from snugfit.views.figures import Picture, draw_chart, plain_settings, write_heading
+from snugfit.views.figures import Picture, axes_grid, draw_chart, plain_settings, write_heading
 from snugfit.views.layers import draw_layer
 
 DPI = 100
@@ -26,7 +26,7 @@ def _stills(film: Film) -> Iterator[Image.Image]:
     across, down = (2, 2) if count == 4 else (count, 1)
     height = HEIGHT * down * (1 if down == 1 else 0.8) + CAPTION
     figure = Picture(figsize=(WIDTH * (across if across < 3 else 2.5), height), dpi=DPI)
-    axes = [figure.add_subplot(down, across, at + 1) for at in range(count)]
+    axes = axes_grid(figure, count, across)
     for ax, chart in zip(axes, film.charts, strict=True):
         draw_chart(ax, chart)
         write_heading(ax, "", "")

@@ -12,10 +12,12 @@ from snugfit.diagnosis.scenes.records import Axis
 # The user's names are never read as TeX.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 LARGE, NORMAL, SMALL = 11.5, 10, 9
+ROUND_STEPS = [1, 2, 5, 10]
 GRID_COLOUR = "#8A8F98"
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Names under an axis are slanted once they have more letters than this between them.
 LEVEL_LETTERS = 36
+SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 LONGEST_TICK, LONGEST_LABEL = 28, 60
 
 
@@ -49,7 +51,7 @@ def _log_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     low, high = sorted(drawn.get_view_interval())
     locator: ticker.Locator = ticker.LogLocator(numticks=7)
     if high < 8 * low:
-        locator = ticker.MaxNLocator(5)
+        locator = ticker.MaxNLocator(6, steps=ROUND_STEPS)
     elif high < 300 * low:
         locator = ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1, 3), numticks=9)
     # A named position, such as that of a penalty of 0, stands in for all that lies below.
@@ -67,8 +69,7 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     elif axis.scale == "names":
         names = [shortened(name, LONGEST_TICK) for name in axis.names.values()]
         crowded = drawn is drawn.axes.xaxis and len(names) * max(map(len, names)) > LEVEL_LETTERS
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        drawn.set_ticks(list(axis.names), names, **AS_TYPED, **slant)
+        drawn.set_ticks(list(axis.names), names, **AS_TYPED, **(SLANTED if crowded else {}))
         drawn.grid(visible=False)
     elif axis.scale == "date":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
@@ -77,9 +78,9 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     else:
         # Long numbers need room.
         long = drawn is drawn.axes.xaxis and np.abs(drawn.get_view_interval()).max() >= 1e4
-        whole, steps = axis.scale == "whole", [1, 2, 5, 10]
+        whole = axis.scale == "whole"
         drawn.set_major_locator(
-            ticker.MaxNLocator(5 if long else 7, integer=whole, steps=steps, min_n_ticks=1)
+            ticker.MaxNLocator(5 if long else 8, integer=whole, steps=ROUND_STEPS, min_n_ticks=1)
         )
         drawn.set_major_formatter(_Grouped())
 

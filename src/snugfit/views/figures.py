@@ -52,11 +52,12 @@ class Picture(Figure):
 
 @contextmanager
 def plain_settings() -> Iterator[None]:
-    """Matplotlib's own defaults, so that a file looks the same whatever the caller's theme."""
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "snugfit"}
+    """Matplotlib's defaults, so that a file ignores the caller's theme. Their fonts are kept."""
     with _settings_lock, mpl.rc_context():
+        fonts = mpl.rcParams.find_all(r"font\.(family|serif|sans-serif)")
         mpl.rcdefaults()
-        mpl.rcParams.update(settings)  # type: ignore[arg-type]
+        mpl.rcParams.update(fonts)
+        mpl.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "snugfit"})
         yield
 
 
@@ -84,18 +85,26 @@ def _named(line: Any) -> bool:
     return not line.get_label().startswith(("_child", "_nolegend_")) and bool(line.get_label())
 
 
+def _letters(ax: Axes) -> int:
+    """About how much small print fits across the axes."""
+    return max(int(ax.bbox.width / ax.figure.dpi * LETTERS_PER_INCH), 20)
+
+
+def _wrapped(note: str, letters: int) -> list[str]:
+    return [line for part in note.splitlines() for line in textwrap.wrap(part, letters) or [" "]]
+
+
 def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> None:
     """Stack the title, the note and the legend above the axes, where they hide no data."""
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    letters = max(int(inches * LETTERS_PER_INCH * 1.08), 20)
+    letters = _letters(ax)
     height = 7.0
     if legend:
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0}
         height += LINE_HEIGHT * _legend(ax, [ax], letters, **place)
     if note:
-        lines = [line for part in note.splitlines() for line in textwrap.wrap(part, letters)]
+        lines = _wrapped(note, letters)
         look = {"fontsize": SMALL, "alpha": 0.7, "va": "bottom", "linespacing": 1.35, **AS_TYPED}
-        where = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        where: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         ax.annotate("\n".join(lines), (0, 1), (0, height), **where, **look)
         height += LINE_HEIGHT * len(lines) + 1
     title = textwrap.fill(title, int(0.7 * letters))
@@ -112,12 +121,19 @@ def draw_chart(ax: Axes, chart: Chart) -> None:
     set_ticks(ax.yaxis, chart.y)
 
 
-def panels(figure: Figure, count: int) -> list[Axes]:
+def axes_grid(figure: Figure, count: int, across: int) -> list[Axes]:
+    """Axes about as wide as the layout will leave them, which the headings go by."""
+    grid = figure.add_gridspec(-(-count // across), across)
+    figure.subplotpars.update(left=0.6 / figure.get_figwidth(), right=0.99)
+    return [figure.add_subplot(grid[at]) for at in range(count)]
+
+
+def _panels(figure: Figure, count: int) -> list[Axes]:
     """Up to three to a row, and four as a square."""
     across = 2 if count == 4 else min(count, 3)
     down = -(-count // across)
     figure.set_size_inches(ALONE if count == 1 else (PANEL[0] * across, PANEL[1] * down + 0.9))
-    return [figure.add_subplot(down, across, at + 1) for at in range(count)]
+    return axes_grid(figure, count, across)
 
 
 def _given_axes(ax: Any, scene: Scene) -> list[Axes]:
@@ -141,21 +157,24 @@ def figure_of(scene: Scene, ax: Any = None) -> Figure:
             draw_chart(each, chart)
             write_heading(each, chart.title, chart.note)
         return axes[0].figure.figure
-    figure, several = Picture(layout="constrained"), len(scene.charts) > 1
+    figure = Picture(layout="constrained")
     figure.get_layout_engine().set(w_pad=0.12, h_pad=0.08)  # type: ignore[union-attr,call-arg]
-    axes = panels(figure, len(scene.charts))
+    axes = _panels(figure, len(scene.charts))
     for each, chart in zip(axes, scene.charts, strict=True):
         draw_chart(each, chart)
-        if several:
-            write_heading(each, chart.title, chart.note, legend=False)
-        else:
-            write_heading(each, chart.title or scene.title, chart.note or scene.note)
-    if several:
-        _title_of_panels(figure, scene)
+    if len(axes) == 1:
+        write_heading(axes[0], chart.title or scene.title, chart.note or scene.note)
+    else:
+        _head_panels(figure, scene)
     return figure
 
 
-def _title_of_panels(figure: Figure, scene: Scene) -> None:
+def _head_panels(figure: Figure, scene: Scene) -> None:
+    """They share one legend, and blank lines keep their titles level."""
+    notes = [_wrapped(chart.note, _letters(figure.axes[0])) for chart in scene.charts]
+    for ax, chart, lines in zip(figure.axes, scene.charts, notes, strict=True):
+        lines += [" "] * (max(map(len, notes)) - len(lines))
+        write_heading(ax, chart.title, "\n".join(lines), legend=False)
     letters = int(figure.get_figwidth() * LETTERS_PER_INCH)
     _legend(figure, figure.axes, letters, loc="outside lower center")
     if not scene.title:

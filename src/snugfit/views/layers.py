@@ -1,4 +1,4 @@
-"""Draw each kind of layer. Colours are Okabe and Ito's, and no meaning rests on colour alone."""
+"""Draw each kind of layer. Colours follow Okabe and Ito's, which suit colour-blind readers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +12,22 @@ from matplotlib.lines import Line2D
 from snugfit.diagnosis.scenes.records import Ink, Layer, Line, Mark, Points, Regions, Strips
 from snugfit.views.axes import AS_TYPED, SMALL, set_ticks
 
-SERIES_COLOURS = "#0072B2 #E69F00 #009E73 #CC79A7 #56B4E9 #D55E00 #8C7A00 #555555".split()  # noqa: SIM905
+SERIES_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#8C7A00",
+    "#555",
+)
 ROLE_COLOURS = {"training": "#0072B2", "validation": "#D55E00", "guide": "#8A8F98"}
 SHAPES = "o^sDvPX*"
 LINE_STYLES: dict[str, dict[str, Any]] = {
     "solid": {"linewidth": 2.2},
-    "dashed": {"linewidth": 1.8, "linestyle": (0, (4, 2))},
-    "dotted": {"linewidth": 1.6, "linestyle": (0, (1, 1.6))},
+    "dashed": {"linewidth": 1.8, "linestyle": (0, (4, 2)), "zorder": 3.5},
+    "dotted": {"linewidth": 2.2, "linestyle": (0, (1, 1.6))},
     "marked": {"linewidth": 2, "marker": "o", "markersize": 4.5},
     "levels": {"linestyle": "none", "marker": "D", "markersize": 7, "markeredgecolor": "white"},
     "faint": {"linewidth": 0.9, "alpha": 0.55, "zorder": 2.5},
@@ -40,6 +49,8 @@ def colour_of(ink: Ink, ax: Axes) -> Any:
 def _line(ax: Axes, line: Line) -> list[Artist]:
     colour = colour_of(line.ink, ax)
     style = {"color": colour, "label": line.label, "zorder": 3, **LINE_STYLES[line.style]}
+    if line.style == "levels" and isinstance(line.ink, int):
+        style |= {"marker": SHAPES[line.ink], "markersize": 9}
     drawn: list[Artist] = [*ax.plot(line.x, line.y, **style)]
     if line.band is not None:
         drawn.append(ax.fill_between(line.x, *line.band, color=colour, alpha=0.15, linewidth=0))
@@ -92,8 +103,8 @@ def _regions(ax: Axes, regions: Regions) -> list[Artist]:
         if regions.outline is None and lead.max() > 0:
             shades = [to_rgba(colour_of(ink, ax), shade) for shade in SHADES]
             drawn.append(ax.contourf(*grid, levels=LEADS, colors=shades, zorder=1))
-        # The last class's borders are all some other's too.
-        if at < len(regions.inks) - 1 and lead.min() < 0 < lead.max():
+        # Two classes share their one border.
+        if (at == 0 or len(regions.inks) > 2) and lead.min() < 0 < lead.max():
             drawn.append(ax.contour(*grid, levels=[0], colors=[border], linewidths=1.8, zorder=3))
     return drawn
 

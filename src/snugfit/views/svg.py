@@ -5,23 +5,29 @@ import re
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
 from markupsafe import Markup, escape
+from matplotlib.contour import ContourSet
 from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.path import Path
+from matplotlib.transforms import Transform
 
 from snugfit.diagnosis.scenes.records import Chart, Layer
-from snugfit.views.figures import Picture, draw_chart, write_heading
+from snugfit.views.figures import Picture, axes_grid, draw_chart, write_heading
 from snugfit.views.layers import draw_layer
 
 # In inches: small enough that the labels can still be read at a phone's width.
-SIZE = (4.7, 3.5)
+SIZE = (4.5, 3.4)
 # Of crowds of points, which are pixels. Twice a screen's usual, to stay sharp.
 DPI = 170
+# In pixels: how far a simplified contour may stray.
+TOLERANCE = 0.3
 
 
 def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = ()) -> Markup:
     """What frame i adds has the attribute data-frame="i". The page writes the chart's heading."""
     figure = Picture(figsize=SIZE)
-    ax = figure.add_subplot()
+    (ax,) = axes_grid(figure, 1, 1)
     draw_chart(ax, chart)
     write_heading(ax, "", "")
     ax.set_autoscale_on(False)
@@ -34,8 +40,23 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = ()) -> Markup:
             for layer in layers:
                 for artist in draw_layer(ax, layer):
                     artist.set_gid(f"frame-{at}")
+                    if isinstance(artist, ContourSet):
+                        artist.set_paths([_simplified(p, ax.transData) for p in artist.get_paths()])
         figure.savefig(text, format="svg", dpi=DPI, transparent=True)
     return _inline(text.getvalue(), chart.title or f"{chart.y.label} against {chart.x.label}")
+
+
+def _simplified(path: Path, to_pixels: Transform) -> Path:
+    """A contour has a corner in every cell that it crosses, and few of them show."""
+    if path.codes is None or not len(path):
+        return path
+    opened = Path(to_pixels.transform(path.vertices), np.minimum(path.codes, Path.LINETO))
+    opened.simplify_threshold = TOLERANCE
+    fewer = opened.cleaned(simplify=True)
+    assert fewer.codes is not None
+    drawn = np.asarray(fewer.codes) != Path.STOP
+    corners = to_pixels.inverted().transform(np.asarray(fewer.vertices)[drawn])
+    return Path(corners, np.asarray(fewer.codes)[drawn])
 
 
 def _inline(document: str, description: str) -> Markup:

@@ -4,9 +4,11 @@ import numpy as np
 
 from snugfit.diagnosis.scenes.records import Axis, Chart, Layer, Line, Points
 from snugfit.diagnosis.scenes.scales import padded
-from snugfit.diagnosis.scenes.stage import MOST_POINTS, sample_note
+from snugfit.diagnosis.scenes.stage import MOST_POINTS, sample_note, thinned
 from snugfit.diagnosis.study import Study
+from snugfit.model.formula import Formula
 from snugfit.rows.source import sample_numbers
+from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats, Ints
 
 MOST_BINS, ROWS_PER_BIN = 12, 25
@@ -47,13 +49,25 @@ def residual_chart(study: Study) -> Chart:
         middles, means = (_means(each, held.weights, bins) for each in (predicted, residuals))
         layers.append(Line(middles, means, "validation", "mean, and middle 80%", "marked", band))
     rows = (study.validation.holdout or study.data.rows).count
-    note = (
-        "Each row is predicted without it. A bend means missed structure; a funnel, uneven noise."
-    )
+    note = "On held-out rows. A bend means missed structure; a funnel, uneven noise."
     if len(shown) < len(held.y):
         note += f" {sample_note(len(shown), rows)}"
     y = Axis("actual − predicted", limits=padded(np.append(residuals[shown], 0)))
     return Chart(x, y, layers, "Residuals", note)
+
+
+def accuracy_chart(study: Study, formula: Formula, held: HeldOut) -> Chart:
+    """An overfit model has its training rows on the diagonal, and held-out ones far from it."""
+    block, target = thinned(study.sample, MOST_POINTS // 4), study.model.target
+    shown = sample_numbers(len(held.y), MOST_POINTS // 4)
+    limits = padded(np.concatenate([block.y, held.y[shown]]), 0.12)
+    layers: list[Layer] = [
+        Line(np.array(limits), np.array(limits), "guide", style="dashed"),
+        Points(block.y, formula.scores(block.X)[0], "training", "in training"),
+        Points(held.y[shown], held.scores[0, shown], "validation", "held out", held_out=True),
+    ]
+    x, y = (Axis(f"{word} {target}", limits=limits) for word in ("actual", "predicted"))
+    return Chart(x, y, layers)
 
 
 def _wilson(shares: Floats, counts: Floats) -> Floats:
@@ -75,14 +89,15 @@ def calibration_chart(study: Study, event: str) -> Chart:
     counts = np.array([weights[rows].sum() ** 2 / (weights[rows] ** 2).sum() for rows in bins])
     band = _wilson(seen, counts)
     top = min(1.3 * max(stated.max(), band.max()), 1)
-    limits = (-0.03 * top, 1.03 * top)
+    ends = np.array([0 if len(chances) == 1 else 0.9 * min(stated.min(), band.min()), top])
+    limits = padded(ends, 0.03)
     layers = [
-        Line(np.array([0, top]), np.array([0, top]), "guide", "perfect", "dashed"),
+        Line(ends, ends, "guide", "perfect", "dashed"),
         Line(stated, seen, "validation", "held-out rows, with a 90% interval", "marked", band),
     ]
     return Chart(
         Axis(f"predicted probability of {event}", limits=limits),
-        Axis("share in which it was so", limits=limits),
+        Axis("observed share", limits=limits),
         layers,
         "Calibration",
         "Probabilities can be taken at their word where the line follows the diagonal.",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.diagnosis.scenes.errors import own_word
 from snugfit.diagnosis.scenes.ladders import Ladder
 from snugfit.diagnosis.scenes.records import SERIES, Axis, Chart, Layer, Line, Mark
 from snugfit.diagnosis.scenes.scales import padded
@@ -73,5 +74,5 @@ def path_chart(study: Study, ladder: Ladder) -> Chart:
         note += " Powers are of centred columns."
     if len(order) < np.count_nonzero(peaks):
         note += f" The largest {len(order)} of {np.count_nonzero(peaks):,} are shown."
-    mark = Mark(x[ladder.own], label="this fit" if study.request.fixed else "chosen")
+    mark = Mark(x[ladder.own], label=own_word(study))
     return Chart(axis, y, [*layers, mark], "Coefficient paths", note)

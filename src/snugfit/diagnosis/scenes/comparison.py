@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.diagnosis.scenes.ladders import Ladder, described, formula_at, found
+from snugfit.diagnosis.scenes.checks import accuracy_chart
+from snugfit.diagnosis.scenes.errors import own_word
+from snugfit.diagnosis.scenes.ladders import Ladder, found, model_name
 from snugfit.diagnosis.scenes.records import Ink, Scene
+from snugfit.diagnosis.scenes.scales import rounded
 from snugfit.diagnosis.scenes.stage import Panel
 from snugfit.diagnosis.study import Study
+from snugfit.search.outcome import Outcome
 from snugfit.search.rules import Choice
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import checked
@@ -18,24 +22,28 @@ from snugfit.spec.numbers import checked
 WORSE = 1.05
 # An overfit example has about this many times the error: plain to see, yet still on the chart.
 VIVID = 10
+# A fit that is the best along its own setting gives way only to one this much better.
+FAR_BETTER = 1.25
 INKS: tuple[Ink, ...] = (1, "model", 3)
 
 
-def _train_error(choice: Choice) -> float:
-    return float(choice.path.candidates.train_error[choice.at])
+def _beyond(choice: Choice, good: Choice, direction: int) -> bool:
+    """Whether it is richer (1) or simpler (−1), in its degree as in how it follows the rows."""
+    degrees = choice.path.design.degree - good.path.design.degree
+    closer = good.train_error - choice.train_error
+    return direction * closer > 0 and direction * degrees >= 0 and choice.cv_error < np.inf
 
 
 def _example(good: Choice, pools: Sequence[Sequence[Choice]], richer: bool) -> Choice:
     """From the first pool with a fit that is worse on that side, or else the furthest there is."""
     for pool in pools:
-        side = [c for c in pool if (_train_error(c) < _train_error(good)) == richer and c != good]
-        side = [choice for choice in side if np.isfinite(choice.cv_error)]
+        side = [choice for choice in pool if _beyond(choice, good, 1 if richer else -1)]
         if worse := [choice for choice in side if choice.cv_error > WORSE * good.cv_error]:
             excess = np.log(found(worse, "cv_error") / max(good.cv_error, 1e-300))
             # The very simplest is a flat line, which shows less than one that tries and fails.
             aim = np.log(VIVID) if richer else 0.7 * excess.max()
             return worse[int(np.abs(excess - aim).argmin())]
-    return (min if richer else max)(side, key=_train_error, default=good)
+    return (min if richer else max)(side, key=lambda choice: choice.train_error, default=good)
 
 
 def _trio(study: Study, ladder: Ladder) -> list[Choice]:
@@ -45,11 +53,14 @@ def _trio(study: Study, ladder: Ladder) -> list[Choice]:
     pools, good = [ladder.rungs, [*ladder.rungs, *every]], own
     if verdict in ("underfit", "overfit"):
         near, far = (pool[int(np.nanargmin(found(pool, "cv_error")))] for pool in pools)
-        good = near if near != own and near.cv_error <= WORSE * far.cv_error else far
+        good = near if near.cv_error <= FAR_BETTER * far.cv_error else far
+        # A fixed fit is the example of its own fault, so it needs a better one beside it.
+        good = far if good == own and study.request.fixed else good
+    under, over = (own != good and verdict == word for word in ("underfit", "overfit"))
     return [
-        own if verdict == "underfit" else _example(good, pools, richer=False),
+        own if under else _example(good, pools, richer=False),
         good,
-        own if verdict == "overfit" else _example(good, pools, richer=True),
+        own if over else _example(good, pools, richer=True),
     ]
 
 
@@ -72,7 +83,9 @@ def _titles(study: Study, trio: Sequence[Choice], own: Choice) -> list[str]:
     simple, good, rich = trio
     limit = WORSE * good.cv_error + good.path.problem.negligible_error
     beaten = min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error
-    middle = "In between" if beaten else "No signal" if study.verdict == "no signal" else "Good"
+    middle = "Good"
+    if beaten or (good == own and study.verdict != "good"):
+        middle = "In between" if beaten else "Best of these"
     under = simple.cv_error > limit or (simple == own and study.verdict == "underfit")
     over = rich.cv_error > limit or (rich == own and study.verdict == "overfit")
     return [
@@ -83,22 +96,23 @@ def _titles(study: Study, trio: Sequence[Choice], own: Choice) -> list[str]:
 
 
 def comparison(panel: Panel, ladder: Ladder, values: Any = None) -> Scene:
+    """Among many columns no one effect shows the whole of a numeric fit, so its predictions do."""
     study, own = panel.stage.study, ladder.rungs[ladder.own]
     trio = _trio(study, ladder) if values is None else _named_trio(ladder, values)
+    by_rows = study.model.classes is None and not panel.stage.lone
     charts, overlay = [], []
     for at, (choice, title) in enumerate(zip(trio, _titles(study, trio, own), strict=True)):
         if at != 1 and choice == trio[1]:
             continue
-        formula, name = formula_at(choice), described(choice)
-        errors = _train_error(choice), choice.cv_error
-        if choice == own:
-            outcome = study.validated
-            formula, errors = outcome.formula, (outcome.train_error, outcome.cv_error)
-            name = (
-                name if len(outcome.members) == 1 else f"an average of {len(outcome.members)} fits"
-            )
-            name += " (this fit)" if study.request.fixed else " (chosen)"
-        note = f"{name}\ntraining error {errors[0]:.3g}, validation {errors[1]:.3g}"
-        charts.append(replace(panel.chart.plus(*panel.layers(formula)), title=title, note=note))
-        overlay += panel.layers(formula, f"{title.lower()}: {name}", INKS[at])
+        outcome = study.validated if choice == own else Outcome.of([], choice)
+        name = model_name(outcome) + f" ({own_word(study)})" * (choice == own)
+        errors = (
+            f"training error {rounded(outcome.train_error)}, validation {rounded(outcome.cv_error)}"
+        )
+        if by_rows:
+            chart = accuracy_chart(study, outcome.formula, outcome.held_out)
+        else:
+            chart = panel.chart.plus(*panel.layers(outcome.formula))
+        charts.append(replace(chart, title=title, note=f"{name}\n{errors}"))
+        overlay += panel.layers(outcome.formula, f"{title.lower()}: {name}", INKS[at])
     return Scene(charts, alone=panel.chart.plus(*overlay))

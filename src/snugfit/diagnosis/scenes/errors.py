@@ -1,10 +1,19 @@
 """Charts of error: against a setting, the rows or the steps, and split into its parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from snugfit.diagnosis.scenes.ladders import Ladder, Ladders, along, described, found
+from snugfit.diagnosis.scenes.ladders import Ladder, Ladders, along, found
 from snugfit.diagnosis.scenes.records import Axis, Chart, Layer, Line, Mark, Strips
-from snugfit.diagnosis.scenes.scales import error_axis, lam_axis, log_padded, padded, whole_axis
+from snugfit.diagnosis.scenes.scales import (
+    error_axis,
+    lam_axis,
+    log_padded,
+    padded,
+    rounded,
+    whole_axis,
+)
 from snugfit.diagnosis.study import Study
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.penalties import Subset
@@ -12,7 +21,7 @@ from snugfit.spec.penalties import Subset
 # A line shows each of its points if it has no more than this many.
 MOST_MARKED = 32
 # The map's colours end at this multiple of the best error, to tell the good cells apart.
-WORST_COLOURED = 5
+WORST_COLOURED = 3
 # A longer descent gets a log scale, since the early steps change the most.
 MOST_LINEAR_STEPS = 500
 SETTING_NAMES = {"degree": "degree", "lam": "penalty", "size": "number of terms"}
@@ -35,10 +44,7 @@ def _error_lines(x: Floats, training: Floats, validation: Floats) -> list[Line]:
     ]
 
 
-def _own_label(study: Study) -> str:
-    members = len(study.validated.members)
-    if members > 1:
-        return f"chosen: an average of {members} fits"
+def own_word(study: Study) -> str:
     return "this fit" if study.request.fixed else "chosen"
 
 
@@ -52,12 +58,12 @@ def error_curve(study: Study, ladder: Ladder) -> Chart:
     # One exploding row makes a standard error as large as the error, which a log scale cannot show.
     with np.errstate(invalid="ignore"):
         band = np.array([np.maximum(validation - se, validation / 3), validation + se])
-    value, label = ladder.values[ladder.own], _own_label(study)
-    label += "" if ":" in label else f": {ladder.setting} {value:.3g}"
-    mark = Mark(x[ladder.own], [outcome.cv_error], label)
+    name = f"{ladder.setting} {rounded(ladder.values[ladder.own])}"
+    name = name if len(outcome.members) == 1 else f"average of {len(outcome.members)}"
+    mark = Mark(x[ladder.own], [outcome.cv_error], f"{own_word(study)}: {name}")
     note = f"Validation: {outcome.problem.validation.label}, shaded by one standard error."
     if ladder.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
-        note += f" All are of {described(own).split(',')[0]}."
+        note += f" All are of degree {own.path.design.degree}."
     elif ladder.setting == "degree" and not study.request.penalty.fixed:
         subset = isinstance(study.request.penalty, Subset)
         note += f" Each degree is at its best {'size' if subset else 'penalty'}."
@@ -82,7 +88,7 @@ def error_map(ladders: Ladders) -> Chart:
     every = Ladder(setting, [choice for row in rows for choice in row], 0)
     (axis, places), cuts = every.scale, np.cumsum([len(row) for row in rows])[:-1]
     errors = np.nan_to_num(found(every.rungs, "cv_error"), nan=np.inf, posinf=np.inf)
-    best = max(errors.min(), 1e-300)
+    best = max(errors.min(), 1e-100)
     worst = float(np.clip(errors.max(), 1.01 * best, WORST_COLOURED * best))
     strips = Strips(
         range(len(rows)),
@@ -95,9 +101,7 @@ def error_map(ladders: Ladders) -> Chart:
         float(at): f"{degree:g}" for at, degree in enumerate(degrees.values) if not at % stride
     }
     y = Axis("degree", "names", (-0.5, len(rows) - 0.5), names)
-    label = (
-        _own_label(study) if len(study.validated.members) == 1 else "largest share of the average"
-    )
+    label = own_word(study) if len(study.validated.members) == 1 else "largest share of the average"
     mark = Mark(places[every.rungs.index(ladders.own)], [degrees.own], label)
     note = "Lighter is better. Blank cells were not tried."
     return Chart(axis, y, [strips, mark], f"Error by degree and {SETTING_NAMES[setting]}", note)
@@ -109,7 +113,8 @@ def learning_chart(study: Study) -> Chart:
     x = Axis("training rows", "log", log_padded(rows))
     if rows.max() < 10 * rows.min():
         x = whole_axis(x.label, rows)
-    y = error_axis(error_name(study), training, validation)
+    # A gap of a percent should not fill the chart.
+    y = error_axis(error_name(study), training, validation, validation[-1] * np.array([0.9, 1.1]))
     return Chart(x, y, _error_lines(rows, training, validation), "Learning curve", table.caption)
 
 
@@ -119,6 +124,8 @@ def bias_variance_chart(study: Study) -> Chart:
     x = table[setting].astype(float)
     axis, x = lam_axis(x) if setting == "lam" else (whole_axis(setting, x), x)
     bias, variance, error = table["bias_and_noise"], table["variance"], table["error"]
+    # Where the variance explodes, what is left of the error is lost in its rounding.
+    bias = np.where((bias > 0) | (variance == 0), bias, np.nan)
     layers: list[Layer] = [
         Line(x, error, "validation", "total", "marked"),
         Line(
@@ -127,10 +134,12 @@ def bias_variance_chart(study: Study) -> Chart:
         Line(x, variance, 2, "variance", "dotted"),
     ]
     note = "Without a known truth, bias and noise come as one. Refits see 63% of the rows."
-    y = error_axis(error_name(study), bias, error)
-    if y.limits is not None:
-        low = y.limits[0] / 10 if y.scale == "log" else 0
-        y = Axis(y.label, y.scale, (low, y.limits[1]))
+    y = error_axis(error_name(study), np.append(bias, error.min()), error)
+    if y.scale == "log" and y.limits is not None:
+        floor = np.clip(variance.max() / 10, y.limits[0] / 1e3, y.limits[0])
+        y = replace(y, limits=(floor, y.limits[1]))
+    elif y.limits is not None:
+        y = replace(y, limits=(0, 1.05 * y.limits[1]))
     return Chart(axis, y, layers, "Bias and variance", note)
 
 

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from snugfit.diagnosis.scenes.errors import SETTING_NAMES, cost_chart, error_curve, step_places
+from snugfit.diagnosis.scenes.errors import (
+    SETTING_NAMES,
+    cost_chart,
+    error_curve,
+    own_word,
+    step_places,
+)
 from snugfit.diagnosis.scenes.ladders import Ladder, described, found
 from snugfit.diagnosis.scenes.records import Film, Frame, Mark
 from snugfit.diagnosis.scenes.stage import Panel
@@ -23,9 +29,7 @@ def _frame(panels: Sequence[Panel], formula: Formula, mark: Mark, name: str, det
 def ladder_film(panels: Sequence[Panel], ladder: Ladder, most: int) -> Film:
     study, places = panels[0].stage.study, ladder.thinned(most)
     training, validation = (found(ladder.rungs, name) for name in ("train_error", "cv_error"))
-    own = "this fit" if study.request.fixed else "chosen"
-    if len(study.validated.members) > 1:
-        own = "largest share of the chosen average"
+    own = own_word(study) if len(study.validated.members) == 1 else "leads the chosen average"
     frames = []
     for at, formula in zip(places, ladder.formulas(places), strict=True):
         name = described(ladder.rungs[at]) + f" ({own})" * (at == ladder.own)

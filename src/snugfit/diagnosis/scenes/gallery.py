@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +9,9 @@ from snugfit.diagnosis.scenes import checks, errors
 from snugfit.diagnosis.scenes.coefficient_path import path_chart
 from snugfit.diagnosis.scenes.comparison import comparison
 from snugfit.diagnosis.scenes.films import descent_film, ladder_film
-from snugfit.diagnosis.scenes.ladders import Ladders, described
+from snugfit.diagnosis.scenes.ladders import Ladders, model_name
 from snugfit.diagnosis.scenes.records import Chart, Film, Scene
-from snugfit.diagnosis.scenes.stage import Boundary, Effect, Panel, Stage
+from snugfit.diagnosis.scenes.stage import Boundary, Panel, Stage, effects
 from snugfit.diagnosis.study import Study
 from snugfit.search.descent_path import DescentPath
 from snugfit.spec.errors import SnugfitError, listed, unknown
@@ -83,24 +82,17 @@ class Gallery:
         kinds = [repr(kind) for kind in KINDS if not self.lack(kind)]
         return f"The plots that suit this model are {listed(kinds, most=len(KINDS))}."
 
-    def _drawn(self, panel: Panel, label: str = "") -> Chart:
-        return panel.chart.plus(*panel.layers(self.study.model.formula, label))
-
-    @property
-    def _model_name(self) -> str:
-        members = self.study.outcome.members
-        name = described(members[0].choice)
-        return name if len(members) == 1 else f"an average of {len(members)} fits"
+    def _drawn(self, panel: Panel) -> Chart:
+        return panel.chart.plus(*panel.layers(self.study.model.formula))
 
     def fit(self, columns: str | Sequence[str] | None = None) -> Scene:
         stage = self.stage
         shown = stage.ranked[:USUAL_EFFECTS] if columns is None else stage.named(columns)
         if not 0 < len(shown) <= MOST_EFFECTS:
             raise SnugfitError(f"columns must name from 1 to {MOST_EFFECTS}, not {len(shown):,}.")
-        label = "fit" if stage.lone else "effect"
-        charts = [self._drawn(Effect(stage, column), label) for column in shown]
+        charts = [self._drawn(panel) for panel in effects(stage, shown)]
         if stage.lone:
-            return Scene(charts, f"The fit: {self._model_name}", stage.note)
+            return Scene(charts, f"The fit: {model_name(self.study.outcome)}", stage.note)
         title, count = "The effect of each column", len(stage.encoding.columns)
         if len(shown) < count:
             title = (
@@ -126,15 +118,15 @@ class Gallery:
         note = "Deeper shade: three times as likely as any other class."
         if not self.stage.planar:
             note += " The other columns are averaged over, so points may lie on the wrong side."
-        chart = self._drawn(self._plane(columns), "boundary")
-        title = f"The decision boundary: {self._model_name}"
+        chart = self._drawn(self._plane(columns))
+        title = f"The decision boundary: {model_name(self.study.outcome)}"
         return Scene([chart], title, f"{note} {self.stage.note}".strip())
 
     def panels(self, most: int = FILMED_EFFECTS) -> list[Panel]:
         """What shows a candidate best: its boundary, or the effects of the leading columns."""
         if self.stage.planar:
             return [self._plane()]
-        return [Effect(self.stage, column) for column in self.stage.ranked[:most]]
+        return [*effects(self.stage, self.stage.ranked[:most])]
 
     def curve(self, over: str | None = None) -> Chart:
         return errors.error_curve(self.study, self.ladders.over(over))
@@ -143,11 +135,7 @@ class Gallery:
         return errors.error_map(self.ladders)
 
     def compare(self, over: str | None = None, at: Sequence[float] | None = None) -> Scene:
-        scene = comparison(self.panels(1)[0], self.ladders.over(over), at)
-        if self.stage.lone or self.stage.planar:
-            return scene
-        note = "The effect of the strongest column. Overfitting may lie mostly in the others."
-        return replace(scene, title="Too simple and too rich", note=note)
+        return comparison(self.panels(1)[0], self.ladders.over(over), at)
 
     def path(self) -> Chart:
         return path_chart(self.study, self.ladders.over(self.ladders.penalty_setting))

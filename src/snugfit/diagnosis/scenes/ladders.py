@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from snugfit.diagnosis.scenes.records import Axis
-from snugfit.diagnosis.scenes.scales import lam_axis, whole_axis
+from snugfit.diagnosis.scenes.scales import lam_axis, rounded, whole_axis
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.search.descent_path import DescentPath
 from snugfit.search.families import family_name
-from snugfit.search.outcome import part_of
+from snugfit.search.outcome import Outcome, part_of
 from snugfit.search.path import Path
 from snugfit.search.rules import Choice, choose
 from snugfit.spec.arrays import Floats
@@ -33,24 +33,24 @@ def found(choices: Sequence[Choice], name: str) -> Floats:
     return np.array([getattr(path.candidates, name)[at] for path, at in choices], dtype=float)
 
 
-def formula_at(choice: Choice) -> Formula:
-    return Formula((part_of(choice.path, choice.path.coef(choice.at)),))
-
-
 def described(choice: Choice) -> str:
     """As in "degree 3, lam 0.1"."""
     path, design = choice.path, choice.path.design
-    words = [f"degree {design.degree}"]
-    family = family_name(design)
-    if "logs" in family:
-        words[0] += " of logs"
-    if "interactions" in family and design.basis.variables.bounds is not None:
-        words[0] += " with products"
+    family, found_itself = family_name(design), design.basis.variables.bounds is not None
+    extras = ["logs"] * ("logs" in family) + ["products"] * ("interactions" in family)
+    words = [
+        f"degree {design.degree}" + f" ({', '.join(extras)})" * (found_itself and bool(extras))
+    ]
     if isinstance(path.problem.penalty, Subset):
         words.append(counted(int(path.candidates.size[choice.at]), "term"))
     elif path.problem.penalty != NO_PENALTY:
-        words.append(f"lam {choice.lam:.3g}")
+        words.append(f"lam {rounded(choice.lam)}")
     return ", ".join(words)
+
+
+def model_name(outcome: Outcome) -> str:
+    count = len(outcome.members)
+    return described(outcome.choice) if count == 1 else f"an average of {count} fits"
 
 
 def along(path: Path, mix_of: int = 0) -> list[Choice]:
@@ -184,14 +184,12 @@ class Ladders:
         if setting in self.searched:
             rungs = along(*own)
             return Ladder(setting, rungs, rungs.index(own))
-        penalty, unset = self.request.penalty, dict[str, Any]({setting: None})
-        freed = replace(
-            penalty, **unset, **({"budget": None} if isinstance(penalty, Ridge) else {})
-        )
+        penalty = self.request.penalty
+        unset: Any = {setting: None} | ({"budget": None} if isinstance(penalty, Ridge) else {})
         again = replace(
             self.request,
             degrees=(own.path.design.degree,),
-            penalty=freed,
+            penalty=replace(penalty, **unset),
             standardize=self.request.standardize or penalty == NO_PENALTY,
             solver=None,
         )

@@ -145,7 +145,7 @@ class Table(NamedTuple):
 class Report:
     """
     facts : pairs of a name and a value.
-    formulas : a line for each of the model's outputs.
+    formulas : one for each of the model's outputs, in the pieces between which a line may break.
     """
 
     title: str
@@ -155,7 +155,7 @@ class Report:
     facts: Sequence[tuple[str, str]]
     film: Film | None
     scenes: Sequence[Scene]
-    formulas: Sequence[str]
+    formulas: Sequence[Sequence[str]]
     formula_note: str
     coefficients: Table
     columns: Table | None

@@ -18,22 +18,17 @@ SLIDER_STOPS, FORMULA_TERMS, FORMULA_LINES, TABLE_ROWS = 30, 30, 10, 1_000
 HEADINGS = {"coef": "coefficient", "stderr": "standard error", "p_value": "p value"}
 
 
-def _sum_text(intercept: float, coef: Floats, terms: Sequence[str]) -> str:
-    """No-break spaces keep each term with its sign when the line wraps."""
+def _summands(intercept: float, coef: Floats, terms: Sequence[str]) -> list[str]:
     used = np.flatnonzero(coef)
-    parts = [f"{intercept:.6g}".replace("-", "−", int(intercept < 0))] * bool(
-        intercept or not len(used)
-    )
-    for at in used[:FORMULA_TERMS]:
-        parts.append(
-            f"{'−' if coef[at] < 0 else '+'}\u00a0{abs(coef[at]):.6g}\u00a0×\u00a0{terms[at]}"
-        )
+    pairs = [(intercept, "")] * bool(intercept or not len(used))
+    pairs += [(coef[at], f" × {terms[at]}") for at in used[:FORMULA_TERMS]]
+    first, *rest = (f"{'−' if value < 0 else '+'} {abs(value):.6g}{term}" for value, term in pairs)
     if len(used) > FORMULA_TERMS:
-        parts.append(f"+\u00a0{counted(len(used) - FORMULA_TERMS, 'more term')}")
-    return " ".join(parts).removeprefix("+\u00a0")
+        rest.append(f"+ {counted(len(used) - FORMULA_TERMS, 'more term')}")
+    return [first.removeprefix("+ "), *rest]
 
 
-def _formulas(gallery: Gallery) -> tuple[list[str], str]:
+def _formulas(gallery: Gallery) -> tuple[list[list[str]], str]:
     model = gallery.study.model
     intercepts, coefs = np.atleast_1d(model.intercept), np.atleast_2d(model.coef)
     note, names = "", [model.target]
@@ -49,7 +44,7 @@ def _formulas(gallery: Gallery) -> tuple[list[str], str]:
         note += "clip() holds a column within its range in training. "
     rows = zip(names[:FORMULA_LINES], intercepts, coefs, strict=False)
     lines = [
-        f"{name} = {_sum_text(intercept, coef, model.terms)}" for name, intercept, coef in rows
+        [f"{name} =", *_summands(intercept, coef, model.terms)] for name, intercept, coef in rows
     ]
     return lines, note + "The numbers are rounded. To compute with the formula, export it."
 
@@ -86,10 +81,10 @@ def _columns(study: Study) -> Table | None:
     return _table(ResultTable(dict(zip(names, zip(*study.data.uses, strict=True), strict=True))))
 
 
-def _checks(gallery: Gallery, film: Film | None, notes: list[Note]) -> list[Chart]:
+def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     """A chart that cannot be made is left out, with the reason among the notes."""
     builders: dict[str, Callable[[], Chart]] = {}
-    if film and "degree" in gallery.ladders.searched and len(gallery.ladders.searched) == 2:
+    if len(gallery.ladders.searched) == 2:
         builders["curve"] = lambda: gallery.curve(gallery.ladders.settings[1])
     for kind in ("residuals", "calibration", "learning", "bias-variance", "map", "path", "cost"):
         if not gallery.lack(kind):
@@ -103,31 +98,27 @@ def _checks(gallery: Gallery, film: Film | None, notes: list[Note]) -> list[Char
     return charts
 
 
+def _film(gallery: Gallery, fit: Scene) -> Film:
+    """The page heads each chart, which an animation leaves to its caption."""
+    film, stage = gallery.film(gallery.ladders.settings[0], SLIDER_STOPS), gallery.stage
+    *panels, curve = film.charts
+    if stage.whole:
+        title = "The boundary" if stage.planar else "The fit"
+        return replace(film, charts=[replace(panels[0], title=title, note=fit.note), curve])
+    panels = [replace(chart, title=f"The effect of {chart.x.label}") for chart in panels]
+    return replace(film, charts=[*panels, curve])
+
+
 def report_of(study: Study) -> Report:
     gallery, overview, left_out = Gallery(study), study.overview, list[Note]()
-    stage, scenes = gallery.stage, []
-    film = (
-        None if gallery.lack("curve") else gallery.film(gallery.ladders.settings[0], SLIDER_STOPS)
-    )
     fit = gallery.scene(None, {})
-    whole = stage.lone or stage.planar
+    film = None if gallery.lack("curve") else _film(gallery, fit)
     # The slider starts at the model itself, unless that is an average or was found by descent.
-    if not (film and whole) or len(study.outcome.members) > 1 or gallery.descent:
-        scenes.append(fit)
+    shown = film and gallery.stage.whole and len(study.outcome.members) == 1 and not gallery.descent
+    scenes = [] if shown else [fit]
     if film:
-        first = "The boundary" if stage.planar else "The fit"
-        titled = [
-            replace(
-                chart,
-                title=first if whole else f"The effect of {chart.x.label}",
-                note=fit.note if whole else "",
-            )
-            for chart in film.charts[:-1]
-        ]
-        film = replace(film, charts=[*titled, film.charts[-1]])
-    if film and whole:
         scenes.append(replace(gallery.compare(), title="Side by side"))
-    scenes.append(Scene(_checks(gallery, film, left_out), "A closer look"))
+    scenes.append(Scene(_checks(gallery, left_out), "A closer look"))
     return Report(
         overview.title,
         str(overview.verdict),

@@ -10,7 +10,12 @@ from snugfit.spec.arrays import Floats
 # Errors that differ by more than this factor go on a log scale.
 LOG_RATIO = 12
 # Errors further than these factors from the best validation error run off the chart.
-ABOVE_BEST, BELOW_BEST = 1e3, 1e2
+ABOVE_BEST, BELOW_BEST = 1e3, 30
+
+
+def rounded(value: float) -> str:
+    """Three digits, as in 0.0123, 4,560 and 7.89e-09."""
+    return f"{float(f'{value:.3g}'):,g}"
 
 
 def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
@@ -33,7 +38,10 @@ def error_axis(label: str, training: Floats, validation: Floats, *others: Floats
     if len(scored) == 0:
         return Axis(label)
     best = scored.min()
-    errors = np.clip(errors, best / BELOW_BEST, max(best * ABOVE_BEST, np.nanmax(training)))
+    # However far apart the two are, some of each stays in view.
+    highest_training = max(np.nanmax(training), best * 1e-12)
+    floor = min(best, highest_training) / BELOW_BEST
+    errors = np.clip(errors, floor, max(best * ABOVE_BEST, highest_training))
     if errors.max() > LOG_RATIO * errors.min():
         return Axis(label, "log", log_padded(errors, 0.07))
     low, high = padded(errors, 0.08)

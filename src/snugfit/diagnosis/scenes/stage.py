@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,8 @@ MOST_POINTS = 4_000
 FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
 # An effect is averaged over at most this many rows, and fewer where that would pass the cells.
 BACKGROUND_ROWS, MOST_CELLS = 24, 2_000_000
+# How far a fit is followed past the rows, as a share of their range.
+SWING = 0.25
 
 
 def thinned(block: Block, most: int = MOST_POINTS) -> Block:
@@ -70,6 +73,11 @@ class Stage:
         """Whether a decision boundary shows the whole model."""
         two = len(self.encoding.columns) == 2 and len(self.numeric) == 2
         return two and self.model.classes is not None
+
+    @property
+    def whole(self) -> bool:
+        """Whether one chart shows the whole model."""
+        return self.lone or self.planar
 
     @cached_property
     def classes(self) -> dict[int, Ink]:
@@ -137,8 +145,10 @@ class Effect(Panel):
         model = stage.model
         if model.classes is None:
             points, own = self._numbers(), self.means(model.formula)[0]
-            heights = np.concatenate([each.y for each in points] + [own] * (not stage.lone))
-            y = Axis(model.target, limits=padded(heights, 0.14 if stage.lone else 0.05))
+            heights = np.concatenate([each.y for each in points])
+            # The fit may widen the chart, but not so far that the rows shrink to nothing.
+            heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
+            y = Axis(model.target, limits=padded(heights, 0.1 if stage.lone else 0.04))
         elif len(model.classes) == 2:
             points = self._classes({0: 0.0, 1: 1.0}, 0.025)
             y = Axis(f"probability of {stage.class_name(1)}", limits=(-0.06, 1.06))
@@ -162,7 +172,7 @@ class Effect(Panel):
             if not stage.lone:
                 heights = heights - scores[0] + np.interp(values, self.sweep.grid, own)
             ink: Ink = "validation" if held else "training"
-            label = "held-out rows" if held else "training rows"
+            label = ("held-out rows" if held else "training rows") * (len(stage.blocks) > 1)
             points.append(self._placed(values, heights, ink, label, bool(held)))
         return points
 
@@ -191,6 +201,15 @@ class Effect(Panel):
             else line._replace(y=means[index], ink=ink)
             for index, own in self.stage.classes.items()
         ]
+
+
+def effects(stage: Stage, columns: Sequence[int]) -> list[Effect]:
+    """On one scale, so that a strong effect looks strong."""
+    panels = [Effect(stage, column) for column in columns]
+    ends = np.array([panel.chart.y.limits for panel in panels])
+    for panel in panels:
+        panel.chart = replace(panel.chart, y=replace(panel.chart.y, limits=padded(ends, 0)))
+    return panels
 
 
 class Boundary(Panel):
