@@ -10,7 +10,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from snugfit.rows.arrays import length, take
-from snugfit.rows.source import SAMPLE_ROWS, Block, Rows, add, reduce_blocks, sample_numbers, stack
+from snugfit.rows.source import (
+    SAMPLE_ROWS,
+    Block,
+    Result,
+    Rows,
+    add,
+    reduce_blocks,
+    sample_numbers,
+    stack,
+)
 from snugfit.rows.table import Chunk, Values
 from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.spec.arrays import Ints
