@@ -19,8 +19,10 @@ from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from snugfit.terms.basis import Basis
 from snugfit.terms.design import Design
 
-# The most splits that share one thread and one matrix product. Each holds its own Hessian.
+# The most splits that share one thread and one matrix product. Sparse products gain nothing
+# by it, and above MAX_TEAM_RANK the splits' Hessians would take more memory than it is worth.
 TEAM = 6
+MAX_TEAM_RANK = 1000
 # Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
 TILE_CELLS = 2**18
 MIN_TILE_ROWS = 32
@@ -74,13 +76,17 @@ class ColumnRoute(Route):
         by_output[:, 0] += direction * (by_output @ self.offsets + self.shift)
         return coefs
 
-    def trace(self, job: Job) -> Stretch:
-        count = len(job.splits)
+    def _teams(self, count: int) -> list[Ints]:
+        if is_sparse(self.terms) or min(self.terms.shape) > MAX_TEAM_RANK:
+            return np.array_split(np.arange(count), count)
         with own_threads() as workers:
-            teams = np.array_split(
-                np.arange(count), min(count, workers * -(-count // TEAM // workers))
-            )
-            traced = list(in_order(lambda team: self._trace_team(job, team), teams))
+            rounds = -(-count // (TEAM * workers))
+        return np.array_split(np.arange(count), min(count, workers * rounds))
+
+    def trace(self, job: Job) -> Stretch:
+        # The fit on every row takes longest, so it starts first.
+        teams = self._teams(len(job.splits))[::-1]
+        traced = list(in_order(lambda team: self._trace_team(job, team), teams))[::-1]
         pieces = list(chain.from_iterable(team for team, _ in traced))
 
         def coefs_of(split: list[_Piece], index: int) -> Floats:

@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from snugfit.rows.source import Block, sample_numbers
+from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
 from snugfit.search.lasso_columns import by_columns
 from snugfit.search.lasso_routes import Route
-from snugfit.search.path import SAMPLE_ROWS
 from snugfit.solvers.columns import Curvature, columns_of
 from snugfit.solvers.working_set import MAX_HESSIAN_TERMS
 from snugfit.spec.arrays import Floats, Matrix

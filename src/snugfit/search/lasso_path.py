@@ -30,6 +30,8 @@ COMPARED_PER_CELL = 1e-10
 NOISE_SHARE = 0.015
 # The path on every row is shown, so it is this much closer than the folds'.
 SHOWN = 0.1
+# The worst of this many coefficients is several times the typical one, so folds get some slack.
+MANY_COEFFICIENTS, SLACK = 20_000, 3.0
 
 UNFINISHED = (
     "The fit at lam={:.3g} did not meet its optimality test, so its coefficients may be far from "
@@ -133,18 +135,20 @@ class LassoPath(Path):
             known = np.stack([before.by_split(row) for row in last], axis=1)
         else:
             known_lams, known = np.array([np.inf]), np.tile(self.route.start, (len(splits), 1, 1))
-        tolerances = self._tolerance() * np.where(splits == WHOLE, SHOWN, 1)
-        stretch = self.route.trace(Job(penalties, lams, splits, known_lams, known, tolerances))
+        stretch = self.route.trace(
+            Job(penalties, lams, splits, known_lams, known, self._tolerances(splits))
+        )
         if validation.kind == "none" or not np.isnan(stretch.scores.error).all():
             return stretch
         tested = slice(WHOLE, None) if validation.holdout else slice(WHOLE)
         coefs = np.array([stretch.by_split(row)[tested] for row in range(len(lams))])
         return stretch._replace(scores=self.score_by_rows(self._shaped(coefs)))
 
-    def _tolerance(self) -> float:
+    def _tolerances(self, splits: Ints) -> Floats:
         count = self.problem.rows.count
         by_size = np.clip(COMPARED_PER_CELL * count * self.design.width, *COMPARED)
-        return min(by_size, NOISE_SHARE / count**0.5)
+        slack = SLACK if self.design.width > MANY_COEFFICIENTS else 1.0
+        return min(by_size, NOISE_SHARE / count**0.5) * np.where(splits == WHOLE, SHOWN, slack)
 
     def _whole(self, penalties: Penalties, lam: float, start: Floats) -> Stretch:
         """One fit on every row, to full accuracy."""

@@ -20,6 +20,8 @@ FLAT = 1e-5
 FLAT_DEPTH = 1e-4
 # The minimum is passed when a penalty this much smaller is worse by a standard error.
 PAST = 0.5
+# Where fits are dear, it is also passed when no penalty down to this much smaller is better.
+LONG_PAST = 0.03
 # Classes fitted to this share of the first loss are separated, and can only be more so.
 SEPARATED = 1e-4
 # A slope of this many standard errors is signal that the penalty still holds back.
@@ -123,10 +125,13 @@ def _is_past(route: Route, stretches: list[Stretch], validated: bool) -> bool:
     if not validated:
         # The information criteria mean nothing once wide data is on its way to being memorised.
         rows = route.problem.rows.count
-        return route.design.width > rows and 2 * np.count_nonzero(stretches[-1].coefs[-1]) > rows
+        size = int(np.count_nonzero(stretches[-1].coefs[-1]))
+        return route.design.width > rows and 2 * size > rows
     lams = np.concatenate([each.lams for each in stretches])
     errors, se = np.hstack([each.scores for each in stretches])
     best = errors.argmin()
+    if lams[-1] < LONG_PAST * lams[best] and not route.exact:
+        return True
     return bool(lams[-1] < PAST * lams[best] and errors[-1] > errors[best] + se[best])
 
 

@@ -19,8 +19,10 @@ from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 # Penalties solved between checks: at most WAVE, and within a ratio of WAVE_RATIO.
 WAVE = 8
 WAVE_RATIO = 0.65
+# Descent shares no work between penalties, so it loses less by checking sooner.
+DESCENT_WAVE = 4
 # A term is worth a place if its slope is this near to its penalty.
-NEAR = 0.88
+NEAR = 0.86
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
 SPARE_SHARE = 0.6
 SPARE = 30
@@ -92,7 +94,7 @@ class Chain:
         if not (feasible and (self.crawled or wide.suits_hessian(working))):
             steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
             fits = Restricted(wide.columns(working), *parts).by_descent(
-                self.known_lams, self.known, lams, self.guesses, steps
+                self.known_lams, self.known, lams[:DESCENT_WAVE], self.guesses, steps
             )
             self.gram = None
             if fits.met.all() or not feasible:
