@@ -107,6 +107,7 @@ def case(name):
         "three classes": lambda: _from_table(
             rng, lambda y: thirds[np.digitize(y, [9, 12])], degree=2, penalty=sf.Ridge(0.1)
         ),
+        "sparse": lambda: _from_table(rng, lambda y: y, degree=2, penalty=sf.Lasso(20)),
         "huge log odds": lambda: _from_array(
             x, (x[:, 0] > 0) * 1, 1e4 * x[::9], degree=1, penalty=sf.Ridge(0.1)
         ),
@@ -120,4 +121,5 @@ def case(name):
 CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
+    "sparse",
 ]

@@ -89,12 +89,13 @@ def snugfit(tmp_path, monkeypatch, capsys):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_options_mean_what_the_keywords_do(snugfit, options, keywords):
-    run = snugfit(f"fit data.csv --target y --json {options}")
+    run = snugfit(f"fit data.csv --target y --json --save model.json {options}")
     found, fit = json.loads(run.out), sf.fit("data.csv", "y", **keywords)
     assert list(found["coef"]) == fit.terms
     assert list(found["coef"].values()) == pytest.approx(fit.coef, rel=1e-9)
     for name in ("rows", "target_mean", "degree", "lam", "intercept", "train_error", "cv_error"):
         assert found[name] == pytest.approx(getattr(fit, name), rel=1e-9)
+    assert sf.load("model.json").predict("other.csv") == pytest.approx(fit.predict("other.csv"))
     assert (run.status, found["verdict"], len(found["notes"])) == (0, fit.verdict, len(fit.notes))
 
 
@@ -161,6 +162,13 @@ def test_predicting_its_own_output_repeats_no_name(snugfit):
         "prediction",
         "prediction_2",
     ]
+
+
+def test_a_line_break_in_a_cell_starts_no_row(snugfit):
+    snugfit("fit data.csv --target y --degree 1 --save model.json")
+    write_csv("new.csv", table(2, 3) | {"remark": ["a\r=1", "b\n=2", 'c,"=3']})
+    rows = snugfit("predict model.json new.csv --copy remark").rows
+    assert [row["remark"].replace("\r", "\n") for row in rows] == ["a\n=1", "b\n=2", 'c,"=3']
 
 
 def test_export_prints_the_models_own(snugfit):

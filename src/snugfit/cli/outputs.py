@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from snugfit.spec.errors import SnugfitError
@@ -64,10 +65,16 @@ def _opened(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", newline="")
 
 
+def write_rows(rows: Iterable[Iterable[object]], file: TextIO) -> None:
+    """Lines end in LF. Told so, the csv module would leave a cell with a CR unquoted."""
+    lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+    csv.writer(lines).writerows(rows)
+
+
 def write_table(table: ResultTable, path: Path) -> None:
     columns = [map(_cell, table[name].tolist()) for name in table]
     with _opened(path) as file:
-        csv.writer(file).writerows([map(inert, table), *zip(*columns, strict=True)])
+        write_rows([map(inert, table), *zip(*columns, strict=True)], file)
 
 
 def _cell(value: object) -> object:

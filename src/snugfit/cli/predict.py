@@ -1,6 +1,5 @@
 """`snugfit predict`: a stretch of rows at a time, so that a file of any size will do."""
 
-import csv
 import itertools
 import sys
 from argparse import Namespace
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.cli.outputs import check_outputs, destinations, text_output
+from snugfit.cli.outputs import check_outputs, destinations, text_output, write_rows
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
 from snugfit.model.model import Model, load
@@ -42,7 +41,7 @@ def run(options: Namespace) -> None:
         first = list(itertools.islice(rows, 1))
         header = _header(model, copied, options.interval)
         with text_output(options.output) as file:
-            csv.writer(file).writerows(itertools.chain([header], first, rows))
+            write_rows(itertools.chain([header], first, rows), file)
     sys.stdout.flush()
     show_notes(notes)
 

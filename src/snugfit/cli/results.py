@@ -11,6 +11,7 @@ import numpy as np
 from snugfit.cli.terminal import paragraph, width
 from snugfit.cli.wording import reworded, reworded_notes
 from snugfit.diagnosis.metrics import Score
+from snugfit.diagnosis.overview import Overview
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.fitting import Fit
 from snugfit.spec.errors import SnugfitError, listed
@@ -86,7 +87,7 @@ def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
     overview = replace(
         overview,
         verdict=Verdict(verdict, reworded(verdict.evidence), reworded(verdict.advice)),
-        facts=[*overview.facts, *_more_facts(findings)],
+        facts=[*overview.facts, *_more_facts(findings, overview)],
         notes=notes,
     )
     lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
@@ -95,8 +96,9 @@ def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
     return [*lines, Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else lines
 
 
-def _more_facts(findings: Findings) -> Iterator[tuple[str, str]]:
-    if findings.expected_error is not None:
+def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, str]]:
+    said = any("expected" in label for label, _ in overview.facts)
+    if findings.expected_error is not None and not said:
         yield "Expected", f"{findings.expected_error:.4g} on new rows"
     if test := findings.test:
         root = f" (root {test.error**0.5:.4g})" if test.accuracy is None else ""
@@ -109,9 +111,9 @@ def _reading(fit: Fit) -> Iterator[Line]:
     """Columns that were read and used alike share a line."""
     alike: dict[str, list[str]] = {}
     for name, reading, use, missing in fit.uses:
-        how = use if use.startswith(reading) else reading if reading.startswith(use) else ""
+        news = use.removeprefix("number").removeprefix(", ")
         gaps = f" ({missing:,} missing)" if missing else ""
-        alike.setdefault(how or f"{reading}; {use}", []).append(name + gaps)
+        alike.setdefault("; ".join(filter(None, [reading, news])), []).append(name + gaps)
     yield Line("Columns", "bold")
     rows = [(listed(names, NAMED_COLUMNS), how) for how, names in alike.items()]
     margin = max((len(names) for names, _ in rows if len(names) <= NAMES_WIDTH), default=0)
