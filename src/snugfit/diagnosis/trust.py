@@ -99,6 +99,8 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     if count > SAMPLE_ROWS or outcome.dof < max(count / 50, 3):
         return []
     block = problem.rows.whole()
+    if is_sparse(block.X) and block.X.shape[1] > COMPARED_INPUTS:
+        return []  # On a few of their columns, sparse rows all look alike.
     labels = _clusters(_dense(block.X))
     if labels is None or labels.max() < max(10, outcome.dof / 4):
         return []

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from snugfit.rows.threads import in_order, own_threads
+from snugfit.rows.threads import held_blas, in_order
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 
 Result = TypeVar("Result")
@@ -107,6 +107,11 @@ class Rows(ABC):
     def pick(self, numbers: Ints) -> Block:
         """Bring the rows with these ascending numbers into memory."""
 
+    @functools.cached_property
+    def weight(self) -> float:
+        """The total weight of the rows."""
+        return self.reduce(lambda block: float(block.counts.sum()), 2**20)
+
     def whole(self) -> Block:
         """Every row, in memory. Only wide and sparse problems may ask for this."""
         return self.pick(np.arange(self.count))
@@ -135,7 +140,7 @@ class MemoryRows(Rows):
     ) -> Result:
         if self.count <= size:
             return function(self.block)
-        with own_threads() as workers:
+        with held_blas() as workers:
             share = max(size, -(-self.count // (workers * TASKS_PER_THREAD)))
             tasks = list(self.block.cut(share))
             results = in_order(lambda task: reduce_blocks(task.cut(size), function, merge), tasks)
@@ -160,6 +165,10 @@ class MappedRows(Rows):
     ) -> Result:
         columns = self.columns
         return self.rows.reduce(lambda b: function(b._replace(X=columns(b.X))), size, merge)
+
+    @functools.cached_property
+    def weight(self) -> float:
+        return self.rows.weight
 
     def pick(self, numbers: Ints) -> Block:
         picked = self.rows.pick(numbers)

@@ -11,6 +11,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -56,7 +57,7 @@ _hold = _BlasHold()
 
 
 @contextmanager
-def own_threads() -> Iterator[int]:
+def held_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads that ours may use instead.
 
     That number is BLAS's own limit, so it follows the machine, threadpoolctl and joblib.
@@ -69,6 +70,15 @@ def own_threads() -> Iterator[int]:
         _hold.release()
 
 
+@contextmanager
+def own_threads() -> Iterator[int]:
+    """`held_blas`, with NumPy set up for our work whatever the caller's settings."""
+    with held_blas() as workers, np.errstate(all="warn", under="ignore"):
+        # NumPy copies rows shorter than its buffer when it broadcasts, at three times the cost.
+        np.setbufsize(512)
+        yield workers
+
+
 @cache
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     """A lasting pool, for each process: a forked child inherits none of its parent's threads."""
@@ -77,7 +87,7 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `function(item)` for each item in order, computing a few ahead on threads."""
-    with own_threads() as workers:
+    with held_blas() as workers:
         if workers == 1 or (isinstance(items, list | range) and len(items) == 1):
             yield from map(function, items)
             return

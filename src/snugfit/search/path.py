@@ -49,10 +49,9 @@ class Problem:
         """What least squares takes off y for accuracy, and must give back to the intercept."""
         return self.y_mean if design.intercept == "free" else 0.0
 
-    @cached_property
+    @property
     def weight(self) -> float:
-        """The total weight of the rows."""
-        return self.rows.reduce(lambda block: float(block.counts.sum()), 2**20)
+        return self.rows.weight
 
     @property
     def counted_rows(self) -> float:

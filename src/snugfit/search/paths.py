@@ -19,24 +19,24 @@ from snugfit.terms.designer import MAX_CELLS
 MAX_DENSE_WORK = 2e10
 
 
-def stays_sparse(rows: Rows) -> bool:
+def is_large_sparse(rows: Rows) -> bool:
     """Whether these rows are too large a sparse matrix for a factorisation."""
     if not (isinstance(rows, MemoryRows) and is_sparse(rows.block.X)):
         return False
     return rows.count * rows.width * min(rows.count, rows.width) > MAX_DENSE_WORK
 
 
-def _path(problem: Problem, design: Design) -> Path:
+def _path(problem: Problem, design: Design, most_terms: int) -> Path:
     # The sparse solvers are imported here, so that ridge never waits for Numba.
     if isinstance(problem.penalty, Subset):
         from snugfit.search.subset_path import subset_path
 
-        return subset_path(problem, design)
+        return subset_path(problem, design, most_terms)
     if not isinstance(problem.penalty, Ridge):
         from snugfit.search.lasso_path import lasso_path
 
         return lasso_path(problem, design)
-    if stays_sparse(problem.rows):
+    if is_large_sparse(problem.rows):
         from snugfit.search.lasso_path import sparse_ridge_path
 
         return sparse_ridge_path(problem, design)
@@ -55,7 +55,7 @@ def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     """Fit and score designs that are degrees of one another."""
     paths: dict[Design, Path] = {}
     least_squares = isinstance(problem.loss, Squared) and isinstance(problem.penalty, Ridge)
-    if least_squares and len(designs) > 1 and not stays_sparse(problem.rows):
+    if least_squares and len(designs) > 1 and not is_large_sparse(problem.rows):
         nested = [design for design in designs if not is_wide(problem, design)]
         if nested:
             paths.update(zip(nested, ridge_paths(problem, nested, wide=False), strict=True))
@@ -63,5 +63,5 @@ def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
         if design not in paths:
             if len(designs) > 1:
                 progress.report("Fitting degrees", done, len(designs))
-            paths[design] = _path(problem, design)
+            paths[design] = _path(problem, design, max(each.width for each in designs) - 1)
     return [paths[design] for design in designs]

@@ -9,7 +9,7 @@ from snugfit.search.descent_path import DescentPath
 from snugfit.search.edges import edge_notes
 from snugfit.search.outcome import Outcome
 from snugfit.search.path import Problem
-from snugfit.search.paths import fit_paths, stays_sparse
+from snugfit.search.paths import fit_paths, is_large_sparse
 from snugfit.search.rules import Choice, choose
 from snugfit.search.schemes import default_folds
 from snugfit.search.splits import ShortcutUnreliable, Validation
@@ -28,7 +28,7 @@ MAX_RANGED_CELLS = 1_000_000
 
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
-    return isinstance(request.penalty, Ridge) and not (request.solver or stays_sparse(data.rows))
+    return isinstance(request.penalty, Ridge) and not (request.solver or is_large_sparse(data.rows))
 
 
 def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:

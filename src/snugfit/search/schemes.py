@@ -20,6 +20,9 @@ from snugfit.terms.dataset import Dataset
 MAX_AUTOMATIC_LOO_ROWS = 1_000_000
 # Up to this many rows, their classes are brought into memory to stratify the folds.
 MAX_STRATIFIED_ROWS = 1_000_000
+# Millions of rows are dealt to the folds in packets, which spares moving each one in memory.
+PACKET = 2_048
+MIN_PACKETS_PER_FOLD = 48
 
 Scheme = tuple[Validation, list[Note]]
 
@@ -103,9 +106,9 @@ def _shuffled(data: Dataset, folds: int) -> Scheme:
     _require_few(folds)
     classes = _classes(data)
     if classes is None:
-        return _scheme(
-            data, partition(partial(shuffled_fold, folds=folds), folds), f"{folds} folds"
-        )
+        together = PACKET if count > PACKET * MIN_PACKETS_PER_FOLD * folds else 1
+        cell_of = partial(shuffled_fold, folds=folds, together=together)
+        return _scheme(data, partition(cell_of, folds), f"{folds} folds")
     cells = np.empty(count, dtype=np.int16)
     cells[np.argsort(classes, kind="stable")] = shuffled_fold(np.arange(count), folds)
     # Dealing runs at random could put both rows of a rare class in one fold. Deal those in turn.

@@ -100,12 +100,22 @@ def summarise(
         if count == 1:
             return (summary(block),)
         cells = folds.cell_of(block.numbers)
-        if by_cell:
+        if not by_cell:
+            rows = np.arange(len(cells))
+            return tuple(summary(block.take(np.repeat(rows, side[cells]))) for side in sides)
+        starts = np.flatnonzero(np.diff(cells, prepend=-1))
+        if len(starts) > 2 * count:
             order = np.argsort(cells.astype(np.int16), kind="stable")
             sets = np.split(order, np.cumsum(np.bincount(cells, minlength=count))[:-1])
-        else:
-            sets = [np.repeat(np.arange(len(cells)), side[cells]) for side in sides]
-        return tuple(summary(block.take(members)) for members in sets)
+            if isinstance(block.X, np.ndarray) and block.X.strides[0] < block.X.strides[1]:
+                block = block._replace(X=np.ascontiguousarray(block.X))
+            return tuple(summary(block.take(members)) for members in sets)
+        # The cells come in a few stretches, which need no gathering.
+        parts = [np.zeros((0 if factored else size, size))] * count
+        for start, end in zip(starts, [*starts[1:], len(cells)], strict=True):
+            both = parts[cells[start]], summary(block.take(slice(start, end)))
+            parts[cells[start]] = triangular(both) if factored else add(*both)
+        return tuple(parts)
 
     def join_factors(left: tuple[Floats, ...], right: tuple[Floats, ...]) -> tuple[Floats, ...]:
         return tuple(map(triangular, zip(left, right, strict=True)))

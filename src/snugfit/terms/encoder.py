@@ -15,8 +15,8 @@ from snugfit.spec.words import counted
 from snugfit.terms.sources import Source, level_key, level_label
 from snugfit.terms.target import Place
 
-# Inputs are made this many at a time (16 MB), however many levels the categories have.
-BLOCK_VALUES = 2**21
+# Inputs are made this many at a time (4 MB), however many levels the categories have.
+BLOCK_VALUES = 2**19
 # The codes of rows with no known level. They index `Source.odd_rows` from its end.
 UNSEEN, GAP = -2, -1
 EXAMPLES = 5

@@ -170,7 +170,9 @@ def _make_rows(
     width = sum(len(source.inputs) for source in maker.sources)
     counts = [used for _, used in survey.stretches]
     if not held:
-        return StreamedRows(stream, maker, counts, width), never_changes
+        rows = StreamedRows(stream, maker, counts, width)
+        rows.weight = survey.weight
+        return rows, never_changes
     if survey.used * width <= MAX_HELD_VALUES or width <= MAX_GROWTH * len(maker.sources):
         return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
     copies = [arrays.copy_of(chunk) for chunk in stream.chunks()]

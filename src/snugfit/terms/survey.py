@@ -52,6 +52,7 @@ class Survey:
     given: int = 0
     used: int = 0
     without_target: int = 0
+    weight: float = 0.0
     labels: Counter[Any] | None = field(default_factory=Counter)
     labelled: bool = False
     target: NumberTally | None = None
@@ -93,7 +94,8 @@ class Surveyor:
 
         try:
             used = self.roles.in_use(chunk, place)
-            counts = Survey(chunk.count, used.chunk.count, used.without_target)
+            weight = used.chunk.count if used.weights is None else float(used.weights.sum())
+            counts = Survey(chunk.count, used.chunk.count, used.without_target, weight)
             return self._describe(used, counts) if counts.used else counts
         except SnugfitError as error:
             return Survey(fault=Fault(asked[-1], str(error)))
@@ -166,6 +168,7 @@ class Surveyor:
             given=first.given + later.given,
             used=first.used + later.used,
             without_target=first.without_target + later.without_target,
+            weight=first.weight + later.weight,
             stretches=first.stretches + later.stretches,
         )
 
