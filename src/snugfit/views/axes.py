@@ -1,5 +1,6 @@
 """Scales, ticks and labels. Everything is set on the axes given, and nothing globally."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Names under an axis are slanted once they have more letters than this between them.
 LEVEL_LETTERS = 36
 SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-LONGEST_TICK, LONGEST_LABEL = 28, 60
+LONGEST_TICK, LONGEST_LABEL, LABEL_WIDTH = 28, 96, 36
 
 
 def shortened(text: str, most: int) -> str:
@@ -26,25 +27,33 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def log_tick(value: float) -> str:
-    """As in 0.01, 5,000 and 2×10⁻⁶."""
-    if 1e-3 <= value < 1e6:
-        return f"{value:,.6g}"
-    digits, power = f"{value:.2e}".split("e")
+def _scientific(value: float) -> str:
+    digits, power = f"{value:.3e}".split("e")
     factor = "" if float(digits) == 1 else f"{float(digits):g}×"
-    return f"{factor}10{str(int(power)).translate(SUPERSCRIPTS)}"
+    return f"{factor}10{str(int(power)).translate(SUPERSCRIPTS)}" if value else "0"
 
 
-class _Grouped(ticker.ScalarFormatter):
-    """Writes large round numbers in full, as 250,000, where the usual way is a factor aside."""
+def _log_tick(value: float) -> str:
+    """As in 0.01, 5,000 and 2×10⁻⁶."""
+    return f"{value:,.6g}" if 1e-3 <= value < 1e6 else _scientific(value)
 
-    def __init__(self) -> None:
-        super().__init__(useOffset=False, useMathText=False, usetex=False)
-        self.set_powerlimits((-5, 10))
+
+class _InFull(ticker.Formatter):
+    """Each tick says its whole value. The usual factor in the corner is easily missed."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        large = 1e4 <= np.abs(self.axis.get_view_interval()).max() < 1e10  # type: ignore[union-attr]
-        return self.fix_minus(f"{x:,.0f}") if large and x % 1 == 0 else super().__call__(x, pos)
+        return f"{x:g}"
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        top, step = max(map(abs, values), default=0), np.diff(values).min(initial=np.inf)
+        if len(values) < 2 or not step > 0:
+            return [self(value) for value in values]
+        if not 1e-4 < top < 1e7 and step > top / 1000:
+            texts = [_scientific(round(value / step) * step) for value in values]
+        else:
+            form = f"z{',' if top >= 1e4 else ''}.{max(-int(np.floor(np.log10(1.01 * step))), 0)}f"
+            texts = [format(value, form) for value in values]
+        return [self.fix_minus(text) for text in texts]
 
 
 def _log_ticks(drawn: DrawnAxis, axis: Axis) -> None:
@@ -58,7 +67,7 @@ def _log_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     floor = 3 * max(axis.names, default=0)
     ticks = [tick for tick in locator.tick_values(low, high) if max(low, floor) <= tick <= high]
     drawn.set_major_locator(ticker.FixedLocator([*axis.names, *ticks]))
-    drawn.set_major_formatter(lambda value, _: axis.names.get(value) or log_tick(value))
+    drawn.set_major_formatter(lambda value, _: axis.names.get(value) or _log_tick(value))
     drawn.set_minor_locator(ticker.NullLocator())
 
 
@@ -76,13 +85,19 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
         drawn.set_major_locator(locator)
         drawn.set_major_formatter(dates.ConciseDateFormatter(locator, usetex=False))
     else:
+        ends = drawn.get_view_interval()
         # Long numbers need room.
-        long = drawn is drawn.axes.xaxis and np.abs(drawn.get_view_interval()).max() >= 1e4
+        digits = max(np.abs(ends).max(), 100 * np.abs(ends).max() / np.ptp(ends))
+        bins = 8 if digits < 1e4 or drawn is drawn.axes.yaxis else 5 if digits < 1e7 else 2
         whole = axis.scale == "whole"
         drawn.set_major_locator(
-            ticker.MaxNLocator(5 if long else 8, integer=whole, steps=ROUND_STEPS, min_n_ticks=1)
+            ticker.MaxNLocator(bins, integer=whole, steps=ROUND_STEPS, min_n_ticks=1)
         )
-        drawn.set_major_formatter(_Grouped())
+        drawn.set_major_formatter(_InFull())
+
+
+def _label(axis: Axis) -> str:
+    return textwrap.fill(shortened(axis.label, LONGEST_LABEL), LABEL_WIDTH, break_on_hyphens=False)
 
 
 def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
@@ -92,8 +107,8 @@ def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
     ax.tick_params(labelsize=SMALL, length=0, pad=5)
     ax.grid(color=GRID_COLOUR, alpha=0.2, linewidth=0.7)
     ax.set_axisbelow(True)
-    ax.set_xlabel(shortened(x.label, LONGEST_LABEL), fontsize=NORMAL, **AS_TYPED)
-    ax.set_ylabel(shortened(y.label, LONGEST_LABEL), fontsize=NORMAL, **AS_TYPED)
+    ax.set_xlabel(_label(x), fontsize=NORMAL, **AS_TYPED)
+    ax.set_ylabel(_label(y), fontsize=NORMAL, **AS_TYPED)
     for axis, set_scale, set_limits in (
         (x, ax.set_xscale, ax.set_xlim),
         (y, ax.set_yscale, ax.set_ylim),

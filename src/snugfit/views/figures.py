@@ -53,11 +53,11 @@ class Picture(Figure):
 @contextmanager
 def plain_settings() -> Iterator[None]:
     """Matplotlib's defaults, so that a file ignores the caller's theme. Their fonts are kept."""
+    settings: Any = mpl.rcParams
     with _settings_lock, mpl.rc_context():
-        fonts = mpl.rcParams.find_all(r"font\.(family|serif|sans-serif)")
+        fonts = {name: settings[name] for name in ("font.family", "font.serif", "font.sans-serif")}
         mpl.rcdefaults()
-        mpl.rcParams.update(fonts)
-        mpl.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "snugfit"})
+        settings.update(fonts | {"svg.fonttype": "none", "svg.hashsalt": "snugfit"})
         yield
 
 
@@ -94,8 +94,8 @@ def _wrapped(note: str, letters: int) -> list[str]:
     return [line for part in note.splitlines() for line in textwrap.wrap(part, letters) or [" "]]
 
 
-def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> None:
-    """Stack the title, the note and the legend above the axes, where they hide no data."""
+def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> float:
+    """Stack title, note and legend above the axes, where they hide no data. Return their inches."""
     letters = _letters(ax)
     height = 7.0
     if legend:
@@ -110,6 +110,7 @@ def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> None:
     title = textwrap.fill(title, int(0.7 * letters))
     look = {"fontsize": LARGE, "fontweight": "bold", "ha": "left", "x": 0, "y": 1, **AS_TYPED}
     ax.set_title(title, loc="center", pad=height + 3, **look)
+    return height / 72
 
 
 def draw_chart(ax: Axes, chart: Chart) -> None:

@@ -60,6 +60,7 @@ def _line(ax: Axes, line: Line) -> list[Artist]:
 def _points(ax: Axes, points: Points) -> list[Artist]:
     """The more there are, the smaller and fainter, so that a crowd shows its density."""
     count, colour = max(len(points.x), 1), colour_of(points.ink, ax)
+    size = float(np.clip(15 * count**-0.24, 2, 6))
     shape = points.ink if isinstance(points.ink, int) else int(points.held_out)
     return [
         *ax.plot(
@@ -67,10 +68,10 @@ def _points(ax: Axes, points: Points) -> list[Artist]:
             points.y,
             linestyle="none",
             marker=SHAPES[shape],
-            markersize=float(np.clip(15 * count**-0.24, 2, 6)),
+            markersize=size,
             markerfacecolor="none" if points.held_out else colour,
             markeredgecolor=colour,
-            markeredgewidth=1.1 if points.held_out else 0,
+            markeredgewidth=size / 5.5 if points.held_out else 0,
             alpha=float(np.clip(3.2 * count**-0.3, 0.2, 0.9)),
             label=points.label,
             rasterized=count > MOST_VECTOR_POINTS,

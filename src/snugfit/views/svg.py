@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.contour import ContourSet
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.path import Path
@@ -16,20 +16,20 @@ from snugfit.diagnosis.scenes.records import Chart, Layer
 from snugfit.views.figures import Picture, axes_grid, draw_chart, write_heading
 from snugfit.views.layers import draw_layer
 
-# In inches: small enough that the labels can still be read at a phone's width.
-SIZE = (4.5, 3.4)
+# In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
+SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
 # Of crowds of points, which are pixels. Twice a screen's usual, to stay sharp.
 DPI = 170
 # In pixels: how far a simplified contour may stray.
 TOLERANCE = 0.3
 
 
-def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = ()) -> Markup:
+def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False) -> Markup:
     """What frame i adds has the attribute data-frame="i". The page writes the chart's heading."""
-    figure = Picture(figsize=SIZE)
+    figure = Picture(figsize=NARROW_SIZE if narrow else SIZE)
     (ax,) = axes_grid(figure, 1, 1)
     draw_chart(ax, chart)
-    write_heading(ax, "", "")
+    figure.set_figheight(figure.get_figheight() + write_heading(ax, "", ""))
     ax.set_autoscale_on(False)
     text = io.StringIO()
     with warnings.catch_warnings():
@@ -43,7 +43,10 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = ()) -> Markup:
                     if isinstance(artist, ContourSet):
                         artist.set_paths([_simplified(p, ax.transData) for p in artist.get_paths()])
         figure.savefig(text, format="svg", dpi=DPI, transparent=True)
-    return _inline(text.getvalue(), chart.title or f"{chart.y.label} against {chart.x.label}")
+    description = chart.title or f"{chart.y.label} against {chart.x.label}"
+    box = f"0 0 {72 * figure.get_figwidth():g} {72 * figure.get_figheight():g}"
+    opening = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description)
+    return opening + _body(text.getvalue())
 
 
 def _simplified(path: Path, to_pixels: Transform) -> Path:
@@ -59,15 +62,14 @@ def _simplified(path: Path, to_pixels: Transform) -> Path:
     return Path(corners, np.asarray(fewer.codes)[drawn])
 
 
-def _inline(document: str, description: str) -> Markup:
+def _body(document: str) -> Markup:
     """Matplotlib has escaped all text, so the patterns here can match only its own tags."""
     body = document.partition("</metadata>")[2]
     body = re.sub(r'<g id="frame-(\d+)"', r'<g data-frame="\1"', body)
     body = re.sub(r'<g id="[^"]*"', "<g", body)
     # Four decimals of a point show nothing, and are a third of the file.
     body = re.sub(r'<path d="[^"]*"', lambda path: _rounded(path[0]), body)
-    box = f"0 0 {72 * SIZE[0]:g} {72 * SIZE[1]:g}"
-    return Markup(f'<svg viewBox="{box}" role="img" aria-label="{escape(description)}">{body}')
+    return Markup(body)
 
 
 def _rounded(path: str) -> str:

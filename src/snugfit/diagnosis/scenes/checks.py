@@ -11,6 +11,8 @@ from snugfit.rows.source import sample_numbers
 from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats, Ints
 
+# Two overlapping clouds can be told apart only while they are thin.
+COMPARED_POINTS = 400
 MOST_BINS, ROWS_PER_BIN = 12, 25
 # Nine in ten normal values lie within this many standard deviations of their mean.
 NINE_IN_TEN = 1.645
@@ -58,8 +60,8 @@ def residual_chart(study: Study) -> Chart:
 
 def accuracy_chart(study: Study, formula: Formula, held: HeldOut) -> Chart:
     """An overfit model has its training rows on the diagonal, and held-out ones far from it."""
-    block, target = thinned(study.sample, MOST_POINTS // 4), study.model.target
-    shown = sample_numbers(len(held.y), MOST_POINTS // 4)
+    block, target = thinned(study.sample, COMPARED_POINTS), study.model.target
+    shown = sample_numbers(len(held.y), COMPARED_POINTS)
     limits = padded(np.concatenate([block.y, held.y[shown]]), 0.12)
     layers: list[Layer] = [
         Line(np.array(limits), np.array(limits), "guide", style="dashed"),

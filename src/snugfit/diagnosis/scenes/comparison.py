@@ -1,6 +1,6 @@
 """An underfit, a good and an overfit model, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -78,16 +78,15 @@ def _named_trio(ladder: Ladder, values: Any) -> list[Choice]:
     return [ladder.rungs[at] for at in sorted(nearest.tolist())]
 
 
-def _titles(study: Study, trio: Sequence[Choice], own: Choice) -> list[str]:
-    """Nothing is called what the errors do not bear out."""
+def _titles(trio: Sequence[Choice], verdicts: Mapping[Choice, str]) -> list[str]:
+    """Nothing is called what its errors, or its verdict if it has one, do not bear out."""
     simple, good, rich = trio
     limit = WORSE * good.cv_error + good.path.problem.negligible_error
-    beaten = min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error
-    middle = "Good"
-    if beaten or (good == own and study.verdict != "good"):
-        middle = "In between" if beaten else "Best of these"
-    under = simple.cv_error > limit or (simple == own and study.verdict == "underfit")
-    over = rich.cv_error > limit or (rich == own and study.verdict == "overfit")
+    middle = "Good" if verdicts.get(good, "good") == "good" else "Best of these"
+    if min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error:
+        middle = "In between"
+    under = simple.cv_error > limit or verdicts.get(simple) == "underfit"
+    over = rich.cv_error > limit or verdicts.get(rich) == "overfit"
     return [
         "Underfit" if under else "Simpler, no worse",
         middle,
@@ -99,9 +98,10 @@ def comparison(panel: Panel, ladder: Ladder, values: Any = None) -> Scene:
     """Among many columns no one effect shows the whole of a numeric fit, so its predictions do."""
     study, own = panel.stage.study, ladder.rungs[ladder.own]
     trio = _trio(study, ladder) if values is None else _named_trio(ladder, values)
+    titles = _titles(trio, {own: study.verdict} if values is None else {})
     by_rows = study.model.classes is None and not panel.stage.lone
     charts, overlay = [], []
-    for at, (choice, title) in enumerate(zip(trio, _titles(study, trio, own), strict=True)):
+    for at, (choice, title) in enumerate(zip(trio, titles, strict=True)):
         if at != 1 and choice == trio[1]:
             continue
         outcome = study.validated if choice == own else Outcome.of([], choice)

@@ -40,7 +40,7 @@ def _formulas(gallery: Gallery) -> tuple[list[list[str]], str]:
         note = "Each class's probability is in proportion to exp(score). "
     if len(names) > FORMULA_LINES:
         note += f"The first {FORMULA_LINES} of {len(names):,} classes are shown. "
-    if any(part.basis.variables.bounds is not None for part in model.formula.parts):
+    if any("clip(" in model.terms[at] for at in np.flatnonzero(coefs.any(axis=0))):
         note += "clip() holds a column within its range in training. "
     rows = zip(names[:FORMULA_LINES], intercepts, coefs, strict=False)
     lines = [

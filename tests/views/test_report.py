@@ -1,0 +1,120 @@
+"""The report, as a real browser shows it."""
+
+import io
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import snugfit as sf
+
+SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as session:
+        yield session.chromium.launch(executable_path=chromium)
+
+
+@contextmanager
+def opened(browser, path, width=1200):
+    """Fails if the page reports an error, opens a dialog or asks for anything but itself."""
+    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+    for name in ("console", "pageerror", "dialog"):
+        page.on(name, lambda event: events.append(str(event)))
+    page.on("request", lambda request: events.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
+
+
+def pixels(element):
+    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("L"), float)
+
+
+def changed(element, before):
+    """How many pixels differ by more than a repaint's smoothing of edges."""
+    return (np.abs(pixels(element) - before) > 60).sum()
+
+
+def table():
+    rng = np.random.default_rng(0)
+    a, b, level = *rng.normal(size=(2, 1000)), rng.choice([TAG, "plain"], 1000)
+    y = a**2 + b + (level == TAG) + rng.normal(size=1000)
+    return pd.DataFrame({SCRIPT: a, TEX: b, "kind": level, "</title>": y})
+
+
+def curve():
+    return sf.fit(table()[[SCRIPT, "</title>"]], "</title>", degree=range(1, 9), penalty=None)
+
+
+def boundary():
+    rows = table()
+    classes = np.digitize(rows["</title>"], [0.5, 2]).astype(str)
+    return sf.fit(
+        rows[[SCRIPT, TEX]], classes, degree=5, penalty=sf.Ridge(np.geomspace(1e3, 1e-4, 30))
+    )
+
+
+@pytest.fixture(scope="module")
+def columns(tmp_path_factory):
+    fit, path = sf.fit(table(), "</title>"), tmp_path_factory.mktemp("report") / "r.html"
+    fit.report(path)
+    return fit, path
+
+
+@pytest.mark.parametrize("fitted", [curve, boundary])
+def test_the_slider_redraws_the_fit(browser, tmp_path, fitted):
+    fitted().report(tmp_path / "r.html")
+    assert (tmp_path / "r.html").stat().st_size < 2e6
+    with opened(browser, tmp_path / "r.html") as page:
+        slider, picture = page.locator("input[type=range]"), page.locator("#film svg").first
+        start, chosen = slider.input_value(), pixels(picture)
+        assert "(chosen)" in page.inner_text("output")
+        slider.press("Home")
+        assert changed(picture, chosen) > 500
+        assert "(chosen)" not in page.inner_text("output")
+        slider.fill(start)
+        assert changed(picture, chosen) < 20
+
+
+def test_the_verdict_comes_first_and_names_show_as_typed(browser, columns):
+    fit, path = columns
+    assert path.stat().st_size < 2e6
+    with opened(browser, path) as page:
+        text = page.inner_text("main")
+        assert page.title().startswith("</title> from")
+        assert text.index(fit.verdict.evidence) < text.index("slider") < text.index("Formula")
+        assert all(note in text for note in fit.notes)
+        for part in ("svg text", "td"):
+            assert {SCRIPT, TEX} <= set(page.locator(part).all_text_contents())
+        assert TAG in page.locator("svg text").all_text_contents()
+        assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+
+
+def test_a_phone_need_not_scroll_sideways(browser, columns):
+    with opened(browser, columns[1], width=360) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert min(svg.bounding_box()["width"] for svg in page.locator("svg").all()) > 300
+
+
+def test_the_formula_is_the_least_squares_line(browser, tmp_path):
+    sf.fit([0, 1, 2, 3], [0.5, -2, -3, -5.5], degree=1, penalty=None).report(tmp_path / "r.html")
+    with opened(browser, tmp_path / "r.html") as page:
+        assert page.inner_text(".formula").strip() == "y = 0.35 − 1.9 × x0"
+
+
+def test_the_file_of_rows_is_not_overwritten(tmp_path):
+    path, text = tmp_path / "rows.csv", "x,y\n1,2\n2,5\n4,7\n7,9\n"
+    path.write_text(text)
+    with pytest.raises(sf.SnugfitError, match="the rows were read from it"):
+        sf.fit(path, "y").report(path)
+    assert path.read_text() == text
