@@ -112,6 +112,12 @@ def test_a_fixed_fit_is_shown_among_other_penalties_of_its_own_scale():
     )
 
 
+def test_a_fit_stays_on_the_curve_however_its_error_explodes():
+    fit = sf.fit(*wave(), degree=30, penalty=None)
+    low, high = fit.plot("curve").axes[0].get_ylim()
+    assert 1e6 * low < fit.cv_error < high
+
+
 def test_a_penalty_of_zero_has_a_place_on_the_log_scale():
     ax = sf.fit(*plane(), degree=1, penalty=sf.Ridge([0, 1, 100])).plot("curve").axes[0]
     names = dict(zip(ax.get_xticks(), ax.get_xticklabels(), strict=True))

@@ -19,7 +19,10 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Names under an axis are slanted once they have more letters than this between them.
 LEVEL_LETTERS = 36
 SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-LONGEST_TICK, LONGEST_LABEL, LABEL_WIDTH = 28, 96, 36
+SLANTED_LETTER = 0.04
+LONGEST_TICK, LONGEST_LABEL = 28, 96
+# Labels wrap at this many letters.
+X_LETTERS, Y_LETTERS = 44, 34
 
 
 def shortened(text: str, most: int) -> str:
@@ -64,11 +67,21 @@ def _log_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     elif high < 300 * low:
         locator = ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1, 3), numticks=9)
     # A named position, such as that of a penalty of 0, stands in for all that lies below.
-    floor = 3 * max(axis.names, default=0)
+    floor = max(axis.names, default=0) * (high / low) ** 0.08
     ticks = [tick for tick in locator.tick_values(low, high) if max(low, floor) <= tick <= high]
     drawn.set_major_locator(ticker.FixedLocator([*axis.names, *ticks]))
     drawn.set_major_formatter(lambda value, _: axis.names.get(value) or _log_tick(value))
     drawn.set_minor_locator(ticker.NullLocator())
+
+
+def _names(axis: Axis) -> list[str]:
+    return [shortened(name, LONGEST_TICK) for name in axis.names.values()]
+
+
+def slant_depth(x: Axis) -> float:
+    """The inches that slanted names take under an axis, or 0 if they fit level."""
+    longest = max(map(len, _names(x))) if x.scale == "names" else 0
+    return SLANTED_LETTER * longest if len(x.names) * longest > LEVEL_LETTERS else 0
 
 
 def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
@@ -76,9 +89,8 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     if axis.scale == "log":
         _log_ticks(drawn, axis)
     elif axis.scale == "names":
-        names = [shortened(name, LONGEST_TICK) for name in axis.names.values()]
-        crowded = drawn is drawn.axes.xaxis and len(names) * max(map(len, names)) > LEVEL_LETTERS
-        drawn.set_ticks(list(axis.names), names, **AS_TYPED, **(SLANTED if crowded else {}))
+        crowded = drawn is drawn.axes.xaxis and slant_depth(axis)
+        drawn.set_ticks(list(axis.names), _names(axis), **AS_TYPED, **(SLANTED if crowded else {}))
         drawn.grid(visible=False)
     elif axis.scale == "date":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
@@ -91,13 +103,15 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
         bins = 8 if digits < 1e4 or drawn is drawn.axes.yaxis else 5 if digits < 1e7 else 2
         whole = axis.scale == "whole"
         drawn.set_major_locator(
-            ticker.MaxNLocator(bins, integer=whole, steps=ROUND_STEPS, min_n_ticks=1)
+            ticker.MaxNLocator(
+                bins, integer=whole, steps=ROUND_STEPS, min_n_ticks=1 if whole else 2
+            )
         )
         drawn.set_major_formatter(_InFull())
 
 
-def _label(axis: Axis) -> str:
-    return textwrap.fill(shortened(axis.label, LONGEST_LABEL), LABEL_WIDTH, break_on_hyphens=False)
+def _label(axis: Axis, letters: int) -> str:
+    return textwrap.fill(shortened(axis.label, LONGEST_LABEL), letters, break_on_hyphens=False)
 
 
 def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
@@ -107,8 +121,8 @@ def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
     ax.tick_params(labelsize=SMALL, length=0, pad=5)
     ax.grid(color=GRID_COLOUR, alpha=0.2, linewidth=0.7)
     ax.set_axisbelow(True)
-    ax.set_xlabel(_label(x), fontsize=NORMAL, **AS_TYPED)
-    ax.set_ylabel(_label(y), fontsize=NORMAL, **AS_TYPED)
+    ax.set_xlabel(_label(x, X_LETTERS), fontsize=NORMAL, **AS_TYPED)
+    ax.set_ylabel(_label(y, Y_LETTERS), fontsize=NORMAL, **AS_TYPED)
     for axis, set_scale, set_limits in (
         (x, ax.set_xscale, ax.set_xlim),
         (y, ax.set_yscale, ax.set_ylim),

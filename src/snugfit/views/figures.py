@@ -16,7 +16,15 @@ from matplotlib.figure import Figure
 from snugfit.diagnosis.scenes.records import Chart, Scene
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.words import counted
-from snugfit.views.axes import AS_TYPED, LARGE, SMALL, prepare_axes, set_ticks, shortened
+from snugfit.views.axes import (
+    AS_TYPED,
+    LARGE,
+    SMALL,
+    prepare_axes,
+    set_ticks,
+    shortened,
+    slant_depth,
+)
 from snugfit.views.layers import draw_layer
 
 # In inches: a chart by itself, and one of several.
@@ -129,11 +137,13 @@ def axes_grid(figure: Figure, count: int, across: int) -> list[Axes]:
     return [figure.add_subplot(grid[at]) for at in range(count)]
 
 
-def _panels(figure: Figure, count: int) -> list[Axes]:
+def _panels(figure: Figure, charts: Sequence[Chart]) -> list[Axes]:
     """Up to three to a row, and four as a square."""
+    count = len(charts)
     across = 2 if count == 4 else min(count, 3)
     down = -(-count // across)
-    figure.set_size_inches(ALONE if count == 1 else (PANEL[0] * across, PANEL[1] * down + 0.9))
+    width, height = ALONE if count == 1 else (PANEL[0] * across, PANEL[1] * down + 0.9)
+    figure.set_size_inches(width, height + down * max(slant_depth(chart.x) for chart in charts))
     return axes_grid(figure, count, across)
 
 
@@ -160,7 +170,7 @@ def figure_of(scene: Scene, ax: Any = None) -> Figure:
         return axes[0].figure.figure
     figure = Picture(layout="constrained")
     figure.get_layout_engine().set(w_pad=0.12, h_pad=0.08)  # type: ignore[union-attr,call-arg]
-    axes = _panels(figure, len(scene.charts))
+    axes = _panels(figure, scene.charts)
     for each, chart in zip(axes, scene.charts, strict=True):
         draw_chart(each, chart)
     if len(axes) == 1:

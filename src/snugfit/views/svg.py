@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Transform
 
 from snugfit.diagnosis.scenes.records import Chart, Layer
+from snugfit.views.axes import slant_depth
 from snugfit.views.figures import Picture, axes_grid, draw_chart, write_heading
 from snugfit.views.layers import draw_layer
 
@@ -29,7 +30,7 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = 
     figure = Picture(figsize=NARROW_SIZE if narrow else SIZE)
     (ax,) = axes_grid(figure, 1, 1)
     draw_chart(ax, chart)
-    figure.set_figheight(figure.get_figheight() + write_heading(ax, "", ""))
+    figure.set_figheight(figure.get_figheight() + write_heading(ax, "", "") + slant_depth(chart.x))
     ax.set_autoscale_on(False)
     text = io.StringIO()
     with warnings.catch_warnings():

@@ -54,7 +54,7 @@ def error_curve(study: Study, ladder: Ladder) -> Chart:
         found(ladder.rungs, name) for name in ("train_error", "cv_error", "cv_se")
     )
     dashed, line = _error_lines(x, training, validation)
-    y = error_axis(error_name(study), training, validation, np.array([outcome.cv_error]))
+    y = error_axis(error_name(study), training, validation, outcome.cv_error)
     # One exploding row makes a standard error as large as the error, which a log scale cannot show.
     with np.errstate(invalid="ignore"):
         band = np.array([np.maximum(validation - se, validation / 3), validation + se])
@@ -114,7 +114,7 @@ def learning_chart(study: Study) -> Chart:
     if rows.max() < 10 * rows.min():
         x = whole_axis(x.label, rows)
     # A gap of a percent should not fill the chart.
-    y = error_axis(error_name(study), training, validation, validation[-1] * np.array([0.9, 1.1]))
+    y = error_axis(error_name(study), training, validation, *validation[-1] * np.array([0.9, 1.1]))
     return Chart(x, y, _error_lines(rows, training, validation), "Learning curve", table.caption)
 
 
@@ -134,6 +134,8 @@ def bias_variance_chart(study: Study) -> Chart:
         Line(x, variance, 2, "variance", "dotted"),
     ]
     note = "Without a known truth, bias and noise come as one. Refits see 63% of the rows."
+    if setting == "degree" and np.ptp(table["lam"]):
+        note += " Each degree is at its best penalty."
     y = error_axis(error_name(study), np.append(bias, error.min()), error)
     if y.scale == "log" and y.limits is not None:
         floor = np.clip(variance.max() / 10, y.limits[0] / 1e3, y.limits[0])

@@ -13,6 +13,7 @@ from snugfit.diagnosis.scenes.errors import (
 )
 from snugfit.diagnosis.scenes.ladders import Ladder, described, found
 from snugfit.diagnosis.scenes.records import Film, Frame, Mark
+from snugfit.diagnosis.scenes.scales import rounded
 from snugfit.diagnosis.scenes.stage import Panel
 from snugfit.model.formula import Formula
 from snugfit.search.descent_path import DescentPath
@@ -33,7 +34,9 @@ def ladder_film(panels: Sequence[Panel], ladder: Ladder, most: int) -> Film:
     frames = []
     for at, formula in zip(places, ladder.formulas(places), strict=True):
         name = described(ladder.rungs[at]) + f" ({own})" * (at == ladder.own)
-        detail = f"training error {training[at]:.4g}, validation error {validation[at]:.4g}"
+        detail = (
+            f"training error {rounded(training[at], 4)}, validation {rounded(validation[at], 4)}"
+        )
         mark = Mark(ladder.scale[1][at], [training[at], validation[at]], moving=True)
         frames.append(_frame(panels, formula, mark, name, detail))
     charts = [*(panel.chart for panel in panels), error_curve(study, ladder)]

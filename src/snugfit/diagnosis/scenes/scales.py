@@ -13,9 +13,9 @@ LOG_RATIO = 12
 ABOVE_BEST, BELOW_BEST = 1e3, 30
 
 
-def rounded(value: float) -> str:
-    """Three digits, as in 0.0123, 4,560 and 7.89e-09."""
-    return f"{float(f'{value:.3g}'):,g}"
+def rounded(value: float, digits: int = 3) -> str:
+    """As in 0.0123, 4,560 and 7.89e-09."""
+    return f"{float(f'{value:.{digits}g}'):,g}"
 
 
 def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
@@ -30,9 +30,12 @@ def log_padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
     return float(np.exp(low)), float(np.exp(high))
 
 
-def error_axis(label: str, training: Floats, validation: Floats, *others: Floats) -> Axis:
-    """Training errors may vanish and validation errors explode. Neither flattens the rest."""
-    errors = np.concatenate([training, validation, *others])
+def error_axis(label: str, training: Floats, validation: Floats, *kept: float) -> Axis:
+    """Training errors may vanish and validation errors explode. Neither flattens the rest.
+
+    The `kept` values stay on the chart, however large.
+    """
+    errors = np.concatenate([training, validation, kept])
     errors = errors[np.isfinite(errors)]
     scored = validation[np.isfinite(validation) & (validation > 0)]
     if len(scored) == 0:
@@ -41,7 +44,7 @@ def error_axis(label: str, training: Floats, validation: Floats, *others: Floats
     # However far apart the two are, some of each stays in view.
     highest_training = max(np.nanmax(training), best * 1e-12)
     floor = min(best, highest_training) / BELOW_BEST
-    errors = np.clip(errors, floor, max(best * ABOVE_BEST, highest_training))
+    errors = np.clip(errors, floor, max(best * ABOVE_BEST, highest_training, *kept))
     if errors.max() > LOG_RATIO * errors.min():
         return Axis(label, "log", log_padded(errors, 0.07))
     low, high = padded(errors, 0.08)
