@@ -1,40 +1,54 @@
 """Find the model that neither underfits nor overfits, and see why."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from snugfit.fitting import Fit, fit
-from snugfit.model.model import Model, load
-from snugfit.spec.errors import FitWarning, SnugfitError
-from snugfit.spec.penalties import ElasticNet, Lasso, Ridge, Subset
-from snugfit.spec.progress import on_progress
-from snugfit.spec.reading import Reading
-from snugfit.spec.request import GradientDescent
-from snugfit.spec.validation import Groups, Holdout, TimeOrder
+if TYPE_CHECKING:
+    from snugfit.estimators import Classifier as Classifier
+    from snugfit.estimators import Regressor as Regressor
+    from snugfit.fitting import Fit as Fit
+    from snugfit.fitting import fit as fit
+    from snugfit.model.model import Model as Model
+    from snugfit.model.model import load as load
+    from snugfit.spec.errors import FitWarning as FitWarning
+    from snugfit.spec.errors import SnugfitError as SnugfitError
+    from snugfit.spec.penalties import ElasticNet as ElasticNet
+    from snugfit.spec.penalties import Lasso as Lasso
+    from snugfit.spec.penalties import Ridge as Ridge
+    from snugfit.spec.penalties import Subset as Subset
+    from snugfit.spec.progress import on_progress as on_progress
+    from snugfit.spec.reading import Reading as Reading
+    from snugfit.spec.request import GradientDescent as GradientDescent
+    from snugfit.spec.validation import Groups as Groups
+    from snugfit.spec.validation import Holdout as Holdout
+    from snugfit.spec.validation import TimeOrder as TimeOrder
 
-__all__ = [
-    "ElasticNet",
-    "Fit",
-    "FitWarning",
-    "GradientDescent",
-    "Groups",
-    "Holdout",
-    "Lasso",
-    "Model",
-    "Reading",
-    "Ridge",
-    "SnugfitError",
-    "Subset",
-    "TimeOrder",
-    "fit",
-    "load",
-    "on_progress",
-]
+# Names load on first use: scikit-learn is optional, and the command line starts before NumPy.
+_NAMES = {
+    "fitting": ["Fit", "fit"],
+    "model.model": ["Model", "load"],
+    "spec.errors": ["FitWarning", "SnugfitError"],
+    "spec.penalties": ["ElasticNet", "Lasso", "Ridge", "Subset"],
+    "spec.progress": ["on_progress"],
+    "spec.reading": ["Reading"],
+    "spec.request": ["GradientDescent"],
+    "spec.validation": ["Groups", "Holdout", "TimeOrder"],
+}
+_OPTIONAL_NAMES = {"estimators": ["Classifier", "Regressor"]}
+
+if not TYPE_CHECKING:
+    __all__ = [name for names in _NAMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    # The estimators are loaded on demand, as scikit-learn is optional and slow to import.
-    if name in ("Classifier", "Regressor"):
-        from snugfit import estimators
-
-        return getattr(estimators, name)
+    for module, names in (_NAMES | _OPTIONAL_NAMES).items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"snugfit.{module}"), name)
+            return globals()[name]
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("snugfit")
     raise AttributeError(f"module 'snugfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [name for names in _NAMES.values() for name in names]

@@ -1,8 +1,15 @@
-"""`python -m snugfit`."""
+"""The `snugfit` command."""
 
 import sys
 
-from snugfit.cli import main
+
+def main() -> int:
+    try:
+        from snugfit import cli
+    except KeyboardInterrupt:
+        return 130  # As after any Ctrl-C, which the command handles itself once it is loaded.
+    return cli.main()
+
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,7 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from snugfit.diagnosis.metrics import Score, score_of
+from snugfit.diagnosis.metrics import Score
+from snugfit.diagnosis.overview import Overview
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
@@ -179,8 +180,7 @@ class Fit:
 
     def score(self, X: Any, y: Any = None) -> Score:
         """The error on other rows. Without `y`, X is a table that holds the target."""
-        block, model = self._study.data.held_out(X, y), self._study.model
-        return score_of(model.loss, model.formula.scores(block.X), block.y, block.counts)
+        return self._study.score(X, y)
 
     @property
     def cv_error(self) -> float:
@@ -239,6 +239,11 @@ class Fit:
         """Gradient descent's cost J before the first step and after each. Otherwise None."""
         return self._history
 
+    @property
+    def overview(self) -> Overview:
+        """The plain record that `print` shows."""
+        return self._study.overview
+
     def summary(self, level: float = 0.95) -> ResultTable:
         """The coefficients, the intercept first, with standard errors and intervals."""
         return self._study.summary if level == 0.95 else self._study.summary_at(level)
@@ -282,7 +287,7 @@ class Fit:
         return self._study.model.export(language)
 
     def __str__(self) -> str:
-        return text.plain_text(self._study.overview) if self._can_describe else repr(self)
+        return text.plain_text(self.overview) if self._can_describe else repr(self)
 
     @property
     def _can_describe(self) -> bool:
@@ -294,10 +299,10 @@ class Fit:
         return f"<Fit of {target!r}: degree {self.degree}, lam {self.lam:.3g}, size {self.size}>"
 
     def __rich__(self) -> Any:
-        return text.rich_text(self._study.overview)
+        return text.rich_text(self.overview)
 
     def _repr_html_(self) -> str | None:
-        return notebook.notebook_html(self._study.overview) if self._can_describe else None
+        return notebook.notebook_html(self.overview) if self._can_describe else None
 
     def __deepcopy__(self, memo: Any) -> "Fit":
         return self  # Nothing in a fit can be changed.

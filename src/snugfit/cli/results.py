@@ -82,7 +82,7 @@ def _plain(value: Any) -> Any:
 
 
 def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
-    overview = findings.fit._study.overview
+    overview = findings.fit.overview
     verdict, notes = overview.verdict, reworded_notes(overview.notes)
     overview = replace(
         overview,

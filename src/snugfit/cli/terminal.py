@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from snugfit.cli.wording import reworded, reworded_notes
 from snugfit.spec.errors import Note
 from snugfit.spec.progress import on_progress
-from snugfit.views.text import MAX_WIDTH, Line, _printable, _wrapped
+from snugfit.views.text import MAX_WIDTH, Line, printable, wrapped
 
 # Work that ends within this many seconds shows no progress.
 PATIENCE = 1.0
@@ -21,22 +21,22 @@ def width() -> int:
 
 
 def paragraph(text: str, label: str = "", style: str = "") -> list[Line]:
-    return list(_wrapped(label, text, width(), style))
+    return list(wrapped(label, text, width(), style))
 
 
 def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     """Rich is loaded only for a terminal, where its colours can be seen."""
     stream = stream or sys.stdout
-    printable = [Line(_printable(text), style) for text, style in lines]
+    shown = [Line(printable(text), style) for text, style in lines]
     if stream.isatty():
         from rich.console import Console
         from rich.text import Text
 
         console = Console(file=stream, soft_wrap=True)
-        for line in printable:
+        for line in shown:
             console.print(Text(*line))
     else:
-        stream.writelines(f"{line.text}\n" for line in printable)
+        stream.writelines(f"{line.text}\n" for line in shown)
 
 
 def complain(message: str, label: str = "Error: ") -> None:
@@ -83,7 +83,7 @@ class _Progress:
             task, done, total = self.latest
             count = f"{done:,} of {total:,}" if total else f"{done:,}" if done else ""
             row = Table.grid(padding=(0, 1))
-            row.add_row(_printable(task), ProgressBar(total or None, done, width=30), count)
+            row.add_row(printable(task), ProgressBar(total or None, done, width=30), count)
             return row
 
         console = Console(stderr=True, markup=False, highlight=False)

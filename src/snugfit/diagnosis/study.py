@@ -26,7 +26,7 @@ from snugfit.search.schemes import make_validation
 from snugfit.search.splits import NOT_VALIDATED
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, warn_of
-from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset, penalty_name
+from snugfit.spec.penalties import NO_PENALTY, Ridge, penalty_name
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.terms.dataset import Dataset
@@ -50,7 +50,7 @@ class Study:
     """`outcome` has no validation errors if the model is a fixed one. `validated` always has."""
 
     def __init__(self, data: Dataset, request: Request, cv: Any) -> None:
-        self.data, self.request, self.notes = data, request, list(data.notes)
+        self.data, self.request = data, request
         lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
         shortcut = has_shortcut(data, request)
         self.validation, notes = (
@@ -68,7 +68,7 @@ class Study:
             outcome.choice.lam,
             outcome.ranges,
         )
-        self.notes += [*notes, *outcome.notes]
+        self.notes = [*data.notes, *notes, *outcome.notes]
         if not request.fixed:
             self.notes += trust_notes(data, outcome)
             vars(self)["validated"] = outcome
@@ -103,25 +103,15 @@ class Study:
     @_from_rows
     def surroundings(self) -> Sequence[Path]:
         """Simpler and richer models: the default search, and this design at every penalty."""
-        request, penalty = self.request, self.request.penalty
-        unbound: Any = {"size": None} if isinstance(penalty, Subset) else {"lam": None}
-        freed = replace(
-            penalty, **unbound, **({"budget": None} if isinstance(penalty, Ridge) else {})
-        )
-        if request.degrees is None and freed == penalty:
+        request, found = self.request, self.request.penalty.unbound
+        if request.degrees is None and request.penalty == found:
             return self.validated.paths
-        paths = list(self.search(Request(None, Ridge(), intercept=request.intercept)).paths)
-        own = self.validated.choice.path
-        covered = freed == Ridge() and any(
-            (path.design.degree, path.design.width) == (own.design.degree, own.design.width)
-            for path in paths
-        )
-        if request.degrees and freed != penalty and not covered:
-            degrees = (own.design.degree,)
-            unpenalised = penalty == NO_PENALTY
-            again = replace(request, degrees=degrees, penalty=freed, rule="min", solver=None)
-            paths += self.search(replace(again, standardize=True) if unpenalised else again).paths
-        return paths
+        paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
+        if request.degrees is None or request.penalty == found:
+            return paths
+        standardize = request.standardize or request.penalty == NO_PENALTY
+        own = replace(request, degrees=(self.outcome.degree,), penalty=found, rule="min")
+        return [*self.search(replace(own, standardize=standardize, solver=None)).paths, *paths]
 
     @_from_rows
     def verdict(self) -> Verdict:
@@ -136,6 +126,11 @@ class Study:
     def held_score(self) -> Score:
         held = self.validated.held_out
         return score_of(self.model.loss, held.scores, held.y, held.weights)
+
+    def score(self, X: Any, y: Any) -> Score:
+        block, model = self.data.held_out(X, y), self.model
+        self._add(self.data.notes)
+        return score_of(model.loss, model.formula.scores(block.X), block.y, block.counts)
 
     @_from_rows
     def calibrated(self) -> Model:
@@ -154,7 +149,14 @@ class Study:
     @_from_rows
     def bias_variance(self) -> ResultTable:
         self._require_rows(6, "Splitting the error into bias and variance")
-        return bias_variance(self.validated, self.surroundings if self.request.fixed else ())
+        request, outcome = self.request, self.validated
+        if not request.fixed:
+            return bias_variance(outcome, ())
+        if outcome.degree > 1 and isinstance(request.penalty, Ridge):
+            varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
+        else:
+            varied = replace(request, penalty=request.penalty.unbound)
+        return bias_variance(outcome, self.search(replace(varied, solver=None)).paths)
 
     @_from_rows
     def importance(self) -> ResultTable:

@@ -20,6 +20,11 @@ Result = TypeVar("Result")
 # Set inside a pool's task, to the event that asks the task to stop.
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
+# glibc hands each freed block above a threshold back to the system, and the next one is then
+# paged in afresh, which can double the time of a pass. Freeing one large block raises that
+# threshold for good. The memory is never touched, so elsewhere this costs nothing.
+np.empty(30 * 2**20, dtype=np.uint8)
+
 
 @cache
 def _blas_libraries(with_scipy: bool) -> list[Any]:

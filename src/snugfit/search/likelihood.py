@@ -17,11 +17,15 @@ MAX_HESSIAN = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives."""
+    """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives.
+
+    curvature_type : float32 halves a Hessian's cost, and serves a well-conditioned one.
+    """
 
     rows: Rows
     loss: Loss
     folds: Folds = NO_FOLDS
+    curvature_type: type = np.float64
 
     @property
     def has_hessian(self) -> bool:
@@ -37,6 +41,7 @@ class Likelihood:
         """
         fits, outputs, width = coef.shape
         flat, loss, full = coef.reshape(-1, width), self.loss, self.has_hessian
+        rounded = self.curvature_type
         folds = self.folds if (splits != WHOLE).any() else None
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
@@ -49,8 +54,8 @@ class Likelihood:
                 bends = pair_weights(chances) if full else chances * (1 - chances)
                 if weights is not None:
                     bends *= weights[curved] if folds else weights
-                bends = bends.reshape(-1, len(X))
-                curvature = weighted_grams(X, bends) if full else bends @ X**2
+                bends, columns = bends.reshape(-1, len(X)), X.astype(rounded, copy=False)
+                curvature = weighted_grams(columns, bends) if full else bends @ X**2
             mean -= loss.targets(block.y)
             if weights is not None:
                 mean *= weights

@@ -19,14 +19,18 @@ class Approximation:
     def __init__(self, solver: LogisticSolver, fits: Fits) -> None:
         self.loss = solver.likelihood.loss
         self.coef = solver.by_class(fits.coef)
-        self.forms = pair_forms(fits.inverse, solver.outputs)
+        self.forms = pair_forms(fits.inverse, solver.outputs).astype(
+            solver.likelihood.curvature_type
+        )
 
     def scores(self, block: Block) -> tuple[Floats, Floats]:
         """(fits, outputs, rows): the rows' scores as fitted, and as if each were left out."""
         fits, pairs, rank, _ = self.forms.shape
         fitted = (self.coef.reshape(-1, rank) @ block.X.T).reshape(fits, self.loss.outputs, -1)
         mean = self.loss.mean(fitted)
-        forms = quadratic_forms(block.X, self.forms.reshape(-1, rank, rank))
+        forms = quadratic_forms(
+            block.X.astype(self.forms.dtype), self.forms.reshape(-1, rank, rank)
+        )
         pull = mean - self.loss.targets(block.y)
         shifts = removal_shifts(forms.reshape(fits, pairs, -1), mean, pull, block.counts)
         return fitted, fitted + shifts

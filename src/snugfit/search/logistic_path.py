@@ -61,7 +61,14 @@ class LogisticPath(Path):
         penalty = problem.penalty
         assert isinstance(penalty, Ridge)
         self.basis = canonical(problem, design, least_lam_of(penalty))
-        likelihood = Likelihood(self.basis.rows, problem.loss)
+        # With many rows for each coefficient, Hessians only steer the steps and size a small
+        # correction. Scores in the canonical basis are safe in float32 unless weights are extreme.
+        tall = problem.rows.count > max(100 * len(self.basis.roughness), 5_000)
+        penalised = least_lam_of(penalty) != 0 and np.count_nonzero(self.basis.roughness == 0) < 2
+        single = tall and penalised and 1e-9 < problem.weight / problem.rows.count < 1e9
+        likelihood = Likelihood(
+            self.basis.rows, problem.loss, curvature_type=np.float32 if single else np.float64
+        )
         self.solver = LogisticSolver(likelihood, self.basis.roughness, problem.weight)
         self.approximate = problem.validation.kind == "loo" and problem.validation.shortcut
         if self.approximate and not likelihood.has_hessian:

@@ -78,5 +78,6 @@ def tally_rows(
         return tuple(results)
 
     lams = max(len(formula.gap) for formula in formulas)
-    results = rows.reduce(of_block, block_rows(2 * (basis.width + lams)))
+    # Long blocks outgrow the nearest cache, but threads wait less for each other between calls.
+    results = rows.reduce(of_block, 4 * block_rows(basis.width + lams))
     return [Tally(sums, np.array(refit, dtype=np.intp)) for sums, refit in results]

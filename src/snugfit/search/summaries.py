@@ -94,7 +94,10 @@ def summarise(
 
     def summary(block: Block) -> Floats:
         matrix = augmented(basis, block, shift)
-        return triangular([matrix]) if factored else matrix.T @ matrix
+        if factored:
+            return triangular([matrix])
+        # NumPy sends A'A to the symmetric product, which is the slower one on few columns.
+        return matrix.T @ (matrix.copy(order="K") if size < 16 else matrix)
 
     def of_block(block: Block) -> tuple[Floats, ...]:
         if count == 1:

@@ -32,8 +32,8 @@ def _column_pairs(X: Floats) -> Floats:
 
 
 def weighted_grams(X: Floats, weights: Floats) -> Floats:
-    """X' diag(w) X for each row w of the non-negative `weights`."""
-    width = X.shape[1]
+    """X' diag(w) X for each row w of the non-negative `weights`, in X's precision."""
+    width, weights = X.shape[1], weights.astype(X.dtype, copy=False)
     grams = np.empty((len(weights), width, width))
     if _worth_pairing(len(weights), width):
         first, second = _upper(width)

@@ -1,7 +1,7 @@
 """The penalties. For each setting, a number fixes it, a list searches it and None finds it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, TypeAlias
 
 from snugfit.spec.errors import SnugfitError, unknown
@@ -27,6 +27,12 @@ class _Settings:
     def _set(self, **values: Any) -> None:
         for name, value in values.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def unbound(self: Any) -> Any:
+        """The same kind of penalty, with its strength left to be found."""
+        strengths = {f.name: None for f in fields(self) if f.name in ("lam", "budget", "size")}
+        return replace(self, **strengths)
 
     def __repr__(self: Any) -> str:
         given = ((f.name, getattr(self, f.name), f.default) for f in fields(self))

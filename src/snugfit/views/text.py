@@ -18,12 +18,12 @@ class Line(NamedTuple):
     style: str = ""
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A column's name must not be able to steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def _wrapped(label: str, text: str, width: int, style: str = "") -> Iterator[Line]:
+def wrapped(label: str, text: str, width: int, style: str = "") -> Iterator[Line]:
     indent = " " * len(label)
     lines = textwrap.wrap(
         text, width, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
@@ -80,19 +80,19 @@ def lines_of(overview: Overview, width: int) -> list[Line]:
     lines = [Line(overview.title, "bold"), Line()]
     lines.append(Line(f"Verdict: {verdict}", f"bold {COLOURS[verdict]}"))
     lines += [
-        *_wrapped("  ", verdict.evidence, width),
-        *_wrapped("  Next: ", verdict.advice, width),
+        *wrapped("  ", verdict.evidence, width),
+        *wrapped("  Next: ", verdict.advice, width),
     ]
     lines.append(Line())
     for label, text in overview.facts:
-        lines += _wrapped(label.ljust(14), text, width)
+        lines += wrapped(label.ljust(14), text, width)
     if overview.steps:
         lines += [Line(), *_curve(overview.axis, overview.steps)]
     lines += [Line(), *_coefficients(overview), *[Line()] * bool(overview.notes)]
     for note in sorted(overview.notes, key=lambda note: not note.doubt):
         label, style = ("Warning: ", "yellow") if note.doubt else ("Note: ", "")
-        lines += _wrapped(label, note.text, width, style)
-    return [Line(_printable(text), style) for text, style in lines]
+        lines += wrapped(label, note.text, width, style)
+    return [Line(printable(text), style) for text, style in lines]
 
 
 def plain_text(overview: Overview) -> str:

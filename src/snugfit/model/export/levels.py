@@ -1,7 +1,7 @@
 """How exported code tells a category's levels apart, as `predict` does."""
 
 from snugfit.rows.reading.cells import GAPS
-from snugfit.rows.reading.convert import _TRUTHS
+from snugfit.rows.reading.convert import TRUTHS
 from snugfit.terms.sources import Source, level_key
 
 # The levels themselves count from 1.
@@ -24,7 +24,7 @@ def level_codes(source: Source) -> dict[str, int]:
     """The code of each `level_key`. Any that is not here is `OTHER`."""
     codes = {key: level_code(source, at) for key, at in source.level_of.items()}
     if source.column.kind == "boolean":
-        codes |= {word: codes.get(level_key(truth), OTHER) for word, truth in _TRUTHS.items()}
+        codes |= {word: codes.get(level_key(truth), OTHER) for word, truth in TRUTHS.items()}
     if source.column.coded:
         codes |= {f"{key}.0": code for key, code in codes.items() if key.lstrip("-").isdecimal()}
     if tells_gaps(source):

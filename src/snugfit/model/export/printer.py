@@ -20,7 +20,7 @@ from snugfit.model.export.expressions import (
     Sum,
 )
 from snugfit.model.export.program import Program
-from snugfit.rows.reading.convert import _marker_values
+from snugfit.rows.reading.convert import marker_values
 from snugfit.terms.sources import Source
 
 Item = TypeVar("Item")
@@ -182,4 +182,4 @@ def nested(texts: Sequence[str], join: Callable[[Sequence[str]], str], size: int
 def gap_numbers(source: Source) -> list[float]:
     """The numbers that the user declared to mean a gap in this column."""
     markers = source.column.markers if source.column.kind == "number" else ()
-    return sorted({value for value in _marker_values(markers) if math.isfinite(value)})
+    return sorted({value for value in marker_values(markers) if math.isfinite(value)})

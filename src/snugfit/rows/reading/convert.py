@@ -26,7 +26,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import option
 
-_TRUTHS = {
+TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
@@ -83,7 +83,7 @@ def read_present(texts: Sequence[str | None], column: Column) -> Floats:
     if column.kind == "time":
         return read_times(words)
     if column.kind == "boolean":
-        return np.array([_TRUTHS.get(word.lower(), np.nan) for word in words], dtype=np.float64)
+        return np.array([TRUTHS.get(word.lower(), np.nan) for word in words], dtype=np.float64)
     values, units = read_numbers(words, column.decimal)
     if any(units):
         values[[unit not in ("", column.unit) for unit in units]] = np.nan
@@ -116,7 +116,7 @@ def _categories(cells: Cells, column: Column) -> Labels:
     if not column.coded:
         return relabel(labels, texts)
     values = read_present(texts, replace(column, kind="number")).tolist()
-    absent = _marker_values(column.markers)
+    absent = marker_values(column.markers)
     # A word among the codes is just one more level.
     levels = [
         text if math.isnan(value) else None if value in absent else whole_if_possible(value)
@@ -128,11 +128,11 @@ def _categories(cells: Cells, column: Column) -> Labels:
 def _without_markers(values: Floats, column: Column) -> Floats:
     if not column.markers or column.kind != "number":
         return values
-    return np.where(np.isin(values, _marker_values(column.markers)), np.nan, values)
+    return np.where(np.isin(values, marker_values(column.markers)), np.nan, values)
 
 
 @lru_cache(maxsize=16)
-def _marker_values(markers: tuple[str, ...]) -> list[float]:
+def marker_values(markers: tuple[str, ...]) -> list[float]:
     """The markers that are numbers, and what a float32 column makes of them."""
     values = []
     for marker in markers:

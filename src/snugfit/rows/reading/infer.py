@@ -37,6 +37,8 @@ STRAY_SHARE = 0.05
 FEW_WORDS, MANY_VALUES = 3, 20
 
 _DIGIT = re.compile(r"\d")
+# A label in a numbered list, such as "1. Never Married".
+_NUMBERED = re.compile(r"\d{1,2}[.)] +\S")
 _CODE = re.compile(r"[A-Za-z]{0,3}\d+[A-Za-z+]{0,2}")
 
 
@@ -103,7 +105,7 @@ class Judge:
     def _as_written(self, column: Column, found: Tally, stretches: Sequence[Stretch]) -> Column:
         """Take the reading that fits the most rows, unless too many do not fit."""
         as_text = replace(column, kind="text")
-        if not any(map(_DIGIT.search, found.texts)):
+        if not any(map(_DIGIT.search, found.texts)) or all(map(_NUMBERED.match, found.texts)):
             return as_text
         doubts: list[Note] = []
         column, fits = self._numbers(column, found, doubts)
