@@ -168,3 +168,18 @@ def test_one_standard_error_rule_takes_the_largest_penalty_within_it():
     lams, errors = fit.curve["lam"], fit.curve["cv_error"]
     assert fit.lam == lams[errors <= errors.min() + fit.curve["cv_se"][errors.argmin()]].max()
     assert fit.lam > lams[errors.argmin()]
+
+
+@pytest.mark.parametrize("lam", [0, 3.0])
+@pytest.mark.parametrize("duplicate", [False, True])
+def test_a_single_fit_of_many_columns_equals_the_searched_one(lam, duplicate):
+    rng = np.random.default_rng(0)
+    X = rng.normal(2, 1, size=(300, 120)) * rng.uniform(0.1, 10, 120)
+    X[:, 1], X[:, 2] = 5, X[:, 2 + duplicate]
+    y, w = X[:, 0] + rng.normal(size=300), rng.uniform(0.5, 2, 300)
+    fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(lam), weights=w)
+    Z, _, l2 = ref.terms(np.delete(X, 1, axis=1), w, 1)
+    assert_allclose(fit.predict(X), Z @ ref.ridge(Z, y, w, lam * l2), rtol=1e-9)
+    assert (fit.dof, fit.train_error) == pytest.approx(
+        (fit.curve["dof"][0], fit.curve["train_error"][0])
+    )

@@ -35,7 +35,7 @@ def _dense(X: Matrix) -> Floats:
 
 def _persistence(series: Floats) -> float:
     """The correlation of neighbours, in a series of mean 0."""
-    return float(np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300))
+    return float(np.vdot(series[1:], series[:-1]) / (np.vdot(series, series) + 1e-300))
 
 
 def _dependent_neighbours(outcome: Outcome) -> list[Note]:

@@ -52,14 +52,19 @@ def live_terms(l2: Floats) -> int:
 def canonical(problem: Problem, design: Design, least_lam: float | None) -> Canonical:
     """`least_lam` is as in `LeastSquares.spectrum`."""
     if is_wide(problem, design):
-        return WideColumns(problem, design).canonical(least_lam)
+        wide = WideColumns(problem, design).canonical(least_lam)
+        if len(wide.roughness):
+            return wide
     squares = LeastSquares(problem.rows, design, 0.0)
     spectrum = squares.spectrum(design, least_lam)
-    basis, directions = design.basis, spectrum.directions
+    basis, directions, roughness = design.basis, spectrum.directions, spectrum.roughness
+    if len(roughness) == 0:
+        # With nothing to fit, one idle direction spares every solver a special case.
+        directions, roughness = np.zeros((design.width, 1)), np.ones(1)
     rows = MappedRows(problem.rows, lambda X: basis.evaluate(X) @ directions, directions.shape[1])
     return Canonical(
         rows.cached(),
-        spectrum.roughness,
+        roughness,
         lambda coordinates: coordinates @ directions.T,
         live_terms(squares.l2),
         spectrum.least_lam,
@@ -113,7 +118,7 @@ class WideColumns:
         l2, offsets = np.concatenate(weights), self.design.offsets * np.linalg.norm(self.root)
         free_units, free_whiten, _ = whiten_columns(np.hstack(free_parts), offsets[l2 == 0])
         units, roughness, accurate_from = from_kernel(kernel, free_units)
-        if least_lam is not None and least_lam < accurate_from:
+        if least_lam is not None and least_lam < accurate_from and len(roughness):
             return self._from_rows(l2, offsets)
         count, inverse_l2 = free_units.shape[1], 1 / np.where(l2 == 0, np.inf, l2)
 

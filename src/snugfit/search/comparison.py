@@ -46,7 +46,7 @@ def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights
     if (group := _units(problem.validation, held.numbers)) is not None:
-        weights = np.bincount(group, held.weights)
+        weights = np.bincount(group, held.weights).astype(float)
         differences = np.bincount(group, held.weights * differences) / np.maximum(weights, 1e-300)
     se = scores_of(tally(differences[None], weights)).se[0]
     mine, theirs = errors @ held.weights / held.weights.sum()

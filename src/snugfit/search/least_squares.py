@@ -16,7 +16,7 @@ from snugfit.terms.design import Design
 SQUARES_ACCURACY = 1e-8
 
 
-def _keeps_digits(gram: Floats, coefs: Floats, squares: Floats) -> bool:
+def keeps_digits(gram: Floats, coefs: Floats, squares: Floats) -> bool:
     """Whether the residual squares of coefs (fits, width) survive their cancellation."""
     norms = np.sqrt(gram.diagonal())
     size = (np.abs(coefs) @ norms[:-1] + norms[-1]) ** 2
@@ -71,9 +71,7 @@ class LeastSquares:
             fast = from_gram(gram, l2)
             if fast is not None and (least_lam is None or least_lam >= fast.least_lam):
                 lam = np.array([max(least_lam or 0.0, fast.least_lam)])
-                if split != WHOLE or _keeps_digits(
-                    gram, fast.coef(lam), fast.residual_squares(lam)
-                ):
+                if split != WHOLE or keeps_digits(gram, fast.coef(lam), fast.residual_squares(lam)):
                     return fast
         factor = self._factor(split)
         if width < self.top.width:
@@ -87,7 +85,7 @@ class LeastSquares:
         gram = self._leading(self.grams.test(split), width)
         signed = np.hstack([coefs, np.full((len(coefs), 1), -1.0)])
         squares = np.vecdot(signed @ gram, signed)
-        if not _keeps_digits(gram, coefs, squares):
+        if not keeps_digits(gram, coefs, squares):
             residuals = signed @ self.factors.test(split)[:, [*range(width), -1]].T
             squares = np.vecdot(residuals, residuals)
         return squares, float(gram[0, 0])

@@ -1,6 +1,7 @@
 """A loss, its gradient and its Hessian for many fits, in one pass over the rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from snugfit.spec.arrays import Floats, Ints
 
 # With more unknowns than this, a Hessian costs more than the steps that it saves.
 MAX_HESSIAN = 2_000
+# Each row has a curvature for every pair of classes.
+MAX_HESSIAN_CLASSES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,8 @@ class Likelihood:
 
     @property
     def has_hessian(self) -> bool:
-        return self.rows.width * self.loss.outputs <= MAX_HESSIAN
+        outputs = self.loss.outputs
+        return self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
 
     def evaluate(self, coef: Floats, splits: Ints, curved: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
@@ -47,7 +51,7 @@ class Likelihood:
         def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
             X = block.X
             values, mean = loss.value_and_mean((flat @ X.T).reshape(fits, outputs, -1), block.y)
-            weights = folds.train_weights(block, splits)[:, None] if folds else block.weights
+            weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
             curvature = None
             if len(curved):
                 chances = mean[curved]
@@ -62,10 +66,10 @@ class Likelihood:
             total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
             return total, mean.reshape(-1, len(X)) @ X, curvature
 
-        size = block_rows(width + 3 * fits * outputs)
+        size = block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
         total, gradient, curvature = self.rows.reduce(of_block, size)
         if curvature is None:
-            hessian = np.empty(0)
+            hessian: Floats = np.empty(0)
         elif full:
             hessian = assemble(curvature.reshape(len(curved), -1, width, width), outputs)
         else:

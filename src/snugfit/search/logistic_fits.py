@@ -102,7 +102,8 @@ class LogisticSolver:
 
     def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
         """Fit these penalties on every row, going on from the last fit of `before`."""
-        start, inverse = np.zeros((len(lams), 1, self.unknowns)), None
+        start: Floats = np.zeros((len(lams), 1, self.unknowns))
+        inverse = None
         ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
         if before is not None:
             start += before.coef[-1]

@@ -19,7 +19,7 @@ class Approximation:
     def __init__(self, solver: LogisticSolver, fits: Fits) -> None:
         self.loss = solver.likelihood.loss
         self.coef = solver.by_class(fits.coef)
-        self.forms = pair_forms(fits.inverse, solver.outputs).astype(
+        self.forms: Floats = pair_forms(fits.inverse, solver.outputs).astype(
             solver.likelihood.curvature_type
         )
 

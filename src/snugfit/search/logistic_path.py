@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +51,8 @@ class _Solved:
     """One penalty's results. `fit` is kept only where it has a Hessian that may be used again."""
 
     coef: Floats
-    converged: bool
-    row: tuple[float, float, float, float]  # dof, train_error, cv_error, cv_se
+    converged: Any
+    row: Sequence[Any]  # dof, train_error, cv_error, cv_se
     fit: Fits | None = None
 
 
@@ -100,7 +101,7 @@ class LogisticPath(Path):
             rows = np.array(columns).T.tolist()
             for at, lam in enumerate(fits.lam.tolist()):
                 affordable = len(self.solved) * fits.inverse[at].size < 2**26
-                fit = Fits(*(field[at : at + 1] for field in fits)) if affordable else None
+                fit = Fits._make(field[at : at + 1] for field in fits) if affordable else None
                 self.solved[lam] = _Solved(fits.coef[at], fits.converged[at], tuple(rows[at]), fit)
 
     def _score(self, fits: Fits) -> Scores:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from snugfit.rows.source import MemoryRows, Rows
+from snugfit.search import single_ridge
 from snugfit.search.canonical import is_wide
+from snugfit.search.limits import require_room
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Path, Problem
 from snugfit.search.ridge_path import ridge_paths
@@ -46,13 +48,19 @@ def _path(problem: Problem, design: Design, most_terms: int) -> Path:
             f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
             "penalty='lasso'."
         )
-    if isinstance(problem.loss, Squared):
-        return ridge_paths(problem, [design], is_wide(problem, design))[0]
-    return LogisticPath(problem, design)
+    if not isinstance(problem.loss, Squared):
+        return LogisticPath(problem, design)
+    wide, lam = is_wide(problem, design), problem.penalty.lam
+    plain = design.width >= single_ridge.MIN_WIDTH and design.penalised_terms is None and not wide
+    if plain and isinstance(lam, float) and problem.validation.kind == "none":
+        return single_ridge.single_ridge(problem, design, lam)
+    return ridge_paths(problem, [design], wide)[0]
 
 
 def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     """Fit and score designs that are degrees of one another."""
+    widest = max(designs, key=lambda design: design.width)
+    require_room(problem, widest)
     paths: dict[Design, Path] = {}
     least_squares = isinstance(problem.loss, Squared) and isinstance(problem.penalty, Ridge)
     if least_squares and len(designs) > 1 and not is_large_sparse(problem.rows):
@@ -63,5 +71,5 @@ def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
         if design not in paths:
             if len(designs) > 1:
                 progress.report("Fitting degrees", done, len(designs))
-            paths[design] = _path(problem, design, max(each.width for each in designs) - 1)
+            paths[design] = _path(problem, design, widest.width - 1)
     return [paths[design] for design in designs]

@@ -221,10 +221,12 @@ def _solve(
     return paths
 
 
-def ridge_paths(problem: Problem, designs: Sequence[Design], wide: bool) -> list[RidgePath]:
+def ridge_paths(
+    problem: Problem, designs: Sequence[Design], wide: bool, squares: LeastSquares | None = None
+) -> list[RidgePath]:
     """Designs are degrees of one another, or else a single wide one."""
     assert isinstance(problem.penalty, Ridge)
-    top = max(designs, key=lambda design: design.width)
-    folds = problem.validation.given_folds
-    squares = None if wide else LeastSquares(problem.rows, top, problem.y_shift(top), folds)
+    if not (wide or squares):
+        top, folds = max(designs, key=lambda each: each.width), problem.validation.given_folds
+        squares = LeastSquares(problem.rows, top, problem.y_shift(top), folds)
     return _solve(problem, designs, squares, least_lam_of(problem.penalty))

@@ -13,6 +13,7 @@ from snugfit.search.paths import fit_paths, is_large_sparse
 from snugfit.search.rules import Choice, choose
 from snugfit.search.schemes import default_folds
 from snugfit.search.splits import ShortcutUnreliable, Validation
+from snugfit.search.subset_designs import able_designs
 from snugfit.solvers.losses import loss_for
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Ridge
@@ -73,7 +74,7 @@ def _given_degrees(problem: Problem, designer: Designer, degrees: tuple[int, ...
     request = designer.request
     top = designer.design(max(degrees), mixes=request.interactions is not False)
     designs = {degree: top.of_degree(degree) for degree in degrees}
-    paths = fit_paths(problem, [designs[degree] for degree in degrees])
+    paths = fit_paths(problem, able_designs(problem, [designs[degree] for degree in degrees]))
     choice = Choice(paths[0], 0) if request.fixed else choose(problem, paths)
     choice.path.confirm(choice.at)
     outcome = Outcome.of(paths, choice)

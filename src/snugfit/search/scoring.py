@@ -89,7 +89,7 @@ class HeldOut(NamedTuple):
 
     def among(self, numbers: Ints) -> "HeldOut":
         kept = np.isin(self.numbers, numbers)
-        return HeldOut(*(field[..., kept] for field in self))
+        return self._make(field[..., kept] for field in self)
 
 
 def held_out_scores(

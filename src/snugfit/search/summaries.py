@@ -19,6 +19,8 @@ from snugfit.terms.basis import Basis
 
 # Four gigabytes.
 MAX_SUMMARY_CELLS = 2**29
+# About the square root of the most splits allowed.
+RUN = 64
 
 
 def augmented(basis: Basis, block: Block, shift: float) -> Floats:
@@ -32,7 +34,7 @@ def augmented(basis: Basis, block: Block, shift: float) -> Floats:
 
 def triangular(matrices: Iterable[Floats]) -> Floats:
     """The factor of these matrices stacked. It has no more rows than they have."""
-    return np.linalg.qr(np.concatenate(list(matrices)), mode="r")
+    return np.asarray(np.linalg.qr(np.concatenate(list(matrices)), mode="r"))
 
 
 def moments(gram_row: Floats, squares: Floats) -> tuple[Floats, Floats]:
@@ -67,7 +69,20 @@ class Summaries:
 
     def _joined(self, uses: Ints) -> Floats:
         """Parts are added, never subtracted from the total, which an outlier would swamp."""
-        used = [(float(uses[at]), self.parts[at]) for at in np.flatnonzero(uses)]
+        used, left = [], uses.copy()
+        for start, joined in self._runs.items():
+            if (uses[start : start + RUN] == 1).all():
+                used.append((1.0, joined))
+                left[start : start + RUN] = 0
+        return self._sum(used + [(float(uses[at]), self.parts[at]) for at in np.flatnonzero(left)])
+
+    @cached_property
+    def _runs(self) -> dict[int, Floats]:
+        """With very many parts, each run of them is joined once for all the splits."""
+        starts = range(0, len(self.parts) - RUN, RUN)
+        return {at: self._sum([(1.0, part) for part in self.parts[at : at + RUN]]) for at in starts}
+
+    def _sum(self, used: list[tuple[float, Floats]]) -> Floats:
         if len(used) == 1 and used[0][0] == 1:
             return used[0][1]
         if self.factored:

@@ -42,8 +42,8 @@ class Descent(NamedTuple):
 def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
     """Start from zeros. `ridge`, (fits, outputs, width), is each coefficient's lam/m."""
     rate, coef = schedule.rate[:, None, None], np.zeros_like(ridge)
-    history, snapshots = [], {}
-    before = first_cost = first_slope = None
+    history: list[float] = []
+    snapshots: dict[int, Floats] = {}
     for step in range((schedule.steps or MOST_STEPS) + 1):
         loss, gradient = mean_loss(coef)
         cost = loss + (ridge * coef**2).sum(axis=(1, 2)) / 2
@@ -53,8 +53,8 @@ def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
         if not (cost <= before + 1e-12 * first_cost).all():
             raise SnugfitError(
                 f"The cost J rose at step {step:,} of gradient descent, so the rate "
-                f"{schedule.rate.max():g} is too large. A rate of {0.99 * schedule.safe_rate.min():.3g} "
-                "is safe, and rate='auto' finds it."
+                f"{schedule.rate.max():g} is too large. A rate of "
+                f"{0.99 * schedule.safe_rate.min():.3g} is safe, and rate='auto' finds it."
             )
         history.append(cost[0])
         before = cost

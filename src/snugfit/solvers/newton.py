@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt, in_order
+from snugfit.solvers.cholesky import inverse_root
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 
 MAX_STEPS = 500
@@ -57,27 +58,14 @@ class Solution(NamedTuple):
     inverse: Floats
 
 
-def _invert_lower(lower: Floats) -> Floats:
-    """By halves, so that the work is in matrix products. NumPy has no triangular solver."""
-    half = len(lower) // 2
-    if half < 24:
-        return np.linalg.inv(lower)
-    inverse = np.zeros_like(lower)
-    first = inverse[:half, :half] = _invert_lower(lower[:half, :half])
-    second = inverse[half:, half:] = _invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -(second @ lower[half:, :half]) @ first
-    return inverse
-
-
 def _invert_one(matrix: Floats) -> Floats:
     scale = matrix.diagonal() ** -0.5
     scaled = matrix * scale * scale[:, None]
-    try:
-        root = _invert_lower(np.linalg.cholesky(scaled))
-    except np.linalg.LinAlgError:
+    root = inverse_root(scaled)
+    if root is None:
         values, vectors = np.linalg.eigh(scaled)
         root = (vectors / np.sqrt(np.maximum(values, JITTER))).T
-    root *= scale
+    root = root * scale
     return root.T @ root
 
 
@@ -105,7 +93,7 @@ class _Search:
         self.coef, self.ridge, self.inverse = start, ridge, inverse
         self.objective, self.gradient = self._penalised(start, found)
         self.length = np.ones(start.shape[:2])
-        self.promise = np.full(start.shape[:2], np.inf)
+        self.promise: Floats = np.full(start.shape[:2], np.inf)
         self.age = np.zeros(len(start), dtype=int)
         # Recent (step, change in gradient, 1 / their product), the last 0 where void.
         self.memory: list[tuple[Floats, Floats, Floats]] = []
