@@ -97,9 +97,8 @@ def kept_shares(validated: Outcome, model: Model) -> Floats:
     path, at = validated.choice
     if isinstance(path.problem.penalty, Ridge) or not path.problem.validation.folds.count:
         return np.atleast_2d(model.coef).any(axis=0) * 1.0
-    names = shown_terms(part_of(path, path.coef(at)), model.encoding.names)
-    shares = dict(zip(names, path.split_coefs(at).any(axis=1).mean(axis=0)[1:], strict=True))
-    return np.array([shares.get(name, np.nan) for name in model.terms])
+    # A sparse model is never an average, so it has its design's terms, in their order.
+    return np.asarray(path.split_coefs(at)[..., 1:].any(axis=1).mean(axis=0))
 
 
 def coef_path(outcome: Outcome, model: Model) -> ResultTable:

@@ -31,7 +31,10 @@ def fixed_problem(choices: Sequence[Choice], rows: Rows) -> Problem:
     penalty: Any = problem.penalty
     found = path.candidates
     if isinstance(penalty, Subset):
-        penalty = replace(penalty, size=found.size[at])
+        kept = np.count_nonzero(path.design.factors[1:] == 0)
+        penalty = replace(
+            penalty, size=np.maximum(np.minimum(found.size[at], rows.count - 1), kept)
+        )
     elif isinstance(penalty, Ridge):
         penalty = replace(penalty, lam=found.lam[at], budget=None)
     else:

@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-
-import numpy as np
+from itertools import chain
 
 from snugfit.rows.source import MemoryRows, sample_numbers
 from snugfit.rows.threads import in_order
 from snugfit.search.blending import blend, clamped_outcome, held_out_of
 from snugfit.search.comparison import compare
 from snugfit.search.edges import edge_notes
-from snugfit.search.families import Ladder, curved_families, is_mixed, term_limit
+from snugfit.search.families import Ladder, bounds_for, curved_families, input_ranks, is_mixed
 from snugfit.search.outcome import Member, Outcome, averaged
 from snugfit.search.path import Path, Problem
 from snugfit.search.paths import fit_paths
 from snugfit.search.relevance import focused, relevance
 from snugfit.search.rules import Choice, choose
+from snugfit.search.subset_designs import able_designs, cut_to
 from snugfit.solvers.losses import Squared
 from snugfit.spec import progress
 from snugfit.spec.arrays import is_sparse
-from snugfit.spec.penalties import Ridge
+from snugfit.spec.penalties import Ridge, Subset
+from snugfit.terms.design import Design
 from snugfit.terms.designer import Designer
 
 # On more rows than these, the families are first compared on a sample of this size.
@@ -33,17 +34,18 @@ WORTH_AVERAGING = 0.015
 
 
 def default_search(problem: Problem, designer: Designer) -> Outcome:
-    linear = choose(problem, fit_paths(problem, [designer.design(1)]))
+    linear = choose(problem, _fitted(problem, [designer.design(1)]))
     # An average has no one penalty, and would spoil a sparse model or a single plain curve.
     plain_ridge = problem.penalty == Ridge() and not designer.request.solver
     may_blend = plain_ridge and problem.rule == "auto" and problem.rows.width > 1
     most = SCREENED_ROWS if isinstance(problem.loss, Squared) else SCREENED_ROWS_OF_CLASSES
     ladders = _ladders(problem, designer, linear, min(problem.rows.count, most))
+    plain, ladders = _able(problem, linear, ladders)
     screened = bool(ladders) and problem.rows.count > most
     if screened:
-        ladders = _finalists(_on_sample(problem, most), linear, ladders, may_blend)
+        ladders = _finalists(_on_sample(problem, most), plain, ladders, may_blend)
     # Large problems keep every thread busy with their rows.
-    contenders = [linear, *_climb(problem, ladders, side_by_side=not screened)]
+    contenders = [*plain, *_climb(problem, ladders, side_by_side=not screened)]
     if problem.rule != "auto" or len(contenders) == 1:
         members = [Member(choose(problem, [choice.path for choice in contenders]))]
     elif not may_blend:
@@ -64,21 +66,38 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     return replace(outcome, notes=[*outcome.notes, *edges])
 
 
+def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
+    return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
+
+
+def _able(
+    problem: Problem, linear: Choice, ladders: Sequence[Ladder]
+) -> tuple[list[Choice], list[Ladder]]:
+    """The linear fit, or none, and the ladders, without what cannot hold the subset asked for."""
+    if not isinstance(problem.penalty, Subset):
+        return [linear], list(ladders)
+    rungs = [ladder.designs for ladder in ladders]
+    able = able_designs(problem, [linear.path.design, *chain(*rungs)])
+    degrees = [tuple(design.degree for design in each if design in able) for each in rungs]
+    kept = [Ladder(ladder.top, left) for ladder, left in zip(ladders, degrees, strict=True) if left]
+    return [linear] * (linear.path.design in able), kept
+
+
 def _ladders(problem: Problem, designer: Designer, linear: Choice, screened: int) -> list[Ladder]:
-    rows, factors, limit = problem.rows, problem.penalty.factors, term_limit(problem, screened)
+    rows, factors, bounds = problem.rows, problem.penalty.factors, bounds_for(problem, screened)
     sparse = isinstance(rows, MemoryRows) and is_sparse(rows.block.X)
     one_per_term = factors is not None and not isinstance(factors, Mapping)
-    if sparse or one_per_term or rows.count < MIN_CURVED_ROWS or not 0 < rows.width <= 4 * limit:
+    narrow = 0 < rows.width <= 4 * bounds.terms
+    if sparse or one_per_term or rows.count < MIN_CURVED_ROWS or not narrow:
         return []
-    slopes = np.abs(linear.path.coef(linear.at)[:, 1:]).max(axis=0)
-    return curved_families(designer, slopes * designer.ranges.spread, limit)
+    return curved_families(designer, input_ranks(linear, designer), bounds)
 
 
 def _climb(problem: Problem, ladders: Sequence[Ladder], side_by_side: bool = True) -> list[Choice]:
     """Each design's best candidate. The dearest start first, so that the threads end together."""
     order = sorted(range(len(ladders)), key=lambda at: -ladders[at].top.width)
     run = in_order if side_by_side else map
-    results = run(lambda at: fit_paths(problem, ladders[at].designs), order)
+    results = run(lambda at: _fitted(problem, ladders[at].designs), order)
     found: dict[int, list[Path]] = {}
     for at, paths in zip(order, results, strict=True):
         found[at] = paths
@@ -93,15 +112,16 @@ def _on_sample(problem: Problem, size: int) -> Problem:
 
 
 def _finalists(
-    sample: Problem, linear: Choice, ladders: Sequence[Ladder], may_blend: bool
+    sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladder], may_blend: bool
 ) -> list[Ladder]:
     """The best go on unguarded: a small gain on the sample may be a clear one on every row."""
-    contenders = _climb(sample, [Ladder.of(linear.path.design), *ladders])
+    fitted = [choice.path.design for choice in plain]
+    contenders = _climb(sample, [*map(Ladder.of, fitted), *ladders])
     if may_blend:
         kept, sharpened = _sharpened(sample, contenders)
         contenders = [*kept, *sharpened]
     designs = [member.choice.path.design for member in blend(sample.loss, contenders)[:FINALISTS]]
-    return [Ladder.of(design) for design in designs if design is not linear.path.design]
+    return [Ladder.of(design) for design in designs if design not in fitted]
 
 
 def _sharpened(problem: Problem, contenders: Sequence[Choice]) -> tuple[list[Choice], list[Choice]]:

@@ -1,15 +1,20 @@
 """The designs that the default search tries, within a bound on their cost."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.source import sample_numbers
+from snugfit.search.limits import refits
 from snugfit.search.path import Problem
+from snugfit.search.relevance import MEASURED_ROWS
+from snugfit.search.rules import Choice
 from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Bools, Floats
-from snugfit.spec.penalties import Ridge, Subset
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset
 from snugfit.terms.design import Design
 from snugfit.terms.designer import Designer
 
@@ -17,6 +22,11 @@ MAX_TERMS = 1_200
 # The highest power tried with one numeric input, with two, and with more.
 HIGHEST_POWER = {1: 15, 2: 12}
 USUAL_POWER = 3
+# With no penalty to hold them, higher powers separate the classes, and are slow to get there.
+HIGHEST_UNPENALISED_LOGISTIC_POWER = {1: 5}
+MAX_SUBSET_TERMS = 60
+# With hundreds of splits, terms times splits stay within this, down to the second number of terms.
+MAX_REFITTED_TERMS, FEWEST_TERMS = 30_000, 30
 # An input is logged if its skewness is above this, and logging lessens it.
 SKEWED = 0.75
 # An indicator takes part in interactions only if this many rows are on its rarer side.
@@ -38,15 +48,45 @@ class Ladder(NamedTuple):
         return [self.top.of_degree(degree) for degree in self.degrees]
 
 
-def term_limit(problem: Problem, screened_rows: int) -> int:
-    """The most terms that a design may have. A fit costs about rows times terms squared."""
+class Bounds(NamedTuple):
+    """The most terms that a design may have, and its highest power as in `HIGHEST_POWER`."""
+
+    terms: int
+    powers: Mapping[int, int]
+
+
+def bounds_for(problem: Problem, screened_rows: int) -> Bounds:
+    unpenalised = isinstance(problem.penalty, Subset) or problem.penalty == NO_PENALTY
+    separates = unpenalised and not isinstance(problem.loss, Squared)
+    powers = HIGHEST_UNPENALISED_LOGISTIC_POWER if separates else HIGHEST_POWER
+    return Bounds(_term_limit(problem, screened_rows), powers)
+
+
+def _term_limit(problem: Problem, screened_rows: int) -> int:
+    """A fit costs about rows times terms squared."""
     if isinstance(problem.penalty, Subset):
-        return 60
+        return max(MAX_SUBSET_TERMS, 2 * int(values_of(problem.penalty.size or 0).max()))
     squared, ridge = isinstance(problem.loss, Squared), isinstance(problem.penalty, Ridge)
     screening, final = (1e10, 1e12) if squared else (4e8, 1e11)
     affordable = min(screening / screened_rows, final / problem.rows.count) ** 0.5
+    refitted = max(MAX_REFITTED_TERMS // max(refits(problem), 1), FEWEST_TERMS)
     most = MAX_TERMS if squared and ridge else MAX_TERMS // 4
-    return int(min(most, affordable) / max(problem.loss.outputs - 1, 1))
+    return int(min(most, affordable, refitted) / max(problem.loss.outputs - 1, 1))
+
+
+def input_ranks(linear: Choice, designer: Designer) -> Floats:
+    """(inputs,), highest for the input that moves the linear fit most."""
+    ranges = designer.ranges
+    effects = np.abs(linear.path.coef(linear.at)[:, 1:]).max(axis=0) * ranges.spread
+    if effects.all():
+        return effects
+    # The inputs that a sparse fit left out rank by correlation, and not by their order.
+    block = designer.rows.pick(sample_numbers(designer.rows.count, MEASURED_ROWS))
+    targets = linear.path.problem.loss.targets(block.y)
+    targets = targets - np.average(targets, axis=1, weights=block.counts, keepdims=True)
+    products = np.abs((targets * block.counts) @ (block.X - ranges.mean)).max(axis=0)
+    correlations = products / np.where(ranges.constant, np.inf, ranges.spread)
+    return np.argsort(np.lexsort((correlations, effects))).astype(float)
 
 
 def _skewness(values: Floats, weights: Floats) -> Floats:
@@ -61,7 +101,7 @@ def log_shifts(designer: Designer) -> Floats | None:
     eligible = (ranges.low >= 0) & ~ranges.two_valued & ~ranges.constant
     if not eligible.any():
         return None
-    block = designer.rows.pick(sample_numbers(designer.rows.count, 2_000))
+    block = designer.rows.pick(sample_numbers(designer.rows.count, MEASURED_ROWS))
     values, weights = block.X[:, eligible].astype(float), block.counts / block.counts.sum()
     # Zeros need a shift. It is a part of the input's own mean, so that units do not matter.
     shifts = np.where(ranges.low > 0, 0, ranges.mean / 10)[eligible]
@@ -94,11 +134,11 @@ def _strongest(
     return mixes
 
 
-def _curved(designer: Designer, strength: Floats, limit: int) -> list[Ladder]:
-    ranges, wanted = designer.ranges, designer.request.interactions
+def _curved(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder]:
+    ranges, wanted, limit = designer.ranges, designer.request.interactions, bounds.terms
     varied = ~ranges.constant
     numeric = np.count_nonzero(varied & ~ranges.two_valued & ~designer.encoding.indicator)
-    highest = min(HIGHEST_POWER.get(int(numeric), USUAL_POWER), max(designer.rows.count // 2, 2))
+    highest = min(bounds.powers.get(int(numeric), USUAL_POWER), max(designer.rows.count // 2, 2))
     share = (ranges.mean - ranges.low) / np.where(varied, ranges.high - ranges.low, 1)
     rare = ranges.two_valued & (np.minimum(share, 1 - share) * ranges.weight < MIN_INTERACTING_ROWS)
     usable = varied & ~rare
@@ -123,14 +163,14 @@ def _curved(designer: Designer, strength: Floats, limit: int) -> list[Ladder]:
     return ladders
 
 
-def curved_families(designer: Designer, strength: Floats, limit: int) -> list[Ladder]:
+def curved_families(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder]:
     """Everything but the plain linear design. `strength` ranks the inputs for interactions."""
     clamped = _clamped(designer)
-    ladders = _curved(clamped, strength, limit)
+    ladders = _curved(clamped, strength, bounds)
     shifts = log_shifts(designer) if designer.intercept == "free" else None
     if shifts is not None:
         logged = replace(clamped, log_shift=shifts)
-        ladders += [Ladder.of(logged.design(1)), *_curved(logged, strength, limit)]
+        ladders += [Ladder.of(logged.design(1)), *_curved(logged, strength, bounds)]
     return ladders
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.source import MemoryRows, scramble
+from snugfit.search.limits import USUAL_SPLITS
 from snugfit.search.splits import MAX_REFITS, Folds, Validation, partition, shuffled_fold
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed, unknown
@@ -23,6 +24,8 @@ MAX_STRATIFIED_ROWS = 1_000_000
 # Millions of rows are dealt to the folds in packets, which spares moving each one in memory.
 PACKET = 2_048
 MIN_PACKETS_PER_FOLD = 48
+# Splits that list their rows are held in memory: this many positions take a gigabyte.
+MAX_LISTED_ROWS = 2**27
 
 Scheme = tuple[Validation, list[Note]]
 
@@ -118,9 +121,12 @@ def _shuffled(data: Dataset, folds: int) -> Scheme:
     return _scheme(data, partition(cells.take, folds), f"{folds} stratified folds")
 
 
-def _require_few(splits: int) -> None:
-    if splits > MAX_REFITS:
-        raise SnugfitError(f"cv asks for more than the limit of {MAX_REFITS:,} splits. Use cv=10.")
+def _require_few(splits: int, most: int = MAX_REFITS) -> None:
+    if splits > most:
+        raise SnugfitError(
+            f"cv asks for more than the limit of {most:,} splits. Use cv=10, or cv='loo' for "
+            "ridge, which needs no refits."
+        )
 
 
 def _by_group(data: Dataset, cv: Groups) -> Scheme:
@@ -157,17 +163,19 @@ def _forward(times: Floats, folds: int) -> tuple[Folds, str]:
 
 
 def _pairs_of(cv: Any, data: Dataset) -> list[Any]:
+    most, declared = min(MAX_REFITS, max(MAX_LISTED_ROWS // data.given, USUAL_SPLITS)), 0
     if hasattr(cv, "split") and not isinstance(cv, bytes):
-        y = np.zeros(data.given)
+        X, y = np.empty((data.given, 1)), np.zeros(data.given)
         y[data.kept()] = _targets(data)
         try:
-            pairs = list(islice(cv.split(np.empty((data.given, 1)), y), MAX_REFITS + 1))
+            declared = cv.get_n_splits(X, y) if hasattr(cv, "get_n_splits") else 0
+            pairs = list(islice(cv.split(X, y), most + 1 if declared <= most else 1))
         except ValueError as error:
             raise SnugfitError(
                 f"The splitter given as cv failed: {error} For groups, use cv=sf.Groups(ids)."
             ) from error
     elif isinstance(cv, Iterable):
-        pairs = list(islice(cv, MAX_REFITS + 1))
+        pairs = list(islice(cv, most + 1))
     else:
         pairs = []
     if not pairs or not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
@@ -175,7 +183,7 @@ def _pairs_of(cv: Any, data: Dataset) -> list[Any]:
             "cv must be 'auto', 'loo', a number of folds, a list of (train, test) index pairs, a "
             f"splitter, sf.Groups, sf.TimeOrder or sf.Holdout, not {cv!r:.60}."
         )
-    _require_few(len(pairs))
+    _require_few(max(declared, len(pairs)), most)
     return pairs
 
 

@@ -10,6 +10,7 @@ from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.rules import criterion
 from snugfit.search.scoring import Scores, unscored
 from snugfit.search.splits import NOT_VALIDATED
+from snugfit.search.subset_designs import require_terms
 from snugfit.search.subset_logistic import LogisticSearcher
 from snugfit.search.subset_search import Found, Searcher
 from snugfit.search.subset_squares import SquaresSearcher
@@ -44,11 +45,7 @@ def _check_sizes(problem: Problem, design: Design, terms: int) -> None:
     sizes, rows = values_of(problem.penalty.size), problem.rows.count
     least, most, kept = int(sizes.min()), int(sizes.max()), int((design.factors[1:] == 0).sum())
     determined = rows - (design.intercept != "none")
-    if most > terms:
-        raise SnugfitError(
-            f"A subset of size {most:,} was asked for, but the model of degree {design.degree} has "
-            f"only {counted(terms, 'term')}. Lower the size, or raise the degree."
-        )
+    require_terms(most, design, terms)
     if most > determined:
         raise SnugfitError(
             f"A subset of size {most:,} was asked for, but {counted(rows, 'row')} can determine "

@@ -1,6 +1,7 @@
 """Checks on settings, where a number fixes one, a list searches it and None finds it."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,8 +11,10 @@ from snugfit.spec.errors import SnugfitError
 
 Setting: TypeAlias = float | Iterable[float] | None
 
-# Far more than any grid needs, yet few enough that their scores fit in memory.
+# Far more than any grid needs: degrees times the values listed for the penalty.
 MAX_CANDIDATES = 100_000
+# A list of factors has a number for each term, and a polynomial may have this many terms.
+MAX_LISTED = 1_000_000
 
 
 def checked(name: str, value: Any, *, whole: bool = False, most: float = np.inf) -> Any:
@@ -22,10 +25,8 @@ def checked(name: str, value: Any, *, whole: bool = False, most: float = np.inf)
     try:
         if isinstance(value, str | bytes | bool | dict):
             raise TypeError
-        if isinstance(value, range):
-            value = value[: MAX_CANDIDATES + 1]
         if isinstance(value, Iterable) and not isinstance(value, np.ndarray):
-            value = list(value)
+            value = list(islice(value, MAX_LISTED + 1))
         numbers = np.asarray(value, dtype=float)
         if numbers.ndim > 1:
             raise TypeError
@@ -33,8 +34,8 @@ def checked(name: str, value: Any, *, whole: bool = False, most: float = np.inf)
         raise SnugfitError(
             f"{name} must be a {kind} or a list of them, not {value!r:.60}."
         ) from None
-    if not 0 < numbers.size <= MAX_CANDIDATES:
-        amount = "no" if numbers.size == 0 else f"more than {MAX_CANDIDATES:,}"
+    if not 0 < numbers.size <= MAX_LISTED:
+        amount = "no" if numbers.size == 0 else f"more than {MAX_LISTED:,}"
         raise SnugfitError(f"{name} lists {amount} values. Give a few, or leave it out.")
     valid = (numbers >= 0) & (numbers <= min(most, 1e300))
     if whole:

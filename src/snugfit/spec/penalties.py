@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from math import prod
 from typing import Any, TypeAlias
 
 from snugfit.spec.errors import SnugfitError, unknown
@@ -142,6 +143,12 @@ PENALTIES: dict[str, Penalty] = {
     "subset": Subset(),
     "none": NO_PENALTY,
 }
+
+
+def listed_candidates(penalty: Penalty) -> int:
+    """How many combinations of settings a penalty lists. A range to be found counts as one."""
+    settings = (getattr(penalty, name, None) for name in ("lam", "budget", "mix", "size"))
+    return prod(len(setting) for setting in settings if isinstance(setting, tuple))
 
 
 def as_penalty(given: object) -> Penalty:

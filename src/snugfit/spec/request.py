@@ -5,8 +5,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from snugfit.spec.errors import SnugfitError, unknown
-from snugfit.spec.numbers import checked
-from snugfit.spec.penalties import Penalty, Ridge, as_penalty, penalty_name
+from snugfit.spec.numbers import MAX_CANDIDATES, checked
+from snugfit.spec.penalties import Penalty, Ridge, as_penalty, listed_candidates, penalty_name
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
 # No data set tells higher powers apart in float64.
@@ -61,6 +61,11 @@ class Request:
             raise SnugfitError(
                 f"Gradient descent needs a smooth cost, and penalty={penalty_name(self.penalty)!r} "
                 "does not give one. Use ridge or no penalty, or leave the solver out."
+            )
+        if (count := len(self.degrees or [1]) * listed_candidates(self.penalty)) > MAX_CANDIDATES:
+            raise SnugfitError(
+                f"The degrees and the penalty's values make {count:,} candidates, and the limit is "
+                f"{MAX_CANDIDATES:,}. List fewer, or leave a setting out to have it found."
             )
 
     @property
