@@ -1,7 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# scikit-learn skips one of its estimator checks unless SciPy is imported with this.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

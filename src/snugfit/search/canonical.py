@@ -16,7 +16,7 @@ from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Problem
 from snugfit.search.summaries import augmented, moments
 from snugfit.solvers.dual import from_kernel
-from snugfit.solvers.ridge import from_factor, whiten_columns
+from snugfit.solvers.ridge import Spectrum, from_factor, whiten_columns
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.terms.design import Design
 
@@ -49,18 +49,20 @@ def live_terms(l2: Floats) -> int:
     return int(np.count_nonzero(l2[1:] < np.inf))
 
 
+def _some_directions(spectrum: Spectrum) -> tuple[Floats, Floats]:
+    """With nothing to fit, one idle direction spares every solver a special case."""
+    if len(spectrum.roughness) == 0:
+        return np.zeros((len(spectrum.directions), 1)), np.ones(1)
+    return spectrum.directions, spectrum.roughness
+
+
 def canonical(problem: Problem, design: Design, least_lam: float | None) -> Canonical:
     """`least_lam` is as in `LeastSquares.spectrum`."""
     if is_wide(problem, design):
-        wide = WideColumns(problem, design).canonical(least_lam)
-        if len(wide.roughness):
-            return wide
+        return WideColumns(problem, design).canonical(least_lam)
     squares = LeastSquares(problem.rows, design, 0.0)
     spectrum = squares.spectrum(design, least_lam)
-    basis, directions, roughness = design.basis, spectrum.directions, spectrum.roughness
-    if len(roughness) == 0:
-        # With nothing to fit, one idle direction spares every solver a special case.
-        directions, roughness = np.zeros((design.width, 1)), np.ones(1)
+    basis, (directions, roughness) = design.basis, _some_directions(spectrum)
     rows = MappedRows(problem.rows, lambda X: basis.evaluate(X) @ directions, directions.shape[1])
     return Canonical(
         rows.cached(),
@@ -118,7 +120,7 @@ class WideColumns:
         l2, offsets = np.concatenate(weights), self.design.offsets * np.linalg.norm(self.root)
         free_units, free_whiten, _ = whiten_columns(np.hstack(free_parts), offsets[l2 == 0])
         units, roughness, accurate_from = from_kernel(kernel, free_units)
-        if least_lam is not None and least_lam < accurate_from and len(roughness):
+        if len(roughness) == 0 or (least_lam is not None and least_lam < accurate_from):
             return self._from_rows(l2, offsets)
         count, inverse_l2 = free_units.shape[1], 1 / np.where(l2 == 0, np.inf, l2)
 
@@ -135,10 +137,9 @@ class WideColumns:
     def _from_rows(self, l2: Floats, offsets: Floats) -> Canonical:
         """The slow route, which keeps the digits that the kernel would lose."""
         matrix = augmented(self.design.basis, self.block, 0.0)
-        spectrum = from_factor(matrix, l2, offsets)
-        directions = spectrum.directions
+        directions, roughness = _some_directions(from_factor(matrix, l2, offsets))
         rows = self._as_rows(matrix[:, :-1] @ directions)
-        return Canonical(rows, spectrum.roughness, lambda c: c @ directions.T, live_terms(l2))
+        return Canonical(rows, roughness, lambda c: c @ directions.T, live_terms(l2))
 
     def _as_rows(self, units: Floats) -> Rows:
         block = self.block

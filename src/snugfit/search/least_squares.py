@@ -14,13 +14,17 @@ from snugfit.terms.design import Design
 
 # A sum of squares found from cross-products must keep this much relative accuracy.
 SQUARES_ACCURACY = 1e-8
+# On so few rows a QR costs little, so an unpenalised fit keeps every digit that a table prints.
+FEW_ROWS, FULL_ACCURACY = 2_000, 1e-12
 
 
-def keeps_digits(gram: Floats, coefs: Floats, squares: Floats) -> bool:
+def keeps_digits(
+    gram: Floats, coefs: Floats, squares: Floats, accuracy: float = SQUARES_ACCURACY
+) -> bool:
     """Whether the residual squares of coefs (fits, width) survive their cancellation."""
     norms = np.sqrt(gram.diagonal())
     size = (np.abs(coefs) @ norms[:-1] + norms[-1]) ** 2
-    return bool((EPSILON * size <= SQUARES_ACCURACY * squares).all())
+    return bool((EPSILON * size <= accuracy * squares).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,10 @@ class LeastSquares:
     def weight(self) -> float:
         return float(self.grams.whole[0, 0])
 
+    @property
+    def _few(self) -> bool:
+        return self.rows.count <= FEW_ROWS and self.top.width <= 64
+
     @cached_property
     def l2(self) -> Floats:
         """The penalty's weights on the columns of `top`, learned from every row."""
@@ -71,7 +79,10 @@ class LeastSquares:
             fast = from_gram(gram, l2)
             if fast is not None and (least_lam is None or least_lam >= fast.least_lam):
                 lam = np.array([max(least_lam or 0.0, fast.least_lam)])
-                if split != WHOLE or keeps_digits(gram, fast.coef(lam), fast.residual_squares(lam)):
+                wanted = FULL_ACCURACY if self._few and least_lam == 0 else SQUARES_ACCURACY
+                if split != WHOLE or keeps_digits(
+                    gram, fast.coef(lam), fast.residual_squares(lam), wanted
+                ):
                     return fast
         factor = self._factor(split)
         if width < self.top.width:
@@ -101,7 +112,7 @@ class LeastSquares:
 
     @cached_property
     def _whole_factor(self) -> Floats:
-        factor = well_conditioned_factor(self.grams.whole)
+        factor = None if self._few else well_conditioned_factor(self.grams.whole)
         return self.factors.whole if factor is None else factor
 
     def _factor(self, split: int) -> Floats:

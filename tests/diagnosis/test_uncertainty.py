@@ -1,0 +1,121 @@
+"""Standard errors, importance and prediction intervals."""
+
+import numpy as np
+import pytest
+import reference as ref
+from numpy.testing import assert_allclose
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
+
+import snugfit as sf
+
+PLAIN = {"degree": 1, "penalty": None}
+
+
+def test_nist_standard_errors(shared):
+    for known in ref.answers(shared / "data/nist/certified.json")["sets"].values():
+        model = {"degree": known["degree"], "intercept": known["intercept"], "penalty": None}
+        errors = sf.fit(shared / "data/nist" / known["file"], "y", **model).summary()["stderr"]
+        expected = np.array(known["standard_deviations"], dtype=float)
+        assert_allclose(
+            errors[-len(expected) :], expected, rtol=1e-10, atol=1e-8 * (not expected.any())
+        )
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "columns", "degree", "entry"),
+    [
+        ("islr/Auto", "mpg", ["horsepower"], 2, ("Auto", "degree_2")),
+        ("islr/Default", "default", None, 1, ("Default", "all_three_table_4_3")),
+        (
+            "esl/saheart",
+            "chd",
+            ["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"],
+            1,
+            ("saheart", "logistic_table_4_2"),
+        ),
+    ],
+)
+def test_published_tables(shared, file, target, columns, degree, entry):
+    known = ref.answers(shared / "data" / file.split("/")[0] / "answers.json")[entry[0]][entry[1]]
+    fit = sf.fit(shared / f"data/{file}.csv", target, columns=columns, degree=degree, penalty=None)
+    table = fit.summary()
+    names = [term.replace("=Present", "").replace("=", "") for term in table["term"]]
+    order = [names.index(term) for term in known["terms"]]
+    assert_allclose(table["coef"][order], known["coefficients"]["computed"], rtol=1e-8)
+    assert_allclose(table["stderr"][order], known["standard_errors"]["computed"], rtol=1e-8)
+
+
+def test_prostate_standard_errors(shared):
+    known = ref.answers(shared / "data/esl/answers.json")["prostate"]["least_squares_table_3_2"]
+    table = ref.read_csv(shared / "data/esl/prostate.csv")
+    X, train = ref.columns(table, table.dtype.names[:8]), table["train"] == "T"
+    Z = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+    errors = sf.fit(Z[train], table["lpsa"][train], **PLAIN).summary()["stderr"]
+    assert_allclose(errors, known["standard_errors"]["computed"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_penalised_standard_errors_are_the_spread_over_samples(classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(1, 2, size=(400, 2))
+    scores = X @ [[0.5, 0, -0.3], [0, 0.4, 0]]
+
+    def fit():
+        y = (
+            (scores + rng.gumbel(size=scores.shape))[:, :classes].argmax(axis=1)
+            if classes
+            else rng.normal(scores[:, 0])
+        )
+        return sf.fit(
+            X, y, degree=1, penalty=sf.Ridge(8), task="classification" if classes else "auto"
+        )
+
+    tables = [fit().summary() for _ in range(150)]
+    spread = np.std([table["coef"] for table in tables], axis=0)
+    assert_allclose(np.mean([table["stderr"] for table in tables], axis=0), spread, rtol=0.2)
+    assert "not confidence intervals" in tables[0].caption
+
+
+def test_selection_claims_no_standard_errors():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 6))
+    table = sf.fit(X, 3 * X[:, 0] + rng.normal(size=100), degree=1, penalty=sf.Lasso(60)).summary()
+    assert np.isnan(table["stderr"]).all()
+    assert table["kept"].tolist() == [1, 1, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_importance_is_in_the_targets_units(degree):
+    X = np.random.default_rng(0).normal(size=(3000, 3)) * [1, 100, 1]
+    table = sf.fit(X, X @ [1, 0.02, 0], degree=degree).importance()
+    assert table["column"].tolist() == ["x1", "x0", "x2"]
+    assert_allclose(table["importance"], [2, 1, 0], atol=0.1)
+
+
+@pytest.mark.parametrize("noise", ["even", "step", "ramp"])
+def test_intervals_cover_in_the_quiet_and_the_noisy_half(noise, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (12_000, 3))
+    spread = {"even": 1, "step": np.where(X[:, 1] > 0, 1.5, 0.3), "ramp": 1.05 + 0.95 * X[:, 1]}
+    y = rng.normal(2 * X[:, 0], spread[noise])
+    sf.fit(X[:2000], y[:2000]).save(tmp_path / "model.json")
+    low, high = sf.load(tmp_path / "model.json").predict_interval(X[2000:]).T
+    covered, noisy = (low <= y[2000:]) & (y[2000:] <= high), X[2000:, 1] > 0
+    assert 0.88 <= covered.mean() <= 0.92
+    assert min(covered[noisy].mean(), covered[~noisy].mean()) >= 0.85
+    assert max(covered[noisy].mean(), covered[~noisy].mean()) <= 0.95
+
+
+def test_scores_match_scikit_learns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2)).round()
+    y = X[:, 0] > rng.logistic(size=400)
+    fit = sf.fit(X[:200], y[:200], degree=1, cv=sf.Holdout(X[200:], y[200:]))
+    chances, held = fit.predict_proba(X[200:])[:, 1], y[200:]
+    expected = (
+        log_loss(held, chances),
+        accuracy_score(held, chances > 0.5),
+        roc_auc_score(held, chances),
+    )
+    assert fit.score(X[200:], held)[1:] == pytest.approx(expected)
+    assert (fit.cv_error, fit.accuracy, fit.auc) == pytest.approx(expected)

@@ -1,0 +1,86 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import snugfit as sf
+
+
+@parametrize_with_checks([sf.Regressor(), sf.Classifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.normal(size=200), "shop": rng.choice(list("abc"), 200)})
+    return frame, frame["size"] ** 2 + (frame["shop"] == "b") + rng.normal(0, 0.1, 200)
+
+
+def test_frames_with_categories_in_a_grid_search(table):
+    search = GridSearchCV(sf.Regressor(), {"degree": [1, 2], "penalty": [sf.Ridge(0.1)]}).fit(
+        *table
+    )
+    best = search.best_estimator_
+    assert best.feature_names_in_.tolist() == ["size", "shop"]
+    assert best.coef_[best.terms_.index("size^2")] == pytest.approx(1, abs=0.05)
+    assert clone(best).get_params() == best.get_params()
+
+
+def test_a_classifier_in_a_pipeline(table):
+    X, labels = table[0][["size"]], np.where(table[1] > 1, "high", "low")
+    pipeline = make_pipeline(StandardScaler(), sf.Classifier())
+    assert cross_val_score(pipeline, X, labels, scoring="roc_auc").mean() > 0.75
+    assert pipeline.fit(X, labels).classes_.tolist() == ["high", "low"]
+
+
+def test_groups_and_weights_reach_the_fit(table):
+    groups, weights = np.arange(200) // 10, np.linspace(1, 3, 200)
+    splits = list(GroupKFold(4).split(*table, groups))
+    for given, same in (4, sf.Groups(groups, 4)), (GroupKFold(4), splits):
+        estimator = sf.Regressor(degree=2, cv=given).fit(*table, weights, groups)
+        assert (
+            estimator.result_.cv_error
+            == sf.fit(*table, degree=2, cv=same, weights=weights).cv_error
+        )
+
+
+def test_a_pickle_carries_results_but_no_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    estimator = sf.Regressor(degree=1).fit(X, X[:, 0] + rng.normal(size=5000))
+    data = pickle.dumps(estimator)
+    assert len(data) < 30_000
+    assert X[7, 1].tobytes() not in data
+    result = pickle.loads(data).result_
+    assert result.verdict == "good"
+    assert_allclose(result.predict_interval(X), estimator.result_.predict_interval(X))
+    with pytest.raises(sf.SnugfitError, match="training rows"):
+        result.learning_curve()
+
+
+def run_python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+
+
+def test_a_missing_extra_is_named():
+    ran = run_python("import sys; sys.modules['sklearn'] = None; import snugfit; snugfit.Regressor")
+    assert "SnugfitError: sf.Regressor and sf.Classifier need scikit-learn" in ran.stderr
+
+
+def test_a_ridge_fit_loads_no_heavy_library():
+    ran = run_python(
+        "import sys, snugfit; print(snugfit.fit([1, 2, 3, 5, 8, 9], [2, 4, 5, 9, 17, 18]).degree);"
+        "print(*{'numba', 'matplotlib', 'sklearn', 'pandas', 'polars', 'dask'} & set(sys.modules))"
+    )
+    assert ran.stdout.split() == ["1"]
