@@ -24,7 +24,6 @@ HIGHEST_POWER = {1: 15, 2: 12}
 USUAL_POWER = 3
 # With no penalty to hold them, higher powers separate the classes, and are slow to get there.
 HIGHEST_UNPENALISED_LOGISTIC_POWER = {1: 5}
-MAX_SUBSET_TERMS = 60
 # With hundreds of splits, terms times splits stay within this, down to the second number of terms.
 MAX_REFITTED_TERMS, FEWEST_TERMS = 30_000, 30
 # An input is logged if its skewness is above this, and logging lessens it.
@@ -59,13 +58,13 @@ def bounds_for(problem: Problem, screened_rows: int) -> Bounds:
     unpenalised = isinstance(problem.penalty, Subset) or problem.penalty == NO_PENALTY
     separates = unpenalised and not isinstance(problem.loss, Squared)
     powers = HIGHEST_UNPENALISED_LOGISTIC_POWER if separates else HIGHEST_POWER
-    return Bounds(_term_limit(problem, screened_rows), powers)
+    # A subset of a given size needs terms to choose from, whatever they cost.
+    size = int(values_of(getattr(problem.penalty, "size", None) or 0).max())
+    return Bounds(max(_term_limit(problem, screened_rows), 2 * size), powers)
 
 
 def _term_limit(problem: Problem, screened_rows: int) -> int:
     """A fit costs about rows times terms squared."""
-    if isinstance(problem.penalty, Subset):
-        return max(MAX_SUBSET_TERMS, 2 * int(values_of(problem.penalty.size or 0).max()))
     squared, ridge = isinstance(problem.loss, Squared), isinstance(problem.penalty, Ridge)
     screening, final = (1e10, 1e12) if squared else (4e8, 1e11)
     affordable = min(screening / screened_rows, final / problem.rows.count) ** 0.5

@@ -29,6 +29,10 @@ FEW_SIZES = 24
 # Otherwise it grows from the first number until it reaches past the best by the second.
 FIRST_SIZES = 7
 MARGIN = 5
+# The default search has many curved designs to try. Each ends its range sooner if its fits are
+# logistic, and never takes more terms than this share of the rows.
+CURVED_LOGISTIC_MARGIN = 3
+CURVED_ROWS_SHARE = 1 / 3
 
 
 def subset_path(problem: Problem, design: Design, most_terms: int | None = None) -> Path:
@@ -75,8 +79,12 @@ class SubsetPath(Path):
         free, spare_rows = len(searcher.pool.free), self.problem.rows.count - self.kept
         # Among more terms than rows, half as many as the rows can already imitate any target.
         limit = free if free < spare_rows - 1 else max(spare_rows // 2, 0)
+        margin = MARGIN
+        if searcher.curved:
+            limit = min(limit, max(int(CURVED_ROWS_SHARE * spare_rows), FIRST_SIZES))
+            margin = MARGIN if self.squared else CURVED_LOGISTIC_MARGIN
         every = self.squared and limit <= FEW_SIZES
-        top, margin = (limit, limit) if every else (min(FIRST_SIZES, limit), MARGIN)
+        top, margin = (limit, limit) if every else (min(FIRST_SIZES, limit), margin)
         while True:
             best = self._adopt(searcher.search(np.arange(top + 1)))
             if top == limit or best + margin <= top:

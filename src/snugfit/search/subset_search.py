@@ -35,6 +35,11 @@ class Searcher(ABC):
     # What was taken off the target, and must be given back to the intercept.
     shift = 0.0
 
+    @property
+    def curved(self) -> bool:
+        """Whether this is one of the default search's many designs, which alone clamp inputs."""
+        return self.design.basis.variables.bounds is not None
+
     @abstractmethod
     def search(self, sizes: Ints) -> Found:
         """The local search."""

@@ -127,8 +127,7 @@ class SquaresSearcher(Searcher):
         self.route = route = _route_for(problem, design)
         self.pool = pool_of(design, *moments(route.sums, route.squares))
         self.shift = problem.y_shift(design)
-        # Only the default search clamps its inputs.
-        self.effort = 1.0 if design.basis.variables.bounds is None else CURVED_SHARE
+        self.effort = CURVED_SHARE if self.curved else 1.0
         self.offsets = np.abs(np.append(design.offsets, self.shift)) * route.sums[0] ** 0.5
 
     def _start(self, squares: Squares, sizes: Ints) -> SubsetSearch:
