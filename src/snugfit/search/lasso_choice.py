@@ -8,6 +8,7 @@ from snugfit.search.lasso_summaries import SummaryRoute
 from snugfit.search.path import Problem
 from snugfit.solvers.losses import Squared
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
 from snugfit.terms.designer import MAX_CELLS
 
@@ -26,10 +27,17 @@ def route_for(problem: Problem, design: Design) -> Route:
     return (SummaryRoute if isinstance(problem.loss, Squared) else PassRoute)(problem, design)
 
 
+def is_lone_fit(problem: Problem) -> bool:
+    """Whether there is one given penalty, and no split to fit."""
+    lam = getattr(problem.penalty, "lam", None)
+    return not problem.validation.folds.count and lam is not None and len(values_of(lam)) == 1
+
+
 def _by_rows(problem: Problem, design: Design) -> bool:
     rows, classes = problem.rows, not isinstance(problem.loss, Squared)
     count, cells = design.width * problem.loss.outputs, design.width * rows.count
-    enough = min(rows.count / ROWS_PER_COEFFICIENT[classes], MAX_BY_ROWS)
+    # A lone fit uses the products once, so it needs as many rows as classes do.
+    enough = min(rows.count / ROWS_PER_COEFFICIENT[classes or is_lone_fit(problem)], MAX_BY_ROWS)
     pays = count <= max(FEW_COEFFICIENTS[classes], enough)
     if isinstance(rows, MemoryRows) and stays_sparse(design.basis, rows.block.X):
         return pays and rows.block.X.nnz > SPARSE_FILL * cells

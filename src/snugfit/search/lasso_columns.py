@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import stack
-from snugfit.rows.threads import check_interrupt, in_order, own_threads
+from snugfit.rows.threads import in_order, own_threads
 from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
 from snugfit.search.path import Problem
 from snugfit.search.scoring import Scores, fold_scores, scores_of, tally, unscored
@@ -14,15 +14,14 @@ from snugfit.search.splits import WHOLE
 from snugfit.search.summaries import moments
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.restricted import Training
-from snugfit.solvers.working_set import Chain, Wave, Wide, advance
+from snugfit.solvers.team import Team
+from snugfit.solvers.working_set import Chain, Wave, Wide
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from snugfit.terms.basis import Basis
 from snugfit.terms.design import Design
 
-# The most splits that share one thread and one matrix product. Sparse products gain nothing
-# by it, and above MAX_TEAM_RANK the splits' Hessians would take more memory than it is worth.
+# The most splits that share one thread and one matrix product. Sparse products gain nothing.
 TEAM = 6
-MAX_TEAM_RANK = 1000
 # Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
 TILE_CELLS = 2**18
 MIN_TILE_ROWS = 32
@@ -77,7 +76,7 @@ class ColumnRoute(Route):
         return coefs
 
     def _teams(self, count: int) -> list[Ints]:
-        if is_sparse(self.terms) or min(self.terms.shape) > MAX_TEAM_RANK:
+        if is_sparse(self.terms):
             return np.array_split(np.arange(count), count)
         with own_threads() as workers:
             rounds = -(-count // (TEAM * workers))
@@ -122,11 +121,9 @@ class ColumnRoute(Route):
         }
         pieces: dict[Chain, list[_Piece]] = {each: [] for each in chains}
         slopes = {}
-        while busy := [each for each in chains if len(each.lams)]:
-            check_interrupt()
-            for each, wave in zip(busy, advance(busy), strict=True):
-                pieces[each].append(self._piece(wave, each.training.weights, chains[each]))
-                slopes[each] = wave.slope
+        for each, wave in Team(list(chains)).waves():
+            pieces[each].append(self._piece(wave, each.training.weights, chains[each]))
+            slopes[each] = wave.slope
         return list(pieces.values()), slopes[list(chains)[-1]]
 
     def _test_weights(self, split: int) -> Floats:

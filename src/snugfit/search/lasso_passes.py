@@ -30,6 +30,8 @@ MIN_PASS_SCORES = 40_000
 # Streamed rows start from the path of a sample of this many cells, with this tolerance.
 SAMPLE_CELLS = 2**23
 SAMPLE_TOLERANCE = 1e-4
+# With this few coefficients and splits, a Hessian for each split repays its cost.
+FEW = 32
 NO_FITS = np.empty(0, dtype=np.intp)
 
 
@@ -108,7 +110,8 @@ class PassRoute(Route):
         splits, tolerances = np.repeat(job.splits, count), np.repeat(job.tolerances, count)
         shares = self.weights[splits] / self.weights[WHOLE]
         lams = np.outer(self.shares(job), job.lams).ravel() / shares
-        rough = True
+        own = starts.shape[-1] <= FEW and shape[0] <= FEW and not self.streamed
+        rough = not own
         by_output = -1, self.problem.loss.outputs, self.design.width
 
         def evaluate(fits: Ints, coefs: Floats) -> Evaluation:
@@ -129,7 +132,7 @@ class PassRoute(Route):
             return found * (self.weights[WHOLE] / self.weights[on])[:, None, None] + floor
 
         fits, near = np.arange(len(lams)), np.tile(_circles(job.lams), shape[0])
-        circles = np.array([near, near * shape[0] + fits // count, fits])
+        circles = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
         propose = SharedHessians(hessians, circles, lams, job.penalties)
         coefs = starts.reshape(len(lams), -1)
         found, met = minimise(Method(evaluate, propose), coefs, lams, job.penalties)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.search.lasso_choice import route_for
+from snugfit.search.lasso_choice import is_lone_fit, route_for
 from snugfit.search.lasso_columns import ColumnRoute
 from snugfit.search.lasso_dof import Freedom
+from snugfit.search.lasso_polish import polished
 from snugfit.search.lasso_range import budget_lam, top_lam, widen
-from snugfit.search.lasso_routes import Job, Route, Stretch
+from snugfit.search.lasso_routes import FINAL, Job, Route, Stretch
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.separation import separates, separating_terms
 from snugfit.search.splits import WHOLE
@@ -22,16 +23,17 @@ from snugfit.spec.penalties import ElasticNet, Lasso, Ridge
 from snugfit.terms.design import Design
 from snugfit.terms.monomials import term_name
 
-# Tolerances. The chosen fit gets FINAL. Fits that are only compared get more as data grows, within
-# COMPARED, and never more than NOISE_SHARE of the noise in a slope.
-FINAL = 1e-10
-COMPARED = 1e-6, 1e-4
+# Tolerances. Fits that are only compared get more as data grows, within COMPARED, and never more
+# than NOISE_SHARE of the noise in a slope.
+COMPARED = 3e-6, 1e-4
 COMPARED_PER_CELL = 1e-10
 NOISE_SHARE = 0.015
 # The path on every row is shown, so it is this much closer than the folds'.
 SHOWN = 0.1
 # The worst of this many coefficients is several times the typical one, so folds get some slack.
-MANY_COEFFICIENTS, SLACK = 20_000, 3.0
+MANY_COEFFICIENTS, SLACK = 2_000, 4.0
+# A full solution that moves the loss by this share of the first shows the compared fits were off.
+MOVED = 1e-3
 
 UNFINISHED = (
     "The fit at lam={:.3g} did not meet its optimality test, so its coefficients may be far from "
@@ -40,6 +42,10 @@ UNFINISHED = (
 OTHERS_UNFINISHED = (
     "Some fits at lam={:.3g} or below did not meet their optimality test, so the errors shown "
     "there may be inexact. "
+)
+ROUGH = (
+    "The terms are so nearly dependent that the errors shown at lam={:.3g} and below are inexact, "
+    "though the chosen fit was then solved in full. "
 )
 REMEDY = "Raise lam, lower the degree, standardise, or drop columns that nearly repeat others."
 SEPARATED = (
@@ -75,6 +81,10 @@ class _Place(NamedTuple):
         return self.stretch.coefs[self.row]
 
     @property
+    def loss(self) -> float:
+        return float(self.stretch.losses[self.row])
+
+    @property
     def met(self) -> Bools:
         return self.stretch.met[self.row]
 
@@ -92,6 +102,8 @@ class LassoPath(Path):
         self.route = route
         self._final: dict[int, Stretch] = {}
         mixes = values_of(0 if isinstance(penalty, Ridge) else penalty.mix)
+        # A lone fit is solved in full at once. Classes need a rough one too, to detect separation.
+        self._direct = route.test.squared and is_lone_fit(route.problem)
         self._places = [place for mix in mixes for place in self._trace(mix, penalty)]
         mixes, lams, losses, error, se = np.transpose([place.summary() for place in self._places])
         coefs = self.coefs()
@@ -122,8 +134,8 @@ class LassoPath(Path):
             stretch = self._extend(penalties, lams[::-1].copy(), None)
             return [_Place(mix, stretch, len(lams) - 1 - row) for row in rows.tolist()]
         top = top_lam(route, penalties, solve)
-        stretches = widen(route, penalties, top, partial(self._extend, penalties))
-        return [_Place(mix, each, row) for each in stretches for row in range(len(each.lams))]
+        found = widen(route, penalties, top, partial(self._extend, penalties))
+        return [_Place(mix, *place) for place in found]
 
     def _extend(self, penalties: Penalties, lams: Floats, before: Stretch | None) -> Stretch:
         """Fit and score every split at these penalties."""
@@ -145,10 +157,13 @@ class LassoPath(Path):
         return stretch._replace(scores=self.score_by_rows(self._shaped(coefs)))
 
     def _tolerances(self, splits: Ints) -> Floats:
+        if self._direct:
+            return np.array([FINAL])
         count = self.problem.rows.count
         by_size = np.clip(COMPARED_PER_CELL * count * self.design.width, *COMPARED)
         slack = SLACK if self.design.width > MANY_COEFFICIENTS else 1.0
-        return min(by_size, NOISE_SHARE / count**0.5) * np.where(splits == WHOLE, SHOWN, slack)
+        tolerance = min(by_size, NOISE_SHARE / count**0.5)
+        return np.maximum(tolerance * np.where(splits == WHOLE, SHOWN, slack), COMPARED[0])
 
     def _whole(self, penalties: Penalties, lam: float, start: Floats) -> Stretch:
         """One fit on every row, to full accuracy."""
@@ -175,15 +190,20 @@ class LassoPath(Path):
         self._finished(index)
 
     def _finished(self, index: int) -> _Place:
-        mix, stretch, row = place = self._places[index]
-        if self.route.exact:
+        place = self._places[index]
+        if self.route.exact or self._direct:
             return place
         if index not in self._final:
-            final = self._whole(self._penalties(mix), stretch.lams[row], place.coef)
+            penalties = self._penalties(place.mix)
+            final = self._whole(penalties, place.lam, place.coef)
+            # Rounding may deny the last digits to a fit that has met the path's own test.
+            final = polished(
+                self.route, penalties, final._replace(met=final.met | place.met[WHOLE])
+            )
             self.candidates.size[index] = self._sizes(self._shaped(final.coefs[0]))
             self.candidates.train_error[index] = self._mean_errors(final.losses)[0]
             self._final[index] = final
-        return _Place(mix, self._final[index], 0)
+        return _Place(place.mix, self._final[index], 0)
 
     def coef(self, index: int) -> Floats:
         return self._shaped(self._finished(index).coef)
@@ -199,8 +219,14 @@ class LassoPath(Path):
         place = self._places[index]
         if names := self._separating(index):
             return [Note(SEPARATED.format(listed(names, most=5)), doubt=True)]
-        if not (self._finished(index).met[WHOLE] or place.met[WHOLE]):
+        final = self._finished(index)
+        if not final.met[WHOLE]:
             return [Note(UNFINISHED.format(place.lam) + REMEDY, doubt=True)]
+        if (
+            len(self._places) > 1
+            and abs(final.loss - place.loss) > MOVED * self.route.test.null_loss
+        ):
+            return [Note(ROUGH.format(place.lam) + REMEDY, doubt=True)]
         if missed := [each.lam for each in self._places if not each.met.all()]:
             return [Note(OTHERS_UNFINISHED.format(max(missed)) + REMEDY, doubt=not place.met.all())]
         return ()

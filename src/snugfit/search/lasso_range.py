@@ -1,6 +1,6 @@
 """Find the range of penalties for an elastic net: from no terms at all to past the best fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,6 +18,9 @@ DEPTH = 1e-9
 # Errors that differ by this share are the same. They may be so at the top too, which is no end.
 FLAT = 1e-5
 FLAT_DEPTH = 1e-4
+# Beyond the minimum and MARGIN more penalties, an end that moves by less than this is not shown.
+VISIBLE = 5e-3
+MARGIN = 5
 # The minimum is passed when a penalty this much smaller is worse by a standard error.
 PAST = 0.5
 # Where fits are dear, it is also passed when no penalty down to this much smaller is better.
@@ -73,32 +76,38 @@ def budget_lam(route: Route, penalties: Penalties, budget: float, solve: Solve) 
     return float(np.exp(bottom))
 
 
-def widen(route: Route, penalties: Penalties, top: float, extend: Extend) -> Iterator[Stretch]:
-    """Yield stretches from `top` down, until the minimum is inside them or nothing can change."""
+def widen(
+    route: Route, penalties: Penalties, top: float, extend: Extend
+) -> list[tuple[Stretch, int]]:
+    """The penalties worth showing from `top` down, each as a stretch and a row of it."""
     if top == 0:
-        yield extend(np.ones(1), None)
-        return
+        return [(extend(np.ones(1), None), 0)]
     problem = route.problem
     bottom = DEPTH * min(reaches(route, penalties).min(), top)
     validated = problem.validation.kind != "none" and problem.rule not in ("aic", "bic")
     stretches: list[Stretch] = []
-    shown, flat = 0, False
+    flat = False
     while True:
         before = stretches[-1] if stretches else None
         steps = COARSE_STEPS if flat or not penalties.l1.any() else STEPS
         powers = (np.arange(round(route.decades * steps)) + (before is not None)) / steps
         stretches.append(last := extend((before.lams[-1] if before else top) / 10**powers, before))
         errors = np.concatenate([_errors(each, validated) for each in stretches])
-        # A flat stretch is shown only if the error moves again after it.
-        if not before or not _is_flat(errors[-1 - len(last.lams) :]):
-            yield from stretches[shown:]
-            shown = len(stretches)
         flat = _is_flat(errors[-1 - steps // 2 :]) and last.lams[-1] < FLAT_DEPTH * top
         if last.lams[-1] < bottom or not last.met[-1].all() or _saturated(route, stretches):
-            return
+            break
         ended = flat and not _may_move_again(route, last)
         if (ended or _is_past(route, stretches, validated)) and not _holds_back(route, last):
-            return
+            break
+    places = [(each, row) for each in stretches for row in range(len(each.lams))]
+    return places[: _worth_showing(errors, VISIBLE if validated else FLAT)]
+
+
+def _worth_showing(errors: Floats, visible: float) -> int:
+    """How many of these errors it takes to pass their minimum and to come to rest."""
+    best = np.argmax(errors <= (1 + FLAT) * errors.min())
+    moving = np.flatnonzero(np.abs(errors - errors[-1]) > visible * errors[-1])
+    return int(max(best + MARGIN, moving.max(initial=0) + 1)) + 1
 
 
 def _errors(stretch: Stretch, validated: bool) -> Floats:

@@ -5,6 +5,7 @@ Coefficients here are flat: a design's (outputs, width), output by output.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,13 @@ from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import Penalties, Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.terms.design import Design
+
+# The tolerance of the chosen fit.
+FINAL = 1e-10
+# A tolerance of more than this share of a term's penalty cannot tell whether the term belongs.
+BLURRED = 1e-3
+# Such fits are redone by QR, if they have at most this many coefficients.
+MAX_QR_WIDTH = 200
 
 
 class Job(NamedTuple):
@@ -71,11 +79,10 @@ class Totals(NamedTuple):
 class Route(ABC):
     """decades : how far a stretch of an automatic range should run.
     exact : whether fits are as accurate as they can be, whatever the job's tolerance.
-    delicate : whether some terms are very nearly sums of others, as high powers are.
     """
 
     decades: float
-    exact = delicate = False
+    exact = False
 
     def __init__(self, problem: Problem, design: Design, totals: Totals) -> None:
         self.problem, self.design, self.weights = problem, design, totals.weights
@@ -93,15 +100,28 @@ class Route(ABC):
         if design.intercept == "free":
             self.start[:: design.width] = totals.targets if squared else _log_odds(totals.targets)
 
+    @cached_property
+    def delicate(self) -> bool:
+        """Whether some terms are known to be very nearly sums of others, as high powers are."""
+        return False
+
     def shares(self, job: Job) -> Floats:
         """What each split's lam is multiplied by: its share of the weight, except in ridge."""
         if not job.penalties.l1.any():
             return np.ones(len(job.splits))
         return self.weights[job.splits] / self.weights[WHOLE]
 
+    def blurred(self, l1: Floats, tolerance: float) -> Bools:
+        """Which terms' penalties, (..., coefficients), are too slight for this tolerance."""
+        allowed = self.test._replace(share=tolerance).allowed(self.test.null_loss)
+        is_term = np.arange(len(allowed)) % self.design.width > 0
+        return (BLURRED * l1 < allowed) & np.isfinite(allowed) & is_term
+
     @abstractmethod
     def trace(self, job: Job) -> Stretch: ...
 
 
 def _log_odds(shares: Floats) -> Floats:
+    """Finite, even where the rows lack a class."""
+    shares = np.clip(shares, EPSILON, 1 - EPSILON)
     return np.log(shares / (1 - shares)) if len(shares) == 1 else np.log(shares)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
-from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
+from snugfit.search.lasso_routes import MAX_QR_WIDTH, Job, Route, Stretch, Totals
 from snugfit.search.path import Problem
 from snugfit.search.scoring import fold_scores, unscored
 from snugfit.search.splits import WHOLE
@@ -19,13 +19,11 @@ from snugfit.terms.design import Design
 # Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.
 # Below it they are exactly so, as the levels of a category are, which does no harm.
 DELICATE = 1e-13, 1e-7
-# Up to this width, their fits are redone by QR once the tolerance is this share of a penalty.
-MAX_QR_WIDTH = 200
-BLURRED = 1e-3
+# With fewer rows than this for each term, the fits grow dear soon after the best one.
+NEARLY_SQUARE = 4
 
 
 class SummaryRoute(Route):
-    decades = 3
     exact = True
 
     def __init__(self, problem: Problem, design: Design) -> None:
@@ -37,10 +35,15 @@ class SummaryRoute(Route):
         squares, targets = whole.diagonal() / whole[0, 0], np.array([self.shift])
         totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
         super().__init__(problem, design, totals)
-        if design.width <= MAX_QR_WIDTH:
-            norms = self.test.norms
-            values = np.linalg.eigvalsh(whole[:-1, :-1] / norms / norms[:, None] / whole[0, 0])
-            self.delicate = bool(np.any((DELICATE[0] < values) & (values < DELICATE[1])))
+        self.decades = 1 if problem.rows.count < NEARLY_SQUARE * design.width else 3
+
+    @cached_property
+    def delicate(self) -> bool:
+        if self.design.width > MAX_QR_WIDTH:
+            return False
+        whole, norms = self.summaries.whole, self.test.norms
+        values = np.linalg.eigvalsh(whole[:-1, :-1] / norms / norms[:, None] / whole[0, 0])
+        return bool(np.any((DELICATE[0] < values) & (values < DELICATE[1])))
 
     @cached_property
     def _factors(self) -> Summaries:
@@ -61,8 +64,8 @@ class SummaryRoute(Route):
 
         found = threads_for(self.design.width)(follow, range(len(job.splits)))
         coefs, met, squares, weights = map(np.array, zip(*found, strict=True))
-        if self.delicate:
-            redone = ~met | self._blurred(job)
+        redone = ~met | self.blurred(np.outer(job.lams, job.penalties.l1), EXACT).any(axis=1)
+        if redone.any() and self.delicate:
             for place in np.flatnonzero(redone.any(axis=1)):
                 at = place, redone[place]
                 split, penalties = job.splits[place], job.penalties
@@ -75,12 +78,6 @@ class SummaryRoute(Route):
             scores = fold_scores(squares[:WHOLE].T, weights[:WHOLE])
         losses = squares[WHOLE] / 2
         return Stretch(job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], met.T, scores)
-
-    def _blurred(self, job: Job) -> Bools:
-        """For each lam, whether some term's penalty is too slight for cross-products to tell."""
-        allowed = self.test._replace(share=EXACT).allowed(self.test.null_loss)[1:]
-        slight = BLURRED * np.outer(job.lams, job.penalties.l1[1:]) < allowed
-        return np.any(slight & np.isfinite(allowed), axis=1)
 
     def _by_qr(
         self, split: int, starts: Floats, lams: Floats, penalties: Penalties

@@ -24,7 +24,11 @@ DEPENDENT = 1e-9
 # G's diagonal is raised by this share, or its rounding could leave the problem unbounded.
 DAMPING = 2e-14
 # Terms enter together if they break the conditions by this share of the worst one.
-ADMITTED_SHARE = 0.1
+ADMITTED_SHARE = 0.03
+# They are added to the factor this many at a time, which stay in cache while it is read.
+PANEL = 8
+# A pull below this share of the tolerance counts as zero, and so costs nothing to solve for.
+NEGLIGIBLE = 0.01
 # A factor serves while the squared penalty is within this ratio of its own. Each step then
 # leaves at most a third of the error, and costs far less than a new factor.
 STALE_RIDGE = 4 / 3
@@ -115,12 +119,6 @@ class ActiveSet:
 
 
 @kernel
-def _subtract(target: Floats, times: float, row: Floats) -> None:
-    for i in range(len(target)):
-        target[i] -= times * row[i]
-
-
-@kernel
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -129,35 +127,81 @@ def _dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def _forward(upper: Floats, vector: Floats, size: int) -> None:
-    for i in range(size):
-        vector[i] /= upper[i, i]
-        _subtract(vector[i + 1 : size], vector[i], upper[i, i + 1 : size])
+def _subtract_rows(target: Floats, times: Floats, matrix: Floats, rows: Ints, first: Any) -> None:
+    """Take times[k] * matrix[rows[k], first:] off `target`, four rows to each pass over it."""
+    whole = len(rows) - len(rows) % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = times[k], times[k + 1], times[k + 2], times[k + 3]
+        p, q = matrix[rows[k], first:], matrix[rows[k + 1], first:]
+        r, s = matrix[rows[k + 2], first:], matrix[rows[k + 3], first:]
+        for i in range(len(target)):
+            target[i] -= a * p[i] + b * q[i] + c * r[i] + d * s[i]
+    for k in range(whole, len(rows)):
+        a, p = times[k], matrix[rows[k], first:]
+        for i in range(len(target)):
+            target[i] -= a * p[i]
 
 
 @kernel
-def _append(factor: _Factor, term: int, l2: Floats, sign: float, must: bool) -> bool:
-    """Add a term to the factor unless it is dependent and need not enter. Was it independent?"""
-    gram, upper, order, size = factor.gram, factor.upper, factor.order, factor.size[0]
-    column = np.empty(size)
-    for i in range(size):
-        column[i] = gram[term, order[i]]
-    _forward(upper, column, size)
-    factor.work[0] += size * size
-    curvature = (1 + DAMPING) * gram[term, term] + factor.ridge[0] * l2[term]
-    pivot = curvature - _dot(column, column)
-    independent = pivot > DEPENDENT * curvature
-    if curvature > 0 and (independent or must):
-        for i in range(size):
-            upper[i, size] = column[i]
-        upper[size, size] = np.sqrt(max(pivot, DAMPING * curvature))
-        order[size], factor.signs[term], factor.size[0] = term, sign, size + 1
-    return independent
+def _forward(upper: Floats, vectors: Floats, size: int) -> None:
+    """Solve upper' x = v in place for each of `vectors`, reading `upper` only once."""
+    rows = np.empty(4, np.int64)
+    for start in range(0, size, 4):
+        end = min(start + 4, size)
+        for k in range(len(vectors)):
+            vector, used = vectors[k], False
+            for i in range(start, end):
+                for j in range(start, i):
+                    vector[i] -= vector[j] * upper[j, i]
+                vector[i] /= upper[i, i]
+                rows[i - start], used = i, used or vector[i] != 0
+            if used and end < size:
+                _subtract_rows(vector[end:size], vector[start:end], upper, rows, end)
 
 
 @kernel
-def _remove(factor: _Factor, place: int) -> None:
-    """Delete a column of the factor, and restore the triangle by Givens rotations."""
+def _append(factor: _Factor, terms: Ints, l2: Floats, directions: Floats, forced: bool) -> None:
+    """Add terms to the factor, with the signs of their `directions`, as far as work allows.
+
+    Unless they are `forced`, a dependent term enters only if it is the first, and then alone.
+    """
+    gram, upper, order = factor.gram, factor.upper, factor.order
+    for start in range(0, len(terms), PANEL):
+        if start and factor.work[0] >= WORK_PER_CALL / (1 if forced else 2):
+            return
+        panel, old = terms[start : start + PANEL], factor.size[0]
+        columns = np.empty((len(panel), old + PANEL))
+        for k, term in enumerate(panel):
+            for i in range(old):
+                columns[k, i] = gram[term, order[i]]
+        _forward(upper, columns, old)
+        factor.work[0] += len(panel) * old * old
+        for k, term in enumerate(panel):
+            size = factor.size[0]
+            # The columns of this panel's terms that have entered are packed at its front.
+            column = columns[size - old]
+            for i in range(old):
+                column[i] = columns[k, i]
+            for i in range(old, size):
+                column[i] = (gram[term, order[i]] - _dot(column[:i], columns[i - old])) / upper[
+                    i, i
+                ]
+            curvature = (1 + DAMPING) * gram[term, term] + factor.ridge[0] * l2[term]
+            pivot = curvature - _dot(column[:size], column)
+            independent, first = pivot > DEPENDENT * curvature, start + k == 0
+            if curvature > 0 and (independent or forced or first):
+                column[size] = np.sqrt(max(pivot, DAMPING * curvature))
+                for i in range(size + 1):
+                    upper[i, size] = column[i]
+                order[size], factor.size[0] = term, size + 1
+                factor.signs[term] = 1.0 if directions[term] > 0 else -1.0
+            if first and not (independent or forced):
+                return
+
+
+@kernel
+def _remove(factor: _Factor, place: int, half: Floats) -> None:
+    """Delete a column of the factor, and restore the triangle by rotating it and `half`."""
     upper, order, size = factor.upper, factor.order, factor.size[0] - 1
     factor.signs[order[place]], factor.size[0] = 0.0, size
     factor.work[0] += size * size
@@ -170,6 +214,7 @@ def _remove(factor: _Factor, place: int) -> None:
         above, below = upper[i, i:size], upper[i + 1, i : size + 1]
         length = np.sqrt(above[0] * above[0] + below[1] * below[1])
         cos, sin = above[0] / length, below[1] / length
+        half[i], half[i + 1] = cos * half[i] + sin * half[i + 1], cos * half[i + 1] - sin * half[i]
         for k in range(size - i):
             top, bottom = above[k], below[k + 1]
             above[k], below[k] = cos * top + sin * bottom, cos * bottom - sin * top
@@ -183,41 +228,42 @@ def _match(factor: _Factor, coef: Floats, lam: float, l2: Floats) -> None:
         factor.size[0], factor.ridge[0] = 0, lam
         for term in range(len(coef)):
             factor.signs[term] = 0.0
+    unused = np.zeros(len(coef))
     for place in range(factor.size[0] - 1, -1, -1):
         if coef[factor.order[place]] == 0 and factor.work[0] < WORK_PER_CALL:
-            _remove(factor, place)
+            _remove(factor, place, unused)
+    missing, count = np.empty(len(coef), np.int64), 0
     for term in range(len(coef)):
-        if coef[term] != 0 and factor.work[0] < WORK_PER_CALL:
-            sign = 1.0 if coef[term] > 0 else -1.0
-            if factor.signs[term] == 0:
-                _append(factor, term, l2, sign, coef[term] != 0)
-            else:
-                factor.signs[term] = sign
+        if coef[term] != 0 and factor.signs[term] == 0:
+            missing[count], count = term, count + 1
+        elif coef[term] != 0:
+            factor.signs[term] = 1.0 if coef[term] > 0 else -1.0
+    _append(factor, missing[:count], l2, coef, count > 0)
 
 
 @kernel
 def _descend(factor: _Factor, coef: Floats, pulls: Floats, l1: Floats) -> None:
-    """Minimise over the active terms, dropping each that reaches zero. Spends `pulls`."""
+    """Minimise over the active terms, dropping each that reaches zero."""
     upper, order, signs = factor.upper, factor.order, factor.signs
-    step = np.empty(len(coef))
+    step, halves = np.empty(len(coef)), np.empty((1, len(coef)))
+    half = halves[0]  # The step solves upper @ step = half.
+    for i in range(factor.size[0]):
+        half[i] = pulls[order[i]]
+    _forward(upper, halves, factor.size[0])
     while factor.work[0] < WORK_PER_CALL:
-        size = factor.size[0]
-        for i in range(size):
-            step[i] = pulls[order[i]]
-        _forward(upper, step, size)
-        share, blocker = 1.0, -1
+        size, share, blocker = factor.size[0], 1.0, -1
         for i in range(size - 1, -1, -1):
-            step[i] = (step[i] - _dot(upper[i, i + 1 : size], step[i + 1 : size])) / upper[i, i]
+            step[i] = (half[i] - _dot(upper[i, i + 1 : size], step[i + 1 : size])) / upper[i, i]
             term = order[i]
             if l1[term] > 0 and signs[term] * (coef[term] + share * step[i]) < 0:
                 share, blocker = max(-coef[term] / step[i], 0.0), i
         for i in range(size):
             coef[order[i]] += share * step[i]
-            pulls[order[i]] *= 1 - share
+            half[i] *= 1 - share
         if blocker < 0:
             return
         coef[order[blocker]] = 0.0
-        _remove(factor, blocker)
+        _remove(factor, blocker, half)
 
 
 @kernel
@@ -243,11 +289,12 @@ def _admit(
             worst = term
     if excess[worst] <= 1:
         return settled
-    if _append(factor, worst, l2, 1.0 if pulls[worst] > 0 else -1.0, excess[worst] > 1):
-        bar = max(1.0, ADMITTED_SHARE * excess[worst])
-        for term in range(len(coef)):
-            if excess[term] > bar and term != worst and factor.work[0] < WORK_PER_CALL / 2:
-                _append(factor, term, l2, 1.0 if pulls[term] > 0 else -1.0, term == worst)
+    entering, count = np.empty(len(coef), np.int64), 1
+    entering[0], bar = worst, max(1.0, ADMITTED_SHARE * excess[worst])
+    for term in range(len(coef)):
+        if excess[term] > bar and term != worst:
+            entering[count], count = term, count + 1
+    _append(factor, entering[:count], l2, pulls, count == 0)
     return False
 
 
@@ -266,7 +313,8 @@ def _solve(
 ) -> int:
     """Solve fits from `first` on, until a call's work is spent. Returns how many are finished."""
     count = len(l1)
-    pulls, before = np.empty(count), np.empty(count)
+    pulls, before, moves = np.empty(count), np.empty(count), np.empty(count)
+    moved = np.empty(count, np.int64)
     factor.work[0] = 0.0
     for fit in range(first, len(lams)):
         coef, slope, lam = coefs[fit], slopes[fit], lams[fit]
@@ -280,15 +328,16 @@ def _solve(
             rounds[fit] += 1
             for term in range(count):
                 before[term] = coef[term]
-                pulls[term] = slope[term] - lam * (
-                    l2[term] * coef[term] + l1[term] * factor.signs[term]
-                )
+                pull = slope[term] - lam * (l2[term] * coef[term] + l1[term] * factor.signs[term])
+                pulls[term] = pull if abs(pull) > NEGLIGIBLE * allowed[fit, term] else 0.0
             _descend(factor, coef, pulls, l1)
+            changed = 0
             for term in range(count):
                 move = coef[term] - before[term]
                 if move != 0:
-                    _subtract(slope, move, factor.gram[term])
+                    moved[changed], moves[changed], changed = term, move, changed + 1
                     slope[term] -= DAMPING * factor.gram[term, term] * move
+            _subtract_rows(slope, moves, factor.gram, moved[:changed], np.int64(0))
             for term in range(count):
                 pulls[term] = slope[term] - lam * l2[term] * coef[term]
             factor.work[0] += 2 * count * factor.size[0]

@@ -69,7 +69,7 @@ def minimise(
         check_interrupt()
         before = excess.copy()
         violations = penalties.violations(coefs[fits], slopes[fits], lams[fits])
-        excess[fits] = (violations / allowed[fits]).max(axis=1, initial=0)
+        excess[fits] = (np.maximum(violations, 0) / allowed[fits]).max(axis=1, initial=0)
         fits = np.flatnonzero((excess > 1) & (shares > MIN_SHARE))
         if not len(fits):
             break
@@ -107,7 +107,8 @@ class SharedHessians:
         self.models: dict[int, ActiveSet] = {}
 
     def __call__(self, points: Points) -> Floats:
-        self._renew(points)
+        if points.slow.any() or not self.models:
+            self._renew(points)
         users: dict[ActiveSet, list[int]] = {}
         for row, fit in enumerate(points.fits.tolist()):
             users.setdefault(self.models[fit], []).append(row)
@@ -123,15 +124,14 @@ class SharedHessians:
 
     def _renew(self, points: Points) -> None:
         circles: dict[tuple[int, int], list[int]] = {}
-        for row, fit in enumerate(points.fits.tolist()):
-            if points.slow[row] or fit not in self.models:
-                level = min(self.levels[fit] + 1, len(self.circles) - 1)
-                circles.setdefault((level, self.circles[level, fit]), []).append(row)
+        wanting = np.flatnonzero(points.slow | (not self.models))
+        levels = np.minimum(self.levels[points.fits[wanting]] + 1, len(self.circles) - 1)
+        numbers = self.circles[levels, points.fits[wanting]]
+        for row, level, number in np.transpose([wanting, levels, numbers]).tolist():
+            circles.setdefault((level, number), []).append(row)
         chosen = list(circles.items())
         if self.models:
             chosen = chosen[: 1 + HESSIAN_BYTES // (8 * points.coefs.shape[1] ** 2)]
-        if not chosen:
-            return
         middles = [rows[len(rows) // 2] for _, rows in chosen]
         hessians = self.compute(points.fits[middles], points.coefs[middles])
         for ((level, _), rows), hessian in zip(chosen, hessians, strict=True):

@@ -22,6 +22,8 @@ from snugfit.spec.arrays import Bools, Floats, Ints
 
 # Conjugate gradients get this many iterations at a fit's first slow step, then twice as many.
 FIRST_PATIENCE = 10
+# Cross-products have room for half as many terms again, and this many more.
+SPARE_ROOM = 120
 
 
 class Training(NamedTuple):
@@ -149,15 +151,20 @@ class _Latest:
 class GrowingGram:
     """The cross-products of a dense working set that grows, with a factor that lasts."""
 
-    def __init__(self, room: int, rows: int) -> None:
-        self.gram, self.matrix = np.zeros((room, room)), np.empty((room, rows))
+    def __init__(self, rows: int) -> None:
+        self.gram, self.matrix = np.zeros((0, 0)), np.empty((0, rows))
         self.solver, self.count = ActiveSet(self.gram), 0
 
     def extend(self, columns: Floats, weights: Floats) -> Floats:
         """Add these columns, (terms, rows), and return all that there now are."""
         old, self.count = self.count, self.count + len(columns)
+        if self.count > len(self.gram):
+            room = self.count * 3 // 2 + SPARE_ROOM
+            gram, matrix = np.zeros((room, room)), np.empty((room, len(weights)))
+            gram[:old, :old], matrix[:old] = self.gram[:old, :old], self.matrix[:old]
+            self.gram, self.matrix, self.solver = gram, matrix, ActiveSet(gram)
         self.matrix[old : self.count] = columns
-        products = (columns * weights) @ self.matrix[: self.count].T
-        self.gram[old : self.count, : self.count] = products
-        self.gram[:old, old : self.count] = products[:, :old].T
+        products = self.matrix[: self.count] @ (columns * weights).T
+        self.gram[: self.count, old : self.count] = products
+        self.gram[old : self.count, :old] = products[:old].T
         return self.matrix[: self.count]

@@ -1,8 +1,7 @@
 """Elastic-net paths on many columns, few of which matter at a time.
 
-Each split fits a few penalties on its own working set of coefficients. One matrix product then
-checks the optimality of every other coefficient, for all the splits and penalties together.
-Fits that pass are final, and the coefficients nearest to failing join the working set.
+A split fits a few penalties on its working set of coefficients, and then checks the optimality
+of every other. Fits that pass are final, and the coefficients nearest to failing join the set.
 """
 
 from typing import NamedTuple
@@ -48,8 +47,8 @@ class Wide(NamedTuple):
 
     def slopes(self, residuals: Floats) -> Floats:
         """From (fits, outputs, rows) to (fits, coefficients)."""
-        products = residuals.reshape(-1, residuals.shape[-1]) @ self.terms.T
-        return np.ascontiguousarray(products).reshape(len(residuals), -1)
+        products = self.terms @ residuals.reshape(-1, residuals.shape[-1]).T
+        return np.ascontiguousarray(products.T).reshape(len(residuals), -1)
 
     def suits_hessian(self, chosen: Ints) -> bool:
         if is_sparse(self.terms):
@@ -85,10 +84,31 @@ class Chain:
         self.gram: GrowingGram | None = None
         self.crawled = False
 
+    def next_lams(self, most: int) -> Floats:
+        return self.lams[:most][self.lams[:most] >= WAVE_RATIO * self.lams[0]]
+
+    def starts(self, lams: Floats) -> Floats:
+        """Any guesses left by the last wave, and then the line through the last two fits."""
+        guesses = self.guesses[: len(lams)]
+        before = np.append(self.known_lams, lams[: len(guesses)]), np.vstack([self.known, guesses])
+        return np.vstack([guesses, extrapolate(*before, lams[len(guesses) :])])
+
+    def adopt(self, working: Ints) -> None:
+        """Change to this sorted working set, which contains the present one."""
+        coefs = np.zeros((len(self.known) + len(self.guesses), len(working)))
+        coefs[:, np.searchsorted(working, self.working)] = np.vstack([self.known, self.guesses])
+        self.known, self.guesses = np.split(coefs, [len(self.known)])
+        self.working, self.gram = working, None
+
+    def restart(self) -> None:
+        """Forget the guesses, and the terms that only they used."""
+        self.guesses = self.known[:0]
+        self._renew(self.working[:0], np.zeros(len(self.working), np.bool_), prune=True)
+
     def solve(self) -> Solved:
         """Fit the next few penalties on the working set."""
         wide, working = self.wide, self.working
-        lams = self.lams[:WAVE][self.lams[:WAVE] >= WAVE_RATIO * self.lams[0]]
+        lams = self.next_lams(WAVE)
         parts = self.training, wide.penalties.take(working), wide.test.take(working)
         feasible = len(working) <= MAX_HESSIAN_TERMS
         if not (feasible and (self.crawled or wide.suits_hessian(working))):
@@ -102,14 +122,11 @@ class Chain:
             self.crawled, self.guesses = True, fits.coefs
         if isinstance(self.training.loss, Squared) and not is_sparse(wide.terms):
             return self._by_gram(Restricted(self._extend_gram(), *parts), lams)
-        starts = extrapolate(self.known_lams, self.known, lams)
-        starts[: len(self.guesses)] = self.guesses[: len(lams)]
-        return Restricted(wide.columns(working), *parts).by_hessians(starts, lams)
+        return Restricted(wide.columns(working), *parts).by_hessians(self.starts(lams), lams)
 
     def _extend_gram(self) -> Columns:
         count = len(self.working)
-        if self.gram is None:
-            self.gram = GrowingGram(count * 3 // 2 + 4 * SPARE, len(self.training.y))
+        self.gram = self.gram or GrowingGram(len(self.training.y))
         new = self.wide.terms[self.working[self.gram.count :]]
         return Columns(self.gram.extend(new, self.training.weights), np.ones((1, count), np.bool_))
 
@@ -120,8 +137,8 @@ class Chain:
         path = self.gram.solver.follow(start[0], slope, lams, problem.penalties, problem.test)
         return problem.solved(*path)
 
-    def review(self, fits: Solved, slopes: Floats) -> Wave:
-        """Keep the leading fits that are optimal outside the working set too, and renew it."""
+    def review(self, fits: Solved, slopes: Floats, finished: Bools) -> Wave:
+        """Keep the leading `finished` fits that no outside term breaks, and renew the set."""
         working, lams = self.working, self.lams[: len(slopes)]
         l1 = self.wide.penalties.l1
         near = np.any(np.abs(slopes) > NEAR * lams[:, None] * l1, axis=0)
@@ -129,24 +146,24 @@ class Chain:
         allowed = self.wide.test.take(outside).allowed(fits.errors @ self.training.weights)
         with np.errstate(invalid="ignore", divide="ignore"):
             nearness = (np.abs(slopes[:, outside]) - allowed) / (lams[:, None] * l1[outside] + TINY)
-        done = int(np.append((nearness > 1).any(axis=1), True).argmax())
+        done = int(np.append((nearness > 1).any(axis=1) | ~finished, True).argmax())
         self.known_lams = np.append(self.known_lams, lams[:done])[-2:]
         self.known = np.vstack([self.known, fits.coefs[:done]])[-2:]
         self.lams, self.guesses = self.lams[done:], fits.coefs[done:]
         nearness = nearness[min(done, len(lams) - 1) :].max(axis=0)
         spare = int(SPARE + SPARE_SHARE * np.count_nonzero(fits.coefs[-1]))
         nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > NEAR))]
-        self._renew(
-            outside[nearest], np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working], done
-        )
+        near = np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working]
+        self._renew(outside[nearest], near, prune=done > 0)
         return Wave(working, Solved._make(part[:done] for part in fits), slopes[done - 1])
 
-    def _renew(self, joining: Ints, near: Bools, done: int) -> None:
+    def _renew(self, joining: Ints, near: Bools, prune: bool) -> None:
         """Add to the working set. Terms leave it only after progress, so that it cannot cycle."""
         kept: Ints = np.arange(len(self.working))
-        if self.gram and len(self.working) + len(joining) > len(self.gram.gram):
+        full = self.gram and len(self.working) + len(joining) > len(self.gram.gram)
+        if prune and (full or not len(self.lams)):
             self.gram = None
-        if done and not self.gram:
+        if prune and not self.gram:
             used = self.known.any(axis=0) | self.guesses.any(axis=0) | (self.working == 0)
             kept = np.flatnonzero(used | near | (self.wide.penalties.l1[self.working] == 0))
         self.working = np.append(self.working[kept], joining)
@@ -154,11 +171,3 @@ class Chain:
             np.hstack([coefs[:, kept], np.zeros((len(coefs), len(joining)))])
             for coefs in (self.known, self.guesses)
         )
-
-
-def advance(chains: list[Chain]) -> list[Wave]:
-    """Take each of these unfinished chains through one wave, of which no fit may prove final."""
-    solved = [chain.solve() for chain in chains]
-    slopes = chains[0].wide.slopes(np.concatenate([fits.residuals for fits in solved]))
-    by_chain = np.split(slopes, np.cumsum([len(fits.met) for fits in solved]))
-    return list(map(Chain.review, chains, solved, by_chain))

@@ -1,0 +1,74 @@
+"""The lasso's hard cases: many non-zero terms, nearly dependent ones, and the end of its range."""
+
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from lasso_reference import column, make, refitted_error, three_folds
+from sklearn import linear_model
+
+import snugfit as sf
+from snugfit.solvers import team
+
+
+@pytest.mark.parametrize(("classes", "mix"), [(0, 0.02), (2, 1), (3, 0.5)])
+@pytest.mark.parametrize("steps", [150, 2], ids=["together", "given up"])
+def test_folds_with_many_terms_equal_refitting(classes, mix, steps, monkeypatch):
+    monkeypatch.setattr("snugfit.solvers.spectral.MAX_STEPS", steps)
+    waves = Mock(wraps=team.descend)
+    monkeypatch.setattr(team, "descend", waves)
+    data, splits = make(150, 600, 1, classes), three_folds(150)
+    data.X[:, 7], lams = 0, np.geomspace(12, 2, 15) / (1 if classes else 0.1)
+    fit = data.fit(sf.ElasticNet(lams, mix), cv=splits)
+    assert waves.call_count > (2 if steps > 2 else 0)
+    error = column(fit, "cv_error")[-1]
+    assert error == pytest.approx(refitted_error(data, splits, lams[-1], mix), rel=2e-4)
+    assert error != pytest.approx(refitted_error(data, splits, lams[-5], mix), rel=2e-4)
+
+
+def test_the_automatic_range_ends_where_the_error_comes_to_rest():
+    data = make(200, 15, 1, 0)
+    errors = column(data.fit(sf.Lasso(), cv=5), "cv_error")
+    unpenalised = data.fit(sf.Lasso([1e-9, 1e-10]), cv=5).cv_error
+    assert np.count_nonzero(np.isclose(errors[errors.argmin() :], unpenalised, rtol=4e-3)) < 3
+    assert errors[-1] == pytest.approx(unpenalised, rel=6e-3)
+
+
+def waves_of_classes(first, classes):
+    rng = np.random.default_rng(0)
+    x = first + rng.uniform(0, 60 if first else 10, 150)
+    scores = np.outer(np.sin(10 * (x - first) / np.ptp(x)), np.linspace(-1, 1, classes))
+    return x, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("first", "degree"), [(0, 14), (1960, 5)])
+def test_classes_on_raw_powers_reach_the_minimum(classes, first, degree):
+    (x, y), lam = waves_of_classes(first, classes), 1e-12
+    settings = {"degree": degree, "task": "classification"}
+    fit = sf.fit(x, y, penalty=sf.Lasso(lam), standardize=False, **settings)
+    # So slight a penalty leaves the plain fit, which a well-conditioned basis finds with ease.
+    basis = np.polynomial.legendre.legvander(2 * (x - x.min()) / np.ptp(x) - 1, degree)[:, 1:]
+    peer = linear_model.LogisticRegression(C=1e12, solver="newton-cg", tol=1e-10).fit(basis, y)
+    expected = -peer.predict_log_proba(basis)[np.arange(len(y)), y].mean()
+    assert fit.train_error == pytest.approx(expected, rel=1e-3)
+
+
+def test_raw_powers_too_many_to_polish_are_doubted(monkeypatch):
+    monkeypatch.setattr("snugfit.search.lasso_polish.MAX_QR_WIDTH", 0)
+    with pytest.warns(sf.FitWarning, match="did not meet its optimality test"):
+        sf.fit(*waves_of_classes(1960, 2), degree=5, penalty=sf.Lasso(1e-4), standardize=False)
+
+
+def test_a_search_on_raw_powers_doubts_its_rough_errors():
+    penalty = sf.Lasso([1e-6, 1e-7])
+    with pytest.warns(sf.FitWarning) as caught:
+        sf.fit(*waves_of_classes(1960, 2), degree=5, penalty=penalty, standardize=False, cv=3)
+    assert any("are inexact" in str(each.message) for each in caught)
+
+
+def test_a_huge_penalty_leaves_the_share_of_each_class():
+    data = make(60, 4, 1, 2)
+    fit = data.fit(sf.Lasso(1e300), degree=2, weights=None)
+    assert fit.size == 0
+    assert fit.intercept == pytest.approx(np.log(data.y.sum() / (1 - data.y).sum()))
