@@ -1,6 +1,7 @@
 """`snugfit predict`: a stretch of rows at a time, so that a file of any size will do."""
 
 import itertools
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,13 @@ from snugfit.spec.spreadsheets import inert
 
 # Rows become Python objects this many at a time.
 BATCH = 8192
+# A cell, between NULs, that is no negative number and starts unlike a word, a number or a price.
+_ODD_START = re.compile(r"\0(?![\w$€£\0]|\Z|-[\d.]*\d(?:[eE][-+]?\d+)?\0)")
+_SPECIAL = ',"\r\n'
+_QUOTED = re.compile(f"[{_SPECIAL}]")
+
+# Columns of cells, ready to be written.
+Batch = Sequence[Sequence[str]]
 
 
 def run(options: Namespace) -> None:
@@ -34,14 +42,15 @@ def run(options: Namespace) -> None:
         check_outputs(outputs, table.paths)
         copied = [find_name(name, table.names) for name in options.copy]
         copied = [] if options.no_copy else copied or list(table.names)
-        rows = _answers(model, table, options.interval, notes)
+        batches = _answers(model, table, options.interval, notes)
         if copied:
-            rows = _beside(table.written_rows(copied), rows)
+            batches = _beside(table.written_rows(copied), batches)
         # A refusal of the first rows comes before anything is written.
-        first = list(itertools.islice(rows, 1))
+        first = list(itertools.islice(batches, 1))
         header = _header(model, copied, options.interval)
         with text_output(options.output) as file:
-            write_rows(itertools.chain([header], first, rows), file)
+            write_rows([header], file)
+            file.writelines(map(_lines, itertools.chain(first, batches)))
     sys.stdout.flush()
     show_notes(notes)
 
@@ -56,14 +65,13 @@ def _header(model: Model, copied: Sequence[str], level: float | None) -> list[st
     return list(map(inert, names))
 
 
-def _answers(
-    model: Model, table: Table, level: float | None, notes: list[Note]
-) -> Iterator[Sequence[Any]]:
+def _answers(model: Model, table: Table, level: float | None, notes: list[Note]) -> Iterator[Batch]:
+    """The added columns as text, a batch of rows at a time."""
     done = 0
     for inputs in model.chunks(table, notes):
         columns = _columns(model, inputs, level)
         for start in range(0, inputs.shape[0], BATCH):
-            yield from zip(*(v[start : start + BATCH].tolist() for v in columns), strict=True)
+            yield [list(map(str, column[start : start + BATCH].tolist())) for column in columns]
         done += inputs.shape[0]
         report("Predicting rows", done)
 
@@ -73,14 +81,30 @@ def _columns(model: Model, inputs: Matrix, level: float | None) -> list[Any]:
     if model.classes is None:
         return [model.predict_inputs(inputs), *ends]
     probabilities = model.probabilities(inputs)
-    labels = np.array([inert(text_of(label)) for label in model.classes], dtype=object)
+    labels = np.array(_cells(list(map(text_of, model.classes))), dtype=object)
     return [labels[probabilities.argmax(axis=1)], *probabilities.T]
 
 
-def _beside(
-    texts: Iterator[Sequence[str]], answers: Iterator[Sequence[Any]]
-) -> Iterator[Sequence[Any]]:
-    for answer, cells in itertools.zip_longest(answers, texts):
-        if answer is None or cells is None:
-            raise SnugfitError("The file changed while it was read. Wait until it is complete.")
-        yield (*map(inert, cells), *answer)
+def _beside(rows: Iterator[Sequence[str]], answers: Iterator[Batch]) -> Iterator[Batch]:
+    changed = SnugfitError("The file changed while it was read. Wait until it is complete.")
+    for added in answers:
+        copied = list(itertools.islice(rows, len(added[0])))
+        if len(copied) < len(added[0]):
+            raise changed
+        yield [*map(_cells, zip(*copied, strict=True)), *added]
+    if next(rows, None) is not None:
+        raise changed
+
+
+def _cells(texts: Sequence[str]) -> Sequence[str]:
+    """A column's texts made inert and quoted. One look at them all shows that most need neither."""
+    joined = "\0" + "\0".join(texts) + "\0"
+    if _ODD_START.search(joined) or joined.count("\0") > len(texts) + 1:
+        texts = list(map(inert, texts))
+    if any(mark in joined for mark in _SPECIAL):
+        return ['"' + v.replace('"', '""') + '"' if _QUOTED.search(v) else v for v in texts]
+    return texts
+
+
+def _lines(batch: Batch) -> str:
+    return "\n".join(map(",".join, zip(*batch, strict=True))) + "\n"

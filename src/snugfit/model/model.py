@@ -1,6 +1,8 @@
 """A fitted model, which predicts and exports and holds no training rows."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals
+from snugfit.rows.threads import own_threads
 from snugfit.solvers.losses import Loss, loss_for
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
@@ -19,6 +22,8 @@ from snugfit.terms.encoding import Encoding
 
 # How many terms a model's repr spells out.
 SHOWN_TERMS = 6
+# BLAS keeps to one thread for fewer values than this, so holding it would only cost time.
+SMALL_VALUES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +147,8 @@ class Model:
 
     def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         notes: list[Note] = []
-        answers = list(map(answer, self.chunks(X, notes)))
+        with nullcontext() if _is_small(X) else own_threads():
+            answers = list(map(answer, self.chunks(X, notes)))
         warn_of(notes)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
@@ -153,7 +159,10 @@ class Model:
         outside = (inputs < self.ranges[0]) | (inputs > self.ranges[1])
         if not outside.any():
             return 0
-        return np.bincount(np.flatnonzero(outside) % inputs.shape[1], minlength=inputs.shape[1])
+        count, width = inputs.shape
+        by_columns = outside.flags.f_contiguous
+        found = np.flatnonzero(outside.T if by_columns else outside)
+        return np.bincount(found // count if by_columns else found % width, minlength=width)
 
     def outside_notes(self, counts: Ints | int) -> list[Note]:
         if not isinstance(counts, np.ndarray):
@@ -169,6 +178,14 @@ class Model:
         values = "1 value lies" if total == 1 else f"{total:,} values lie"
         text = f"{values} outside the range seen in training ({listed(where, most=4)}). {effect}"
         return [Note(text, doubt=True)]
+
+
+def _is_small(X: Any) -> bool:
+    """Whether X is a few rows in memory, as far as that can be told at once."""
+    if isinstance(X, dict | list):
+        return True
+    shape = getattr(X, "shape", None)
+    return bool(shape and isinstance(shape[0], int) and math.prod(shape) < SMALL_VALUES)
 
 
 def load(path: PathLike) -> Model:

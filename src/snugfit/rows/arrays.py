@@ -77,10 +77,12 @@ def as_matrix(X: Any) -> Matrix:
 def _as_csr(X: Any) -> Matrix:
     from scipy import sparse
 
+    # The caller's matrix may remember the answer, which its new wrapper would have to work out.
+    canonical = X.format == "csr" and X.has_canonical_format
     X = sparse.csr_array(X)
     if as_array(X.data, "X").dtype not in (np.float32, np.float64):
         X = X.astype(np.float64)
-    if not X.has_canonical_format:
+    if not (canonical or X.has_canonical_format):
         X = X.copy()
         X.sum_duplicates()
     return X
@@ -250,6 +252,11 @@ def _row_weights(dtype: type) -> Floats:
     return (1 + scramble(np.arange(SCAN_ROWS[1])) / 2**63).astype(dtype)
 
 
+def scan_rows(X: Matrix) -> int:
+    values = SCAN_VALUES if X.dtype in (np.float32, np.float64) else CAST_VALUES
+    return min(max(values // max(X.shape[1], 1), SCAN_ROWS[0]), SCAN_ROWS[1])
+
+
 def fingerprint(
     X: Matrix, kept: Ints | None = None, used: Ints | None = None, check: bool = True
 ) -> bytes:
@@ -258,8 +265,7 @@ def fingerprint(
     They change when X does, and an unusable value spoils its sum, so with `check` the same
     pass finds those in the `kept` rows and `used` columns.
     """
-    values = SCAN_VALUES if X.dtype in (np.float32, np.float64) else CAST_VALUES
-    size = int(np.clip(values // max(X.shape[1], 1), *SCAN_ROWS))
+    size = scan_rows(X)
     weights = _row_weights(np.float32 if X.dtype == np.float32 else np.float64)
 
     def scan(first: int) -> bytes:

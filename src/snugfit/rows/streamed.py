@@ -61,6 +61,8 @@ def run_here(stream: "Stream", work: Work, merge: Merge, task: str) -> Any:
                 if task:
                     report(task, done, sum(stream.lengths) if stream.lengths else None)
 
+    if len(stream.stretches) == 1:
+        return work(0, watched(stream.stretches[0]))
     numbers = range(len(stream.stretches))
     results = in_order(lambda at: work(at, watched(stream.stretches[at])), numbers)
     return functools.reduce(merge, results)

@@ -79,7 +79,7 @@ class Encoder:
         self, sources: Sequence[Source], chunk: Chunk, place: Place, surprises: Surprises
     ) -> None:
         self.sources, self.count = sources, chunk.count
-        self.width = sum(len(source.inputs) for source in sources)
+        self.width = sum(source.width for source in sources)
         self.columns = [
             (_look_up if source.levels else _measure)(
                 source, chunk.values[source.column.name], place, surprises
@@ -92,11 +92,11 @@ class Encoder:
         rows, start = slice(first, first + len(out)), 0
         for source, columns in zip(self.sources, self.columns, strict=True):
             if source.levels:
-                _indicate(source, columns[0][rows], out[:, start : start + len(source.inputs)])
+                _indicate(source, columns[0][rows], out[:, start : start + source.width])
             else:
                 for at, column in enumerate(columns, start):
                     out[:, at] = column[rows]
-            start += len(source.inputs)
+            start += source.width
         return out
 
     def blocks(self) -> Iterator[Floats]:

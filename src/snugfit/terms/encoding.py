@@ -70,7 +70,7 @@ class Encoding:
         """Each input's index into `columns`."""
         if self.sources is None:
             return np.arange(self.width)
-        sizes = np.array([len(source.inputs) for source in self.sources], int)
+        sizes = np.array([source.width for source in self.sources], int)
         return np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
@@ -78,7 +78,10 @@ class Encoding:
         """Which inputs are 0/1 dummies."""
         if self.sources is None:
             return np.zeros(self.width, bool)
-        return np.array([made.kind != "number" for made in self.inputs], bool)
+        numbers = [at for at, source in enumerate(self.sources) if not source.levels]
+        dummies = np.ones(len(self.column_of), bool)
+        dummies[self.column_of.searchsorted(numbers)] = False
+        return dummies
 
     def only(self, positions: Sequence[int]) -> "Encoding":
         """The encoding that reads just these columns of a plain array."""

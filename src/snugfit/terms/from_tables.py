@@ -1,7 +1,7 @@
 """Prepare frames, files and Dask collections: survey them once, then encode their rows."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from snugfit.terms.encoding import Encoding
 from snugfit.terms.held_out import HeldOut
 from snugfit.terms.leaks import notes_on_leaks, sample_size
 from snugfit.terms.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
-from snugfit.terms.roles import GIVEN_TARGET, Roles, assign_roles, notes_on_rows, ranks
+from snugfit.terms.roles import GIVEN_TARGET, Roles, Used, assign_roles, notes_on_rows, ranks
 from snugfit.terms.sources import level_key
 from snugfit.terms.survey import Survey, Surveyor
 from snugfit.terms.table_reader import BlockMaker, TableReader
@@ -35,12 +35,16 @@ MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
 
 
 class Surveyed(NamedTuple):
-    """The `stream` may be `held` in memory. It lacks the inputs if they are all in one `matrix`."""
+    """The `stream` may be `held` in memory.
+
+    It lacks the inputs if they are all in one `matrix`, of which some rows are `used`.
+    """
 
     survey: Survey
     stream: Stream
     held: bool
     matrix: Matrix | None = None
+    used: Used | None = None
 
 
 def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
@@ -73,7 +77,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     else:
         notes += notes_on_leaks(_sample(rows, survey, maker), encoding, target)
 
-    uses = () if roles.strict else _uses(reader, dict(zip(columns, plans, strict=True)), survey)
+    uses = () if roles.strict else _uses(reader, zip(columns, plans, strict=True), survey)
     return Dataset(
         rows,
         encoding,
@@ -122,7 +126,7 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
         survey = surveyor.survey(stream, table.place)
         (used,) = stream.gather(lambda chunk: roles.in_use(chunk, table.place))
         if survey.used and (tallies := surveyor.of_matrix(matrix, used)):
-            return Surveyed(replace(survey, tallies=tallies), stream, here, matrix)
+            return Surveyed(replace(survey, tallies=tallies), stream, here, matrix, used)
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     surveyor = Surveyor(roles, columns, task, sampling=not here)
@@ -159,16 +163,16 @@ def _choose_target(
 def _make_rows(
     reader: TableReader, surveyed: Surveyed, maker: BlockMaker
 ) -> tuple[Rows, Callable[[], None]]:
-    survey, stream, held, matrix = surveyed
+    survey, stream, held, matrix, used = surveyed
     place, roles = reader.table.place, reader.roles
-    if matrix is not None:
-        (used,) = stream.gather(lambda chunk: roles.in_use(chunk, place))
-        names = {source.column.name for source in maker.sources}
-        columns = np.flatnonzero([name in names for name in roles.inputs])
-        picked = Picked(used.rows, None if len(columns) == len(roles.inputs) else columns)
+    if matrix is not None and used is not None:
+        picked = Picked(used.rows)
+        if len(maker.sources) < len(roles.inputs):
+            names = {source.column.name for source in maker.sources}
+            picked = Picked(used.rows, np.flatnonzero([name in names for name in roles.inputs]))
         return hold(picked.of(matrix), Picked(), maker.targets(used), used.weights)
-    width = sum(len(source.inputs) for source in maker.sources)
-    counts = [used for _, used in survey.stretches]
+    width = sum(source.width for source in maker.sources)
+    counts = [count for _, count in survey.stretches]
     if not held:
         rows = StreamedRows(stream, maker, counts, width)
         rows.weight = survey.weight
@@ -209,7 +213,8 @@ def _row_lookups(
 
     if surveyed.held:
         # The caller may change a frame later, so all that can be asked of it is read now.
-        kept()
+        if not complete:
+            kept()
         for name in aside:
             named(name)
     return kept, place, side
@@ -233,9 +238,11 @@ def _sample(rows: Rows, survey: Survey, maker: BlockMaker) -> Block:
     return rows.pick(sample_numbers(rows.count, sample_size(rows.width)))
 
 
-def _uses(reader: TableReader, plans: dict[Column, Plan], survey: Survey) -> list[ColumnUse]:
+def _uses(
+    reader: TableReader, plans: Iterable[tuple[Column, Plan]], survey: Survey
+) -> list[ColumnUse]:
     roles = reader.roles
-    uses = {c.name: ColumnUse(c.name, c.describe(), p.use, p.missing) for c, p in plans.items()}
+    uses = {c.name: ColumnUse(c.name, c.describe(), p.use, p.missing) for c, p in plans}
     for column in reader.judging:
         missing = survey.without_target if column.name == roles.target else 0
         uses[column.name] = ColumnUse(

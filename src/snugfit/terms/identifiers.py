@@ -22,6 +22,7 @@ _COUNTED = re.compile(
     "s[rl]?|account|customer|client|order|invoice|patient|subject|participant|employee|student|"
     "ticket|transaction|respondent|sample|item|line"
 )
+_HINT = re.compile(f"#|{_MARK.pattern}|{_COUNTER.pattern}")
 # With fewer rows, a real measurement is too likely to have no repeats.
 MIN_ROWS = 5
 # Text with more words than this, on average, is called free text.
@@ -30,7 +31,7 @@ NAME_WORDS = 4
 
 def suspects(names: Sequence[str]) -> set[str]:
     """The names that an identifier might have."""
-    found = set(filter(_named_like_an_identifier, names))
+    found = {n for n in names if _HINT.search(n.casefold()) and _named_like_an_identifier(n)}
     # pandas and R write their row numbers under a blank heading, which is read as "column1".
     return found | {"column1"} if "column2" not in names else found
 

@@ -16,12 +16,14 @@ UNEXPLAINED = 0.002
 MIN_ROWS, ROWS_PER_LEVEL, MIN_MINORITY = 20, 5, 10
 # Only this many numeric columns, the most related to the target, are looked at closely.
 SUSPECTS = 12
+# A monotone transform that is close enough to be a leak has far more `_agreement` than this.
+ORDERED = 0.8
 # The sample has about this many values, within these numbers of rows.
 SAMPLE_VALUES, SAMPLE_ROWS = 100_000, (200, 2000)
 
 
 def sample_size(width: int) -> int:
-    return int(np.clip(SAMPLE_VALUES // width, *SAMPLE_ROWS))
+    return min(max(SAMPLE_VALUES // width, SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
 
 
 def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
@@ -32,17 +34,19 @@ def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[No
     classes = target.classes is not None
     column_of, indicator = encoding.column_of, encoding.indicator
     leaks = set()
-    for column in np.unique(column_of[indicator]):
+    for column in set(column_of[indicator].tolist()):
         dummies = X[:, indicator & (column_of == column)]
         level = (dummies @ np.arange(1, dummies.shape[1] + 1)).astype(np.intp)
         if _levels_determine(level, y, classes):
             leaks.add(column)
     numbers = np.flatnonzero(~indicator)
-    for at in numbers[_most_related(X[:, numbers], y, classes)]:
+    for at in numbers[
+        _most_related(X if len(numbers) == X.shape[1] else X[:, numbers], y, classes)
+    ]:
         marked = at + 1 < len(column_of) and column_of[at + 1] == column_of[at]
-        rows = X[:, at + 1] == 0 if marked else np.ones(len(y), bool)
+        rows = X[:, at + 1] == 0 if marked else slice(None)
         determines = _separates if classes else _follows
-        if rows.sum() >= max(MIN_ROWS, len(y) / 2) and determines(X[rows, at], y[rows]):
+        if len(y[rows]) >= max(MIN_ROWS, len(y) / 2) and determines(X[rows, at], y[rows]):
             leaks.add(column_of[at])
     if not leaks:
         return []
@@ -63,7 +67,7 @@ def _ranks(values: Floats) -> Floats:
 def _standard(values: Floats) -> Floats:
     """Centred columns of length 1, or of zeros where they are constant."""
     centred = values - values[0].astype(np.float64)
-    centred -= centred.mean(axis=0)
+    centred -= centred.sum(axis=0) / len(centred)
     length = np.sqrt(np.einsum("i...,i...->...", centred, centred))
     return centred / np.where(length > 0, length, 1)
 
@@ -73,12 +77,16 @@ def _most_related(X: Floats, y: Floats, classes: bool) -> Ints:
     if classes:
         related = np.square(_standard(y[:, None] == np.unique(y)).T @ _standard(X)).sum(axis=0)
         return np.argsort(-related)[:SUSPECTS]
-    # Whether pairs of rows are ordered as their targets are does not depend on a transform.
-    half = len(y) // 2
-    steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
-    agreement = np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)
+    agreement = _agreement(X, y)
     closest = np.argsort(-agreement)[:SUSPECTS]
     return closest[agreement[closest] > 1 / 3]
+
+
+def _agreement(X: Floats, y: Floats) -> Any:
+    """How far pairs of rows are ordered as their targets are, which no transform changes."""
+    half = len(y) // 2
+    steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
+    return np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)
 
 
 def _unexplained(x: Floats, y: Floats) -> float:
@@ -87,8 +95,10 @@ def _unexplained(x: Floats, y: Floats) -> float:
 
 def _follows(x: Floats, y: Floats) -> bool:
     """A near copy or a monotone transform. One shared outlier can fake only the first."""
-    in_rank = _unexplained(_ranks(x), _ranks(y))
-    return in_rank < UNEXPLAINED / 10 or (in_rank < 0.1 and _unexplained(x, y) < UNEXPLAINED)
+    copy = _unexplained(x, y) < UNEXPLAINED
+    if not copy and _agreement(x, y) < ORDERED:
+        return False
+    return _unexplained(_ranks(x), _ranks(y)) < (0.1 if copy else UNEXPLAINED / 10)
 
 
 def _separates(x: Floats, y: Floats) -> bool:

@@ -49,7 +49,8 @@ def plan_columns(
                 plan = _aside(column, "an identifier", _HOW_TO_KEEP)
             else:
                 plan = _plan_number(column, at, tally, used)
-            plans.append(plan._replace(missing=used - (tally.present if tally else 0)))
+            missing = used - (tally.present if tally else 0)
+            plans.append(plan._replace(missing=missing) if missing else plan)
         return plans
 
     for keep_numbers in (selection.columns is not None, True):

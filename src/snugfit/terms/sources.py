@@ -88,8 +88,11 @@ class Source:
 
     def __post_init__(self) -> None:
         """Refuse what only a damaged model file can hold."""
-        numbers = [self.fill or 0.0, self.origin, self.unit, *(v.share for v in self.levels)]
-        keys = [key for level in self.levels for key in level.keys]
+        numbers = [self.fill or 0.0, self.origin, self.unit]
+        keys: list[str] = []
+        for level in self.levels:
+            numbers.append(level.share)
+            keys += level.keys
         if not all(map(math.isfinite, numbers)) or self.unit <= 0:
             fault = "a number that is out of range"
         elif bool(self.levels) != (self.column.kind in ("text", "boolean")):
@@ -104,6 +107,12 @@ class Source:
     def plain(self) -> bool:
         """Whether the column's numbers, where it has no gap, are its one input as they are."""
         return self.column.plain and self.gap_label is None and (self.origin, self.unit) == (0, 1)
+
+    @property
+    def width(self) -> int:
+        """How many `inputs` there are. A wide table would feel the cost of making them."""
+        made = sum(level.indicated for level in self.levels) if self.levels else 1
+        return made + (self.gap_label is not None)
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:

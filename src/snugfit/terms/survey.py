@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.rows.arrays import as_labels, compact, surely_usable, take
-from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
+from snugfit.rows.arrays import as_labels, compact, scan_rows, surely_usable, take
+from snugfit.rows.source import Block, MemoryRows, sample_numbers
 from snugfit.rows.streamed import Stream
 from snugfit.rows.table import Chunk, Column, Labels
 from snugfit.spec.arrays import Floats, Matrix
@@ -79,8 +79,8 @@ class Surveyor:
 
     def _of_stretch(self, _: int, chunks: Iterator[Chunk]) -> Survey:
         found = Survey()
-        for chunk in chunks:
-            found = self._merge(found, self._of_chunk(chunk))
+        for later in map(self._of_chunk, chunks):
+            found = self._merge(found, later) if found.given else later
             if found.fault:
                 break
         return replace(found, stretches=((found.given, found.used),))
@@ -121,7 +121,7 @@ class Surveyor:
         weights: Any = np.ones(count) if used.weights is None else used.weights
         if kept is not None:
             weights = np.bincount(kept, weights, len(X))
-        totals = MemoryRows(Block(X, weights)).reduce(_column_sums, block_rows(X.shape[1]))
+        totals = MemoryRows(Block(X, weights)).reduce(_column_sums, scan_rows(X))
         if not surely_usable(totals):
             return None
         weight = float(weights.sum())

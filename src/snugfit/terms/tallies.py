@@ -1,5 +1,6 @@
 """What is counted of one column. Tallies of consecutive rows add up with `+`."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ MAX_DISTINCT = 20_000
 HEAD_ROWS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NumberTally:
     """Of the `present` rows: their weight, their weighted sum, and their first values.
 
@@ -61,7 +62,7 @@ class NumberTally:
     @property
     def mean(self) -> float:
         """Exact for a constant, whose gaps must not be filled with a different number."""
-        return self.total / self.weight if np.isnan(self.constant) else self.constant
+        return self.total / self.weight if math.isnan(self.constant) else self.constant
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ import numpy as np
 import polars as pl
 
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
-from snugfit.rows.reading.frames import cells_of_series
+from snugfit.rows.reading.frames import cells_of_series, written_by_polars
 from snugfit.rows.reading.layout import TOTAL, Grid, Layout, without_footer
 from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
 from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.rows.reading.tally import file_mark, tally
 from snugfit.rows.reading.text import decode, split_rows
+from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading, option
 
@@ -198,6 +199,16 @@ class Block(Stretch):
         if name not in self.source.plain.gaps:
             return self.cells(name)
         return cells_of_series(self._texts.to_series(self.source.layout.positions[name]), name)
+
+    def written(self, name: str) -> Iterator[list[str]]:
+        frame = self._texts if self._series(name).dtype == pl.Float64 else self.frame
+        return written_by_polars(frame.to_series(self.source.layout.positions[name]))
+
+    def matrix(self, names: Sequence[str]) -> Floats | None:
+        columns = list(map(self._series, names))
+        if any(series.dtype != pl.Float64 or series.has_nulls() for series in columns):
+            return None
+        return pl.DataFrame({str(at): series for at, series in enumerate(columns)}).to_numpy()
 
     def place(self, row: int) -> str:
         return f"line {self.line + row} of {self.source.file.label}"

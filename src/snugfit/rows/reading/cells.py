@@ -4,7 +4,7 @@ import datetime
 import decimal
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -23,6 +23,9 @@ VALUE_GAPS = GAPS | {
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
 
+# Cells become Python's strings, to be copied into an output, this many rows at a time.
+WRITTEN_ROWS = 8192
+
 CellKind = Literal["number", "date", "time", "written", "category", "boolean"]
 
 
@@ -34,6 +37,13 @@ class Cells(NamedTuple):
 
     kind: CellKind
     values: Values
+
+
+class Bare(NamedTuple):
+    """Written numbers that can be read in one way only, and whether any has a decimal point."""
+
+    values: Floats
+    pointed: bool
 
 
 class Typed(str):
@@ -57,6 +67,17 @@ class Stretch(ABC):
     def text_cells(self, name: str) -> Cells:
         """The cells as their source has them, where `cells` takes a short cut to numbers."""
         return self.cells(name)
+
+    def written(self, name: str) -> Iterator[list[str]]:
+        """The cells as text, `WRITTEN_ROWS` at a time."""
+        codes, levels = as_written(self.text_cells(name))
+        texts = np.array([*levels, ""], dtype=object)
+        for first in range(0, self.count, WRITTEN_ROWS):
+            yield texts[codes[first : first + WRITTEN_ROWS]].tolist()
+
+    def bare(self, name: str) -> Bare | None:
+        """A written column's numbers, if they need no judging."""
+        return None
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         return None

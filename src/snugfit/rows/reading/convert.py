@@ -39,6 +39,9 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     """The values of the stretch's column `name`. A cell that does not fit is an error."""
     if column.kind == "empty":
         return np.full(stretch.count, np.nan)
+    bare = stretch.bare(name) if column.kind == "number" else None
+    if bare and not (bare.pointed and column.decimal == ","):
+        return _without_markers(bare.values, column)
     verbatim = column.kind == "text" and not column.coded
     cells = stretch.text_cells(name) if verbatim else stretch.cells(name)
     if column.kind == "text":
@@ -50,7 +53,8 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     labels = as_written(cells)
     texts = present(labels.levels, column.markers)
     values = read_present(texts, column)
-    failed = np.isnan(values) & np.array([text is not None for text in texts], dtype=bool)
+    failed = np.isnan(values)
+    failed[failed] = [texts[at] is not None for at in np.flatnonzero(failed).tolist()]
     if failed.any() and not column.forced:
         rows = np.flatnonzero(np.append(failed, False)[labels.codes])
         if len(rows):
@@ -85,7 +89,7 @@ def read_present(texts: Sequence[str | None], column: Column) -> Floats:
     if column.kind == "boolean":
         return np.array([TRUTHS.get(word.lower(), np.nan) for word in words], dtype=np.float64)
     values, units = read_numbers(words, column.decimal)
-    if any(units):
+    if set(units) - {"", column.unit}:
         values[[unit not in ("", column.unit) for unit in units]] = np.nan
     return values
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.reading import DateOrder
 
 _DAY = 86_400
-_EPOCH = date(1970, 1, 1).toordinal()
+_LOCAL_START = datetime(1970, 1, 1)
+_UTC_START, _EPOCH = _LOCAL_START.replace(tzinfo=UTC), _LOCAL_START.toordinal()
 # As in POSIX, two-digit years run from 1969 to 2068.
 _CENTURY_PIVOT = 69
 _MONTH_NAMES = (
@@ -45,6 +47,7 @@ _CLOCK = re.compile(
     r"|\.(?P<dot_minute>\d\d)\.(?P<dot_second>\d\d)) ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
+_NUMERIC_DAY = re.compile(r"\d+([-/.])\d+\1\d+")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 
 
@@ -56,7 +59,22 @@ class OrderEvidence(NamedTuple):
 
 
 def read_dates(texts: Sequence[str], order: DateOrder | None) -> Floats:
-    return np.array([read_date(text, order) for text in texts], dtype=np.float64)
+    """As `read_date`. Days and times of day repeat far more than moments, so each is read once."""
+
+    @cache
+    def midnight(day: str) -> float:
+        return read_date(day, order) if _NUMERIC_DAY.fullmatch(day) else math.nan
+
+    clock = cache(read_time)
+
+    def read(text: str) -> float:
+        if " " not in text or text[4:5] == "-":
+            return read_date(text, order)
+        day, _, time = text.partition(" ")
+        seconds = midnight(day) + clock(time)
+        return read_date(text, order) if math.isnan(seconds) else seconds
+
+    return np.fromiter(map(read, texts), np.float64, len(texts))
 
 
 def read_times(texts: Sequence[str]) -> Floats:
@@ -71,7 +89,7 @@ def read_date(text: str, order: DateOrder | None) -> float:
     try:
         if _ISO.match(text):
             moment = datetime.fromisoformat(text)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return (moment - (_UTC_START if moment.tzinfo else _LOCAL_START)).total_seconds()
     except ValueError:
         pass
     lowered = text.lower()

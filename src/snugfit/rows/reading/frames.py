@@ -13,7 +13,15 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies as libraries
 
-from snugfit.rows.reading.cells import CellKind, Cells, Source, Stretch, cells_of_objects, relabel
+from snugfit.rows.reading.cells import (
+    WRITTEN_ROWS,
+    CellKind,
+    Cells,
+    Source,
+    Stretch,
+    cells_of_objects,
+    relabel,
+)
 from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.records import Records, cells_of_column, unreadable
 from snugfit.rows.table import Labels
@@ -62,6 +70,13 @@ class Frame(Stretch):
         if libraries.is_pandas_dataframe(self.native):
             return _to_matrix(self.native.iloc[:, chosen])
         return _to_matrix(nw.from_native(self.native, eager_only=True)[:, chosen].to_native())
+
+    def written(self, name: str) -> Iterator[list[str]]:
+        series = self._series(self.positions[name])
+        if libraries.is_polars_series(series) and series.dtype.is_integer():
+            # As floats, long identifiers would lose their last digits.
+            return written_by_polars(series)
+        return super().written(name)
 
     def place(self, row: int) -> str:
         return f"row {self.offset + row}" + (self.origin and f" of {self.origin}")
@@ -177,6 +192,11 @@ def cells_of_series(native: Any, name: str) -> Cells:
     return cells_of_column(series.to_list(), name)
 
 
+def written_by_polars(series: Any) -> Iterator[list[str]]:
+    for first in range(0, len(series), WRITTEN_ROWS):
+        yield series.slice(first, WRITTEN_ROWS).cast(str).fill_null("").to_list()
+
+
 def _cells_of_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if dtype.name == "category":
@@ -208,6 +228,8 @@ def _cells_of_dictionary(array: Any) -> Cells:
 def _labels_of_text(series: "nw.Series[Any]") -> Labels:
     series = series.fill_null("")
     levels = series.unique(maintain_order=True).to_list()
+    if len(levels) == len(series):
+        return Labels(np.arange(len(levels)), levels)
     codes = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int64)
     return Labels(codes.to_numpy(), levels)
 

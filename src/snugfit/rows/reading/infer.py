@@ -54,6 +54,9 @@ class Judge:
         """How to read a column. The user may have `wanted` "categories" or "numbers"."""
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {stretch.kind(name) for stretch in stretches}
+        usual = kinds == {"written"} and not wanted and not column.markers
+        if usual and (bare := self._as_bare_numbers(name, column, stretches)):
+            return bare
         if "number" in kinds and (typed := self._as_typed_numbers(column, stretches)):
             return replace(typed, kind="text", coded=True) if wanted == "categories" else typed
         if wanted == "categories" or (kinds == {"category"} and not wanted):
@@ -77,6 +80,8 @@ class Judge:
         written = [stretch for stretch in stretches if stretch.kind(name) == "written"]
         if not written:
             return column
+        if column.plain and (bare := self._as_bare_numbers(name, column, written)):
+            return bare
         texts = tally(written, name, column.markers).texts
         if column.kind == "date":
             return replace(column, date_order=self._order(column, texts))
@@ -91,9 +96,25 @@ class Judge:
             return replace(column, unit=min(units))
         return column
 
+    def _as_bare_numbers(
+        self, name: str, column: Column, stretches: Sequence[Stretch]
+    ) -> Column | None:
+        found = [bare for stretch in stretches if (bare := stretch.bare(name))]
+        if len(found) < len(stretches):
+            return None
+        mark = "." if any(bare.pointed for bare in found) else self.reading.decimal
+        return replace(column, decimal=mark or column.decimal)
+
     def _as_typed_numbers(self, column: Column, stretches: Sequence[Stretch]) -> Column | None:
         """The column as numbers, if the stretches that hold it as text agree with the others."""
-        if head := self.source.head:
+        head = self.source.head
+        if (
+            head
+            and not column.markers
+            and (bare := self._as_bare_numbers(column.name, column, [head]))
+        ):
+            column = bare
+        elif head:
             texts = tally([head], column.name, column.markers).texts
             column = replace(column, decimal=self._mark(column, texts, []))
         others = [stretch for stretch in stretches if stretch.kind(column.name) != "number"]

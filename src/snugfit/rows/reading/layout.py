@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Cells, Stretch, labels_of
+import numpy as np
+
+from snugfit.rows.reading.cells import VALUE_GAPS, Bare, CellKind, Cells, Stretch, labels_of
 from snugfit.rows.reading.dates import is_moment
 from snugfit.rows.reading.names import distinct_names
-from snugfit.rows.reading.numerals import is_number
+from snugfit.rows.reading.numerals import bare_numbers, is_number
+from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import option
 
@@ -56,15 +59,31 @@ class Grid(Stretch):
             lines = _without_comments(lines, range(needed, layout.width + 1))
         self.lines, self.positions, self.count = lines, layout.positions, len(lines.rows)
         self._cells: dict[str, Cells] = {}
+        self._bare: dict[str, Bare | None] = {}
+
+    def kind(self, name: str) -> CellKind:
+        return "written"
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            at = self.positions[name]
-            self._cells[name] = Cells("written", labels_of([row[at] for row in self.lines.rows]))
+            self._cells[name] = Cells("written", labels_of(self._texts(name)))
         return self._cells[name]
+
+    def bare(self, name: str) -> Bare | None:
+        if name not in self._bare:
+            self._bare[name] = bare_numbers(self._texts(name))
+        return self._bare[name]
+
+    def matrix(self, names: Sequence[str]) -> Floats | None:
+        columns = [bare.values for bare in map(self.bare, names) if bare]
+        return np.array(columns).T if len(columns) == len(names) else None
 
     def place(self, row: int) -> str:
         return self.lines.place(row)
+
+    def _texts(self, name: str) -> list[str]:
+        at = self.positions[name]
+        return [row[at] for row in self.lines.rows]
 
 
 def is_blank(row: Row) -> bool:
@@ -125,9 +144,9 @@ class _Head:
     """The first rows of a grid, stripped, and what they show of the table's shape."""
 
     def __init__(self, lines: Lines) -> None:
-        self.rows = rows = [[cell.strip() for cell in row] for row in lines.rows]
+        self.rows = rows = [list(map(str.strip, row)) for row in lines.rows]
         self.numbers = lines.numbers
-        self.comments = {at for at, row in enumerate(rows) if _is_comment(row)}
+        self.comments = {at for at, row in enumerate(rows) if "#" in row[0] and _is_comment(row)}
         plain = [row for at, row in enumerate(rows) if at not in self.comments] or rows
         later = plain[len(plain) // 2 :]
         self.width = Counter(map(len, later)).most_common(1)[0][0]
@@ -136,17 +155,19 @@ class _Head:
         # For each column of numbers or dates, which it holds.
         self.types: dict[int, str] = {}
         for at, column in enumerate(zip(*later, strict=True)):
-            found = Counter(filter(None, map(type_of, column)))
+            found = list(filter(None, map(type_of, column)))
             for kind in "number", "moment":
-                if 2 * found[kind] >= found.total() > 0:
+                if 2 * found.count(kind) >= len(found) > 0:
                     self.types[at] = kind
 
     def header_and_start(self, given: Sequence[str]) -> tuple[int | None, int]:
         """The index of the header, if there is one, and of the first row of data."""
         rows = self.rows
-        full = [at for at, row in enumerate(rows) if self._is_full(row)]
-        full = [at for at in full if at not in self.comments] or full or [0]
         data = next((at for at in range(len(rows)) if self._is_data(at)), None)
+        # Rows below a full row of data cannot change the choice.
+        seen = rows[: data + 1] if data is not None and self._is_full(rows[data]) else rows
+        full = [at for at, row in enumerate(seen) if self._is_full(row)]
+        full = [at for at in full if at not in self.comments] or full or [0]
         if data is None:
             first = full[0]
             is_header = not given or [*map(str.lower, given)] == [*map(str.lower, rows[first])]
@@ -164,6 +185,8 @@ class _Head:
 
     def _header_among(self, above: list[int]) -> int:
         """Choose between details above the header, the header, and odd rows of data below it."""
+        if len(above) == 1:
+            return above[0]
         rows, numbers = self.rows, self.numbers
         wordy = [at for at in above if self._words(rows[at]) and not self._values(rows[at])]
         if not wordy:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from snugfit.rows.reading.cells import Typed
+from snugfit.rows.reading.cells import VALUE_GAPS, Bare, Typed
 from snugfit.spec.arrays import Floats
 
 Mark = Literal[".", ","]
@@ -30,6 +30,7 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+_AROUND = re.compile(r"-?([^-\d.,]*)-?\d[\d.,]*(\D*)")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
 # Longer than any number that a person or a program writes.
@@ -55,8 +56,28 @@ def read_numbers(texts: Sequence[str], mark: Mark | None) -> Numerals:
     values = plain_numbers(texts, mark or ".")
     if values is not None:
         return Numerals(values, [""] * len(texts))
+    if alike := _written_alike(texts, mark or "."):
+        return alike
     pairs = [read_number(text, mark or ".") for text in texts]
     return Numerals(np.array([value for value, _ in pairs]), [unit for _, unit in pairs])
+
+
+def _written_alike(texts: Sequence[str], mark: Mark) -> Numerals | None:
+    """Read all the texts at once, if each has the unit of the first and regular digits."""
+    around = _AROUND.fullmatch(texts[0])
+    value, unit = read_number(texts[0], mark)
+    if not around or math.isnan(value) or unit != "".join(around.groups()).strip():
+        return None
+    (before, after), other = map(re.escape, around.groups()), "," if mark == "." else "."
+    digits = rf"(?:[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+|[0-9]{{1,30}})(?:[{mark}][0-9]+)?"
+    joined = "\n".join(texts) + "\n"
+    if not re.fullmatch(rf"(?:(?:-{before}|{before}-?){digits}{after}\n)++", joined):
+        return None
+    joined = joined.replace(f"{around[2]}\n", "\n").replace(around[1], "")
+    values = plain_numbers(joined.replace(other, "").split(), mark)
+    if values is None or len(values) != len(texts):
+        return None
+    return Numerals(values, [unit] * len(texts))
 
 
 def read_number(text: str, mark: Mark) -> tuple[float, str]:
@@ -104,6 +125,22 @@ def weigh_marks(texts: Sequence[str]) -> Evidence:
     if (by_point != by_comma).any():
         return Evidence("," if by_comma.sum() > by_point.sum() else ".")
     return Evidence(example=marked[by_point.argmax()] if by_point.any() else None)
+
+
+def bare_numbers(texts: Sequence[str]) -> Bare | None:
+    """The values, if all are plain or gaps, and the point cannot be a thousands mark."""
+    gaps = 0
+    if (values := plain_numbers(texts, ".")) is None:
+        if not all(text.lower() in VALUE_GAPS or is_number(text) for text in texts[:2]):
+            return None
+        texts = ["nan" if text.lower() in VALUE_GAPS else text for text in texts]
+        values, gaps = plain_numbers(texts, "."), texts.count("nan")
+    if values is None or not 0 < np.count_nonzero(np.isfinite(values)) == len(texts) - gaps:
+        return None
+    marked = (text for text in texts if "." in text and not isinstance(text, Typed))
+    if not all(_EITHER_WAY.fullmatch(text.strip()) for text in marked):
+        return Bare(values, pointed=True)
+    return None if "." in "".join(texts) else Bare(values, pointed=False)
 
 
 def plain_numbers(texts: Sequence[str], mark: Mark) -> Floats | None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from snugfit.rows.reading.cells import Piece, Source, Stretch, as_written
+from snugfit.rows.reading.cells import Piece, Source, Stretch
 from snugfit.rows.reading.convert import convert
 from snugfit.rows.reading.dates import weigh_orders, year_last
 from snugfit.rows.reading.infer import Judge
@@ -122,8 +121,7 @@ class OpenTable:
     def written_rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
         names = self._find(names)
         for stretch in self._stretches(names):
-            written = [as_written(stretch.text_cells(name)) for name in names]
-            texts = [np.array([*levels, ""], dtype=object)[codes] for codes, levels in written]
+            texts = [chain.from_iterable(stretch.written(name)) for name in names]
             yield from zip(*texts, strict=True) if names else [()] * stretch.count
 
     def place(self, row: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
@@ -14,6 +15,8 @@ from snugfit.rows.reading.stored import StoredFile
 # A slice is 64 MB as numbers: several fit in memory at once, even out of one vast row group.
 SLICE_CELLS = 2**23
 FEWEST_ROWS = 1_024
+# Twice PyArrow's usual row group. A larger one is not measured.
+LARGEST_GROUP = 2**21
 # Polars may hold a whole row group's bytes to decode a slice, so it gets a few columns at a time.
 COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
 
@@ -48,12 +51,27 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
     with _scan(file) as scan:
         own = scan.collect_schema().names()
         count = scan.select(pl.len()).collect().item()
+        most = max(SLICE_CELLS // max(len(own), 1), FEWEST_ROWS)
+        group = _group_rows(scan, count) if count > most else max(count, 1)
     positions = {name: at for at, name in enumerate(distinct_names(own, file.label))}
-    most = max(SLICE_CELLS // max(len(own), 1), FEWEST_ROWS)
-    size = -(-count // -(-count // most)) if count else 1
-    slices = [Slice(file, positions, offset, size) for offset in range(0, max(count, 1), size)]
+    # A slice is several whole row groups or an equal share of one, since a cut decodes one twice.
+    span, shares = group * max(most // group, 1), -(-group // most)
+    starts = [
+        first + span * at // shares for first in range(0, count, span) for at in range(shares)
+    ]
+    edges = [0, *(start for start in starts if 0 < start < count), count]
+    slices = [Slice(file, positions, start, end - start) for start, end in pairwise(edges)]
     names = [name for name in positions if not name.startswith(_INDEX)]
     return Source(names, slices), max(8 * count * len(own), file.size)
+
+
+def _group_rows(scan: pl.LazyFrame, count: int) -> int:
+    """The rows in the first row group, which Polars shows only as the first chunk of a column."""
+    dtypes = scan.collect_schema().dtypes()
+    at = next((at for at, dtype in enumerate(dtypes) if dtype.is_numeric()), 0)
+    head = scan.select(pl.nth(at)).head(LARGEST_GROUP).collect(engine="in-memory").to_series()
+    rows = head.chunk_lengths()[0]
+    return rows if 0 < rows < LARGEST_GROUP else count
 
 
 @contextmanager

@@ -73,7 +73,9 @@ def find_separator(text: str) -> str:
     head = [line for line in head if not line.startswith(("# ", "##"))] or head
     if _is_one_column(head):
         return "\0"
-    cuts = {separator: _cut(head, separator) for separator in SEPARATORS}
+    joined = "".join(head)
+    present = joined + " " * ("\t" in joined)
+    cuts = {mark: _cut(head, mark) if mark in present else [] for mark in SEPARATORS}
     shares = {separator: _regular_share(rows) for separator, rows in cuts.items()}
     # Spaces occur in any prose, so they must cut nearly every row alike, and set numbers apart.
     shares[" "] *= shares[" "] >= 0.75 and _numeric_share(cuts[" "]) > 0
@@ -94,6 +96,9 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
 
 
 def _cut(head: list[str], separator: str) -> list[Row]:
+    if separator != " " and not any('"' in line for line in head):
+        return [line.split(separator) for line in head]
+
     def rows() -> Iterator[Row]:
         try:
             yield from _reader(head, separator, strict=False)
