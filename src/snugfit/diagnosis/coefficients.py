@@ -98,7 +98,8 @@ def kept_shares(validated: Outcome, model: Model) -> Floats:
     if isinstance(path.problem.penalty, Ridge) or not path.problem.validation.folds.count:
         return np.atleast_2d(model.coef).any(axis=0) * 1.0
     # A sparse model is never an average, so it has its design's terms, in their order.
-    return np.asarray(path.split_coefs(at)[..., 1:].any(axis=1).mean(axis=0))
+    kept = np.array(path.split_coefs(at)[..., 1:].any(axis=1), dtype=float)
+    return kept.sum(axis=0) / len(kept)
 
 
 def coef_path(outcome: Outcome, model: Model) -> ResultTable:
