@@ -96,7 +96,7 @@ def kept_shares(validated: Outcome, model: Model) -> Floats:
     """(terms,): the share of the splits whose fit has each of the model's terms."""
     path, at = validated.choice
     if isinstance(path.problem.penalty, Ridge) or not path.problem.validation.folds.count:
-        return np.atleast_2d(model.coef).any(axis=0) * 1.0
+        return np.asarray(np.atleast_2d(model.coef).any(axis=0), dtype=float)
     # A sparse model is never an average, so it has its design's terms, in their order.
     kept = np.array(path.split_coefs(at)[..., 1:].any(axis=1), dtype=float)
     return kept.sum(axis=0) / len(kept)
