@@ -1,7 +1,6 @@
 """The lesson of `snugfit demo`: two cures for overfitting, on Mark Chang's 30 points."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from snugfit.fitting import Fit, fit
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.results import ResultTable
 from snugfit.spec.validation import Holdout

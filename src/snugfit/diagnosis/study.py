@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
 from snugfit.diagnosis import coefficients
@@ -25,6 +25,7 @@ from snugfit.search.run import has_shortcut, run_search
 from snugfit.search.schemes import make_validation
 from snugfit.search.splits import NOT_VALIDATED
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, warn_of
 from snugfit.spec.penalties import NO_PENALTY, Ridge, penalty_name
 from snugfit.spec.request import Request

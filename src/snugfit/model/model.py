@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from snugfit.model.intervals import Intervals
 from snugfit.rows.threads import own_threads
 from snugfit.solvers.losses import Loss, loss_for
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.output import PathLike
 from snugfit.spec.words import counted

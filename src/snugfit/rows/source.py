@@ -9,6 +9,7 @@ import numpy as np
 
 from snugfit.rows.threads import held_blas, in_order
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 
 Result = TypeVar("Result")
 
@@ -107,7 +108,7 @@ class Rows(ABC):
     def pick(self, numbers: Ints) -> Block:
         """Bring the rows with these ascending numbers into memory."""
 
-    @functools.cached_property
+    @cached_property
     def weight(self) -> float:
         """The total weight of the rows."""
         return self.reduce(lambda block: float(block.counts.sum()), 2**20)
@@ -166,7 +167,7 @@ class MappedRows(Rows):
         columns = self.columns
         return self.rows.reduce(lambda b: function(b._replace(X=columns(b.X))), size, merge)
 
-    @functools.cached_property
+    @cached_property
     def weight(self) -> float:
         return self.rows.weight
 

@@ -23,6 +23,7 @@ from snugfit.rows.source import (
 from snugfit.rows.table import Chunk, Values
 from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.spec.arrays import Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.progress import report
 
@@ -165,7 +166,7 @@ class StreamedRows(Rows):
         at = np.minimum(np.searchsorted(sampled, numbers), len(sampled) - 1)
         return self._sample.take(at) if (sampled[at] == numbers).all() else self._read(numbers)
 
-    @functools.cached_property
+    @cached_property
     def _sample(self) -> Block:
         return self._read(sample_numbers(self.count, SAMPLE_ROWS))
 

@@ -6,7 +6,7 @@ rows has only as many as rows.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from snugfit.search.summaries import augmented, moments
 from snugfit.solvers.dual import from_kernel
 from snugfit.solvers.ridge import Spectrum, from_factor, whiten_columns
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # Wide data is taken this many columns at a time.

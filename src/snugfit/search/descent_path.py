@@ -1,7 +1,6 @@
 """A chosen ridge model, fitted again by gradient descent so that its steps can be watched."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from snugfit.search.summaries import moments
 from snugfit.solvers.descent import Descent, MeanLoss, Schedule, descend
 from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.request import GradientDescent
 

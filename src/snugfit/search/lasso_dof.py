@@ -4,7 +4,6 @@ For the lasso they are the number of non-zero coefficients. A squared penalty L 
 coefficients, whose Hessian is H, lowers them to the trace of (H + L)⁻¹H.
 """
 
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from snugfit.search.lasso_routes import Route
 from snugfit.solvers.columns import Curvature, columns_of
 from snugfit.solvers.working_set import MAX_HESSIAN_TERMS
 from snugfit.spec.arrays import Floats, Matrix
+from snugfit.spec.caching import cached_property
 
 
 class Freedom:

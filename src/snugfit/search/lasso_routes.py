@@ -5,7 +5,6 @@ Coefficients here are flat: a design's (outputs, width), output by output.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from snugfit.search.splits import WHOLE
 from snugfit.solvers.losses import Squared
 from snugfit.solvers.optimality import Penalties, Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # The tolerance of the chosen fit.

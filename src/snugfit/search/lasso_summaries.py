@@ -1,6 +1,5 @@
 """The elastic net's route for tall least squares: each fold's cross-products, from one pass."""
 
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from snugfit.solvers.active_set import EXACT, ActiveSet, threads_for
 from snugfit.solvers.active_set_qr import solve_factored
 from snugfit.solvers.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats
+from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.

@@ -1,7 +1,6 @@
 """Factorise least-squares problems from summaries, by the fastest route that is accurate."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
 from snugfit.search.summaries import Summaries, moments, summarise
 from snugfit.solvers.ridge import Spectrum, from_factor, from_gram, well_conditioned_factor
 from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # A sum of squares found from cross-products must keep this much relative accuracy.

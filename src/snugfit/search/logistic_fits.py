@@ -1,7 +1,6 @@
 """Ridge-penalised logistic fits in the canonical basis, by Newton's method."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from snugfit.solvers import newton
 from snugfit.solvers.newton import Evaluate, Evaluation, Goal, Solution
 from snugfit.solvers.ridge import ridge_terms
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.caching import cached_property
 
 TOLERANCE = 1e-13
 # With many classes, adding the same to every score changes nothing. This curvature, about that

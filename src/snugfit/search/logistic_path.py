@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from snugfit.search.separation import separates, separating_terms
 from snugfit.search.splits import ShortcutUnreliable
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, listed
 from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import Ridge

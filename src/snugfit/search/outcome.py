@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from snugfit.search.path import Path, Problem
 from snugfit.search.rules import Choice
 from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 
 

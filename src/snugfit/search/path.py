@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from snugfit.search.scoring import HeldOut, Scores, held_out_scores, score_rows
 from snugfit.search.splits import Validation
 from snugfit.solvers.losses import Loss
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Penalty
 from snugfit.terms.design import Design

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from snugfit.search.splits import ShortcutUnreliable, each_left_out
 from snugfit.search.summaries import augmented
 from snugfit.solvers.ridge import Spectrum
 from snugfit.spec.arrays import Floats, Ints, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import Ridge

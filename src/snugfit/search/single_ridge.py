@@ -1,6 +1,5 @@
 """One ridge fit with nothing to validate, for which a Cholesky factor is the quickest route."""
 
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from snugfit.search.scoring import unscored
 from snugfit.solvers.cholesky import inverse_root
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, ridge_terms
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # On fewer columns the eigenvalues cost next to nothing, and they serve every case.

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, scramble
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 
 # In a list of splits, the fit on every row.

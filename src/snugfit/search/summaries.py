@@ -7,13 +7,13 @@ the digits.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, add, block_rows
 from snugfit.search.splits import Folds
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.terms.basis import Basis
 

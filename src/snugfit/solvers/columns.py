@@ -1,12 +1,12 @@
 """The loss as a function of a few coefficients, whose columns are in memory, dense or sparse."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from snugfit.solvers.losses import Loss, Squared
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 
 # Added to each row's curvature, so that a step from a hopeless start is finite, and rounding in
 # 1 - p cannot make a Hessian of several classes indefinite.

@@ -1,7 +1,6 @@
 """The best subset of each size for least squares: a local search, and then its proof."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from snugfit.solvers import branch_bound
 from snugfit.solvers.subset_fits import Squares, fit_subsets
 from snugfit.solvers.swaps import search_by_swaps
 from snugfit.spec.arrays import EPSILON, Floats, Ints
+from snugfit.spec.caching import cached_property
 
 # A residual below this share of its column's norm is rounding.
 RESIDUAL_NOISE = 1e-12

@@ -3,13 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.compiled import kernel
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 
 # Cross-products cannot tell a residual from 0 below this share of its column's squares.
 GRAM_NOISE = 1e-10

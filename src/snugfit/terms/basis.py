@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 
 # The factors of a term, as (input, power), by ascending input.
 Term: TypeAlias = tuple[tuple[int, int], ...]

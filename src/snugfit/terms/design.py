@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.penalties import Factors
 from snugfit.terms.basis import Basis, degree_of

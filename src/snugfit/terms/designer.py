@@ -1,12 +1,12 @@
 """Choose the variables and terms that serve a request with the most accuracy."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Bools, Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request

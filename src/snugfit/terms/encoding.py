@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from snugfit.rows.cluster import is_dask
 from snugfit.rows.reading import is_table
 from snugfit.rows.table import Column
 from snugfit.spec.arrays import Bools, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.reading import Reading
 from snugfit.terms.encoder import BLOCK_VALUES, Encoder, write_all

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from snugfit.spec.arrays import Bools, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.terms.basis import Term
 
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 
 
 def level_key(value: Any) -> str:

@@ -1,6 +1,5 @@
 """One pass over a table that learns all that its encoding needs, however its rows are cut."""
 
-import functools
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from snugfit.rows.source import Block, MemoryRows, sample_numbers
 from snugfit.rows.streamed import Stream
 from snugfit.rows.table import Chunk, Column, Labels
 from snugfit.spec.arrays import Floats, Matrix
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.terms.encoder import gaps_in
 from snugfit.terms.identifiers import suspects
@@ -134,7 +134,7 @@ class Surveyor:
             for at, (name, total) in enumerate(zip(self.roles.inputs, totals.tolist(), strict=True))
         }
 
-    @functools.cached_property
+    @cached_property
     def _suspects(self) -> set[str]:
         return suspects([*self.roles.inputs, *self.roles.others])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from snugfit.rows.source import Block
 from snugfit.rows.streamed import Runner, Stream, changed_while_read
 from snugfit.rows.table import Chunk, Column, Labels, Table, Values
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.terms.encoder import Encoder, Surprises, write_all
 from snugfit.terms.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, Used
 from snugfit.terms.sources import Source, level_key

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 from snugfit.diagnosis.scenes import checks, errors
@@ -14,6 +13,7 @@ from snugfit.diagnosis.scenes.records import Chart, Film, Scene
 from snugfit.diagnosis.scenes.stage import Boundary, Panel, Stage, effects
 from snugfit.diagnosis.study import Study
 from snugfit.search.descent_path import DescentPath
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed, unknown
 
 KINDS = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from snugfit.search.outcome import Outcome, part_of
 from snugfit.search.path import Path
 from snugfit.search.rules import Choice, choose
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset
 from snugfit.spec.request import MAX_DEGREE

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.rows.source import Block, sample_numbers
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import unknown
 
 # More points than this only darken a chart.

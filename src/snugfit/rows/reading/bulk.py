@@ -8,7 +8,6 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.rows.reading.tally import file_mark, tally
 from snugfit.rows.reading.text import decode, split_rows
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading, option
 

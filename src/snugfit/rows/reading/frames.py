@@ -6,7 +6,6 @@ microseconds, the frame's own methods are called.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -26,6 +25,7 @@ from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.records import Records, cells_of_column, unreadable
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 
 # Up to this many rows, Python's lists are quicker than a frame library's operations.

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from snugfit.rows.reading.numerals import (
 from snugfit.rows.reading.tally import Tally, file_mark, locate, tally
 from snugfit.rows.table import Column, Kind
 from snugfit.spec.arrays import Bools
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
 
