@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import msgspec
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -190,3 +191,10 @@ def test_names_are_found_whatever_their_case():
 def test_a_wrong_option_is_refused(field):
     with pytest.raises(SnugfitError, match=f"--{field}.*'nonsense'"):
         Reading(**{field: "nonsense"})
+
+
+def test_numbered_labels_are_text_without_a_warning():
+    labels = ["1. Never Married", "2. Married", "3. Widowed", "4. Divorced", "5. Separated"]
+    table = open_table(pd.DataFrame({"status": labels * 40}))
+    assert table.columns(["status"]) == [Column("status", "text")]
+    assert not table.notes
