@@ -9,6 +9,7 @@ from sklearn import linear_model
 
 import snugfit as sf
 from snugfit.solvers import team
+from snugfit.solvers.optimality import Tolerance
 
 
 @pytest.mark.parametrize(("classes", "mix"), [(0, 0.02), (2, 1), (3, 0.5)])
@@ -24,6 +25,20 @@ def test_folds_with_many_terms_equal_refitting(classes, mix, steps, monkeypatch)
     error = column(fit, "cv_error")[-1]
     assert error == pytest.approx(refitted_error(data, splits, lams[-1], mix), rel=2e-4)
     assert error != pytest.approx(refitted_error(data, splits, lams[-5], mix), rel=2e-4)
+
+
+def test_steps_that_run_away_on_a_common_factor_are_not_kept(monkeypatch):
+    data, penalty = make(2000, 400, 1, 2), sf.Lasso(np.geomspace(20, 0.5, 40))
+    data.X[:] += 2 * np.random.default_rng(1).normal(size=(2000, 1))
+    fit = data.fit(penalty, cv=3)
+    monkeypatch.setattr(team, "MIN_TOLERANCE", 1)
+    by_factors = data.fit(penalty, cv=3)
+    np.testing.assert_allclose(column(fit, "cv_error"), column(by_factors, "cv_error"), rtol=5e-3)
+
+
+def test_a_runaway_loss_does_not_loosen_the_test():
+    test = Tolerance(1e-4, np.ones(2), weight=100, null_loss=69, squared=False)
+    assert test.allowed(1e9)[0] == test.allowed(69)[0] > test.allowed(10)[0]
 
 
 def test_the_automatic_range_ends_where_the_error_comes_to_rest():

@@ -4,7 +4,6 @@ For the lasso they are the number of non-zero coefficients. A squared penalty L 
 coefficients, whose Hessian is H, lowers them to the trace of (H + L)⁻¹H.
 """
 
-
 import numpy as np
 
 from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers

@@ -30,8 +30,10 @@ COMPARED_PER_CELL = 1e-10
 NOISE_SHARE = 0.015
 # The path on every row is shown, so it is this much closer than the folds'.
 SHOWN = 0.1
-# The worst of this many coefficients is several times the typical one, so folds get some slack.
-MANY_COEFFICIENTS, SLACK = 2_000, 4.0
+# The worst of this many coefficients is several times the typical one, so that path and the folds
+# then get these shares instead.
+MANY_COEFFICIENTS = 2_000
+SLACK = 0.25, 4.0
 # A full solution that moves the loss by this share of the first shows the compared fits were off.
 MOVED = 1e-3
 
@@ -161,9 +163,9 @@ class LassoPath(Path):
             return np.array([FINAL])
         count = self.problem.rows.count
         by_size = np.clip(COMPARED_PER_CELL * count * self.design.width, *COMPARED)
-        slack = SLACK if self.design.width > MANY_COEFFICIENTS else 1.0
+        shares = SLACK if self.design.width > MANY_COEFFICIENTS else (SHOWN, 1.0)
         tolerance = min(by_size, NOISE_SHARE / count**0.5)
-        return np.maximum(tolerance * np.where(splits == WHOLE, SHOWN, slack), COMPARED[0])
+        return np.maximum(tolerance * np.where(splits == WHOLE, *shares), COMPARED[0])
 
     def _whole(self, penalties: Penalties, lam: float, start: Floats) -> Stretch:
         """One fit on every row, to full accuracy."""

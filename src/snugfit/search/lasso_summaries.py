@@ -1,6 +1,5 @@
 """The elastic net's route for tall least squares: each fold's cross-products, from one pass."""
 
-
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt

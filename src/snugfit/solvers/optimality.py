@@ -60,4 +60,6 @@ class Tolerance(NamedTuple):
     def allowed(self, losses: Floats | float) -> Floats:
         """(..., terms) for `losses` (...)."""
         floor = SLOPE_ROUNDING * self.residual_size(self.null_loss) + TINY
-        return (self.share * self.residual_size(losses) + floor)[..., None] * self.norms
+        # A fit that has run away must not loosen its own test.
+        size = self.residual_size(np.minimum(losses, self.null_loss))
+        return (self.share * size + floor)[..., None] * self.norms

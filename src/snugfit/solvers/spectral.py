@@ -19,7 +19,9 @@ from snugfit.spec.arrays import Bools, Floats, Ints
 
 Singles = NDArray[np.float32]
 
-# A fit that needs more steps than this is cheaper by a factor.
+# A factor is cheaper after this many steps, and one more for so many terms, up to MAX_STEPS.
+TRIAL_STEPS = 25
+TERMS_PER_STEP = 10
 MAX_STEPS = 150
 # The share of the tolerance to aim for, which leaves room for rounding.
 AIM = 0.95
@@ -29,6 +31,8 @@ FIRST_LENGTH = 0.3
 STRAGGLERS = 0.3
 # Single precision cannot be relied on to meet a tolerance below this.
 MIN_TOLERANCE = 2e-6
+# Rows are taken in tiles of this size, which the first product leaves in cache for the second.
+TILE_CELLS = 2**21
 
 
 class Batch(NamedTuple):
@@ -65,27 +69,42 @@ def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved
         coefs = np.where(units > 0, starts / units, 0).astype(np.float32)
         state = _State(coefs, np.full(len(lams), FIRST_LENGTH), coefs.copy(), np.zeros_like(coefs))
         scaled = np.stack([l1 * units, l2 * units**2]).astype(np.float32)
-        short_y, short_weights = y.astype(np.float32), weights.astype(np.float32)
-        targets, curvature = loss.targets(short_y), loss.max_curvature * test.weight
-        for _ in range(MAX_STEPS):
+        short = Training(loss, y.astype(np.float32), weights.astype(np.float32))
+        curvature = loss.max_curvature * test.weight
+        for _ in range(min(TRIAL_STEPS + len(units) // TERMS_PER_STEP, MAX_STEPS)):
             check_interrupt()
-            found = (coefs[fits].reshape(-1, len(chosen)) @ columns).reshape(len(fits), -1, len(y))
-            errors, means = loss.value_and_mean(found, short_y)
-            residuals = (targets - means) * short_weights[:, None]
-            products = columns @ residuals.reshape(-1, len(y)).T
-            slopes = np.ascontiguousarray(products.T, np.float32).reshape(len(fits), -1)
-            losses = np.vecdot(errors, short_weights).astype(float)
+            found, losses, slopes = _evaluate(columns, short, coefs[fits])
             allowed = test._replace(share=aims[fits], norms=np.ones(1)).allowed(losses)
             done = _step(state, fits, slopes, lams, scaled, curvature, allowed[:, 0])
             met[fits], scores[fits] = done, found
             if done.any():
-                fits, short_weights = fits[~done], short_weights[~done]
+                fits, short = fits[~done], short._replace(weights=short.weights[~done])
                 if len(fits) <= STRAGGLERS * len(lams) and met[batch.needed].all():
                     break
     lost = ~(np.isfinite(coefs).all(axis=1) & np.isfinite(scores).all(axis=(1, 2)))
     scores[lost], coefs[lost], met[lost] = 0, 0, False
     errors, means = loss.value_and_mean(scores.astype(float), y)
     return Solved(coefs * units, errors, weights[:, None] * (loss.targets(y) - means), met)
+
+
+def _evaluate(
+    columns: Singles, training: Training, coefs: Singles
+) -> tuple[Floats, Floats, Singles]:
+    """Each fit's scores, loss and slopes."""
+    (loss, y, weights), count = training, len(coefs)
+    scores = np.empty((count, loss.outputs, len(y)), np.float32)
+    losses, slopes = np.zeros(count), np.zeros((len(columns), count * loss.outputs), np.float32)
+    size = -(-len(y) // (1 + columns.size // TILE_CELLS))
+    for start in range(0, len(y), size):
+        rows = slice(start, start + size)
+        tile = columns[:, rows]
+        found = (coefs.reshape(-1, len(tile)) @ tile).reshape(count, loss.outputs, -1)
+        errors, means = loss.value_and_mean(found, y[rows])
+        residuals = (loss.targets(y[rows]) - means) * weights[:, None, rows]
+        slopes += tile @ residuals.reshape(-1, tile.shape[1]).T
+        losses += np.vecdot(errors, weights[:, rows])
+        scores[..., rows] = found
+    return scores, losses, np.ascontiguousarray(slopes.T).reshape(count, -1)
 
 
 @kernel

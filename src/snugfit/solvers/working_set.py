@@ -21,7 +21,7 @@ WAVE_RATIO = 0.65
 # Descent shares no work between penalties, so it loses less by checking sooner.
 DESCENT_WAVE = 4
 # A term is worth a place if its slope is this near to its penalty.
-NEAR = 0.86
+NEAR = 0.92
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
 SPARE_SHARE = 0.6
 SPARE = 30
