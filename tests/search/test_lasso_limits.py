@@ -12,7 +12,7 @@ from snugfit.solvers import team
 from snugfit.solvers.optimality import Tolerance
 
 
-@pytest.mark.parametrize(("classes", "mix"), [(0, 0.02), (2, 1), (3, 0.5)])
+@pytest.mark.parametrize(("classes", "mix"), [(0, 0.02), (2, 0.9), (3, 0.5)])
 @pytest.mark.parametrize("steps", [150, 2], ids=["together", "given up"])
 def test_folds_with_many_terms_equal_refitting(classes, mix, steps, monkeypatch):
     monkeypatch.setattr("snugfit.solvers.spectral.MAX_STEPS", steps)

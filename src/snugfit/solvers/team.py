@@ -16,7 +16,7 @@ from snugfit.spec.arrays import Bools, Floats, is_sparse
 
 # Steps together pay from this many non-zero terms, for least squares and then for classes.
 MANY_TERMS = 200, 40
-# With fewer rows than this, least squares under an L1 penalty alone is always cheaper by factors.
+# Wide data with fewer rows than this, under an L1 penalty alone, is cheaper by factors.
 MANY_ROWS = 1000
 # Steps together are given up when a wave finishes less than this share of its fits.
 MIN_FINISHED = 0.5
@@ -29,8 +29,8 @@ class Team:
 
     def __init__(self, chains: list[Chain]) -> None:
         self.chains, self.wide = chains, chains[0].wide
-        terms, penalties, test = self.wide
-        by_factors = test.squared and terms.shape[1] < MANY_ROWS and not penalties.l2.any()
+        terms, penalties, _ = self.wide
+        by_factors = terms.shape[1] < min(MANY_ROWS, terms.shape[0]) and not penalties.l2.any()
         suited = not (is_sparse(terms) or by_factors)
         self.willing = [each for each in chains if suited and each.wide.test.share >= MIN_TOLERANCE]
 
