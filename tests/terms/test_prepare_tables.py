@@ -5,6 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import snugfit as sf
 from snugfit import SnugfitError
 from snugfit.terms import from_tables
 from snugfit.terms.encoding import Encoding
@@ -340,3 +341,14 @@ def test_a_table_with_no_rows_is_refused(frame):
     for table in (frame[:0], frame[["age", "y"]][:0]):
         with pytest.raises(SnugfitError, match="no rows"):
             prepared(table)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_many_rows_are_predicted_in_order_and_their_strays_counted(order):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (200, 3))
+    model = sf.fit(X, X @ [1.0, 2.0, 3.0], degree=1, penalty=None).model
+    new = np.array(rng.uniform(-0.5, 0.5, (400_000, 3)), order=order)
+    new[[5, 200_000, -1], [2, 0, 2]] = 9
+    with pytest.warns(UserWarning, match="2 in 'x2' and 1 in 'x0'"):
+        np.testing.assert_allclose(model.predict(new), new @ [1.0, 2.0, 3.0], atol=1e-9)

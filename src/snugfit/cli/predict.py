@@ -68,11 +68,10 @@ def _header(model: Model, copied: Sequence[str], level: float | None) -> list[st
 def _answers(model: Model, table: Table, level: float | None, notes: list[Note]) -> Iterator[Batch]:
     """The added columns as text, a batch of rows at a time."""
     done = 0
-    for inputs in model.chunks(table, notes):
-        columns = _columns(model, inputs, level)
-        for start in range(0, inputs.shape[0], BATCH):
+    for columns in model.answers(table, lambda inputs: _columns(model, inputs, level), notes):
+        for start in range(0, len(columns[0]), BATCH):
             yield [list(map(str, column[start : start + BATCH].tolist())) for column in columns]
-        done += inputs.shape[0]
+        done += len(columns[0])
         report("Predicting rows", done)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals
-from snugfit.rows.threads import own_threads
+from snugfit.rows.threads import Result, in_order, own_threads
 from snugfit.solvers.losses import Loss, loss_for
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
@@ -137,18 +138,24 @@ class Model:
             raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
         return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
 
-    def chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
-        """Yield the inputs of consecutive rows, and at the end add to `notes`."""
-        outside = 0
-        for inputs in self.encoding.encode_chunks(X, notes):
-            yield inputs
-            outside = outside + self.count_outside(inputs)
+    def answers(
+        self, X: Any, answer: Callable[[Matrix], Result], notes: list[Note]
+    ) -> Iterator[Result]:
+        """Yield the `answer` to the inputs of consecutive rows, and at the end add to `notes`."""
+        chunks, outside = self.encoding.encode_chunks(X, notes), 0
+        first = list(islice(chunks, 2))
+        each: Any = in_order if len(first) > 1 else map
+        for result, counts in each(
+            lambda Z: (answer(Z), self.count_outside(Z)), chain(first, chunks)
+        ):
+            yield result
+            outside = outside + counts
         notes += self.outside_notes(outside)
 
     def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         notes: list[Note] = []
         with nullcontext() if _is_small(X) else own_threads():
-            answers = list(map(answer, self.chunks(X, notes)))
+            answers = list(self.answers(X, answer, notes))
         warn_of(notes)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 

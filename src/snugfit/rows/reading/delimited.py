@@ -55,7 +55,7 @@ def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
     """The start of the file, cut between two characters, and whether that is all of it."""
     with file.open() as stream:
         data = stream.read(size)
-        while max(data.count(b"\n"), data.count(b"\r")) < HEAD_LINES and len(data) < MOST_BYTES:
+        while size <= len(data) < MOST_BYTES and max(map(data.count, b"\n\r")) < HEAD_LINES:
             if not (more := stream.read(len(data))):
                 break
             data += more

@@ -87,7 +87,7 @@ class Grid(Stretch):
 
 
 def is_blank(row: Row) -> bool:
-    return not any(map(str.strip, row))
+    return not (row and row[0].strip()) and not any(map(str.strip, row))
 
 
 def find_layout(lines: Lines, given: Sequence[str]) -> Layout:

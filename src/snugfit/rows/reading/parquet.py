@@ -17,7 +17,7 @@ SLICE_CELLS = 2**23
 FEWEST_ROWS = 1_024
 # Twice PyArrow's usual row group. A larger one is not measured.
 LARGEST_GROUP = 2**21
-# Polars may hold a whole row group's bytes to decode a slice, so it gets a few columns at a time.
+# Polars may hold a whole row group's bytes to decode part of it: it gets a few columns at a time.
 COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
 
 # pandas stores a frame's index under this name, unless the index has its own.
@@ -26,18 +26,22 @@ _INDEX = "__index_level_"
 
 @dataclass(frozen=True)
 class Slice:
-    """`count` rows from `offset` on. `positions` says where the file has each column."""
+    """`count` rows from `offset` on. `positions` says where the file has each column.
+
+    whole : whether the rows are whole row groups.
+    """
 
     file: StoredFile
     positions: dict[str, int]
     offset: int
     count: int
+    whole: bool
 
     def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
         names = list(dict.fromkeys(names)) or list(self.positions)[:1]
         # By position, because Polars takes a name such as "*" for a pattern.
         positions = [self.positions[name] for name in names]
-        step = max(-(-len(names) // COLUMN_BATCHES), FEWEST_COLUMNS)
+        step = max(-(-len(names) // (1 if self.whole else COLUMN_BATCHES)), FEWEST_COLUMNS)
         columns: list[pl.Series] = []
         with _scan(self.file) as scan:
             for first in range(0, len(names), step):
@@ -60,7 +64,9 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
         first + span * at // shares for first in range(0, count, span) for at in range(shares)
     ]
     edges = [0, *(start for start in starts if 0 < start < count), count]
-    slices = [Slice(file, positions, start, end - start) for start, end in pairwise(edges)]
+    slices = [
+        Slice(file, positions, start, end - start, shares == 1) for start, end in pairwise(edges)
+    ]
     names = [name for name in positions if not name.startswith(_INDEX)]
     return Source(names, slices), max(8 * count * len(own), file.size)
 

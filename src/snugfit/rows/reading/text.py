@@ -69,7 +69,7 @@ def find_separator(text: str) -> str:
     """The separator that cuts the most rows alike, or NUL for a table of one column."""
     if declared := _DECLARED.match(text):
         return declared[1]
-    head = [line for line in islice(io.StringIO(text, newline=""), HEAD_ROWS) if line.strip()]
+    head = list(filter(str.strip, islice(io.StringIO(text, newline=""), HEAD_ROWS)))
     head = [line for line in head if not line.startswith(("# ", "##"))] or head
     if _is_one_column(head):
         return "\0"
@@ -96,7 +96,7 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
 
 
 def _cut(head: list[str], separator: str) -> list[Row]:
-    if separator != " " and not any('"' in line for line in head):
+    if separator != " " and '"' not in "".join(head):
         return [line.split(separator) for line in head]
 
     def rows() -> Iterator[Row]:
@@ -118,8 +118,8 @@ def _is_one_column(head: list[str]) -> bool:
 
 
 def _regular_share(rows: list[Row]) -> float:
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(widths.values(), default=0) / max(len(rows), 1)
+    widths = Counter(map(len, rows))
+    return max((n for width, n in widths.items() if width > 1), default=0) / max(len(rows), 1)
 
 
 def _numeric_share(rows: list[Row]) -> float:
