@@ -3,7 +3,7 @@
 import numpy as np
 
 from snugfit.model.intervals import Intervals, Noise, noise_features
-from snugfit.rows.source import Block
+from snugfit.rows.source import Block, sample_numbers
 from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats, Matrix
 
@@ -12,6 +12,7 @@ CORNERS = 9
 MAX_FEATURES = 3
 SCREENED_INPUTS = 12
 ROWS_PER_CORNER = 15
+MAX_NOISE_ROWS = 5_000
 MAX_QUANTILES = 399
 
 
@@ -38,31 +39,45 @@ def _broken_line(values: Floats, knots: Floats, sizes: Floats) -> Floats:
     return heights
 
 
+def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Floats]:
+    """Of lines with more or fewer of these knots, the one that most improves the Bayesian
+    information criterion: that gain, and its heights.
+    """
+    best, scatter = (0.0, 0 * knots), max(float(sizes.var()), 0.5)
+    for stride in (8, 4, 2, 1):
+        corners = np.unique(knots[::stride])
+        if 1 < len(corners) <= len(sizes) // ROWS_PER_CORNER:
+            line = _broken_line(values, corners, sizes)
+            logs = np.interp(values, corners, line)
+            gain = 2 * (sizes - sizes * np.exp(-logs) - logs).sum() / scatter
+            gain -= (len(corners) - 1) * np.log(len(sizes))
+            if gain > best[0]:
+                best = float(gain), np.interp(knots, corners, line)
+    return best
+
+
 def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> Noise:
-    """Add broken lines one at a time, while the Bayesian information criterion improves."""
+    """Add broken lines one at a time, each in the feature whose quartiles differ most in size."""
     inputs = _likely_inputs(X, sizes)
-    features, count = noise_features(X, predictions, inputs), len(sizes)
-    knots = np.quantile(features, np.linspace(0, 1, CORNERS), axis=1).T
-    heights = np.zeros_like(knots)
+    features = noise_features(X, predictions, inputs)
+    knots = np.sort(features)[:, np.linspace(0, len(sizes) - 1, CORNERS).round().astype(int)]
+    # Which of all the features' quartiles each row is in.
+    cells = sum(features > knots[:, [at]] for at in (2, 4, 6)) + 4 * np.arange(len(knots))[:, None]
+    counts = np.maximum(np.bincount(cells.ravel(), minlength=4 * len(knots)), 1)
+    heights, left, choosing = np.zeros_like(knots), sizes, 2 * np.log(len(knots))
     for _ in range(MAX_FEATURES):
-        left = sizes * np.exp(-sum(map(np.interp, features, knots, heights)))
         # One wild residual should not buy a line of its own.
-        left = np.minimum(left / left.mean(), 8)
-        best, scatter = (0.0, 0, knots[0]), max(float(left.var()), 0.5)
-        for at, values in enumerate(features):
-            for stride in (8, 4, 2, 1):
-                corners = np.unique(knots[at, ::stride])
-                if not 1 < len(corners) <= count // ROWS_PER_CORNER:
-                    continue
-                line = _broken_line(values, corners, left)
-                logs = np.interp(values, corners, line)
-                gain = 2 * (left - left * np.exp(-logs) - logs).sum() / scatter
-                gain -= (len(corners) - 1) * np.log(count) + 2 * np.log(len(features))
-                if gain > best[0]:
-                    best = gain, at, np.interp(knots[at], corners, line)
-        if not best[0]:
+        capped = np.minimum(left / left.mean(), 8)
+        sums = np.bincount(cells.ravel(), np.tile(capped - 1, len(knots)), len(counts))
+        evidence = (sums**2 / counts).reshape(-1, 4).sum(axis=1) / max(capped.var(), 0.5)
+        at = int(evidence.argmax())
+        if evidence[at] < choosing + np.log(len(sizes)):
             break
-        heights[best[1]] += best[2]
+        gain, line = _best_line(features[at], knots[at], capped)
+        if gain <= choosing:
+            break
+        heights[at] += line
+        left = left * np.exp(-np.interp(features[at], knots[at], line))
     used = [0, *(1 + np.flatnonzero(heights[1:].any(axis=1)))]
     return Noise(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
 
@@ -73,7 +88,8 @@ def calibrate(held: HeldOut, block: Block) -> Intervals | None:
     residuals = held.y - predictions
     if count < 3:
         return None
-    noise = fit_noise(block.X, predictions, np.abs(residuals) + 1e-300)
+    some = sample_numbers(count, MAX_NOISE_ROWS)
+    noise = fit_noise(block.X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
     scaled = residuals / noise.size(block.X, predictions)
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)

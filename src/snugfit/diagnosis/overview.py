@@ -1,6 +1,8 @@
 """The plain record behind `print(fit)`, the notebook view and the top of the report."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,9 +10,13 @@ import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.verdict import Verdict
+from snugfit.model.model import Model
+from snugfit.search.families import shape_name
 from snugfit.search.rules import Choice
+from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.penalties import Subset
+from snugfit.spec.words import counted
 
 if TYPE_CHECKING:
     from snugfit.diagnosis.study import Study
@@ -34,7 +40,8 @@ class Step(NamedTuple):
 class Overview:
     """
     facts : (label, text) pairs.
-    terms : (name, a coefficient for each of `outputs`), the intercept first. Where the model has
+    terms : (name, a coefficient for each of `outputs`), the intercept first, as they read
+        within the training range. Where the model has
         too many to read there are none, and `columns` gives (name, share of importance) instead.
     axis : what `steps` run along: "degree", "lam" or "size".
     """
@@ -50,57 +57,62 @@ class Overview:
     notes: Sequence[Note]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _chosen(study: "Study") -> str:
-    model, (path, at) = study.model, study.outcome.choice
-    shape = {0: "a constant", 1: "linear"}.get(model.degree, f"degree {model.degree}")
+    model, members, (path, at) = study.model, study.outcome.members, study.outcome.choice
+    if len(members) > 1:
+        shape = f"an average of {len(members)} ridge fits up to degree {model.degree}"
+        return f"{shape}, {counted(model.size, 'term')}"
     penalty = {"none": "no penalty", "subset": "best subset"}.get(model.penalty)
     penalty = penalty or f"{model.penalty.replace('-', ' ')} with lam {model.lam:.3g}"
     if model.penalty == "elastic-net" and path.candidates.mix is not None:
         penalty += f" and mix {path.candidates.mix[at]:g}"
-    return f"{shape}, {penalty}, {_counted(model.size, 'term')}"
+    return f"{shape_name(path.design)}, {penalty}, {counted(model.size, 'term')}"
 
 
 def _error_facts(study: "Study") -> list[tuple[str, str]]:
-    numeric, outcome = study.model.classes is None, study.validated
-
-    def shown(error: float, remark: str = "") -> str:
-        typical = f" (root {error**0.5:.4g})" if numeric else ""
-        return f"{error:.4g}{typical}{remark}"
-
-    remark = f", by {outcome.problem.validation.label}".replace(
-        "by ", "on " if outcome.problem.validation.holdout else "by "
+    numeric, outcome, searched = (
+        study.model.classes is None,
+        study.validated,
+        not study.request.fixed,
     )
+
+    def shown(error: float) -> str:
+        return f"{error:.4g} (root {_plainly(error**0.5)})" if numeric else f"{error:.4g}"
+
+    validation = outcome.problem.validation
+    source = f"{'on' if validation.holdout else 'by'} {validation.label}"
     facts = [
         ("Error", "mean squared error" if numeric else "mean log loss"),
         ("  training", shown(outcome.train_error)),
         (
             "  validation",
-            shown(
-                outcome.cv_error, remark + ("" if study.request.fixed else "; the winner's score")
-            ),
+            f"{shown(outcome.cv_error)}, {source}" + "; the winner's score" * searched,
         ),
     ]
-    if not study.request.fixed and 5 <= study.data.rows.count <= FEW_ROWS:
-        try:
-            facts.append(
-                (
-                    "  expected",
-                    shown(
-                        study.expected_error, ", on new rows: the whole search, repeated in folds"
-                    ),
-                )
-            )
-        except SnugfitError:
-            facts.append(("  expected", "unknown: too few rows to repeat the search"))
+    if searched and 5 <= study.data.rows.count <= FEW_ROWS:
+        with suppress(SnugfitError):
+            meaning = "on new rows: the whole search, repeated in folds"
+            facts.append(("  expected", f"{shown(study.expected_error)}, {meaning}"))
     if not numeric:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
         facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"))
     return facts
+
+
+def _plainly(size: float) -> str:
+    return f"{size:,.0f}" if 1e3 <= size < 1e12 else f"{size:.4g}"
+
+
+def _within_range(model: Model) -> dict[str, Floats]:
+    """The non-zero terms as they read within the training range, where no clamp acts."""
+    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
+    merged: dict[str, Floats] = {}
+    for name, values in zip(["intercept", *model.terms], coef.T, strict=True):
+        if "clip(" in name and name not in model.encoding.names:
+            name = re.sub(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)", r"\1", name)
+        merged[name] = merged.get(name, 0) + values
+    return {name: values for name, values in merged.items() if values.any()}
 
 
 def _steps(study: "Study") -> tuple[str, list[Step]]:
@@ -128,11 +140,13 @@ def _steps(study: "Study") -> tuple[str, list[Step]]:
 
 def overview(study: "Study") -> Overview:
     model, verdict = study.model, study.verdict
-    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
-    pairs = zip(["intercept", *model.terms], coef.T.tolist(), strict=True)
-    terms = [(name, values) for name, values in pairs if any(values)]
-    columns = []
-    if len(terms) > SHOWN_TERMS + 4 or len(coef) > 5:
+    terms = [(name, values.tolist()) for name, values in _within_range(model).items()]
+    columns, facts = [], [("Model", _chosen(study))]
+    if any(
+        part.basis.terms and part.basis.variables.bounds is not None for part in model.formula.parts
+    ):
+        facts.append(("", "beyond the training range, it goes on in a straight line"))
+    if len(terms) > SHOWN_TERMS + 4 or model.loss.outputs > 5:
         table, terms = study.importance, []
         columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
     outputs = ["coefficient"]
@@ -140,11 +154,11 @@ def overview(study: "Study") -> Overview:
         labels = [str(label) for label in model.classes.tolist()]
         outputs = labels if len(labels) > 2 else [f"log odds of {labels[1]}"]
     inputs = model.encoding.columns
-    source = inputs[0] if len(inputs) == 1 else _counted(len(inputs), "column")
+    source = inputs[0] if len(inputs) == 1 else counted(len(inputs), "column")
     return Overview(
-        f"{model.target} from {source}, on {_counted(study.data.rows.count, 'row')}",
+        f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
         verdict,
-        [("Model", _chosen(study)), *_error_facts(study)],
+        [*facts, *_error_facts(study)],
         outputs,
         terms,
         columns[:SHOWN_TERMS],

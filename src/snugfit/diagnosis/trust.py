@@ -82,7 +82,7 @@ def _twins(points: Floats, probes: slice) -> Floats:
 def _clusters(points: Floats) -> Ints | None:
     """A label for each row that its twins share, or None if few rows have any."""
     count = len(points)
-    if np.mean(_twins(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.4:
+    if np.mean(_twins(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.5:
         return None
     step = max(2**21 // count, 1)
     parts = [_twins(points, slice(at, at + step)).argmax(axis=1) for at in range(0, count, step)]
@@ -102,7 +102,8 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     if is_sparse(block.X) and block.X.shape[1] > COMPARED_INPUTS:
         return []  # On a few of their columns, sparse rows all look alike.
     labels = _clusters(_dense(block.X))
-    if labels is None or labels.max() < max(10, outcome.dof / 4):
+    # Discrete columns give a few rows twins by chance.
+    if labels is None or not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:
         return []
     validation = Validation("folds", "", count, partition(shuffled_fold(labels, 10).take, 10))
     apart = replace(fixed_problem([choice], MemoryRows(block)), validation=validation)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.search.comparison import Gap, compare
-from snugfit.search.families import family_name
+from snugfit.search.families import family_name, shape_name
 from snugfit.search.outcome import Outcome
 from snugfit.search.path import Path
 from snugfit.search.rules import Choice
@@ -19,6 +19,8 @@ MATERIAL = 0.02
 # More rows are worth advising when they could remove this share of the error.
 WORTH_MORE_ROWS = 0.05
 MAX_TIES_CHECKED = 20
+
+_OR_SEARCH = "Or leave the degree and the penalty out, to have them found."
 
 
 class Verdict(str):
@@ -51,6 +53,11 @@ def _best(paths: Sequence[Path], most_dof: float = np.inf) -> Choice | None:
     return min(choices, key=lambda choice: choice.cv_error, default=None)
 
 
+def _same_terms(path: Path, other: Path) -> bool:
+    designs = path.design, other.design
+    return len({(design.width, family_name(design)) for design in designs}) == 1
+
+
 def removable_share(outcome: Outcome) -> float:
     """The share of the error that endless rows would remove.
 
@@ -66,9 +73,7 @@ def _described(choice: Choice) -> str:
     design, size = path.design, int(path.candidates.size[choice.at])
     if design.degree == 0 or choice.dof < path.problem.loss.outputs + 0.05:
         return "a constant"
-    shape = "a linear fit" if design.degree == 1 else f"degree {design.degree}"
-    if "logs" in family_name(design):
-        shape += " on logged inputs"
+    shape = shape_name(design)
     if isinstance(path.problem.penalty, Subset):
         return f"{shape} with {size} terms"
     return f"{shape} with lam {choice.lam:.3g}" if choice.lam else shape
@@ -130,9 +135,9 @@ class _Judge:
         standard error, so a far simpler model need only come out ahead.
         """
         outcome, problem = self.outcome, self.problem
-        if self.rivals.paths is outcome.paths:
-            return None  # The search has weighed them all already.
-        needless = max(3, outcome.dof / 4, MATERIAL / 2 * problem.rows.count)
+        if sum(len(path.candidates.lam) for path in outcome.paths) > 1:
+            return None  # A search has already weighed its winner against simpler models.
+        needless = max(4, 0.4 * outcome.dof, MATERIAL / 2 * problem.rows.count)
         simpler = _best(self.paths, outcome.dof - needless)
         if simpler is None:
             return None
@@ -168,32 +173,20 @@ class _Judge:
         else:
             step = "Raise the penalty" if own.lam else "Add a penalty"
             step += ", or use fewer columns" if self.problem.rows.width > 1 else ""
-        return f"{step}. More rows would also help. With no settings given, snugfit finds them."
+        return f"{step}. More rows would also help. {_OR_SEARCH}"
 
     def _more(self, rival: Choice) -> str:
-        own, degree = self.outcome.choice, self.outcome.degree
-        same = _best([path for path in self.paths if path.design.degree == degree] or self.paths)
-        steps = []
-        if (
-            same
-            and self.clear(self.against(same))
-            and same.path.design.width == own.path.design.width
-        ):
+        own, design, steps = self.outcome.choice, rival.path.design, []
+        same = _best([p for p in self.paths if _same_terms(p, own.path)]) or own
+        if self.clear(self.against(same)):
             subset = isinstance(self.problem.penalty, Subset)
-            steps.append("keep more terms" if subset else "lower the penalty" if own.lam else "")
-        if not any(steps) or (
-            same and self.clear(compare(self.problem, same.held_out, rival.held_out))
-        ):
-            richer = rival.path.design.degree > degree
+            steps.append("keep more terms" if subset else "lower the penalty")
+        if not steps or self.clear(compare(self.problem, same.held_out, rival.held_out)):
+            richer = design.degree > self.outcome.degree
             steps.append(
-                f"raise the degree to {rival.path.design.degree}"
-                if richer
-                else f"try {family_name(rival.path.design)}"
+                f"raise the degree to {design.degree}" if richer else f"try {_described(rival)}"
             )
-        return (
-            f"{listed(filter(None, steps)).capitalize()}. More rows alone would not help. With no "
-            "settings given, snugfit finds them."
-        )
+        return f"{listed(steps).capitalize()}. More rows alone would not help. {_OR_SEARCH}"
 
     def _good(self, own: Gap) -> Verdict:
         evidence = "No simpler or richer model is clearly better on held-out rows"
@@ -213,6 +206,8 @@ class _Judge:
         paths, degree = self.outcome.paths, self.outcome.degree
         if len({path.design.degree for path in paths}) == 1:
             paths = self.rivals.paths
+        if len(self.outcome.members) > 1:
+            return ""
         tied = [degree]
         for side in (-1, 1):
             for other in range(degree + side, degree + side * MAX_TIES_CHECKED, side):

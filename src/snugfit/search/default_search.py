@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
 from snugfit.rows.source import MemoryRows, sample_numbers
 from snugfit.rows.threads import in_order
 from snugfit.search.blending import blend, clamped_outcome, held_out_of
@@ -31,6 +33,10 @@ FINALISTS = 3
 MIN_CURVED_ROWS = 5
 # An average makes a long formula, so it must beat every single candidate by this share.
 WORTH_AVERAGING = 0.015
+# How many degrees in a row may bring nothing. A symmetric curve gains only at every second.
+PATIENCE = 4
+# The best of many candidates can gain this many rows' worth of error by luck alone.
+LUCKY_ROWS = 6
 
 
 def default_search(problem: Problem, designer: Designer) -> Outcome:
@@ -67,7 +73,16 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
 
 
 def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
-    return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
+    if isinstance(problem.loss, Squared):
+        return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
+    # Logistic degrees share no work, so the climb ends once it has stopped paying.
+    paths: list[Path] = []
+    for design in designs:
+        paths += fit_paths(cut_to(problem, design.width - 1), [design])
+        errors = [path.candidates.cv_error.min() for path in paths]
+        if min(errors) > (1 - WORTH_AVERAGING) * min(errors[:-PATIENCE], default=np.inf):
+            break
+    return paths
 
 
 def _able(
@@ -140,7 +155,7 @@ def _simplest_as_good(
     problem: Problem, simpler: Sequence[Choice], best: list[Member], within: float | None = None
 ) -> list[Member]:
     """The first of `simpler`, by number of terms, that is within this share of the best's error
-    or, if no share is given, within a paired standard error.
+    or, if no share is given, within a paired standard error or plain luck.
     """
     held_out_of(simpler)
     target = averaged(best)
@@ -148,7 +163,9 @@ def _simplest_as_good(
     allowance = 1 if isinstance(problem.penalty, Ridge) else 2
     for choice in sorted(simpler, key=lambda choice: choice.path.design.width):
         gap = compare(problem, choice.held_out, target)
-        margin = within * gap.other_error if within else min(allowance * gap.se, gap.other_error)
+        luck = LUCKY_ROWS * gap.other_error / target.weights.sum().clip(len(target.y))
+        margin = min(max(allowance * gap.se, luck), gap.other_error)
+        margin = within * gap.other_error if within else margin
         if gap.excess <= margin + problem.negligible_error:
             return [Member(choice)]
     return best

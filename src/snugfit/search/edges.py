@@ -31,7 +31,7 @@ def edge_notes(problem: Problem, request: Request, paths: Sequence[Path]) -> lis
     design, penalty, size = best.path.design, request.penalty, best.path.candidates.size[best.at]
     notes = _edge("degree", design.degree, request.degrees, (design.degree <= 1, False))
     if isinstance(penalty, Subset):
-        limits = size <= max(1, len(penalty.factors or ())), size >= design.width - 1
+        limits = size <= max(1, len(tuple(penalty.keep))), size >= design.width - 1
         return notes + _edge("size", size, penalty.size, limits)
     if isinstance(budgets := getattr(penalty, "budget", None), tuple):
         return notes + _edge("budget", budgets[best.at], budgets, (False, best.lam == 0))

@@ -183,3 +183,9 @@ def family_name(design: Design) -> str:
     if is_mixed(design) and not np.isnan(design.factors[1:]).any():
         kind = "weighted interactions"
     return kind if design.basis.variables.log_shift is None else f"{kind} of logs"
+
+
+def shape_name(design: Design) -> str:
+    """A design's degree, for a sentence."""
+    shape = {0: "a constant", 1: "a linear fit"}.get(design.degree, f"degree {design.degree}")
+    return shape if design.basis.variables.log_shift is None else f"{shape} on logged inputs"

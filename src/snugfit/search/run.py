@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows
 from snugfit.search.default_search import default_search
 from snugfit.search.descent_path import DescentPath
 from snugfit.search.edges import edge_notes
@@ -46,7 +47,14 @@ def run_search(data: Dataset, request: Request, validation: Validation) -> Outco
 
 
 def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
-    target = data.target
+    target, rows = data.target, data.rows
+    if request.degrees is None and rows.count <= min(
+        SAMPLE_ROWS, MAX_CACHED_CELLS // (rows.width + 1)
+    ):
+        # The default search makes many passes, and these few rows are all its sample anyway.
+        data = replace(
+            data, rows=rows if isinstance(rows, MemoryRows) else MemoryRows(rows.whole())
+        )
     loss = loss_for(0 if target.classes is None else len(target.classes))
     problem = Problem(
         data.rows, loss, request.penalty, validation, target.mean, request.rule, data.encoding
