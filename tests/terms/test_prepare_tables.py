@@ -347,7 +347,7 @@ def test_a_table_with_no_rows_is_refused(frame):
 def test_many_rows_are_predicted_in_order_and_their_strays_counted(order):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (200, 3))
-    model = sf.fit(X, X @ [1.0, 2.0, 3.0], degree=1, penalty=None).model
+    model = sf.fit(X, X @ [1.0, 2.0, 3.0], degree=2, penalty=None).model
     new = np.array(rng.uniform(-0.5, 0.5, (400_000, 3)), order=order)
     new[[5, 200_000, -1], [2, 0, 2]] = 9
     with pytest.warns(UserWarning, match="2 in 'x2' and 1 in 'x0'"):
