@@ -90,7 +90,7 @@ class Formula:
         """(outputs, rows): the prediction, or the log odds, from encoded inputs."""
         highest = max(part.basis.highest_power for part in self.parts)
         size = block_rows(X.shape[1] * (1 if highest == 1 else 4 * highest))
-        if X.shape[0] <= size:
+        if X.shape[0] <= size or all(part.basis.keeps_sparse(X) for part in self.parts):
             return self._scores(X)
         scores = np.empty((len(self.parts[0].coef), X.shape[0]))
 

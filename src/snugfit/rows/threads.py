@@ -48,7 +48,8 @@ class _BlasHold:
                 if library.filepath not in self.saved:
                     self.saved[library.filepath] = library, library.num_threads
                     library.set_num_threads(1)
-            return min((count for _, count in self.saved.values()), default=os.cpu_count() or 1)
+            counts = [count for _, count in self.saved.values()]
+            return min(counts) if counts else os.cpu_count() or 1
 
     def release(self) -> None:
         with self.lock:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import stack
-from snugfit.rows.threads import in_order, own_threads
+from snugfit.rows.threads import in_order
 from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
 from snugfit.search.path import Problem
 from snugfit.search.scoring import Scores, fold_scores, scores_of, tally, unscored
@@ -78,9 +78,8 @@ class ColumnRoute(Route):
     def _teams(self, count: int) -> list[Ints]:
         if is_sparse(self.terms):
             return np.array_split(np.arange(count), count)
-        with own_threads() as workers:
-            rounds = -(-count // (TEAM * workers))
-        return np.array_split(np.arange(count), min(count, workers * rounds))
+        # A team's fits affect each other's last digits, so teams must not follow the threads.
+        return np.array_split(np.arange(count), min(count, 2 * -(-count // (2 * TEAM))))
 
     def trace(self, job: Job) -> Stretch:
         # The fit on every row takes longest, so it starts first.

@@ -89,7 +89,7 @@ class HeldOut(NamedTuple):
 
     def among(self, numbers: Ints) -> "HeldOut":
         kept = np.isin(self.numbers, numbers)
-        return self._make(field[..., kept] for field in self)
+        return HeldOut(self.numbers[kept], self.y[kept], self.weights[kept], self.scores[:, kept])
 
 
 def held_out_scores(

@@ -1,6 +1,5 @@
 """One ridge fit with nothing to validate, for which a Cholesky factor is the quickest route."""
 
-
 import numpy as np
 
 from snugfit.search.canonical import live_terms

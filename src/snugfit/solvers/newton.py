@@ -92,7 +92,7 @@ class _Search:
         self.groups = np.arange(len(start))
         self.coef, self.ridge, self.inverse = start, ridge, inverse
         self.objective, self.gradient = self._penalised(start, found)
-        self.length = np.ones(start.shape[:2])
+        self.length: Floats = np.ones(start.shape[:2])
         self.promise: Floats = np.full(start.shape[:2], np.inf)
         self.age = np.zeros(len(start), dtype=int)
         # Recent (step, change in gradient, 1 / their product), the last 0 where void.
@@ -155,8 +155,8 @@ class _Search:
         curvature = np.vecdot(step, change)
         scale = 1 / np.where(curvature > 1e-200, curvature, np.inf)
         self.memory = [*self.memory[1 - MEMORY :], (step, change, scale)]
-        for _, _, scale in self.memory:
-            scale[forget] = 0
+        for *_, kept in self.memory:
+            kept[forget] = 0
 
 
 def minimise(

@@ -117,14 +117,19 @@ class Basis:
             _multiply(self._table(X), self._slots, out=columns.T[1 : self.width])
         return columns
 
+    def keeps_sparse(self, X: Matrix) -> bool:
+        """Whether `combine` makes nothing dense of X, and so needs no blocks."""
+        return self.terms is None and is_sparse(X) and self.variables.bounds is None
+
     def combine(self, X: Matrix, coef: Floats) -> Floats:
         """Return `coef @ evaluate(X).T`, shape (outputs, rows), without forming the columns."""
-        if self.terms is None and is_sparse(X) and self.variables.bounds is None:
+        if self.keeps_sparse(X):
             gain = self.variables.gain
             slopes = coef[:, 1:] if gain is None else coef[:, 1:] * gain
             return (X @ slopes.T + (coef[:, 0] - slopes @ self.variables.centre)).T
         if self.terms is None:
-            order: Any = "F" if X.shape[1] < NARROW else "C"
+            by_columns = isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
+            order: Any = "F" if by_columns or X.shape[1] < NARROW else "C"
             variables = self.variables.evaluate(X, np.empty(X.shape, order=order))
             return coef[:, :1] + coef[:, 1:] @ variables.T
         # Terms that differ only in their last factor share one matrix product.
