@@ -237,7 +237,7 @@ def test_frames_and_arrays_stand_in_for_each_other(frame):
         plain.encode(numbers.assign(age=np.nan))
 
 
-def restated(made, value):
+def restated(made, known_keys, value):
     """An input's value by its own description, as an exporter would compute it."""
     if made.kind == "missing":
         return pd.isna(value)
@@ -247,7 +247,7 @@ def restated(made, value):
         number = value.timestamp() if made.column.kind == "date" else value
         return (number - made.origin) / made.unit
     key = level_key(value)
-    return 1 if key in made.keys else 0 if key in made.other_keys else made.unseen
+    return 1 if key in made.keys else 0 if key in known_keys else made.unseen
 
 
 @pytest.mark.parametrize("all_levels", [True, False])
@@ -260,7 +260,11 @@ def test_a_saved_encoding_says_all_that_an_exporter_needs(frame, all_levels):
     new = frame.copy()
     new.loc[0, ["city", "student", "many", "day"]] = None
     new.loc[1, ["city", "student", "many"]] = "unheard of"
-    expected = [[restated(made, v) for v in new[made.column.name]] for made in encoding.inputs]
+    expected = [
+        [restated(made, source.level_of, value) for value in new[source.column.name]]
+        for source in encoding.used
+        for made in source.inputs
+    ]
     np.testing.assert_array_equal(encoding.encode(new)[0], np.array(expected, float).T)
     assert encoding.inputs[encoding.names.index("day")].scale == "days since 2020-03-01"
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 
 
 def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Floats:
     """(1 + inputs, rows): the prediction, then these inputs."""
-    chosen = X[:, list(inputs)]
-    return np.vstack([predictions, (chosen.toarray() if is_sparse(chosen) else chosen).T])
+    return np.vstack([predictions, dense(X[:, list(inputs)]).T])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 from snugfit.rows.source import scramble
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.rows.threads import in_order
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import SnugfitError
 
 # Fitting sums squares over the rows, and float64 spans only 1e-308 to 1e308.
@@ -29,7 +29,7 @@ def as_array(given: Any, name: str) -> Any:
                 "Remove those rows, or pass a data frame with gaps in their place."
             )
         try:
-            given = np.asarray(given.toarray() if is_sparse(given) else given)
+            given = np.asarray(dense(given))
         except ValueError as error:
             raise SnugfitError(
                 f"The rows of {name} differ in length. Give every row the same number of values."

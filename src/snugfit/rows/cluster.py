@@ -14,6 +14,7 @@ import numpy as np
 from snugfit.rows.arrays import as_matrix, as_values, require_length
 from snugfit.rows.streamed import Merge, Stream, Stretch, Work, read_beside
 from snugfit.rows.table import Chunk, Column
+from snugfit.spec.arrays import dense
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.progress import report
 
@@ -193,6 +194,5 @@ def _read_block(positions: dict[str, int], block: Any) -> Iterator[Chunk]:
     block = as_matrix(block)
     size = max(CHUNK_VALUES // block.shape[1], 256)
     for first in range(0, block.shape[0], size):
-        rows = block[first : first + size]
-        columns = np.asfortranarray(rows.toarray() if hasattr(rows, "toarray") else rows, float)
+        columns = np.asfortranarray(dense(block[first : first + size]), float)
         yield Chunk(len(columns), {name: columns[:, at] for name, at in positions.items()})

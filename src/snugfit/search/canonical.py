@@ -17,7 +17,7 @@ from snugfit.search.path import Problem
 from snugfit.search.summaries import augmented, moments
 from snugfit.solvers.dual import from_kernel
 from snugfit.solvers.ridge import Spectrum, from_factor, whiten_columns
-from snugfit.spec.arrays import Floats, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Matrix, dense, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
@@ -98,8 +98,8 @@ class WideColumns:
         if at.start == 0:
             return self.root[:, None].copy()
         terms, centre = self._source
-        part = terms[:, at.start - 1 : at.stop - 1]
-        columns = (part.toarray() if is_sparse(part) else part) - centre[at.start - 1 : at.stop - 1]
+        own = slice(at.start - 1, at.stop - 1)
+        columns = dense(terms[:, own]) - centre[own]
         if self.block.weights is not None:
             columns *= self.root[:, None]
         return columns

@@ -57,7 +57,7 @@ class DescentPath(Path):
 
     def _descend(self, splits: Ints) -> Descent:
         summaries, loss, change = self.squares.grams, self.problem.loss, self.to_design
-        grams = np.array([summaries.whole if s == WHOLE else summaries.train(s) for s in splits])
+        grams = np.array([summaries.train(split) for split in splits])
         weights = grams[:, :1, :1]
         ridge = np.repeat(self.ridge / weights, loss.outputs, axis=1)
         curvature = loss.max_curvature * change @ (grams[:, :-1, :-1] / weights) @ change.T

@@ -17,11 +17,10 @@ from snugfit.search.separation import separates, separating_terms
 from snugfit.search.splits import WHOLE
 from snugfit.solvers.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats, Ints
-from snugfit.spec.errors import Note, listed
+from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import ElasticNet, Lasso, Ridge
 from snugfit.terms.design import Design
-from snugfit.terms.monomials import term_name
 
 # Tolerances. Fits that are only compared get more as data grows, within COMPARED, and never more
 # than NOISE_SHARE of the noise in a slope.
@@ -220,7 +219,7 @@ class LassoPath(Path):
     def notes(self, index: int) -> Sequence[Note]:
         place = self._places[index]
         if names := self._separating(index):
-            return [Note(SEPARATED.format(listed(names, most=5)), doubt=True)]
+            return [Note(SEPARATED.format(names), doubt=True)]
         final = self._finished(index)
         if not final.met[WHOLE]:
             return [Note(UNFINISHED.format(place.lam) + REMEDY, doubt=True)]
@@ -233,17 +232,14 @@ class LassoPath(Path):
             return [Note(OTHERS_UNFINISHED.format(max(missed)) + REMEDY, doubt=not place.met.all())]
         return ()
 
-    def _separating(self, index: int) -> list[str]:
+    def _separating(self, index: int) -> str:
         """Free terms that separate classes: their coefficients grow as the tolerance shrinks."""
         problem, place, test = self.problem, self._places[index], self.route.test
         free = np.isfinite(test.norms) & (place.lam * self.route.strengths.l1 == 0)
         if test.squared or not free[1 : self.design.width].any():
-            return []
+            return ""
         step = self.coef(index) - self._shaped(place.coef)
         if not separates(problem.term_rows(self.design), step):
-            return []
+            return ""
         norms = np.where(free, test.norms, 0)[: self.design.width]
-        terms = [
-            self.design.basis.listed_terms[at - 1] for at in separating_terms(step, norms) if at
-        ]
-        return [repr(term_name(term, problem.names)) for term in terms]
+        return separating_terms(self, step, norms)

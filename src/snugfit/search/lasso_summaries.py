@@ -54,11 +54,11 @@ class SummaryRoute(Route):
 
         def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
             split, start = job.splits[place], job.known[place, -1].copy()
-            summary = _training(self.summaries, split)
+            summary = self.summaries.train(split)
             start[0] -= self.shift
             solver, slope = ActiveSet(summary), _slope(summary, start)
             coefs, met = solver.follow(start, slope, lams[place], job.penalties, self.test)
-            scored = _scored(self.summaries, split)
+            scored = self.summaries.test(split)
             return coefs, met, _residual_squares(scored, coefs), scored[0, 0]
 
         found = threads_for(self.design.width)(follow, range(len(job.splits)))
@@ -81,22 +81,14 @@ class SummaryRoute(Route):
     def _by_qr(
         self, split: int, starts: Floats, lams: Floats, penalties: Penalties
     ) -> tuple[Floats, Bools, Floats]:
-        factor, live = _training(self._factors, split), np.isfinite(self.test.norms)
+        factor, live = self._factors.train(split), np.isfinite(self.test.norms)
         coefs, met, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
         for row, lam in enumerate(lams):
             check_interrupt()
             coef, met[row] = solve_factored(factor, coef, penalties.times(lam), live)
             coefs[row] = coef
-        scored = _scored(self._factors, split)
+        scored = self._factors.test(split)
         return coefs, met, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)
-
-
-def _training(summaries: Summaries, split: int) -> Floats:
-    return summaries.whole if split == WHOLE else summaries.train(split)
-
-
-def _scored(summaries: Summaries, split: int) -> Floats:
-    return summaries.whole if split == WHOLE else summaries.test(split)
 
 
 def _slope(summary: Floats, coef: Floats) -> Floats:

@@ -75,7 +75,7 @@ class LeastSquares:
         width = design.width
         l2 = self.l2[:width]
         if design.penalised_terms is None:
-            gram = self._leading(self._gram(split), width)
+            gram = self._leading(self.grams.train(split), width)
             fast = from_gram(gram, l2)
             if fast is not None and (least_lam is None or least_lam >= fast.least_lam):
                 lam = np.array([max(least_lam or 0.0, fast.least_lam)])
@@ -107,9 +107,6 @@ class LeastSquares:
         columns = [*range(width), -1]
         return gram[columns][:, columns]
 
-    def _gram(self, split: int) -> Floats:
-        return self.grams.whole if split == WHOLE else self.grams.train(split)
-
     @cached_property
     def _whole_factor(self) -> Floats:
         factor = None if self._few else well_conditioned_factor(self.grams.whole)
@@ -118,5 +115,5 @@ class LeastSquares:
     def _factor(self, split: int) -> Floats:
         if split == WHOLE:
             return self._whole_factor
-        factor = well_conditioned_factor(self._gram(split))
+        factor = well_conditioned_factor(self.grams.train(split))
         return self.factors.train(split) if factor is None else factor

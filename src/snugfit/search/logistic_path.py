@@ -20,11 +20,10 @@ from snugfit.search.splits import ShortcutUnreliable
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import Note, listed
+from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import Ridge
 from snugfit.terms.design import Design
-from snugfit.terms.monomials import term_name
 from snugfit.terms.ranges import measure_ranges
 
 # The ratio between penalties that each get a Hessian, in an automatic range or a dense list.
@@ -238,9 +237,8 @@ class LogisticPath(Path):
     def held_out(self, index: int) -> HeldOut:
         if not self.approximate:
             return super().held_out(index)
-        return logistic_loo.approximate_rows(self.solver, self._fit_at(index), self._scored_sample)[
-            1
-        ]
+        fit = self._fit_at(index)
+        return logistic_loo.approximate_rows(self.solver, fit, self._scored_sample)[1]
 
     def confirm(self, index: int) -> None:
         found = self.candidates
@@ -278,12 +276,10 @@ class LogisticPath(Path):
         return notes
 
     def _separation_note(self, step: Floats) -> Note:
-        design, problem = self.design, self.problem
-        spread = measure_ranges(problem.term_rows(design)).spread
-        terms = [design.basis.listed_terms[at - 1] for at in separating_terms(step, spread) if at]
-        names = [repr(term_name(term, problem.names)) for term in terms]
+        spread = measure_ranges(self.problem.term_rows(self.design)).spread
+        names = separating_terms(self, step, spread)
         return Note(
-            f"The classes are separated by {listed(names, most=5)}: some rows can be predicted "
+            f"The classes are separated by {names}: some rows can be predicted "
             "perfectly, so without a penalty the best coefficients there are infinite, and those "
             "shown only mark where the solver stopped. Use a ridge penalty, which is the default.",
             doubt=True,

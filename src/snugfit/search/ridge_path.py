@@ -17,7 +17,7 @@ from snugfit.search.scoring import HeldOut, Scores, fold_scores, scores_of, tall
 from snugfit.search.splits import ShortcutUnreliable, each_left_out
 from snugfit.search.summaries import augmented
 from snugfit.solvers.ridge import Spectrum
-from snugfit.spec.arrays import Floats, Ints, is_sparse
+from snugfit.spec.arrays import Floats, Ints, dense
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
@@ -146,7 +146,7 @@ class RidgePath(Path):
         if self.lams[index] or self.source.wide or basis.variables.bounds is not None or not small:
             return None
         block = rows.whole()
-        block = block._replace(X=block.X.toarray()) if is_sparse(block.X) else block
+        block = block._replace(X=dense(block.X))
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
 
     def wobble(self, index: int) -> Floats | None:

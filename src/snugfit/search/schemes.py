@@ -15,6 +15,7 @@ from snugfit.search.splits import MAX_REFITS, Folds, Validation, partition, shuf
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed, unknown
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups, Holdout, TimeOrder, require_folds
+from snugfit.spec.words import counted
 from snugfit.terms.dataset import Dataset
 
 # Past this, folds need one pass over the rows where leave-one-out needs two, and lose nothing.
@@ -60,8 +61,7 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
         require_folds(cv)
         return _shuffled(data, int(cv))
     folds = _listed(_pairs_of(cv, data), data)
-    label = f"{folds.count:,} given split{'s' * (folds.count > 1)}"
-    validation, notes = _scheme(data, folds, label)
+    validation, notes = _scheme(data, folds, counted(folds.count, "given split"))
     return replace(validation, structured=True), notes
 
 

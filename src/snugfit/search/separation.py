@@ -3,7 +3,10 @@
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.search.path import Path
 from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import listed
+from snugfit.terms.monomials import term_name
 
 # At a true optimum the next Newton step is nothing. With separated classes it stays near one
 # unit of log odds for ever, and harms no row.
@@ -29,7 +32,9 @@ def separates(rows: Rows, step: Floats) -> bool:
     return bool(gain > MIN_ENDLESS_STEP and extremes[:, 0].min() > -MAX_HARM * gain)
 
 
-def separating_terms(step: Floats, spread: Floats) -> list[int]:
-    """The columns that matter in a separating step, (outputs, width), the largest first."""
+def separating_terms(path: Path, step: Floats, spread: Floats) -> str:
+    """Name the terms that matter in a separating step, (outputs, width), the largest first."""
     size = np.abs(step).max(axis=0) * spread
-    return [int(at) for at in np.argsort(-size) if size[at] > NAMED_SHARE * size.max()]
+    columns = [at for at in np.argsort(-size) if at and size[at] > NAMED_SHARE * size.max()]
+    terms, names = path.design.basis.listed_terms, path.problem.names
+    return listed((repr(term_name(terms[at - 1], names)) for at in columns), most=5)

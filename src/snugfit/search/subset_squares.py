@@ -68,7 +68,7 @@ class _FromSummaries(_Route):
     def trainings(self, splits: Ints) -> Iterator[Squares]:
         summaries = self.summaries
         for split in splits:
-            summary = summaries.whole if split == WHOLE else summaries.train(split)
+            summary = summaries.train(split)
             ones = np.ones(len(summary))
             yield RowSquares(summary, ones) if summaries.factored else GramSquares(summary)
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, add, block_rows
-from snugfit.search.splits import Folds
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.search.splits import WHOLE, Folds
+from snugfit.spec.arrays import Floats, Ints, is_column_major
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.terms.basis import Basis
@@ -62,9 +62,12 @@ class Summaries:
         return self._joined(self.uses[-1])
 
     def train(self, split: int) -> Floats:
-        return self._joined(self.uses[split])
+        """WHOLE both trains and tests on every row."""
+        return self.whole if split == WHOLE else self._joined(self.uses[split])
 
     def test(self, split: int) -> Floats:
+        if split == WHOLE:
+            return self.whole
         return self._joined(self.uses[len(self.uses) // 2 + split])
 
     def _joined(self, uses: Ints) -> Floats:
@@ -125,7 +128,7 @@ def summarise(
         if len(starts) > 2 * count:
             order = np.argsort(cells.astype(np.int16), kind="stable")
             sets = np.split(order, np.cumsum(np.bincount(cells, minlength=count))[:-1])
-            if isinstance(block.X, np.ndarray) and block.X.strides[0] < block.X.strides[1]:
+            if is_column_major(block.X):
                 block = block._replace(X=np.ascontiguousarray(block.X))
             return tuple(summary(block.take(members)) for members in sets)
         # The cells come in a few stretches, which need no gathering.

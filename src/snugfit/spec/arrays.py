@@ -17,3 +17,13 @@ EPSILON = float(np.finfo(np.float64).eps)
 def is_sparse(matrix: object) -> bool:
     """Recognise SciPy's sparse types without paying for SciPy's import."""
     return hasattr(matrix, "tocsr")
+
+
+def dense(matrix: Matrix) -> Any:
+    """An array as it is, and a sparse matrix filled out."""
+    return matrix.toarray() if is_sparse(matrix) else matrix
+
+
+def is_column_major(matrix: Matrix) -> bool:
+    """Unlike NumPy's flag, this also holds for a slice of a column-major array's rows."""
+    return isinstance(matrix, np.ndarray) and matrix.strides[0] < matrix.strides[1]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_column_major, is_sparse
 from snugfit.spec.caching import cached_property
 
 # The factors of a term, as (input, power), by ascending input.
@@ -51,8 +51,7 @@ class Variables:
 
     def evaluate(self, X: Matrix, out: Floats) -> Floats:
         """Write the variables into `out`, which has the shape of X."""
-        if is_sparse(X):
-            X = X.toarray()
+        X = dense(X)
         if self.bounds is not None:
             X = np.minimum(np.maximum(X, self.bounds[0], out=out), self.bounds[1], out=out)
         if self.log_shift is not None:
@@ -107,8 +106,7 @@ class Basis:
     def evaluate(self, X: Matrix, spare: int = 0) -> Floats:
         """Return (rows, width + spare), the spare columns left unset for the caller."""
         count, inputs = X.shape
-        by_rows = self.terms is None and inputs >= NARROW
-        by_rows = by_rows and not (isinstance(X, np.ndarray) and X.strides[0] < X.strides[1])
+        by_rows = self.terms is None and inputs >= NARROW and not is_column_major(X)
         columns = np.empty((count, self.width + spare), order="C" if by_rows else "F")
         columns[:, 0] = 1
         if self.terms is None:
@@ -128,8 +126,7 @@ class Basis:
             slopes = coef[:, 1:] if gain is None else coef[:, 1:] * gain
             return (X @ slopes.T + (coef[:, 0] - slopes @ self.variables.centre)).T
         if self.terms is None:
-            by_columns = isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
-            order: Any = "F" if by_columns or X.shape[1] < NARROW else "C"
+            order: Any = "F" if is_column_major(X) or X.shape[1] < NARROW else "C"
             variables = self.variables.evaluate(X, np.empty(X.shape, order=order))
             return coef[:, :1] + coef[:, 1:] @ variables.T
         # Terms that differ only in their last factor share one matrix product.

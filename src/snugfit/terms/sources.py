@@ -42,7 +42,7 @@ class Input(NamedTuple):
 
     "number" : (the column - origin) / unit, or `fill` at a gap. A date is first taken as
         seconds since 1970, and a time as seconds since midnight.
-    "level" : 1 if the column's `level_key` is among `keys`, 0 if it is among `other_keys`,
+    "level" : 1 if the column's `level_key` is among `keys`, 0 if it is another level's,
         `fill` at a gap, and `unseen` for anything else.
     "missing" : 1 at a gap, else 0.
     """
@@ -54,7 +54,6 @@ class Input(NamedTuple):
     origin: float = 0.0
     unit: float = 1.0
     keys: tuple[str, ...] = ()
-    other_keys: tuple[str, ...] = ()
     unseen: float = 0.0
 
     @property
@@ -133,7 +132,6 @@ class Source:
             "level",
             fill=level.share if self.gap_label is None else 0.0,
             keys=level.keys,
-            other_keys=tuple(key for key, other in self.level_of.items() if other != at),
             unseen=float(at == len(self.levels) - 1) if self.pooled else level.share,
         )
 
