@@ -305,11 +305,12 @@ class Fit:
         return notebook.notebook_html(self.overview) if self._can_describe else None
 
     def __deepcopy__(self, memo: Any) -> "Fit":
-        return self  # Nothing in a fit can be changed.
+        return self  # Its results never change, and a copy would have to drop the rows.
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries no training rows, so what is most often wanted is worked out now."""
-        for name in ["cv_error", "curve", "model", *["verdict"] * (self.rows <= SAMPLE_ROWS)]:
+        cheap = ["cv_error", "curve", "model"]
+        for name in [*cheap, "verdict"] if self.rows <= SAMPLE_ROWS else cheap:
             with suppress(SnugfitError):
                 getattr(self, name)
         return vars(self) | {"_study": _Detached(self._study)}

@@ -45,3 +45,16 @@ def test_a_row_that_makes_most_of_the_error_is_named():
     y = x + rng.normal(size=200) + 60 * (np.arange(200) == 137)
     with pytest.warns(sf.FitWarning, match="One row makes 9.%.*row 137"):
         sf.fit(x, y)
+
+
+def test_expected_error_keeps_to_the_users_own_splits():
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(20), 4)
+    X = rng.normal(size=(20, 25))[subject] + rng.normal(0, 0.01, (80, 25))
+    y, rows = rng.normal(size=20)[subject], np.arange(80)
+    splits = [(rows[subject % 5 != fold], rows[subject % 5 == fold]) for fold in range(5)]
+    fit = sf.fit(X, y, degree=1, cv=splits)
+    assert fit.expected_error > 0.95 * fit.cv_error > 0.5 * y.var()
+    flattered = sf.fit(X, y, degree=1)
+    assert flattered.cv_error < 0.01 * y.var()
+    assert flattered.verdict.advice.startswith("First see to the warnings")

@@ -119,3 +119,36 @@ def test_scores_match_scikit_learns():
     )
     assert fit.score(X[200:], held)[1:] == pytest.approx(expected)
     assert (fit.cv_error, fit.accuracy, fit.auc) == pytest.approx(expected)
+
+
+def calibration_line(seed):
+    amounts = np.repeat([0.5, 1, 2, 5, 10, 20, 50, 100], 3)
+    return amounts, amounts * np.random.default_rng(seed).normal(1, 0.02, 24)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1, 1.1e4])
+def test_weights_that_cannot_be_counts_are_precisions(unit):
+    x, y = calibration_line(0)
+    covariance = np.polyfit(x, y, 1, w=1 / x, cov=True)[1]
+    fit = sf.fit(x, y, weights=unit / x**2, **PLAIN)
+    assert_allclose(fit.summary()["stderr"], np.sqrt(covariance.diagonal())[::-1], rtol=1e-9)
+    assert (
+        sf.fit(x, y, weights=unit / x**2, degree=range(1, 7), penalty=None, rule="bic").degree <= 2
+    )
+
+
+def test_intervals_of_a_weighted_calibration_line_hold_at_both_ends():
+    covered = []
+    for seed in range(40):
+        (x, y), new = calibration_line(seed), calibration_line(100 + seed)[1]
+        low, high = sf.fit(x, y, weights=1 / x**2, **PLAIN).predict_interval(x).T
+        covered.append((low <= new) & (new <= high))
+    assert np.mean(covered, axis=0).reshape(4, 6).mean(axis=1).min() > 0.75
+
+
+def test_a_found_curves_linear_coefficient_is_its_slope_within_the_range():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 3, 500)
+    table = sf.fit(x, rng.normal(2 * x - x**2, 0.1)).summary()
+    assert table["term"].tolist() == ["intercept", "x0", "clip(x0)^2", "(x0-clip(x0))"]
+    assert abs(table["coef"][1] - 2) < 3 * table["stderr"][1] < 0.05

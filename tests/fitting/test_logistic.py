@@ -176,3 +176,13 @@ def test_a_class_with_one_row_gives_a_finite_result_and_a_note(cv, classes):
         fit = fit_classes(X, y, cv=cv)
     assert 0 <= fit.cv_error < 1.5
     assert np.isfinite(fit.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(("penalty", "classes"), [("ridge", 2), ("ridge", 3), ("lasso", 2)])
+def test_signal_in_the_difference_of_two_similar_columns_is_reached(penalty, classes):
+    rng = np.random.default_rng(0)
+    X, hidden = rng.normal(size=(900, 60)), rng.normal(size=900)
+    X[:, 1] = X[:, 0] + 0.01 * hidden
+    y = np.digitize(3 * hidden + rng.logistic(size=900), [0] if classes == 2 else [-1.5, 1.5])
+    found, plain = fit_classes(X, y, penalty=penalty), fit_classes(X, y, penalty=None)
+    assert found.cv_error < 1.05 * plain.cv_error < 0.8 * np.log(classes)

@@ -10,10 +10,12 @@ from snugfit.diagnosis.resampling import refitted_scores
 from snugfit.diagnosis.verdict import best_of
 from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
+from snugfit.search.comparison import evidence_units
 from snugfit.search.families import family_name
 from snugfit.search.outcome import Outcome
 from snugfit.search.path import Path
 from snugfit.search.rules import Choice
+from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.results import ResultTable
 
@@ -53,16 +55,21 @@ def complexity_steps(outcome: Outcome, surroundings: Sequence[Path]) -> list[Cho
 
 
 def _same_family(path: Path, own: Path) -> bool:
-    return family_name(path.design) in (family_name(own.design), "powers" * (own.design.degree < 2))
+    """A linear model's richer kin are the plain powers."""
+    return family_name(path.design) == (
+        family_name(own.design) if own.design.degree > 1 else "powers"
+    )
 
 
 def bias_variance(outcome: Outcome, surroundings: Sequence[Path]) -> ResultTable:
     problem, steps = outcome.problem, complexity_steps(outcome, surroundings)
     steps = [steps[at] for at in np.unique(np.linspace(0, len(steps) - 1, MAX_STEPS).astype(int))]
     numbers = sample_numbers(problem.rows.count, MAX_ROWS)
-    block, groups = problem.rows.pick(numbers), problem.validation.groups
-    units = np.unique(numbers if groups is None else groups[numbers], return_inverse=True)[1]
-    work = refit_work(outcome, len(numbers)) * (1 if problem.loss.error_scale == 2 else len(steps))
+    block, together = problem.rows.pick(numbers), evidence_units(problem.validation, numbers)
+    units = np.unique(numbers if together is None else together, return_inverse=True)[1]
+    work = refit_work(outcome, len(numbers)) * (
+        1 if isinstance(problem.loss, Squared) else len(steps)
+    )
     rng, count = np.random.default_rng(0), units.max() + 1
     draws = range(int(np.clip(3 * MAX_WORK / work, *RESAMPLES)))
     drawn = np.array([rng.permutation(count)[units] < TRAINING_SHARE * count - 0.5 for _ in draws])

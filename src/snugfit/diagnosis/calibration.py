@@ -11,7 +11,9 @@ CORNERS = 9
 # The noise may depend on this many features, out of this many that look likeliest.
 MAX_FEATURES = 3
 SCREENED_INPUTS = 12
-ROWS_PER_CORNER = 15
+ROWS_PER_CORNER = 7
+# Each corner is pulled toward an even noise by this share of a row.
+FLATNESS = 0.1
 MAX_NOISE_ROWS = 5_000
 MAX_QUANTILES = 399
 
@@ -31,10 +33,10 @@ def _likely_inputs(X: Matrix, sizes: Floats) -> list[int]:
 def _broken_line(values: Floats, knots: Floats, sizes: Floats) -> Floats:
     """The heights at `knots` of the line whose exponential is the mean of `sizes`."""
     tents = np.array([np.interp(values, knots, tent) for tent in np.eye(len(knots))])
-    inverse = np.linalg.inv(tents @ tents.T + np.eye(len(knots)))
+    inverse = np.linalg.inv(tents @ tents.T + FLATNESS * np.eye(len(knots)))
     heights = np.zeros(len(knots))
     for _ in range(12):
-        step = inverse @ (tents @ (sizes * np.exp(-heights @ tents) - 1) - heights)
+        step = inverse @ (tents @ (sizes * np.exp(-heights @ tents) - 1) - FLATNESS * heights)
         heights += np.clip(step, -1, 1)
     return heights
 
@@ -43,13 +45,17 @@ def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Flo
     """Of lines with more or fewer of these knots, the one that most improves the Bayesian
     information criterion: that gain, and its heights.
     """
-    best, scatter = (0.0, 0 * knots), max(float(sizes.var()), 0.5)
+    best = 0.0, 0 * knots
+    # Lines run by rank, so that one serves a feature that spans several factors of ten.
+    steps = np.arange(CORNERS, dtype=float)
+    values, knots = np.interp(values, knots, steps), np.interp(knots, knots, steps)
     for stride in (8, 4, 2, 1):
         corners = np.unique(knots[::stride])
         if 1 < len(corners) <= len(sizes) // ROWS_PER_CORNER:
             line = _broken_line(values, corners, sizes)
             logs = np.interp(values, corners, line)
-            gain = 2 * (sizes - sizes * np.exp(-logs) - logs).sum() / scatter
+            left = sizes * np.exp(-logs)
+            gain = 2 * (sizes - left - logs).sum() / max(float(left.var()), 0.5)
             gain -= (len(corners) - 1) * np.log(len(sizes))
             if gain > best[0]:
                 best = float(gain), np.interp(knots, corners, line)
@@ -91,9 +97,14 @@ def calibrate(held: HeldOut, block: Block) -> Intervals | None:
     some = sample_numbers(count, MAX_NOISE_ROWS)
     noise = fit_noise(block.X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
     scaled = residuals / noise.size(block.X, predictions)
+    # The noise's lines, of a few corners each, were fitted to these very residuals.
+    scaled *= 1 + CORNERS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)
-    weights = held.weights[order] / held.weights.mean()
+    # Weights that cannot be counts are precisions, and then each residual is seen once.
+    weights = (
+        np.ones(count) if (held.weights % 1).any() else held.weights[order] / held.weights.mean()
+    )
     below = (np.cumsum(weights) - weights / 2 + 0.5) / (count + 1)
     points = min(count, MAX_QUANTILES)
     shares = np.arange(1, points + 1) / (points + 1)

@@ -17,22 +17,27 @@ def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
     """(outputs, 1 + terms), or None where none would be valid."""
     path, at = outcome.choice
     wobble = path.wobble(at) if len(outcome.members) == 1 else None
-    spare = outcome.problem.weight - outcome.dof
+    problem = outcome.problem
+    spare = problem.observations - outcome.dof
     if wobble is None or spare < 0.5:
         return None
-    noise = outcome.train_error * outcome.problem.weight / spare if model.classes is None else 1
+    squared = model.classes is None
+    noise = problem.weight * (outcome.train_error / spare if squared else 1 / problem.observations)
     part = part_of(path, wobble.reshape(-1, wobble.shape[-1]))
     errors = np.linalg.norm(in_user_units(part).reshape(wobble.shape), axis=0) * noise**0.5
     if len(outcome.formula.parts) == 1:
         return errors
-    # The trend beyond the clamps is mixed into the linear terms, which therefore get none.
-    names = ["intercept", *shown_terms(part, model.encoding.names)]
-    known = dict(zip(names, errors.T, strict=True))
-    for name, degree in zip(names[1:], path.design.term_degrees[1:], strict=True):
-        if degree == 1 and name.startswith("clip("):
-            del known[name]
-    missing = np.full(len(errors), np.nan)
-    return np.array([known.get(name, missing) for name in ["intercept", *model.terms]]).T
+    # A clamped linear term is shown as the plain one. The trend beyond the clamps gets none.
+    known = dict(
+        zip(["intercept", *shown_terms(part, model.encoding.names)], errors.T, strict=True)
+    )
+    missing, names = np.full(len(errors), np.nan), ["intercept", *model.terms]
+    return np.array([known.get(name, known.get(f"clip({name})", missing)) for name in names]).T
+
+
+def coefficient_rows(model: Model) -> Floats:
+    """(outputs, 1 + terms), the intercept first."""
+    return np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
 
 
 def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
@@ -54,8 +59,11 @@ def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
     )
     if len(outcome.paths) > 1:
         meaning += " They take the chosen degree as given."
-    validation = outcome.problem.validation
-    if validation.groups is not None or validation.times is not None:
+    problem = outcome.problem
+    if problem.weight != problem.rows.count:
+        counts = problem.observations == problem.weight
+        meaning += f" The weights are taken as {'counts' if counts else 'relative precisions'}."
+    if problem.validation.follows_dependence:
         meaning += " They assume independent rows, so with groups or time they may be too small."
     return meaning
 
@@ -68,10 +76,10 @@ def summary(
 
     if not 0 < level < 1:
         raise SnugfitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
-    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
+    coef = coefficient_rows(model)
     found = _standard_errors(outcome, model)
     errors = np.full(coef.shape, np.nan) if found is None else found
-    spare = outcome.problem.weight - outcome.dof if model.classes is None else np.inf
+    spare = outcome.problem.observations - outcome.dof if model.classes is None else np.inf
     reach = errors * stdtrit(max(spare, 0.5), (1 + level) / 2)
     columns: dict[str, Any] = {"term": np.tile(["intercept", *model.terms], len(coef))}
     if len(coef) > 1 and model.classes is not None:

@@ -6,7 +6,9 @@ from snugfit.diagnosis.resampling import outer_splits, refitted_scores
 from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
 from snugfit.rows.source import SAMPLE_ROWS, sample_numbers, scramble
 from snugfit.rows.threads import in_order
+from snugfit.search.comparison import row_errors
 from snugfit.search.outcome import Outcome
+from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.results import ResultTable
 from snugfit.terms.dataset import Dataset
@@ -19,7 +21,7 @@ MAX_WORK = 3e8
 def refit_work(outcome: Outcome, rows: int) -> float:
     """A rough count of the operations in one fit on this many rows."""
     loss, width = outcome.problem.loss, min(outcome.choice.path.design.width, rows)
-    return rows * (width * loss.outputs) ** 2 * (1 if loss.error_scale == 2 else 5)
+    return rows * (width * loss.outputs) ** 2 * (1 if isinstance(loss, Squared) else 5)
 
 
 def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
@@ -32,7 +34,7 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
     if problem.validation.times is not None:
         splits = splits[-1:]
     most = min(len(train) for train, _ in splits)
-    least = min(max(most // 20, int(choice.path.candidates.size[choice.at]) + 2, 4), most // 2 + 1)
+    least = min(max(most // 20, int(choice.dof) + 2, 4), most // 2 + 1)
     sizes = np.unique(np.geomspace(least, most, SIZES).round().astype(int))
 
     def errors(job: tuple[int, tuple[Ints, Ints]]) -> Floats:
@@ -45,6 +47,11 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
 
     jobs = [(int(size), split) for size in sizes for split in splits]
     train_error, cv_error = np.reshape(list(in_order(errors, jobs)), (len(sizes), -1, 2)).mean(1).T
+    if not (problem.validation.holdout or problem.validation.structured):
+        # A few splits may test rows that are harder or easier than the rest.
+        held = choice.held_out.among(numbers[np.concatenate([test for _, test in splits])])
+        there = np.average(row_errors(problem, held), weights=held.weights)
+        cv_error *= outcome.cv_error / there if there > 0 else 1
     share = removable_share(outcome)
     caption = (
         f"More rows would help: closing the gap could cut the error by up to about {share:.0%}."

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
+from snugfit.diagnosis.coefficients import coefficient_rows
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.search.families import shape_name
 from snugfit.search.rules import Choice
-from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.penalties import Subset
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, penalty_words, plainly
 
 if TYPE_CHECKING:
     from snugfit.diagnosis.study import Study
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 FEW_ROWS = 100
 SHOWN_TERMS = 12
 SHOWN_STEPS = 9
+# clip(...) around a name that may hold two more levels of brackets, as in clip(log(area (m2))).
+_CLIP = re.compile(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 
 
 class Step(NamedTuple):
@@ -40,9 +42,9 @@ class Step(NamedTuple):
 class Overview:
     """
     facts : (label, text) pairs.
-    terms : (name, a coefficient for each of `outputs`), the intercept first, as they read
-        within the training range. Where the model has
-        too many to read there are none, and `columns` gives (name, share of importance) instead.
+    terms : (name, a coefficient for each of `outputs`), the intercept first, as they read within
+        the training range. Where there are too many to read there are none, and `columns` gives
+        (name, share of importance) instead.
     axis : what `steps` run along: "degree", "lam" or "size".
     """
 
@@ -57,16 +59,17 @@ class Overview:
     notes: Sequence[Note]
 
 
-def _chosen(study: "Study") -> str:
+def _chosen(study: "Study", size: int) -> str:
     model, members, (path, at) = study.model, study.outcome.members, study.outcome.choice
     if len(members) > 1:
         shape = f"an average of {len(members)} ridge fits up to degree {model.degree}"
-        return f"{shape}, {counted(model.size, 'term')}"
-    penalty = {"none": "no penalty", "subset": "best subset"}.get(model.penalty)
-    penalty = penalty or f"{model.penalty.replace('-', ' ')} with lam {model.lam:.3g}"
+        return f"{shape}, {counted(size, 'term')}"
+    penalty = penalty_words(model.penalty)
+    if model.penalty not in ("none", "subset"):
+        penalty += f" with lam {model.lam:.3g}"
     if model.penalty == "elastic-net" and path.candidates.mix is not None:
         penalty += f" and mix {path.candidates.mix[at]:g}"
-    return f"{shape_name(path.design)}, {penalty}, {counted(model.size, 'term')}"
+    return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
 
 
 def _error_facts(study: "Study") -> list[tuple[str, str]]:
@@ -77,7 +80,7 @@ def _error_facts(study: "Study") -> list[tuple[str, str]]:
     )
 
     def shown(error: float) -> str:
-        return f"{error:.4g} (root {_plainly(error**0.5)})" if numeric else f"{error:.4g}"
+        return f"{error:.4g} (root {plainly(error**0.5)})" if numeric else f"{error:.4g}"
 
     validation = outcome.problem.validation
     source = f"{'on' if validation.holdout else 'by'} {validation.label}"
@@ -96,23 +99,25 @@ def _error_facts(study: "Study") -> list[tuple[str, str]]:
     if not numeric:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
-        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"))
+        held = outcome.held_out
+        base = np.bincount(held.y.astype(np.intp), held.weights).max() / held.weights.sum()
+        usual = f"always naming the commonest class gives {base:.1%}"
+        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows; {usual}"))
     return facts
 
 
-def _plainly(size: float) -> str:
-    return f"{size:,.0f}" if 1e3 <= size < 1e12 else f"{size:.4g}"
-
-
-def _within_range(model: Model) -> dict[str, Floats]:
+def _within_range(model: Model) -> list[tuple[str, list[float]]]:
     """The non-zero terms as they read within the training range, where no clamp acts."""
-    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
-    merged: dict[str, Floats] = {}
-    for name, values in zip(["intercept", *model.terms], coef.T, strict=True):
-        if "clip(" in name and name not in model.encoding.names:
-            name = re.sub(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)", r"\1", name)
-        merged[name] = merged.get(name, 0) + values
-    return {name: values for name, values in merged.items() if values.any()}
+    pairs = zip(["intercept", *model.terms], coefficient_rows(model).T.tolist(), strict=True)
+    if not _is_clamped(model):
+        return [(name, values) for name, values in pairs if any(values)]
+    acting = [(name, values) for name, values in pairs if any(values) and "-clip(" not in name]
+    return [(_CLIP.sub(r"\1", name), values) for name, values in acting]
+
+
+def _is_clamped(model: Model) -> bool:
+    parts = model.formula.parts
+    return any(part.basis.terms and part.basis.variables.bounds is not None for part in parts)
 
 
 def _steps(study: "Study") -> tuple[str, list[Step]]:
@@ -140,12 +145,9 @@ def _steps(study: "Study") -> tuple[str, list[Step]]:
 
 def overview(study: "Study") -> Overview:
     model, verdict = study.model, study.verdict
-    terms = [(name, values.tolist()) for name, values in _within_range(model).items()]
-    columns, facts = [], [("Model", _chosen(study))]
-    if any(
-        part.basis.terms and part.basis.variables.bounds is not None for part in model.formula.parts
-    ):
-        facts.append(("", "beyond the training range, it goes on in a straight line"))
+    terms, columns = _within_range(model), []
+    shape = _chosen(study, sum(name != "intercept" for name, _ in terms))
+    facts = [("Model", shape + "; straight beyond the training range" * _is_clamped(model))]
     if len(terms) > SHOWN_TERMS + 4 or model.loss.outputs > 5:
         table, terms = study.importance, []
         columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))

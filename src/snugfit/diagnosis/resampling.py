@@ -53,9 +53,8 @@ def refitted_scores(choices: Sequence[Choice], train: Block, at: Block) -> Float
 
 
 def outer_splits(data: Dataset, validation: Validation, numbers: Ints) -> list[tuple[Ints, Ints]]:
-    """(train, test) positions among `numbers`, which respect groups and time."""
-    structured = validation.groups is not None or validation.times is not None
-    folds = (validation if structured else default_folds(data)[0]).folds
+    """(train, test) positions among `numbers`, which respect groups, time and given splits."""
+    folds = (validation if validation.structured else default_folds(data)[0]).folds
     cells = folds.cell_of(numbers)
     sides = zip(folds.train[:, cells], folds.test[:, cells], strict=True)
     splits = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in sides]
@@ -78,7 +77,9 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
         cv = Groups(validation.groups[rows], max(validation.folds.count, 2))
     elif validation.times is not None:
         cv = TimeOrder(validation.times[rows], min(validation.folds.count, max(len(rows) - 1, 1)))
-    elif validation.automatic:
+    elif validation.structured and (given := validation.restricted(rows)).folds.count:
+        return run_search(inner, request, given)
+    elif validation.automatic or validation.structured:
         cv = "auto"
     return run_search(inner, request, make_validation(cv, inner, has_shortcut(inner, request))[0])
 

@@ -117,7 +117,8 @@ class Study:
     @_from_rows
     def verdict(self) -> Verdict:
         constant = self.search(Request((0,), NO_PENALTY)).choice
-        return judge(self.validated, Rivals(constant, self.surroundings))
+        doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
+        return judge(self.validated, Rivals(constant, self.surroundings), doubted)
 
     @_from_rows
     def expected_error(self) -> float:

@@ -11,7 +11,7 @@ from snugfit.search.outcome import Outcome
 from snugfit.search.paths import fit_paths
 from snugfit.search.splits import Validation, partition, shuffled_fold
 from snugfit.solvers.losses import Squared
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note, listed
 from snugfit.terms.dataset import Dataset
 
@@ -25,10 +25,10 @@ PROBES = 24
 FLATTERY = 1.3
 
 
-def _dense(X: Matrix) -> Floats:
+def _comparable(X: Matrix) -> Floats:
     """Evenly spaced inputs, centred and scaled."""
     X = X[:, :: -(-X.shape[1] // COMPARED_INPUTS)]
-    values = np.array(X.toarray() if is_sparse(X) else X, dtype=float)
+    values = np.array(dense(X), dtype=float)
     values -= np.full(len(values), 1 / len(values)) @ values
     return values / np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-300)
 
@@ -53,7 +53,7 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     ).T
     correlation = _persistence(residuals - residuals.mean(axis=0))
     # A rich model can absorb the dependence, but then the inputs drift along with the target.
-    drifting = problem.rows.width >= 5 and min(level, _persistence(_dense(block.X))) > 0.8
+    drifting = problem.rows.width >= 5 and min(level, _persistence(_comparable(block.X))) > 0.8
     if (correlation < chance and not drifting) or outcome.cv_error <= problem.negligible_error:
         return []
     text = (
@@ -101,7 +101,7 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     block = problem.rows.whole()
     if is_sparse(block.X) and block.X.shape[1] > COMPARED_INPUTS:
         return []  # On a few of their columns, sparse rows all look alike.
-    labels = _clusters(_dense(block.X))
+    labels = _clusters(_comparable(block.X))
     # Discrete columns give a few rows twins by chance.
     if labels is None or not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:
         return []
@@ -142,12 +142,21 @@ def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     return [Note(text, doubt=True)]
 
 
+def _keeps_neighbours_together(validation: Validation) -> bool:
+    """Whether the user's own splits hold out long stretches of rows."""
+    if not validation.structured:
+        return False
+    cells = validation.folds.cell_of(np.arange(min(validation.rows, SAMPLE_ROWS)))
+    return bool(np.count_nonzero(np.diff(cells)) < min(len(cells) / 10, 2 * validation.folds.cells))
+
+
 def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
     """`outcome` must have been validated."""
     validation = outcome.problem.validation
     if data.rows.count < MIN_ROWS or data.rows.width == 0:
         return []
     notes = _dominant_rows(data, outcome)
-    if validation.holdout or validation.groups is not None or validation.times is not None:
+    if validation.holdout or validation.follows_dependence:
         return notes
-    return [*_repeated_rows(outcome), *_dependent_neighbours(outcome), *notes]
+    neighbours = [] if _keeps_neighbours_together(validation) else _dependent_neighbours(outcome)
+    return [*_repeated_rows(outcome), *neighbours, *notes]

@@ -54,8 +54,8 @@ def _best(paths: Sequence[Path], most_dof: float = np.inf) -> Choice | None:
 
 
 def _same_terms(path: Path, other: Path) -> bool:
-    designs = path.design, other.design
-    return len({(design.width, family_name(design)) for design in designs}) == 1
+    mine, theirs = path.design, other.design
+    return mine.width == theirs.width and family_name(mine) == family_name(theirs)
 
 
 def removable_share(outcome: Outcome) -> float:
@@ -113,10 +113,7 @@ class _Judge:
         own = self.against(constant)
         gains = [Gap(own.other_error, own.error, own.se)]
         gains.append(compare(self.problem, constant.held_out, best.held_out))
-        if (
-            not any(self.clear(gain, least=0) for gain in gains)
-            and own.error <= 2 * own.other_error
-        ):
+        if not any(map(self._shows_signal, gains)) and own.error <= 2 * own.other_error:
             return self._no_signal()
         if self.clear(gap := self.against(best)):
             if best.train_error >= outcome.train_error:
@@ -129,6 +126,11 @@ class _Judge:
         if simpler := self._far_simpler():
             return self._overfit(simpler, self.against(simpler))
         return self._good(own)
+
+    def _shows_signal(self, gain: Gap) -> bool:
+        """A handful of groups or stretches of time seldom gives two standard errors."""
+        large = self.problem.validation.structured and gain.excess > max(gain.se, gain.error / 3)
+        return large or self.clear(gain, least=0)
 
     def _far_simpler(self) -> Choice | None:
         """Each needless degree of freedom costs about 1/n of the error. That is known without a
@@ -228,6 +230,12 @@ class _Judge:
         )
 
 
-def judge(outcome: Outcome, rivals: Rivals) -> Verdict:
-    """`outcome` must have been validated."""
-    return _Judge(outcome, rivals).verdict()
+def judge(outcome: Outcome, rivals: Rivals, doubted: bool) -> Verdict:
+    """`outcome` must have been validated. It is `doubted` if the data has drawn a warning."""
+    verdict = _Judge(outcome, rivals).verdict()
+    if not doubted:
+        return verdict
+    advice = verdict.advice.removeprefix("Use it. ")
+    return Verdict(
+        verdict, verdict.evidence, f"First see to the warnings, which may change this. {advice}"
+    )

@@ -14,6 +14,9 @@ from snugfit.terms.expansion import expand
 from snugfit.terms.extended import Extended
 from snugfit.terms.monomials import term_name
 
+# Sorts after every degree.
+LAST = 2**31
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -122,6 +125,11 @@ class Formula:
             )
             for key, column in zip(keys, value.T[1:], strict=True):
                 totals[key] = totals.get(key, 0) + column
+        for degree, name in list(totals):
+            if degree == 1 and (clamped := totals.pop((1, f"clip({name})"), None)) is not None:
+                # So that an input's own coefficient is its slope within the training range.
+                totals[1, name] = totals[1, name] + clamped
+                totals[LAST, f"({name}-clip({name}))"] = -clamped
         ordered = sorted(totals, key=lambda key: key[0])
         coef = np.array([totals[key] for key in ordered]).T
         return Coefficients([name for _, name in ordered], coef, intercept)

@@ -29,7 +29,7 @@ def row_errors(problem: Problem, held: HeldOut) -> Floats:
     return problem.loss.errors(held.scores, held.y)
 
 
-def _units(validation: Validation, numbers: Ints) -> Ints | None:
+def evidence_units(validation: Validation, numbers: Ints) -> Ints | None:
     """Which rows count together as one piece of evidence, where they may not be independent."""
     if validation.groups is not None:
         return validation.groups[numbers]
@@ -45,7 +45,7 @@ def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     errors = np.array([row_errors(problem, held), row_errors(problem, other)])
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights
-    if (group := _units(problem.validation, held.numbers)) is not None:
+    if (group := evidence_units(problem.validation, held.numbers)) is not None:
         weights = np.bincount(group, held.weights).astype(float)
         differences = np.bincount(group, held.weights * differences) / np.maximum(weights, 1e-300)
     se = scores_of(tally(differences[None], weights)).se[0]

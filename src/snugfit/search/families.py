@@ -181,7 +181,7 @@ def family_name(design: Design) -> str:
     """The kind of terms that a design has, in a word or two."""
     kind = "interactions" if is_mixed(design) else "powers" if design.degree > 1 else "linear"
     if is_mixed(design) and not np.isnan(design.factors[1:]).any():
-        kind = "weighted interactions"
+        kind = "focused interactions"
     return kind if design.basis.variables.log_shift is None else f"{kind} of logs"
 
 

@@ -25,6 +25,9 @@ MARGIN = 5
 PAST = 0.5
 # Where fits are dear, it is also passed when no penalty down to this much smaller is better.
 LONG_PAST = 0.03
+# Signal in the difference of two similar columns enters long after noise has raised the error. So
+# tall logistic problems of up to this many coefficients are followed until nothing changes.
+MAX_FULLY_TRACED = 300
 # Classes fitted to this share of the first loss are separated, and can only be more so.
 SEPARATED = 1e-4
 # A slope of this many standard errors is signal that the penalty still holds back.
@@ -136,6 +139,9 @@ def _is_past(route: Route, stretches: list[Stretch], validated: bool) -> bool:
         rows = route.problem.rows.count
         size = int(np.count_nonzero(stretches[-1].coefs[-1]))
         return route.design.width > rows and 2 * size > rows
+    unknowns = route.design.width * route.problem.loss.outputs
+    if not route.test.squared and unknowns <= min(route.problem.rows.count / 5, MAX_FULLY_TRACED):
+        return False
     lams = np.concatenate([each.lams for each in stretches])
     errors, se = np.hstack([each.scores for each in stretches])
     best = errors.argmin()

@@ -143,7 +143,18 @@ class LogisticPath(Path):
         perfect = errors[-1] < 0.5 / count
         flat = abs(errors[-2] - errors[-1]) < 1e-4 * errors[-1] and settled
         risen = self._best(lams) < len(lams) - 2 and errors[-1] > errors.min() + 0.5 / count
-        return bool(perfect or flat or risen)
+        return bool(perfect or ((flat or risen) and not self._holds_back(float(lams[-1]))))
+
+    def _holds_back(self, lam: float) -> bool:
+        """Whether the loss still slopes along some direction far more than noise could make it.
+
+        Signal in a weak direction, such as the difference of two similar columns, is let in only
+        long after the strong directions' noise has made the error rise.
+        """
+        solved, problem = self.solved[lam], self.problem
+        slopes = self.solver.ridge(np.array([lam]))[0] * solved.coef
+        variance = min(solved.row[1] / 2, 0.25) * problem.weight / problem.counted_rows
+        return bool((slopes**2).max() > (2 * np.log(len(slopes)) + 12) * variance)
 
     def _lam_for(self, budget: float) -> float:
         from scipy.optimize import brentq

@@ -53,6 +53,14 @@ class Problem:
     def weight(self) -> float:
         return self.rows.weight
 
+    @cached_property
+    def observations(self) -> float:
+        """The sample size for inference. Weights can be counts only if they are whole."""
+        if self.weight == self.rows.count:
+            return self.weight
+        fractions = self.rows.reduce(lambda block: int(np.count_nonzero(block.counts % 1)), 2**20)
+        return self.rows.count if fractions else self.weight
+
     @property
     def counted_rows(self) -> float:
         """How many rows the data stands for, if its weights are counts."""

@@ -8,11 +8,11 @@ import numpy as np
 from snugfit.rows.threads import in_order
 from snugfit.search.canonical import Canonical, WideColumns, live_terms
 from snugfit.search.dependence import dependence_notes, spare_terms
-from snugfit.search.lam_range import budget_lams, least_lam_of, ridge_range
+from snugfit.search.lam_range import budget_lams, eigenvalue_range, least_lam_of, ridge_range
 from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.refinement import MAX_REFINED_CELLS, correction
-from snugfit.search.ridge_loo import LeaveOneOut, Tally, tally_rows
+from snugfit.search.ridge_loo import MIN_LEVERAGE_GAP, LeaveOneOut, Tally, tally_rows
 from snugfit.search.scoring import HeldOut, Scores, fold_scores, scores_of, tally, unscored
 from snugfit.search.splits import ShortcutUnreliable, each_left_out
 from snugfit.search.summaries import augmented
@@ -22,6 +22,7 @@ from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import Ridge
+from snugfit.spec.words import counted
 from snugfit.terms.basis import Basis, Variables
 from snugfit.terms.design import Design
 
@@ -59,7 +60,7 @@ class RidgePath(Path):
         self.refit_spectra: list[Spectrum] = []
         penalty, spectrum = problem.penalty, source.spectrum
         assert isinstance(penalty, Ridge)
-        self.floor = 0.0
+        self.floor, self.finds_range = 0.0, least_lam_of(penalty) is None
         if penalty.budget is not None:
             self.lams = budget_lams(spectrum, values_of(penalty.budget))
         elif penalty.lam is not None:
@@ -84,7 +85,20 @@ class RidgePath(Path):
     def formula(self, lams: Floats) -> LeaveOneOut:
         return LeaveOneOut(self.source.spectrum, lams, self.problem.rows.count)
 
+    def _can_refit(self, numbers: Ints) -> bool:
+        return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.source.design.width**3)
+
+    def _with_servable_range(self) -> Tally:
+        """Cut an automatic range where a leverage could come too near 1, and tally again."""
+        squares, extremes = self.source.squares, eigenvalue_range(self.source.spectrum.roughness)
+        if extremes:
+            self.lams, self.floor = self.lams[self.lams > 10 * MIN_LEVERAGE_GAP * extremes[1]], 0.0
+        formulas = [self.formula(self.lams)]
+        return tally_rows(squares.rows, self.source.design.basis, squares.shift, formulas)[0]
+
     def score(self, left_out: Tally | None) -> None:
+        if left_out and self.finds_range and not self._can_refit(left_out.refit):
+            left_out = self._with_servable_range()
         source, lams = self.source, self.lams
         scores = self._finish(left_out) if left_out else self._score_splits()
         terms = (
@@ -120,8 +134,8 @@ class RidgePath(Path):
         if len(numbers) == 0:
             return scores_of(sums)
         design = self.source.design
-        if len(numbers) > min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / design.width**3):
-            raise ShortcutUnreliable(f"the fit passes through {len(numbers):,} rows")
+        if not self._can_refit(numbers):
+            raise ShortcutUnreliable(f"the fit passes through {counted(len(numbers), 'row')}")
         squares = replace(self.source.squares, top=design, folds=each_left_out(numbers))
         self.refitted, self.refit_spectra = numbers, self._spectra(squares, 0.0)
         block = squares.rows.pick(numbers)

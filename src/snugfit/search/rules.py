@@ -48,7 +48,7 @@ def criterion(problem: Problem, candidates: Candidates) -> Floats:
     """What the problem's rule minimises."""
     if problem.rule not in ("aic", "bic"):
         return np.where(np.isnan(candidates.cv_error), np.inf, candidates.cv_error)
-    weight, error, dof = problem.weight, candidates.train_error, candidates.dof
+    weight, error, dof = problem.observations, candidates.train_error, candidates.dof
     fit = np.log(np.maximum(error, 1e-300)) if isinstance(problem.loss, Squared) else 2 * error
     cost = 2 if problem.rule == "aic" else np.log(weight)
     # Both criteria fall without limit as a fit comes to pass through every row.

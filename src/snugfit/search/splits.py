@@ -121,13 +121,21 @@ class Validation:
             )
         return each_left_out(np.setdiff1d(np.arange(self.rows), self.unscored))
 
+    @property
+    def follows_dependence(self) -> bool:
+        """Whether the user has said that rows come in groups or in time order."""
+        return self.groups is not None or self.times is not None
+
     def restricted(self, numbers: Ints) -> "Validation":
-        """The same scheme on only these rows, numbered afresh."""
-        folds = self.given_folds
+        """The same scheme on only these rows, numbered afresh. Splits that lose a side go."""
+        train, test = self.given_folds.train, self.given_folds.test
+        cells = self.given_folds.cell_of(numbers)
+        present = np.unique(cells)
+        usable = train[:, present].any(axis=1) & test[:, present].any(axis=1)
         return replace(
             self,
             rows=len(numbers),
-            given_folds=replace(folds, cell_of=folds.cell_of(numbers).take),
+            given_folds=Folds(cells.take, train[usable], test[usable]),
             groups=None if self.groups is None else self.groups[numbers],
             unscored=tuple(np.flatnonzero(np.isin(numbers, self.unscored)).tolist()),
         )

@@ -109,6 +109,16 @@ def _film(gallery: Gallery, fit: Scene) -> Film:
     return replace(film, charts=[*panels, curve])
 
 
+def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The terminal indents the errors under the name of their measure. A tile stands alone."""
+    measure = dict(facts)["Error"]
+    return [
+        (f"{name.strip()} {measure}" if name.startswith(" ") else name, text)
+        for name, text in facts
+        if name != "Error"
+    ]
+
+
 def report_of(study: Study) -> Report:
     gallery, overview, left_out = Gallery(study), study.overview, list[Note]()
     fit = gallery.scene(None, {})
@@ -124,7 +134,7 @@ def report_of(study: Study) -> Report:
         str(overview.verdict),
         overview.verdict.evidence,
         overview.verdict.advice,
-        [(name.strip() + " error" * name.startswith(" "), text) for name, text in overview.facts],
+        _tiles(overview.facts),
         film,
         [scene for scene in scenes if scene.charts],
         *_formulas(gallery),

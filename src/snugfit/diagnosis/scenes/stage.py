@@ -24,6 +24,7 @@ FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
 BACKGROUND_ROWS, MOST_CELLS = 24, 2_000_000
 # How far a fit is followed past the rows, as a share of their range.
 SWING = 0.25
+RARE = 0.1
 
 
 def thinned(block: Block, most: int = MOST_POINTS) -> Block:
@@ -150,8 +151,11 @@ class Effect(Panel):
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
             y = Axis(model.target, limits=padded(heights, 0.1 if stage.lone else 0.04))
         elif len(model.classes) == 2:
-            points = self._classes({0: 0.0, 1: 1.0}, 0.025)
-            y = Axis(f"probability of {stage.class_name(1)}", limits=(-0.06, 1.06))
+            # A rare class's curve would lie on the floor, so its rows come down to meet it.
+            rare = np.mean(stage.blocks[0].y) < RARE
+            top = min(1.3 * float(model.loss.mean(stage.scores[0]).max()), 1.0) if rare else 1.0
+            points = self._classes({0: 0.0, 1: top}, 0.025 * top)
+            y = Axis(f"probability of {stage.class_name(1)}", limits=(-0.06 * top, 1.06 * top))
         else:
             rugs = {index: -0.06 - 0.035 * at for at, index in enumerate(stage.classes)}
             points = self._classes(rugs, 0.008)
