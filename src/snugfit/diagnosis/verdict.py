@@ -149,7 +149,8 @@ class _Judge:
     def _interpolates(self) -> bool:
         outcome, problem = self.outcome, self.problem
         saturated = isinstance(problem.loss, Squared) and outcome.dof > problem.rows.count - 1e-6
-        return saturated and outcome.cv_error > problem.negligible_error
+        # On wide data the best penalty may be a tiny one, so penalised fits are judged as usual.
+        return saturated and not outcome.choice.lam and outcome.cv_error > problem.negligible_error
 
     def _no_signal(self) -> Verdict:
         return Verdict(
