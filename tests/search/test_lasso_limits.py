@@ -87,3 +87,13 @@ def test_a_huge_penalty_leaves_the_share_of_each_class():
     fit = data.fit(sf.Lasso(1e300), degree=2, weights=None)
     assert fit.size == 0
     assert fit.intercept == pytest.approx(np.log(data.y.sum() / (1 - data.y).sum()))
+
+
+def test_degrees_of_freedom_of_a_wide_elastic_net_are_near_the_exact_ones():
+    X = np.random.default_rng(0).normal(size=(100, 400))
+    fit = sf.fit(
+        X, X[:, :20].sum(axis=1), degree=1, penalty=sf.ElasticNet(200, 0.01), standardize=False
+    )
+    active = (X - X.mean(axis=0))[:, fit.coef != 0]
+    squares = np.linalg.svd(active, compute_uv=False) ** 2
+    assert fit.dof == pytest.approx(1 + np.sum(squares / (squares + 198)), rel=0.03)

@@ -22,7 +22,7 @@ from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
 # Wide data is taken this many columns at a time.
-CHUNK = 1024
+CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,20 @@ from snugfit.spec.arrays import Floats, Matrix
 from snugfit.spec.caching import cached_property
 
 
+def _crowded(pulls: Floats, capacity: int) -> Floats:
+    """The degrees of freedom of unrelated columns, each under this pull, (fits, coefficients).
+
+    Each column works with only the share of the rows that the others leave, so the answer solves
+    dof = Σ 1 / (1 + pull / (1 − dof / capacity)).
+    """
+    low, high = np.zeros(len(pulls)), np.ones(len(pulls))
+    for _ in range(16):
+        left = (low + high) / 2
+        over = (left[:, None] / (left[:, None] + pulls)).sum(axis=1) > (1 - left) * capacity
+        low, high = np.where(over, low, left), np.where(over, left, high)
+    return (high[:, None] / (high[:, None] + pulls)).sum(axis=1)
+
+
 class Freedom:
     """Forms H only where a rule chooses by the answer. Otherwise its diagonal stands for it."""
 
@@ -25,8 +39,10 @@ class Freedom:
         """`coefs` and the diagonals of L are both (fits, coefficients)."""
         problem, test = self.route.problem, self.route.test
         curvatures = problem.loss.max_curvature * test.weight * test.norms**2
-        shares = 1 / (1 + ridges / curvatures) if ridges.any() else 1.0
-        dof = np.sum(np.broadcast_to(shares, coefs.shape), axis=1, where=coefs != 0)
+        dof = np.count_nonzero(coefs, axis=1).astype(float)
+        if ridges.any():
+            capacity = problem.rows.count * problem.loss.outputs
+            dof = _crowded(np.where(coefs != 0, ridges / curvatures, np.inf), capacity)
         # The classes' intercepts matter only up to a shared shift.
         dof -= problem.loss.outputs > 1 and self.route.design.intercept == "free"
         if problem.rule in ("aic", "bic"):

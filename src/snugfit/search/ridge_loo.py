@@ -17,9 +17,13 @@ MIN_LEVERAGE_GAP = 1e-8
 
 
 class LeaveOneOut:
-    """The formula for one spectrum, at several penalties, on data with `count` rows."""
+    """The formula for one spectrum, at several penalties, on data with `count` rows.
 
-    def __init__(self, spectrum: Spectrum, lams: Floats, count: int) -> None:
+    The columns may be `rotated` already: the constant, then the spectrum's own directions.
+    """
+
+    def __init__(self, spectrum: Spectrum, lams: Floats, count: int, rotated: bool) -> None:
+        self.rotated = rotated
         self.directions, rank = spectrum.directions, len(spectrum.roughness)
         self.weakest = int(lams.argmin())
         # Both the residual and 1 − leverage are one product with a (lams, rank + 1) matrix.
@@ -40,7 +44,10 @@ class LeaveOneOut:
         """
         width, rank = self.directions.shape
         units = np.empty((rank + 1, len(matrix)))
-        np.matmul(self.directions.T, matrix[:, :width].T, out=units[:-1])
+        if self.rotated:
+            units[:-1] = matrix[:, 1:width].T
+        else:
+            np.matmul(self.directions.T, matrix[:, :width].T, out=units[:-1])
         units[-1] = matrix[:, -1]
         residuals = self.residual @ units
         np.square(units, out=units)

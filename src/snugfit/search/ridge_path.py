@@ -83,7 +83,9 @@ class RidgePath(Path):
         )
 
     def formula(self, lams: Floats) -> LeaveOneOut:
-        return LeaveOneOut(self.source.spectrum, lams, self.problem.rows.count)
+        return LeaveOneOut(
+            self.source.spectrum, lams, self.problem.rows.count, bool(self.source.wide)
+        )
 
     def _can_refit(self, numbers: Ints) -> bool:
         return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.source.design.width**3)
