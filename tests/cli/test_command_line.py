@@ -206,7 +206,13 @@ def test_pictures_and_tables_are_written(snugfit, tmp_path):
         ("fit data.csv --target y --save model.json --test labels.csv", "line 2"),
         ("predict model.json data.csv --output model.json", "also an input"),
         ("predict model.json data.csv --output link.csv", "also an input"),
-        ("predict model.json data.csv --interval 90", "between 0 and 1"),
+        ("predict model.json data.csv --interval 90", "--interval must lie between 0 and 1"),
+        ("predict model.json data.csv --output p.xlsx", "End its name in .csv"),
+        ("predict model.json data.csv --output p.csv.GZ", "End its name in .csv"),
+        ("export model.json --to excel --output f.xlsx", "End its name in .tsv"),
+        ("fit data.csv --target y --table curve=c.parquet", "End its name in .csv"),
+        ("fit data.csv --target y --report r.pdf", "End its name in .html"),
+        ("fit data.csv --target y --save m.pkl", "End its name in .json"),
         ("predict model.json short.csv --output other.csv", "missing from this table"),
         ("predict data.csv model.json", "not a snugfit model file"),
         ("export model.json --to c --output model.json", "also an input"),
@@ -223,6 +229,26 @@ def test_a_refusal_is_clear_and_changes_no_file(snugfit, tmp_path, line, message
     assert (bool(run.status), run.out, run.err.count("\n")) == (True, "", 1)
     assert message in run.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("text", ["x,k\n1,a\n,\n\n5,b\n,\n", "x\n1\n\n5\n\n"])
+def test_an_empty_row_gets_its_prediction(snugfit, tmp_path, text):
+    x = np.arange(9.0)
+    fit = sf.fit({"x": x, "y": 2 * x}, "y", degree=1, penalty=None)
+    fit.save("model.json")
+    (tmp_path / "new.csv").write_text(text)
+    run = snugfit("predict model.json new.csv")
+    assert [row["x"] for row in run.rows] == ["1", "", "5"]
+    assert [float(row["prediction"]) for row in run.rows] == pytest.approx([2, 8, 10])
+    with pytest.warns(sf.FitWarning, match="missing in 1 row"):
+        assert fit.predict("new.csv") == pytest.approx([2, 8, 10])
+
+
+def test_the_test_error_is_written_without_an_exponent(snugfit):
+    write_csv("large.csv", table(0) | {"y": table(0)["y"] * 1e5})
+    line = "fit large.csv --target y --degree 1 --test large.csv"
+    error = json.loads(snugfit(f"{line} --json").out)["test_error"]
+    assert f"{error:,.0f} (root {error**0.5:,.0f}), on" in snugfit(line).out
 
 
 def test_a_closed_pipe_ends_it_quietly(snugfit):

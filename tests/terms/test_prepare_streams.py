@@ -200,13 +200,29 @@ def test_a_fault_is_placed_in_its_own_file(tmp_path):
         prepare(write(frame, tmp_path), "y", Selection("w"))
 
 
-@pytest.mark.parametrize("change", [lambda part: part[1:], lambda part: part.assign(city="Rome")])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda part: part[1:],
+        lambda part: part.assign(city="Rome"),
+        lambda part: part.assign(y=-part.y),
+        lambda part: part.assign(y=np.roll(part.y, 1)),
+    ],
+)
 def test_rows_that_change_between_passes_are_refused(change):
     parts = pieces(FRAME)
     data = prepare(dask_frame(parts), "y", Selection())
     parts[2] = change(parts[2])
     with pytest.raises(SnugfitError, match="changed between two passes"):
         data.rows.whole()
+
+
+def test_a_partition_may_come_in_another_order():
+    parts = pieces(FRAME)
+    data = prepare(dask_frame(parts), "y", Selection())
+    before = data.rows.whole().y
+    parts[2] = parts[2][::-1]
+    np.testing.assert_array_equal(np.sort(data.rows.whole().y), np.sort(before))
 
 
 def test_each_pass_reports_its_progress(tmp_path, client):

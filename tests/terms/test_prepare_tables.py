@@ -203,6 +203,14 @@ def test_a_column_that_gives_the_target_away_is_pointed_out(frame, classes, leak
     assert not doubts(leaky, columns=["leak"])
 
 
+@pytest.mark.parametrize("flagged", [0, 1])
+def test_a_rare_flag_within_one_class_is_no_leak(frame, flagged):
+    y = (frame.y > 1).astype(int)
+    flag = ((y == flagged) & (np.arange(ROWS) < 40)).astype(int)
+    assert "away" not in said(prepared(frame.assign(y=y, flag=flag)).notes)
+    assert "flag gives y away" in said(prepared(frame.assign(y=y, flag=y)).notes)
+
+
 def test_prediction_matches_columns_by_name(frame):
     data = prepared(frame)
     shuffled = frame[frame.columns[::-1]].rename(columns={"age": " AGE"}).assign(extra=[[1]] * ROWS)

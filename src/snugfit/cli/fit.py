@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from snugfit.cli import results
-from snugfit.cli.outputs import Writer, check_outputs, write_all, write_table
+from snugfit.cli.outputs import Writer, check_ending, check_outputs, write_all, write_table
 from snugfit.cli.parser import TABLES
 from snugfit.cli.settings import keywords_of, validation_of
 from snugfit.cli.terminal import show, watching
@@ -29,6 +29,7 @@ def run(options: Namespace) -> None:
             for files in (options.files, [options.validate], [options.test])
         )
         check_outputs(outputs, [path for t in (table, holdout, test) if t for path in t.paths])
+        _check_endings(options)
         fitted = fit(table, options.target, cv=validation_of(options, holdout), **keywords)
         findings = results.Findings(
             fitted,
@@ -65,6 +66,13 @@ def _check_kinds(options: Namespace) -> None:
         if name is None:
             raise UsageError(f"--table takes NAME=FILE, such as curve={path}.")
         _check_choice("table", name, tuple(TABLES))
+
+
+def _check_endings(options: Namespace) -> None:
+    check_ending(options.save, ".json")
+    check_ending(options.report, ".html")
+    for _, path in options.table:
+        check_ending(path, ".csv")
 
 
 def _check_choice(noun: str, choice: str | None, known: tuple[str, ...]) -> None:

@@ -17,6 +17,14 @@ from snugfit.spec.spreadsheets import inert
 
 Writer = Callable[[Path], object]
 
+# Endings by which other programs choose how to open a file.
+_FORMATS = {
+    *(".csv", ".tsv", ".json", ".jsonl", ".html", ".pdf", ".docx", ".png", ".svg"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow"),
+    *(".npy", ".npz", ".h5", ".pkl", ".pickle", ".joblib", ".onnx"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+}
+
 
 def check_outputs(outputs: Sequence[PathLike], inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output that cannot be written, or is an input or another output."""
@@ -27,6 +35,15 @@ def check_outputs(outputs: Sequence[PathLike], inputs: Iterable[PathLike] = ()) 
             reason = f"{taken[identity]}. Choose another name"
             raise SnugfitError(f"Cannot write {os.fspath(path)!r}: {reason}.")
         taken[identity] = "another output has the same name"
+
+
+def check_ending(path: str | None, ending: str) -> None:
+    """Refuse a name that promises another format than the one with this `ending`."""
+    if path is not None and (given := Path(path).suffix.lower()) in _FORMATS - {ending}:
+        raise SnugfitError(
+            f"Cannot write {path!r}: this output is {ending} text, not {given}. "
+            f"End its name in {ending}."
+        )
 
 
 def _identity(path: PathLike) -> object:

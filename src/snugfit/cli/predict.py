@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.cli.outputs import check_outputs, destinations, text_output, write_rows
+from snugfit.cli.outputs import check_ending, check_outputs, destinations, text_output, write_rows
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
 from snugfit.model.model import Model, load
@@ -38,8 +38,9 @@ def run(options: Namespace) -> None:
     model = load(options.model)
     notes: list[Note] = []
     with watching("Reading", with_bar=bool(outputs) or not sys.stdout.isatty()):
-        table = open_table(options.files, reading)
+        table = open_table(options.files, reading, empty_rows=True)
         check_outputs(outputs, table.paths)
+        check_ending(options.output, ".csv")
         copied = [find_name(name, table.names) for name in options.copy]
         copied = [] if options.no_copy else copied or list(table.names)
         batches = _answers(model, table, options.interval, notes)

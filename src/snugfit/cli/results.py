@@ -16,7 +16,7 @@ from snugfit.diagnosis.verdict import Verdict
 from snugfit.fitting import Fit
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import SHOWN_ROWS, ResultTable
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, plainly
 from snugfit.views.text import Line, lines_of
 
 # Of the columns that were read and used alike, this many are named.
@@ -99,12 +99,13 @@ def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
 def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, str]]:
     said = any("expected" in label for label, _ in overview.facts)
     if findings.expected_error is not None and not said:
-        yield "Expected", f"{findings.expected_error:.4g} on new rows"
+        yield "Expected", f"{plainly(findings.expected_error)} on new rows"
     if test := findings.test:
-        root = f" (root {test.error**0.5:.4g})" if test.accuracy is None else ""
+        root = f" (root {plainly(test.error**0.5)})" if test.accuracy is None else ""
         accuracy = "" if test.accuracy is None else f", accuracy {test.accuracy:.1%}"
         auc = "" if test.auc is None else f", AUC {test.auc:.3f}"
-        yield "Test", f"{test.error:.4g}{root}, on {counted(test.rows, 'row')}{accuracy}{auc}"
+        rows = counted(test.rows, "row")
+        yield "Test", f"{plainly(test.error)}{root}, on {rows}{accuracy}{auc}"
 
 
 def _reading(fit: Fit) -> Iterator[Line]:

@@ -24,6 +24,7 @@ _RULES = [
             r"\1 --\2 \3",
         ),
         (r"^(degree|lam|budget|mix|size|keep|factors|rate|steps) (?=must|lists|names)", r"--\1 "),
+        (r"^level (?=must)", "--interval "),
         (r"Use predict_proba\.", "Leave out --interval: classes come with probabilities."),
         (r"name it among the columns\b", "name it with --columns"),
     ]

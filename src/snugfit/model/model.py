@@ -18,7 +18,8 @@ from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.output import PathLike
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, penalty_words
+from snugfit.terms.basis import degree_of
 from snugfit.terms.encoding import Encoding
 
 # How many terms a model's repr spells out.
@@ -77,8 +78,8 @@ class Model:
         return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
 
     def __repr__(self) -> str:
-        penalty = {"none": "no penalty", "subset": "best subset"}.get(self.penalty)
-        how = f"degree {self.degree}, {penalty or f'{self.penalty} with lam {self.lam:.4g}'}"
+        strength = "" if self.penalty in ("none", "subset") else f" with lam {self.lam:.4g}"
+        how = f"degree {self.degree}, {penalty_words(self.penalty)}{strength}"
         head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
         if self.classes is not None and len(self.classes) > 2:
             return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"
@@ -176,10 +177,11 @@ class Model:
             return []
         names, total = self.encoding.names, int(counts.sum())
         where = [f"{counts[at]:,} in {names[at]!r}" for at in np.argsort(-counts) if counts[at]]
-        curved = any(p.basis.terms and p.basis.variables.bounds is None for p in self.formula.parts)
+        free = [part.basis for part in self.formula.parts if part.basis.variables.bounds is None]
+        curved = any(degree_of(term) > 1 for basis in free for term in basis.terms or ())
         effect = (
             "A polynomial can swing wildly there."
-            if curved and self.degree > 1
+            if curved
             else "Predictions there follow the overall trend, which no training row confirms."
         )
         values = "1 value lies" if total == 1 else f"{total:,} values lie"

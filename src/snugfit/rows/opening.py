@@ -14,20 +14,20 @@ from snugfit.rows.cluster import (
     is_dask,
     is_dask_array,
 )
-from snugfit.rows.reading import open_table
+from snugfit.rows.reading import DEFAULT_READING, open_table
 from snugfit.rows.streamed import Runner, Stream, Stretch, run_here
 from snugfit.rows.table import Column, Table
 from snugfit.spec.reading import Reading
 
 
-def as_table(X: Any, reading: Reading | None) -> Table | Any:
+def as_table(X: Any, reading: Reading | None, empty_rows: bool = False) -> Table | Any:
     if hasattr(type(X), "written_rows"):
         return X
     if is_dask_array(X):
         return DaskArrayTable(X)
     if is_dask(X) and X.ndim == 1:
         X = X.to_frame("x0" if X.name is None else X.name)
-    return open_table(X) if reading is None else open_table(X, reading)
+    return open_table(X, reading or DEFAULT_READING, empty_rows)
 
 
 def choose_runner(X: Any, table: Table, scheduler: Any) -> Runner:

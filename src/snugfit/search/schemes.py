@@ -54,7 +54,7 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     if isinstance(cv, Groups):
         return _by_group(data, cv)
     if isinstance(cv, TimeOrder):
-        times = np.arange(count, dtype=float) if cv.column is None else data.side(cv.column)
+        times = _times(cv.column, data)
         validation, notes = _scheme(data, *_forward(times, cv.folds))
         return replace(validation, times=times, structured=True), notes
     if isinstance(cv, Integral):
@@ -144,6 +144,14 @@ def _by_group(data: Dataset, cv: Groups) -> Scheme:
         data, partition(cells.take, folds), f"{folds} folds of whole groups"
     )
     return replace(validation, groups=group, structured=True), notes
+
+
+def _times(column: Any, data: Dataset) -> Floats:
+    if column is None:
+        return np.arange(data.rows.count, dtype=float)
+    # Numbers need no interpreting, and are all that a search on some of the rows can take.
+    numbers = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+    return data.side(column) if numbers else data.times(column)
 
 
 def _forward(times: Floats, folds: int) -> tuple[Folds, str]:

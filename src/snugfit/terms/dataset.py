@@ -64,6 +64,7 @@ class Dataset:
     place : where the user finds the row in use with this number.
     side : returns, for the rows in use, a column named or given for validation (groups or
         times), as numbers that are equal or ordered as its values are.
+    times : as `side`, with labels in the order of the times they stand for, or else refused.
     held_out : encodes the further rows (X, y) as these were, and adds to `notes` what the user
         should know about them. y may name a column of X; None names the target.
     check_unchanged : raises if the caller has changed the data since it was prepared.
@@ -80,6 +81,7 @@ class Dataset:
     kept: Callable[[], Ints]
     place: Callable[[int], str]
     side: Callable[[Any], Floats]
+    times: Callable[[Any], Floats]
     held_out: Callable[[Any, Any], Block]
     check_unchanged: Callable[[], None]
     rough_centre: Floats

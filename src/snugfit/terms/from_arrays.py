@@ -13,7 +13,7 @@ from snugfit.spec.errors import Note, SnugfitError
 from snugfit.terms.dataset import Dataset, Selection
 from snugfit.terms.encoding import Encoding
 from snugfit.terms.held_out import HeldOut, given_values
-from snugfit.terms.roles import among, assign_roles, notes_on_rows, ranks
+from snugfit.terms.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
 from snugfit.terms.target import (
     Place,
     Target,
@@ -43,11 +43,10 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
     encoding, columns = _choose_columns(X.shape[1], selection)
     rows, check_unchanged = hold(X, Picked(kept, columns), numbers, weights)
 
-    def side(column: Any) -> Floats:
+    def side(column: Any) -> Values:
         if isinstance(column, str):
             column = X[:, [int(find_name(column, Encoding(X.shape[1]).columns)[1:])]]
-        name = "the column of groups or times"
-        return ranks(_among(arrays.as_values(column, name, given), kept), name, place)
+        return _among(arrays.as_values(column, GIVEN_SIDE, given), kept)
 
     return Dataset(
         rows,
@@ -57,7 +56,8 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
         given,
         lambda: np.arange(given) if kept is None else kept,
         place,
-        side,
+        lambda column: ranks(side(column), GIVEN_SIDE, place),
+        lambda column: time_ranks(side(column), GIVEN_SIDE, place, getattr(column, "dtype", None)),
         HeldOut(encoding, target, notes),
         check_unchanged,
         _rough_centre(X, kept, columns),

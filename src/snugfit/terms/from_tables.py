@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows import arrays
+from snugfit.rows.checksums import checked
 from snugfit.rows.cluster import is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner
+from snugfit.rows.reading import find_name
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
 from snugfit.rows.streamed import Stream, StreamedRows, run_here
-from snugfit.rows.table import Column
+from snugfit.rows.table import Column, Values
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.terms.dataset import ColumnUse, Dataset, Selection
@@ -23,7 +25,16 @@ from snugfit.terms.encoding import Encoding
 from snugfit.terms.held_out import HeldOut
 from snugfit.terms.leaks import notes_on_leaks, sample_size
 from snugfit.terms.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
-from snugfit.terms.roles import GIVEN_TARGET, Roles, Used, assign_roles, notes_on_rows, ranks
+from snugfit.terms.roles import (
+    GIVEN_SIDE,
+    GIVEN_TARGET,
+    Roles,
+    Used,
+    assign_roles,
+    notes_on_rows,
+    ranks,
+    time_ranks,
+)
 from snugfit.terms.sources import level_key
 from snugfit.terms.survey import Survey, Surveyor
 from snugfit.terms.table_reader import BlockMaker, TableReader
@@ -69,7 +80,8 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
     maker = BlockMaker(roles, encoding.used, target, spellings)
     rows, check_unchanged = _make_rows(reader, surveyed, maker)
-    kept, place, side = _row_lookups(reader, surveyed, selection.aside)
+    kept, place, values = _row_lookups(reader, surveyed, selection.aside)
+    side, times = _rankers(values, place, _dtypes(X, table.names, selection.aside))
     notes = [*table.notes, *notes, *notes_on_columns(plans)]
     centre = _means(encoding, survey)
     if roles.strict:
@@ -87,6 +99,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         kept,
         place,
         side,
+        times,
         HeldOut(encoding, target, notes, maker, selection.reading),
         check_unchanged,
         centre,
@@ -129,9 +142,14 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
             return Surveyed(replace(survey, tallies=tallies), stream, here, matrix, used)
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
-    surveyor = Surveyor(roles, columns, task, sampling=not here)
+    # Files are known to be unchanged by their size and time. What Dask computes is not.
+    computed = any(stretch.needs for stretch in stream.stretches)
+    watched = [roles.target, *(column.name for column in columns[:1])] if computed else []
+    surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     lengths = [given for given, _ in survey.stretches]
+    if watched:
+        stream = checked(stream, watched, survey.checksums)
     return Surveyed(survey, replace(stream, lengths=lengths), here)
 
 
@@ -185,8 +203,8 @@ def _make_rows(
 
 def _row_lookups(
     reader: TableReader, surveyed: Surveyed, aside: Sequence[str]
-) -> tuple[Callable[[], Ints], Place, Callable[[Any], Floats]]:
-    """A dataset's `kept`, `place` and `side`. A stream pays for their passes only if asked."""
+) -> tuple[Callable[[], Ints], Place, Callable[[Any], Values]]:
+    """A dataset's `kept`, `place` and side values. A stream pays for their passes only if asked."""
     survey, table = surveyed.survey, reader.table
     given, complete = survey.given, survey.used == survey.given
 
@@ -200,16 +218,14 @@ def _row_lookups(
     def place(row: int) -> str:
         return table.place(row if complete else int(kept()[row]))
 
-    @cache
-    def named(name: str) -> Floats:
-        return ranks(reader.column(name), name, place, exact=False)
+    named = cache(reader.column)
 
-    def side(column: Any) -> Floats:
+    def side(column: Any) -> Values:
         if isinstance(column, str):
             return named(column)
-        name = "the column of groups or times"
-        values = arrays.as_values(column.compute() if is_dask(column) else column, name, given)
-        return ranks(values if complete else arrays.take(values, kept()), name, place)
+        column = column.compute() if is_dask(column) else column
+        values = arrays.as_values(column, GIVEN_SIDE, given)
+        return values if complete else arrays.take(values, kept())
 
     if surveyed.held:
         # The caller may change a frame later, so all that can be asked of it is read now.
@@ -218,6 +234,31 @@ def _row_lookups(
         for name in aside:
             named(name)
     return kept, place, side
+
+
+def _dtypes(X: Any, names: Sequence[str], wanted: Sequence[str]) -> dict[str, Any]:
+    """The types that a frame declares for some of its columns."""
+    declared = list(getattr(X, "dtypes", ())) if wanted and len(names) > 1 else []
+    if len(declared) != len(names):
+        return {}
+    return {name: declared[list(names).index(find_name(name, names))] for name in wanted}
+
+
+def _rankers(
+    values: Callable[[Any], Values], place: Place, dtypes: dict[str, Any]
+) -> tuple[Callable[[Any], Floats], Callable[[Any], Floats]]:
+    """A dataset's `side` and `times`."""
+
+    def side(column: Any) -> Floats:
+        named = isinstance(column, str)
+        return ranks(values(column), column if named else GIVEN_SIDE, place, exact=not named)
+
+    def times(column: Any) -> Floats:
+        if isinstance(column, str):
+            return time_ranks(values(column), column, place, dtypes.get(column))
+        return time_ranks(values(column), GIVEN_SIDE, place, getattr(column, "dtype", None))
+
+    return side, times
 
 
 def _means(encoding: Encoding, survey: Survey) -> Floats:

@@ -110,7 +110,17 @@ def _separates(x: Floats, y: Floats) -> bool:
         changes = max(changes, int(np.count_nonzero(np.diff(y[np.lexsort([tiebreak, x])]))))
     minority, runs = len(y) - counts.max(), np.count_nonzero(counts)
     enough = minority >= MIN_MINORITY and len(y) >= ROWS_PER_LEVEL * runs and np.ptp(x) > 0
-    return bool(enough and changes < runs + 2 * UNEXPLAINED * minority)
+    if not enough or changes >= runs + 2 * UNEXPLAINED * minority:
+        return False
+    # Tied rows of two classes make just one change, however many they are.
+    return _errors(np.unique(x, return_inverse=True)[1], y) <= UNEXPLAINED * minority
+
+
+def _errors(level: Ints, y: Floats) -> int:
+    """How many rows are not of their level's commonest class."""
+    table: Any = np.zeros((level.max() + 1, int(y.max()) + 1), np.intp)
+    np.add.at(table, (level, y.astype(np.intp)), 1)
+    return len(y) - int(table.max(axis=1).sum())
 
 
 def _levels_determine(level: Ints, y: Floats, classes: bool) -> bool:
@@ -120,8 +130,5 @@ def _levels_determine(level: Ints, y: Floats, classes: bool) -> bool:
     if not classes:
         centred = _standard(y)
         return bool(1 - (np.bincount(level, centred) ** 2 / sizes.clip(1)).sum() < UNEXPLAINED)
-    table: Any = np.zeros((len(sizes), int(y.max()) + 1))
-    np.add.at(table, (level, y.astype(np.intp)), 1)
-    minority = len(y) - table.sum(axis=0).max()
-    errors = len(y) - table.max(axis=1).sum()
-    return bool(minority >= MIN_MINORITY and errors <= UNEXPLAINED * minority)
+    minority = len(y) - np.bincount(y.astype(np.intp)).max()
+    return bool(minority >= MIN_MINORITY and _errors(level, y) <= UNEXPLAINED * minority)

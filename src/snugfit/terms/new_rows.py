@@ -42,7 +42,7 @@ class NewRows:
     def read(self, X: Any, reading: Reading | None) -> Iterator[Encoder | Matrix]:
         """Yield consecutive rows: their encoder, or their matrix where it needs no change."""
         if is_table(X) or is_dask(X):
-            table = as_table(X, reading)
+            table = as_table(X, reading, empty_rows=True)
             yield from self._read_table(table)
             self.notes += table.notes
         else:

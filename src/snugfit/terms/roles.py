@@ -19,6 +19,8 @@ from snugfit.terms.target import Place, as_weights, in_sorted_order
 
 # The keys under which values that were given beside a table join its chunks.
 GIVEN_TARGET, GIVEN_WEIGHTS = "\0y", "\0weights"
+# What messages call values that were given for validation.
+GIVEN_SIDE = "the column of groups or times"
 
 
 class Used(NamedTuple):
@@ -140,14 +142,34 @@ def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> 
 
 def ranks(values: Values, name: str, place: Place, exact: bool = True) -> Floats:
     """Numbers that are equal and ordered as the values are; text by `level_key` unless `exact`."""
+    _require_all(values, name, place)
+    if not isinstance(values, Labels):
+        return np.unique(values, return_inverse=True)[1].astype(np.float64)
+    keys = [v if exact or not isinstance(v, str) else level_key(v) for v in values.levels]
+    return _ranked(keys)[values.codes]
+
+
+def time_ranks(values: Values, name: str, place: Place, dtype: Any = None) -> Floats:
+    """As `ranks`, but labels go by the times they stand for, or by the order in their `dtype`."""
+    if not isinstance(values, Labels):
+        return ranks(values, name, place)
+    from snugfit.terms.times import declared_order, time_keys
+
+    _require_all(values, name, place)
+    used, codes = np.unique(values.codes, return_inverse=True)
+    levels = [values.levels[code] for code in used.tolist()]
+    return _ranked(time_keys(levels, declared_order(dtype), name))[codes]
+
+
+def _ranked(keys: Sequence[Any]) -> Floats:
+    rank = {key: at for at, key in enumerate(in_sorted_order(list(set(keys))))}
+    return np.array([rank[key] for key in keys], np.float64)
+
+
+def _require_all(values: Values, name: str, place: Place) -> None:
     missing = np.flatnonzero(_blanks(values))
     if missing.size:
         raise SnugfitError(
             f"In {place(int(missing[0]))}, {name} is missing. Validation needs it in every row: "
             "fill it in, or remove the row."
         )
-    if not isinstance(values, Labels):
-        return np.unique(values, return_inverse=True)[1].astype(np.float64)
-    keys = [v if exact or not isinstance(v, str) else level_key(v) for v in values.levels]
-    rank = {key: at for at, key in enumerate(in_sorted_order(list(set(keys))))}
-    return np.array([rank[key] for key in keys], np.float64)[values.codes]

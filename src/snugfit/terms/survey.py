@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.arrays import as_labels, compact, scan_rows, surely_usable, take
+from snugfit.rows.checksums import checksum
 from snugfit.rows.source import Block, MemoryRows, sample_numbers
 from snugfit.rows.streamed import Stream
 from snugfit.rows.table import Chunk, Column, Labels
@@ -47,6 +48,7 @@ class Survey:
     target : the tally of a target that may be numbers.
     fault : the first row that must be refused.
     stretches : the rows given and in use in each stretch.
+    checksums : for each stretch, that of each of its chunks, if any columns are watched.
     """
 
     given: int = 0
@@ -60,16 +62,21 @@ class Survey:
     samples: tuple[Sample, ...] = ()
     fault: Fault | None = None
     stretches: tuple[tuple[int, int], ...] = ()
+    checksums: tuple[tuple[int, ...], ...] = ()
 
 
 @dataclass(frozen=True)
 class Surveyor:
-    """Surveys the target, and the inputs in `columns`. It keeps a sample if `sampling`."""
+    """Surveys the target, and the inputs in `columns`.
+
+    It keeps a sample if `sampling`, and checksums of the `watched` columns.
+    """
 
     roles: Roles
     columns: Sequence[Column]
     task: str
     sampling: bool = False
+    watched: Sequence[str] = ()
 
     def survey(self, stream: Stream, place: Place, task: str = "") -> Survey:
         found: Survey = stream.run(stream, self._of_stretch, self._merge, task)
@@ -78,12 +85,15 @@ class Surveyor:
         return found
 
     def _of_stretch(self, _: int, chunks: Iterator[Chunk]) -> Survey:
-        found = Survey()
-        for later in map(self._of_chunk, chunks):
+        found, sums = Survey(), []
+        for chunk in chunks:
+            later = self._of_chunk(chunk)
             found = self._merge(found, later) if found.given else later
             if found.fault:
                 break
-        return replace(found, stretches=((found.given, found.used),))
+            if self.watched:
+                sums.append(checksum(chunk, self.watched))
+        return replace(found, stretches=((found.given, found.used),), checksums=(tuple(sums),))
 
     def _of_chunk(self, chunk: Chunk) -> Survey:
         asked = [0]
@@ -170,6 +180,7 @@ class Surveyor:
             without_target=first.without_target + later.without_target,
             weight=first.weight + later.weight,
             stretches=first.stretches + later.stretches,
+            checksums=first.checksums + later.checksums,
         )
 
     def _merge_labels(self, first: Survey, later: Survey) -> Counter[Any] | None:

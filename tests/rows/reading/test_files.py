@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from snugfit import SnugfitError
-from snugfit.rows.reading import open_table
+from snugfit.rows.reading import bulk, open_table
 from snugfit.rows.table import Column
 
 COUNT = 300
@@ -268,3 +268,57 @@ def test_standard_input_is_read_without_a_frame_library():
     )
     done = subprocess.run([sys.executable, "-c", script], input=SAVED["gzip"], capture_output=True)
     assert done.stdout.strip() == b"line 4 of standard input set()"
+
+
+def numbers_in(table):
+    columns = [Column(table.names[0], "number")]
+    chunks = [chunk for part in table.parts(columns) for chunk in part()]
+    return np.concatenate([chunk.values[table.names[0]] for chunk in chunks])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("rest", ["", ",a"])
+@pytest.mark.parametrize(
+    "gaps", [[0], [0, 1, 700], [1498], range(1, 1499, 2), range(400, 1400), range(300, 1499, 149)]
+)
+def test_new_rows_keep_the_empty_ones_among_them(write, size, end, rest, gaps):
+    expected = np.arange(1500.0) + 10_000
+    expected[list(gaps)] = np.nan
+    empty = rest[:1]
+    lines = [empty if np.isnan(x) else f"{x:.0f}{rest}" for x in expected]
+    if rest:
+        lines.insert(900, "")
+    path = write(end.join([f"x{rest}", *lines, *[empty] * 7000, "", ""]))
+    table = open_table(path, empty_rows=True)
+    np.testing.assert_array_equal(numbers_in(table), expected)
+    assert [not x for (x,) in table.written_rows(["x"])] == np.isnan(expected).tolist()
+    assert table.place(1499).startswith(f"line {len(lines) + 1} ")
+    np.testing.assert_array_equal(numbers_in(open_table(path)), expected[~np.isnan(expected)])
+
+
+def test_an_empty_row_is_kept_wherever_a_block_ends(write, size, monkeypatch):
+    monkeypatch.setattr(bulk, "BLOCK_BYTES", 20)
+    for gap in range(12):
+        expected = np.where(np.arange(30) == gap, np.nan, np.arange(30) + 100)
+        path = write("x\n" + "".join(f"{x:.0f}\n" for x in expected).replace("nan", ""))
+        np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), expected)
+
+
+def test_a_sheet_keeps_its_empty_rows_but_not_those_above_a_remark(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Title"], [], ["x", "z"], [1, 2], [], [3, 4], [], ["Source: ours"]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), [1, np.nan, 3])
+    np.testing.assert_array_equal(numbers_in(open_table(path)), [1, 3])
+
+
+def test_digits_with_leading_zeros_are_pointed_out(write, size):
+    rows = [
+        f"{'01234' if at % 2 else '90210'},{at % 12:02},{at:04},{100 + at % 3}" for at in range(99)
+    ]
+    table = open_table(write("\n".join(["zip,month,id,dose", *rows])))
+    table.columns(table.names)
+    (note,) = table.notes
+    assert "'01234' looks like a code" in note.text
+    assert "--categories zip" in note.text

@@ -15,10 +15,10 @@ from snugfit.rows.table import Table
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.reading import Reading
 
-__all__ = ["find_name", "is_table", "open_table"]
+__all__ = ["DEFAULT_READING", "find_name", "is_table", "open_table"]
 
 _FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow"})
-_DEFAULTS = Reading()
+DEFAULT_READING = Reading()
 
 
 def is_table(source: object) -> bool:
@@ -33,15 +33,18 @@ def is_table(source: object) -> bool:
     return bool(libraries & _FRAME_LIBRARIES) or hasattr(type(source), "columns")
 
 
-def open_table(source: Any, reading: Reading = _DEFAULTS) -> Table:
-    """Open a frame, a dict of columns, records, or files: paths, globs or "-" for stdin."""
+def open_table(source: Any, reading: Reading = DEFAULT_READING, empty_rows: bool = False) -> Table:
+    """Open a frame, a dict of columns, records, or files: paths, globs or "-" for stdin.
+
+    With `empty_rows`, a file keeps those among its data, so that each can get a prediction.
+    """
     from snugfit.rows.reading.opened import OpenTable
 
     items = source if isinstance(source, list | tuple) else [source]
     if items and isinstance(items[0], str | os.PathLike):
         from snugfit.rows.reading.files import open_files
 
-        return OpenTable(open_files(items, reading), reading)
+        return OpenTable(open_files(items, reading, empty_rows), reading)
     if isinstance(source, Mapping | list | tuple):
         from snugfit.rows.reading.records import open_records
 

@@ -15,7 +15,7 @@ import polars as pl
 
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
 from snugfit.rows.reading.frames import cells_of_series, written_by_polars
-from snugfit.rows.reading.layout import TOTAL, Grid, Layout, without_footer
+from snugfit.rows.reading.layout import TOTAL, Grid, Layout, Lines, with_empty_rows, without_footer
 from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
 from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.rows.reading.tally import file_mark, tally
@@ -73,14 +73,24 @@ class TextFile:
     plain: Plain
 
     def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
-        line = self.first_line
+        line, layout = self.first_line, self.layout
+        # Empty rows at a block's end are data only if another row follows.
+        waiting = Lines([], [], self.file.label)
         with self.file.open() as stream:
             for data, last in self._blocks(stream):
                 frame = None if last else self._regular(data)
                 if frame is None:
-                    yield self._grid(data, line, last)
+                    lines = self._lines(data, line, last)
+                    if layout.empty_after is not None:
+                        lines = lines._replace(empty=[*waiting.empty, *lines.empty])
+                        lines = with_empty_rows(lines, layout)
+                        waiting = waiting._replace(empty=lines.empty)
+                    yield Grid(lines, layout)
                     line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
                 else:
+                    if waiting.empty:
+                        yield Grid(with_empty_rows(waiting, layout, end=line), layout)
+                        waiting = waiting._replace(empty=())
                     yield Block(self, data, frame, line)
                     line += frame.height
 
@@ -164,13 +174,13 @@ class TextFile:
         texts = (series for series in frame if series.dtype == pl.String)
         return None if any(text.str.contains('[\r\n]|^ +"').any() for text in texts) else frame
 
-    def _grid(self, data: bytes, line: int, last: bool) -> Grid:
+    def _lines(self, data: bytes, line: int, last: bool) -> Lines:
         label = self.file.label
         lines = split_rows(decode(data, self.encoding, label)[0], self.separator, label, line)
         if last:
             lines, notes = without_footer(lines, self.layout)
             self.layout.notes.extend(note for note in notes if note not in self.layout.notes)
-        return Grid(lines, self.layout)
+        return lines
 
 
 class Block(Stretch):

@@ -75,6 +75,11 @@ class Stretch(ABC):
         for first in range(0, self.count, WRITTEN_ROWS):
             yield texts[codes[first : first + WRITTEN_ROWS]].tolist()
 
+    def first_texts(self, name: str, count: int) -> Iterator[str]:
+        """A written column's first cells, with no work spent on the others."""
+        codes, levels = as_labels(self.cells(name))
+        return (levels[code] for code in codes[:count].tolist() if code >= 0)
+
     def bare(self, name: str) -> Bare | None:
         """A written column's numbers, if they need no judging."""
         return None

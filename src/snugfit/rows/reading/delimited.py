@@ -1,7 +1,7 @@
 """Open a file of delimited text."""
 
 from snugfit.rows.reading.cells import Source
-from snugfit.rows.reading.layout import Grid, find_layout, without_footer
+from snugfit.rows.reading.layout import Grid, find_layout, with_empty_rows, without_footer
 from snugfit.rows.reading.stored import StoredFile
 from snugfit.rows.reading.text import decode, find_separator, split_rows
 from snugfit.spec.errors import Note, SnugfitError
@@ -13,7 +13,7 @@ SMALL_BYTES = 2**22
 HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
 
 
-def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
+def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> Source:
     """Read a `small` file at once. Of any other, read only as much as shows its layout."""
     data, whole = _first_bytes(file, SMALL_BYTES if small else HEAD_BYTES)
     if not data.strip():
@@ -22,7 +22,7 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
     _refuse_other_formats(text, file.label)
     separator = reading.separator or find_separator(text)
     lines = split_rows(text if whole else _whole_rows(text), separator, file.label)
-    layout = find_layout(lines, reading.names)
+    layout = find_layout(lines, reading.names, empty_rows)
     notes = layout.notes
     if not reading.encoding and not encoding.startswith(("ascii", "utf")):
         hint = f"If its letters look wrong, name its encoding, as in {option('encoding', 'cp1251')}"
@@ -30,7 +30,8 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
     source = Source(list(layout.positions), [], notes=notes, separator=separator)
     if whole and small:
         body, below = without_footer(lines.part(layout.start), layout)
-        return source._replace(pieces=[Grid(body, layout)], notes=notes + below)
+        grid = Grid(with_empty_rows(body, layout), layout)
+        return source._replace(pieces=[grid], notes=notes + below)
 
     from snugfit.rows.reading.bulk import TextFile, plain_columns
 
@@ -45,7 +46,7 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool) -> Source:
         encoding=reading.encoding if as_it_is else "utf_8",
         separator=separator,
         layout=layout,
-        first_line=lines.numbers[layout.start],
+        first_line=with_empty_rows(lines.part(layout.start, layout.start + 1), layout).numbers[0],
         plain=plain_columns(head, reading),
     )
     return source._replace(pieces=[piece], head=head)

@@ -5,7 +5,14 @@ from typing import Any
 import fastexcel
 
 from snugfit.rows.reading.cells import Source, text_of
-from snugfit.rows.reading.layout import Grid, Lines, find_layout, is_blank, without_footer
+from snugfit.rows.reading.layout import (
+    Grid,
+    Lines,
+    find_layout,
+    is_blank,
+    with_empty_rows,
+    without_footer,
+)
 from snugfit.rows.reading.names import find_name
 from snugfit.rows.reading.stored import StoredFile
 from snugfit.spec.errors import Note, listed
@@ -17,7 +24,7 @@ TABLE_ROWS = 8
 _DAY_ZERO = "1899-12-31 "
 
 
-def open_excel(file: StoredFile, reading: Reading) -> Source:
+def open_excel(file: StoredFile, reading: Reading, empty_rows: bool) -> Source:
     try:
         with file.open() as stream:
             book = fastexcel.read_excel(stream.read())
@@ -31,13 +38,15 @@ def open_excel(file: StoredFile, reading: Reading) -> Source:
             sheet, lines = max(tried.items(), key=lambda item: len(item[1].rows))
     except fastexcel.FastExcelError as error:
         raise file.damaged("an Excel workbook", error) from None
-    layout = find_layout(lines, reading.names)
+    layout = find_layout(lines, reading.names, empty_rows)
     body, below = without_footer(lines.part(layout.start), layout)
     notes = layout.notes + below
     if reading.sheet is None and (others := [name for name in sheets if name != sheet]):
         text = f"Read {lines.origin}, and not {listed(map(repr, others))}."
         notes.append(Note(f"{text} Choose a sheet with {option('sheet', others[0])}."))
-    return Source(list(layout.positions), [Grid(body, layout)], notes=notes)
+    return Source(
+        list(layout.positions), [Grid(with_empty_rows(body, layout), layout)], notes=notes
+    )
 
 
 def _find_sheet(wanted: str | int, sheets: list[str]) -> str:
@@ -58,11 +67,14 @@ def _lines(book: Any, sheet: str, origin: str) -> Lines:
         list(map(_cell, *(series.to_list() for series in views)))
         for views in zip(*loads, strict=True)
     ]
-    lines = Lines([], [], origin, "row")
+    empty: list[tuple[int, int]] = []
+    lines = Lines([], [], origin, "row", empty)
     for number, row in enumerate(zip(*columns, strict=True), 1):
         if not is_blank(row):
             lines.rows.append(row)
             lines.numbers.append(number)
+        else:
+            empty.append((number, len(row)))
     return lines
 
 

@@ -27,10 +27,12 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
 
 
-def open_files(patterns: Sequence[str | os.PathLike[str]], reading: Reading) -> Source:
+def open_files(
+    patterns: Sequence[str | os.PathLike[str]], reading: Reading, empty_rows: bool
+) -> Source:
     files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
     small = sum(map(_text_size, files)) <= min(delimited.SMALL_BYTES, STREAM_BYTES)
-    opened = [_open(file, reading, small) for file in files]
+    opened = [_open(file, reading, small, empty_rows) for file in files]
     sources = [source for source, _ in opened]
     first = sources[0]
     for file, source in zip(files, sources, strict=True):
@@ -45,7 +47,7 @@ def open_files(patterns: Sequence[str | os.PathLike[str]], reading: Reading) -> 
     return first._replace(pieces=pieces, streamed=streamed, notes=notes, paths=paths)
 
 
-def _open(file: StoredFile, reading: Reading, small: bool) -> tuple[Source, int]:
+def _open(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> tuple[Source, int]:
     """The file as a source, by its content, and the bytes that streaming it would spare."""
     if file.magic.startswith(_PARQUET):
         from snugfit.rows.reading.parquet import open_parquet
@@ -54,10 +56,10 @@ def _open(file: StoredFile, reading: Reading, small: bool) -> tuple[Source, int]
     if file.magic.startswith(_WORKBOOKS):
         from snugfit.rows.reading.excel import open_excel
 
-        return open_excel(file, reading), 0
+        return open_excel(file, reading, empty_rows), 0
     if file.size and file.path.suffix.lower() == ".parquet":
         raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
-    return delimited.open_delimited(file, reading, small), _text_size(file)
+    return delimited.open_delimited(file, reading, small, empty_rows), _text_size(file)
 
 
 def _held(piece: Piece, names: Sequence[str]) -> Iterable[Stretch]:

@@ -36,6 +36,9 @@ STRAY_SHARE = 0.05
 # unless they are a few words among many different values, and so markers such as "unknown".
 FEW_WORDS, MANY_VALUES = 3, 20
 
+# Digits with leading zeros are sought in this many rows. Two of them are a month or an hour.
+PADDED_ROWS, PADDED_WIDTH = 200, 3
+
 _DIGIT = re.compile(r"\d")
 # A label in a numbered list, such as "1. Never Married".
 _NUMBERED = re.compile(r"\d{1,2}[.)] +\S")
@@ -52,6 +55,26 @@ class Judge:
 
     def infer(self, name: str, stretches: Sequence[Stretch], wanted: str | None) -> Column:
         """How to read a column. The user may have `wanted` "categories" or "numbers"."""
+        column = self._by_content(name, stretches, wanted)
+        if column.kind == "number" and not wanted and stretches:
+            self._note_padding(name, self.source.head or stretches[0])
+        return column
+
+    def _note_padding(self, name: str, first: Stretch) -> None:
+        """Point out repeated digits of one width with leading zeros, as postcodes are."""
+        if first.kind(name) != "written":
+            return
+        texts: list[str] = []
+        for text in filter(None, first.first_texts(name, PADDED_ROWS)):
+            texts.append(text)
+            if not text.isdecimal() or not PADDED_WIDTH <= len(text) == len(texts[0]):
+                return
+        if len(set(texts)) < len(texts) and (example := min(texts)).startswith("0"):
+            found = f"Column {name!r} is read as numbers, but {example!r} looks like a code."
+            remedy = f"If it is one, use {option('categories', name)}."
+            self.notes.append(Note(f"{found} {remedy}", doubt=True))
+
+    def _by_content(self, name: str, stretches: Sequence[Stretch], wanted: str | None) -> Column:
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {stretch.kind(name) for stretch in stretches}
         usual = kinds == {"written"} and not wanted and not column.markers

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +27,16 @@ Row = Sequence[str]
 
 
 class Lines(NamedTuple):
-    """Rows that are not empty, each with its number as a `noun` ("line", "row") of `origin`."""
+    """Rows that are not empty, each with its number as a `noun` ("line", "row") of `origin`.
+
+    `empty` has the number of each empty row that was set aside, and its count of cells.
+    """
 
     rows: list[Row]
     numbers: list[int]
     origin: str
     noun: str = "line"
+    empty: Sequence[tuple[int, int]] = ()
 
     def place(self, at: int) -> str:
         return f"{self.noun} {self.numbers[at]} of {self.origin}"
@@ -42,12 +46,16 @@ class Lines(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Each column's position, the cells in a row, and which row is the first of the data."""
+    """Each column's position, the cells in a row, and which row is the first of the data.
+
+    Empty rows below the line `empty_after` are data, unless that is None.
+    """
 
     positions: dict[str, int]
     width: int
     start: int
     notes: list[Note]
+    empty_after: int | None = None
 
 
 class Grid(Stretch):
@@ -74,6 +82,9 @@ class Grid(Stretch):
             self._bare[name] = bare_numbers(self._texts(name))
         return self._bare[name]
 
+    def first_texts(self, name: str, count: int) -> Iterator[str]:
+        return (row[self.positions[name]] for row in islice(self.lines.rows, count))
+
     def matrix(self, names: Sequence[str]) -> Floats | None:
         columns = [bare.values for bare in map(self.bare, names) if bare]
         return np.array(columns).T if len(columns) == len(names) else None
@@ -90,7 +101,7 @@ def is_blank(row: Row) -> bool:
     return not (row and row[0].strip()) and not any(map(str.strip, row))
 
 
-def find_layout(lines: Lines, given: Sequence[str]) -> Layout:
+def find_layout(lines: Lines, given: Sequence[str], empty_rows: bool = False) -> Layout:
     """Find the header and the first row of data. `given` holds the user's names, if any."""
     if not lines.rows:
         raise SnugfitError(f"{lines.origin} is empty.")
@@ -119,7 +130,27 @@ def find_layout(lines: Lines, given: Sequence[str]) -> Layout:
     named = given or [(names[at] if names else "") or f"column{at + 1}" for at in used]
     where = "the names given" if given or header is None else lines.place(header)
     positions = dict(zip(distinct_names(named, where), used, strict=True))
-    return Layout(positions, max(head.width, len(names)), start, notes)
+    empty_after = lines.numbers[start - (header is not None)] if empty_rows else None
+    return Layout(positions, max(head.width, len(names)), start, notes, empty_after)
+
+
+def with_empty_rows(lines: Lines, layout: Layout, end: int | None = None) -> Lines:
+    """Put back the empty rows that are data, above the line `end` or else the last row.
+
+    A blank line has no separators, so it is a row only in a table of one column.
+    """
+    if layout.empty_after is None or not lines.empty:
+        return lines
+    end, blank = end or max(lines.numbers, default=0), [""] * layout.width
+    rows: dict[int, Row] = {
+        number: blank
+        for number, cells in lines.empty
+        if layout.empty_after < number < end and (cells > 1 or layout.width == 1)
+    }
+    rows.update(zip(lines.numbers, lines.rows, strict=True))
+    numbers = sorted(rows)
+    later = [row for row in lines.empty if row[0] > end]
+    return lines._replace(rows=[rows[at] for at in numbers], numbers=numbers, empty=later)
 
 
 def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:

@@ -47,7 +47,8 @@ def decode(data: bytes, encoding: str | None, origin: str) -> tuple[str, str]:
 
 def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> Lines:
     """The rows that are not empty, each with the line on which it starts."""
-    lines = Lines([], [], origin)
+    empty: list[tuple[int, int]] = []
+    lines = Lines([], [], origin, empty=empty)
     reader = _reader(io.StringIO(text, newline=""), separator, strict=True)
     line = first_line
     try:
@@ -56,6 +57,8 @@ def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> L
             if not is_blank(row) or (row == [""] and separator == "\0"):
                 lines.rows.append(row)
                 lines.numbers.append(line)
+            else:
+                empty.append((line, len(row)))
             line = first_line + reader.line_num
     except csv.Error as error:
         raise SnugfitError(
