@@ -264,3 +264,20 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(SnugfitError, match=r"snugfit\[dask\]"):
             prepare(table, "y", selection)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_long_stream_samples_in_passing_and_gives_the_same_fit(classes, tmp_path, monkeypatch):
+    monkeypatch.setattr("snugfit.rows.streamed.MIN_ROWS_SAMPLED_IN_PASSING", 1)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(3, 2, size=(30_000, 30))).add_prefix("x")
+    scores = frame.x0 - frame.x1 + rng.logistic(size=len(frame))
+    frame["y"] = (scores > 0) * 1 if classes else scores
+    frame.to_parquet(tmp_path / "long.parquet", row_group_size=7_000)
+    expected = sf.fit(frame, "y", degree=1, penalty=sf.Ridge(5))
+    monkeypatch.setattr("snugfit.search.logistic_fits.DEAR_PASS_ROWS", 1)
+    fit = sf.fit(tmp_path / "long.parquet", "y", degree=1, penalty=sf.Ridge(5))
+    np.testing.assert_allclose(fit.coef, expected.coef, atol=1e-5)
+    np.testing.assert_allclose(
+        fit.importance()["importance"], expected.importance()["importance"], atol=1e-4
+    )

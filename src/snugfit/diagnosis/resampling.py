@@ -69,7 +69,7 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
     else:
         counts = np.bincount(block.y.astype(np.intp), minlength=len(target.classes))
         target = replace(target, class_counts=counts)
-    inner = replace(data, rows=MemoryRows(block), target=target, side=np.asarray)
+    inner = replace(data, rows=MemoryRows(block), target=target, side=np.asarray, times=np.asarray)
     if validation.holdout:
         return run_search(inner, request, replace(validation, rows=len(rows)))
     cv: Any = "loo" if validation.kind == "loo" else min(max(validation.folds.count, 2), len(rows))

@@ -31,6 +31,9 @@ Merge = Callable[[Any, Any], Any]
 # Summarises one stretch, given its index and its chunks.
 Work = Callable[[int, Iterator[Chunk]], Any]
 
+# Where a pass is this long, the first one also brings the sample, which most fits come to need.
+MIN_ROWS_SAMPLED_IN_PASSING = 10 * SAMPLE_ROWS
+
 
 class Stretch(NamedTuple):
     """Consecutive rows: `read(*needs)` yields them, once Dask has computed any `needs`."""
@@ -148,6 +151,21 @@ class StreamedRows(Rows):
         size: int,
         merge: Callable[[Result, Result], Result] = add,
     ) -> Result:
+        if self.count < MIN_ROWS_SAMPLED_IN_PASSING or "_sample" in vars(self):
+            return self._pass(function, size, merge)
+        wanted = sample_numbers(self.count, SAMPLE_ROWS)
+
+        def with_sample(block: Block) -> tuple[Result, list[Block]]:
+            first, last = np.searchsorted(wanted, [block.offset, block.offset + len(block.y)])
+            return function(block), [block.take(wanted[first:last] - block.offset)]
+
+        result, sample = self._pass(
+            with_sample, size, lambda a, b: (merge(a[0], b[0]), a[1] + b[1])
+        )
+        self._sample = stack(sample)
+        return result
+
+    def _pass(self, function: Callable[[Block], Result], size: int, merge: Merge) -> Result:
         # The work must not refer to `self`: it travels to workers, and the stream stays here.
         encode, edges = self.encode, self.edges
 

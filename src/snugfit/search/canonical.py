@@ -42,6 +42,15 @@ class Canonical:
     least_lam: float = 0.0
 
 
+class RotatedRows(MappedRows):
+    """A design's `terms`, multiplied by `directions`."""
+
+    def __init__(self, terms: MappedRows, directions: Floats) -> None:
+        columns = terms.columns
+        super().__init__(terms.rows, lambda X: (directions.T @ columns(X).T).T, directions.shape[1])
+        self.terms, self.directions = terms, directions
+
+
 def is_wide(problem: Problem, design: Design) -> bool:
     return design.width > problem.rows.count and design.penalised_terms is None
 
@@ -63,8 +72,8 @@ def canonical(problem: Problem, design: Design, least_lam: float | None) -> Cano
         return WideColumns(problem, design).canonical(least_lam)
     squares = LeastSquares(problem.rows, design, 0.0)
     spectrum = squares.spectrum(design, least_lam)
-    basis, (directions, roughness) = design.basis, _some_directions(spectrum)
-    rows = MappedRows(problem.rows, lambda X: basis.evaluate(X) @ directions, directions.shape[1])
+    directions, roughness = _some_directions(spectrum)
+    rows = RotatedRows(problem.term_rows(design), directions)
     return Canonical(
         rows.cached(),
         roughness,

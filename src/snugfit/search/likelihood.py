@@ -1,11 +1,12 @@
 """A loss, its gradient and its Hessian for many fits, in one pass over the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.search.canonical import RotatedRows
 from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
 from snugfit.solvers.curvature import assemble, pair_weights, weighted_grams
 from snugfit.solvers.losses import Loss
@@ -43,6 +44,11 @@ class Likelihood:
         curved : the fits whose log-loss Hessian is wanted. Its unknowns run class by class.
             Unless `has_hessian`, only the diagonal comes back.
         """
+        if isinstance(self.rows, RotatedRows) and len(curved) == 0:
+            # Turning the coefficients back is far cheaper than turning every row.
+            plain, directions = replace(self, rows=self.rows.terms), self.rows.directions
+            found = plain.evaluate(coef @ directions.T, splits, curved)
+            return found._replace(gradient=found.gradient @ directions)
         fits, outputs, width = coef.shape
         flat, loss, full = coef.reshape(-1, width), self.loss, self.has_hessian
         rounded = self.curvature_type

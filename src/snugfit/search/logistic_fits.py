@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import MemoryRows, sample_numbers
+from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, sample_numbers
 from snugfit.search.likelihood import Likelihood
 from snugfit.search.splits import WHOLE, Folds
 from snugfit.solvers import newton
@@ -15,6 +15,9 @@ from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
 
 TOLERANCE = 1e-13
+# On this many rows a pass costs more than a Hessian, and the steps converge so fast that the last,
+# unchecked one gains several more digits than this tolerance.
+DEAR_PASS_ROWS, DEAR_TOLERANCE = 1_000_000, 1e-8
 # With many classes, adding the same to every score changes nothing. This curvature, about that
 # of the other directions, keeps the Hessian invertible and the steps out of that direction.
 GAUGE = 0.1
@@ -93,7 +96,7 @@ class LogisticSolver:
     @cached_property
     def _on_sample(self) -> "LogisticSolver | None":
         rows = self.likelihood.rows
-        size = max(SAMPLE_PER_COLUMN * rows.width, min(rows.count // 16, 100_000))
+        size = max(SAMPLE_PER_COLUMN * rows.width, min(rows.count // 16, SAMPLE_ROWS))
         if rows.count < max(4 * size, 4_000):
             return None
         block = rows.pick(sample_numbers(rows.count, size))
@@ -103,7 +106,7 @@ class LogisticSolver:
     def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
         """Fit these penalties on every row, going on from the last fit of `before`."""
         start: Floats = np.zeros((len(lams), 1, self.unknowns))
-        inverse = None
+        inverse, dear = None, self.likelihood.rows.count > DEAR_PASS_ROWS
         ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
         if before is not None:
             start += before.coef[-1]
@@ -111,12 +114,16 @@ class LogisticSolver:
             # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
             prior = ridge + 0.25 / sample.likelihood.rows.count
             rough = newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
-            start, inverse = rough.coef, rough.inverse
+            start, inverse = rough.coef, None if dear and len(lams) == 1 else rough.inverse
         elif before is not None and len(lams) == 1 and lams[0] > 0 and before.lam[-1] > 0:
             start += self.slopes(before)[-1] * np.clip(np.log(lams[0] / before.lam[-1]), -1, 1)
             inverse = before.inverse[-1:]
         found = newton.minimise(
-            self._evaluator(whole), start, ridge, self._goal(TOLERANCE), inverse
+            self._evaluator(whole),
+            start,
+            ridge,
+            self._goal(DEAR_TOLERANCE if dear else TOLERANCE),
+            inverse,
         )
         return Fits(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
 

@@ -147,11 +147,7 @@ def _by_group(data: Dataset, cv: Groups) -> Scheme:
 
 
 def _times(column: Any, data: Dataset) -> Floats:
-    if column is None:
-        return np.arange(data.rows.count, dtype=float)
-    # Numbers need no interpreting, and are all that a search on some of the rows can take.
-    numbers = isinstance(column, np.ndarray) and column.dtype.kind == "f"
-    return data.side(column) if numbers else data.times(column)
+    return np.arange(data.rows.count, dtype=float) if column is None else data.times(column)
 
 
 def _forward(times: Floats, folds: int) -> tuple[Folds, str]:
