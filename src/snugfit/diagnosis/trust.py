@@ -99,8 +99,8 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     if count > SAMPLE_ROWS or outcome.dof < max(count / 50, 3):
         return []
     block = problem.rows.whole()
-    if is_sparse(block.X) and block.X.shape[1] > COMPARED_INPUTS:
-        return []  # On a few of their columns, sparse rows all look alike.
+    if is_sparse(block.X) and block.X.nnz < np.prod(block.X.shape) / 2:
+        return []  # Rows that are mostly zeros all look alike.
     labels = _clusters(_comparable(block.X))
     # Discrete columns give a few rows twins by chance.
     if labels is None or not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:

@@ -161,6 +161,11 @@ class RidgePath(Path):
         small = rows.count * basis.width <= MAX_REFINED_CELLS
         if self.lams[index] or self.source.wide or basis.variables.bounds is not None or not small:
             return None
+        spectrum = self.source.spectrum
+        extremes = eigenvalue_range(spectrum.roughness) or (1.0, 1.0)
+        noisy = spectrum.unexplained > 0.01 * spectrum.target @ spectrum.target
+        if basis.terms is None and noisy and extremes[1] < 100 * extremes[0]:
+            return None  # A plain, well-conditioned line has no digits to regain.
         block = rows.whole()
         block = block._replace(X=dense(block.X))
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
