@@ -22,7 +22,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise SnugfitError(
-        "sf.Regressor and sf.Classifier need scikit-learn 1.6 or later. Install snugfit with its "
+        "sf.Regressor and sf.Classifier need scikit-learn 1.7 or later. Install snugfit with its "
         "extra 'sklearn', or use sf.fit."
     ) from error
 

@@ -27,7 +27,7 @@ def write_model(model: Model, path: PathLike) -> None:
             raise ValueError(f"It takes over {MAX_BYTES >> 30} GiB")
         # A file that would not load must never replace one that does.
         _decode(content)
-    except ValueError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise SnugfitError(f"This model cannot be saved. {error}.") from error
     with written_atomically(path) as temporary:
         temporary.write_bytes(content)
@@ -41,7 +41,7 @@ def read_model(path: PathLike) -> Model:
         header = msgspec.json.decode(content, type=Header)
         if header.format == FORMAT and header.version == VERSION:
             return _decode(content)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise SnugfitError(
             f"The model file {name} is damaged: {error}. Restore it, or save the model again."
         ) from None
