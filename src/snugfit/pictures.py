@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from snugfit.diagnosis.scenes.gallery import Gallery
 from snugfit.diagnosis.scenes.report import report_of
 from snugfit.diagnosis.study import Study
@@ -13,7 +11,7 @@ from snugfit.rows.threads import own_threads
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.output import PathLike, check_output, written_atomically
 from snugfit.views.animation import write_gif
-from snugfit.views.figures import figure_of
+from snugfit.views.figures import Figure, figure_of
 from snugfit.views.report import write_report
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from snugfit.cli.fit import DOTS_PER_INCH, plot_writer
 from snugfit.cli.lesson import HUGE_C, ORDERS, USUAL_C, Lesson
@@ -17,7 +16,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.results import ResultTable
-from snugfit.views.figures import figure_of
+from snugfit.views.figures import Figure, figure_of
 
 DESCENT_STEPS = 10_000
 # Six powers of two inputs, as in Andrew Ng's microchip exercise.
