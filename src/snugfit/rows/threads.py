@@ -77,12 +77,12 @@ def held_blas() -> Iterator[int]:
 
 
 @contextmanager
-def own_threads() -> Iterator[int]:
+def own_threads() -> Iterator[None]:
     """`held_blas`, with NumPy set up for our work whatever the caller's settings."""
-    with held_blas() as workers, np.errstate(all="warn", under="ignore"):
+    with held_blas(), np.errstate(all="warn", under="ignore"):
         # NumPy copies rows shorter than its buffer when it broadcasts, at three times the cost.
         np.setbufsize(512)
-        yield workers
+        yield
 
 
 @cache

@@ -54,7 +54,7 @@ def _path(problem: Problem, design: Design, most_terms: int) -> Path:
     plain = design.width >= single_ridge.MIN_WIDTH and design.penalised_terms is None and not wide
     if plain and isinstance(lam, float) and problem.validation.kind == "none":
         return single_ridge.single_ridge(problem, design, lam)
-    return ridge_paths(problem, [design], wide)[0]
+    return ridge_paths(problem, [design])[0]
 
 
 def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
@@ -66,7 +66,7 @@ def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     if least_squares and len(designs) > 1 and not is_large_sparse(problem.rows):
         nested = [design for design in designs if not is_wide(problem, design)]
         if nested:
-            paths.update(zip(nested, ridge_paths(problem, nested, wide=False), strict=True))
+            paths.update(zip(nested, ridge_paths(problem, nested), strict=True))
     for done, design in enumerate(designs):
         if design not in paths:
             if len(designs) > 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snugfit.rows.threads import in_order
-from snugfit.search.canonical import Canonical, WideColumns, live_terms
+from snugfit.search.canonical import Canonical, WideColumns, is_wide, live_terms
 from snugfit.search.dependence import dependence_notes, spare_terms
 from snugfit.search.lam_range import budget_lams, eigenvalue_range, least_lam_of, ridge_range
 from snugfit.search.least_squares import LeastSquares
@@ -243,11 +243,11 @@ def _solve(
 
 
 def ridge_paths(
-    problem: Problem, designs: Sequence[Design], wide: bool, squares: LeastSquares | None = None
+    problem: Problem, designs: Sequence[Design], squares: LeastSquares | None = None
 ) -> list[RidgePath]:
     """Designs are degrees of one another, or else a single wide one."""
     assert isinstance(problem.penalty, Ridge)
-    if not (wide or squares):
+    if not (squares or is_wide(problem, designs[0])):
         top, folds = max(designs, key=lambda each: each.width), problem.validation.given_folds
         squares = LeastSquares(problem.rows, top, problem.y_shift(top), folds)
     return _solve(problem, designs, squares, least_lam_of(problem.penalty))

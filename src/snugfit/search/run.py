@@ -48,13 +48,10 @@ def run_search(data: Dataset, request: Request, validation: Validation) -> Outco
 
 def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
     target, rows = data.target, data.rows
-    if request.degrees is None and rows.count <= min(
-        SAMPLE_ROWS, MAX_CACHED_CELLS // (rows.width + 1)
-    ):
+    few = rows.count <= min(SAMPLE_ROWS, MAX_CACHED_CELLS // (rows.width + 1))
+    if request.degrees is None and few and not isinstance(rows, MemoryRows):
         # The default search makes many passes, and these few rows are all its sample anyway.
-        data = replace(
-            data, rows=rows if isinstance(rows, MemoryRows) else MemoryRows(rows.whole())
-        )
+        data = replace(data, rows=MemoryRows(rows.whole()))
     loss = loss_for(0 if target.classes is None else len(target.classes))
     problem = Problem(
         data.rows, loss, request.penalty, validation, target.mean, request.rule, data.encoding

@@ -30,7 +30,7 @@ class SingleRidge(Path):
 
     @cached_property
     def _factorised(self) -> Path:
-        return ridge_paths(self.problem, [self.design], wide=False)[0]
+        return ridge_paths(self.problem, [self.design])[0]
 
     def wobble(self, index: int) -> Floats | None:
         return self._factorised.wobble(index)
@@ -57,4 +57,4 @@ def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
             values = np.array([lam]), np.array([live_terms(squares.l2)]), np.array([dof])
             found = Candidates(*values, residual / squares.weight, *unscored(1))
             return SingleRidge(problem, design, coef, found)
-    return ridge_paths(problem, [design], wide=False, squares=squares)[0]
+    return ridge_paths(problem, [design], squares)[0]

@@ -7,7 +7,7 @@ import numpy as np
 from snugfit.diagnosis.scenes.records import Axis, Positions
 from snugfit.diagnosis.scenes.scales import log_padded, padded
 from snugfit.rows.source import scramble
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.terms.encoding import Encoding
 from snugfit.terms.sources import Source
 
@@ -25,7 +25,7 @@ def jitter(count: int) -> Floats:
 
 
 def _dense(X: Matrix, inputs: Ints) -> Floats:
-    return np.asarray(X[:, inputs].toarray() if is_sparse(X) else X[:, inputs], dtype=float)
+    return np.asarray(dense(X[:, inputs]), dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
