@@ -29,6 +29,8 @@ from snugfit.terms.designer import Designer
 SCREENED_ROWS = 10_000
 SCREENED_ROWS_OF_CLASSES = 5_000
 FINALISTS = 3
+# On more rows than this, one design keeps every thread busy. On fewer, several run side by side.
+LONG_PASS_ROWS = 5_000
 # Fewer rows cannot show that a curve is real.
 MIN_CURVED_ROWS = 5
 # An average makes a long formula, so it must beat every single candidate by this share.
@@ -37,6 +39,9 @@ WORTH_AVERAGING = 0.015
 PATIENCE = 4
 # The best of many candidates can gain this many rows' worth of error by luck alone.
 LUCKY_ROWS = 6
+# Curves that gain less than this share on the sample are dropped, unless there are so many times
+# more rows that they could find what the sample cannot.
+TRIFLING, FAR_MORE_ROWS = 0.001, 10
 
 
 def default_search(problem: Problem, designer: Designer) -> Outcome:
@@ -49,9 +54,8 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     plain, ladders = _able(problem, linear, ladders)
     screened = bool(ladders) and problem.rows.count > most
     if screened:
-        ladders = _finalists(_on_sample(problem, most), plain, ladders, may_blend)
-    # Large problems keep every thread busy with their rows.
-    contenders = [*plain, *_climb(problem, ladders, side_by_side=not screened)]
+        ladders = _finalists(problem, _on_sample(problem, most), plain, ladders, may_blend)
+    contenders = [*plain, *_climb(problem, ladders)]
     if problem.rule != "auto" or len(contenders) == 1:
         members = [Member(choose(problem, [choice.path for choice in contenders]))]
     elif not may_blend:
@@ -60,7 +64,9 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     else:
         members = _simplest_as_good(problem, [linear], blend(problem.loss, contenders))
         if members != [Member(linear)] and not screened:
-            kept, sharpened = _sharpened(problem, contenders)
+            kept = [choice for choice in contenders if not is_mixed(choice.path.design)]
+            mixed = [choice.path.design for choice in contenders if choice not in kept]
+            sharpened = _sharpened(problem, kept, mixed)
             members = blend(problem.loss, [*kept, *sharpened])
             members = _simplest_as_good(problem, contenders, members, WORTH_AVERAGING)
             contenders += sharpened
@@ -108,10 +114,10 @@ def _ladders(problem: Problem, designer: Designer, linear: Choice, screened: int
     return curved_families(designer, input_ranks(linear, designer), bounds)
 
 
-def _climb(problem: Problem, ladders: Sequence[Ladder], side_by_side: bool = True) -> list[Choice]:
+def _climb(problem: Problem, ladders: Sequence[Ladder]) -> list[Choice]:
     """Each design's best candidate. The dearest start first, so that the threads end together."""
     order = sorted(range(len(ladders)), key=lambda at: -ladders[at].top.width)
-    run = in_order if side_by_side else map
+    run = map if problem.rows.count > LONG_PASS_ROWS else in_order
     results = run(lambda at: _fitted(problem, ladders[at].designs), order)
     found: dict[int, list[Path]] = {}
     for at, paths in zip(order, results, strict=True):
@@ -127,28 +133,37 @@ def _on_sample(problem: Problem, size: int) -> Problem:
 
 
 def _finalists(
-    sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladder], may_blend: bool
+    problem: Problem,
+    sample: Problem,
+    plain: Sequence[Choice],
+    ladders: Sequence[Ladder],
+    may_blend: bool,
 ) -> list[Ladder]:
-    """The best go on unguarded: a small gain on the sample may be a clear one on every row."""
+    """The best need no proof to go on: a small gain here may be a clear one on every row."""
     fitted = [choice.path.design for choice in plain]
-    contenders = _climb(sample, [*map(Ladder.of, fitted), *ladders])
-    if may_blend:
-        kept, sharpened = _sharpened(sample, contenders)
-        contenders = [*kept, *sharpened]
-    designs = [member.choice.path.design for member in blend(sample.loss, contenders)[:FINALISTS]]
+    later = [each for each in ladders if may_blend and is_mixed(each.top)]
+    contenders = _climb(sample, [*map(Ladder.of, fitted), *(a for a in ladders if a not in later)])
+    if later:
+        contenders += _sharpened(sample, contenders, [d for each in later for d in each.designs])
+    best = blend(sample.loss, contenders)
+    if plain and problem.rows.count <= FAR_MORE_ROWS * sample.rows.count:
+        gap = compare(sample, contenders[0].held_out, averaged(best))
+        if gap.excess < TRIFLING * gap.error:
+            return []
+    designs = [member.choice.path.design for member in best[:FINALISTS]]
     return [Ladder.of(design) for design in designs if design not in fitted]
 
 
-def _sharpened(problem: Problem, contenders: Sequence[Choice]) -> tuple[list[Choice], list[Choice]]:
-    """Those without interactions, and the others refitted to favour the inputs that matter.
+def _sharpened(
+    problem: Problem, additive: Sequence[Choice], mixed: Sequence[Design]
+) -> list[Choice]:
+    """Fit designs with interactions so as to favour the inputs that matter without them.
 
     What matters is learned from every row's target, which flatters the new scores a little. So
     they never decide whether the model is curved at all.
     """
-    additive = [choice for choice in contenders if not is_mixed(choice.path.design)]
     weights = relevance(min(additive, key=lambda choice: choice.cv_error))
-    mixed = [choice.path.design for choice in contenders if choice not in additive]
-    return additive, _climb(problem, [Ladder.of(focused(design, weights)) for design in mixed])
+    return _climb(problem, [Ladder.of(focused(design, weights)) for design in mixed])
 
 
 def _simplest_as_good(

@@ -58,6 +58,7 @@ class RidgePath(Path):
         self.source, self.least_lam = source, least_lam
         self.refitted: Ints = np.empty(0, dtype=np.intp)
         self.refit_spectra: list[Spectrum] = []
+        self.sampled: Floats | None = None
         penalty, spectrum = problem.penalty, source.spectrum
         assert isinstance(penalty, Ridge)
         self.floor, self.finds_range = 0.0, least_lam_of(penalty) is None
@@ -83,20 +84,19 @@ class RidgePath(Path):
         )
 
     def formula(self, lams: Floats) -> LeaveOneOut:
-        return LeaveOneOut(
-            self.source.spectrum, lams, self.problem.rows.count, bool(self.source.wide)
-        )
+        source, norms = self.source, None
+        if not source.wide:
+            norms = np.sqrt(source.squares.grams.whole.diagonal()[: source.design.width])
+        return LeaveOneOut(source.spectrum, lams, self.problem.rows.count, norms)
 
     def _can_refit(self, numbers: Ints) -> bool:
         return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.source.design.width**3)
 
     def _with_servable_range(self) -> Tally:
         """Cut an automatic range where a leverage could come too near 1, and tally again."""
-        squares, extremes = self.source.squares, eigenvalue_range(self.source.spectrum.roughness)
-        if extremes:
+        if extremes := eigenvalue_range(self.source.spectrum.roughness):
             self.lams, self.floor = self.lams[self.lams > 10 * MIN_LEVERAGE_GAP * extremes[1]], 0.0
-        formulas = [self.formula(self.lams)]
-        return tally_rows(squares.rows, self.source.design.basis, squares.shift, formulas)[0]
+        return _tally([self])[0]
 
     def score(self, left_out: Tally | None) -> None:
         if left_out and self.finds_range and not self._can_refit(left_out.refit):
@@ -132,7 +132,7 @@ class RidgePath(Path):
 
     def _finish(self, left_out: Tally) -> Scores:
         """Add the errors of the rows that the leave-one-out formula could not serve."""
-        sums, numbers = left_out
+        sums, numbers, self.sampled = left_out
         if len(numbers) == 0:
             return scores_of(sums)
         design = self.source.design
@@ -184,10 +184,15 @@ class RidgePath(Path):
         if self.problem.validation.kind != "loo":
             return super().held_out(index)
         squares, basis, lam = self.source.squares, self.source.design.basis, self.lams[[index]]
-        numbers, formula = self.problem.sample, self.formula(lam)
+        numbers = self.problem.sample
         block = squares.rows.pick(numbers)
-        parts = [formula.residuals(augmented(basis, b, squares.shift))[0] for b in block.cut(2048)]
-        scores = block.y - np.hstack(parts) / np.sqrt(block.counts)
+        if self.sampled is None:
+            formula = self.formula(lam)
+            matrices = (augmented(basis, part, squares.shift) for part in block.cut(2048))
+            residuals = np.hstack([formula.residuals(each.T[None])[0][0] for each in matrices])
+        else:
+            residuals = self.sampled[[index]]
+        scores = block.y - residuals / np.sqrt(block.counts)
         for number, spectrum in zip(self.refitted, self.refit_spectra, strict=True):
             at = np.flatnonzero(numbers == number)
             scores[:, at] = spectrum.coef(lam) @ basis.evaluate(block.X[at]).T + squares.shift
@@ -220,6 +225,16 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
     return _Factorised(squares, stand_in, spectrum, float(block.counts.sum()), wide)
 
 
+def _tally(paths: Sequence[RidgePath]) -> list[Tally]:
+    """Residuals are kept for `held_out` where they are few beside the work of finding them."""
+    widest = max(paths, key=lambda path: path.design.width)
+    squares, formulas = widest.source.squares, [path.formula(path.lams) for path in paths]
+    basis = widest.source.design.basis
+    few = 3 * sum(len(path.lams) for path in paths) <= basis.width
+    sample = widest.problem.sample if few else None
+    return tally_rows(squares.rows, basis, squares.shift, formulas, sample)
+
+
 def _solve(
     problem: Problem, designs: Sequence[Design], squares: LeastSquares | None, least: float | None
 ) -> list[RidgePath]:
@@ -230,11 +245,7 @@ def _solve(
         else:
             source = _Factorised(squares, design, squares.spectrum(design, least), squares.weight)
         paths.append(RidgePath(problem, design, source, least))
-    tallies: Sequence[Tally | None] = [None] * len(paths)
-    if problem.validation.kind == "loo":
-        shared = paths[0].source.squares
-        formulas = [path.formula(path.lams) for path in paths]
-        tallies = tally_rows(shared.rows, shared.top.basis, shared.shift, formulas)
+    tallies = _tally(paths) if problem.validation.kind == "loo" else [None] * len(paths)
     for at, (path, left_out) in enumerate(zip(paths, tallies, strict=True)):
         path.score(left_out)
         if path.wants_lower_lams:

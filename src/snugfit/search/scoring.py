@@ -25,20 +25,22 @@ def unscored(candidates: int) -> Scores:
 def tally(errors: Floats, weights: Floats | None) -> Floats:
     """Sums that add across blocks, shape (6, candidates), of errors (candidates, units).
 
-    A unit is what was left out together: a row or a fold.
+    A unit is what was left out together: a row or a fold. Units may also come in tiles, as
+    errors (tiles, candidates, units) with weights (tiles, 1, units).
     """
-    sums = np.empty((6, len(errors)))
-    units = errors.shape[1]
+    sums = np.empty((6, *errors.shape[:-1]))
+    units = errors.shape[-1]
     if weights is None:
         sums[:3] = units
-        sums[3:5] = errors @ np.ones(units)
+        sums[3:5] = (errors.reshape(-1, units) @ np.ones(units)).reshape(sums.shape[1:])
     else:
         errors = errors * weights
-        sums[0], sums[1], sums[2] = np.count_nonzero(weights), weights.sum(), weights @ weights
-        sums[3], sums[4] = errors.sum(axis=1), errors @ weights
+        sums[0], sums[1] = np.add.reduce(weights != 0, axis=-1), np.add.reduce(weights, axis=-1)
+        sums[2], sums[3] = np.vecdot(weights, weights), np.add.reduce(errors, axis=-1)
+        sums[4] = np.vecdot(errors, weights)
     with np.errstate(over="ignore"):
         sums[5] = np.vecdot(errors, errors)
-    return sums
+        return sums if errors.ndim == 2 else np.add.reduce(sums, axis=1)
 
 
 def scores_of(sums: Floats) -> Scores:

@@ -1,5 +1,6 @@
 """Names for the array types used throughout."""
 
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,3 +28,13 @@ def dense(matrix: Matrix) -> Any:
 def is_column_major(matrix: Matrix) -> bool:
     """Unlike NumPy's flag, this also holds for a slice of a column-major array's rows."""
     return isinstance(matrix, np.ndarray) and matrix.strides[0] < matrix.strides[1]
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """An empty array that, if large, starts on a cache line: vector loops are then faster."""
+    size = prod(shape)
+    if size < 2**15:
+        return np.empty(shape)
+    memory = np.empty(size + 7)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
