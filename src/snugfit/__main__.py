@@ -1,14 +1,27 @@
 """The `snugfit` command."""
 
+import gc
 import sys
+import threading
+
+# Imports make many objects and next to no garbage, so collecting waits this many seconds.
+START_UP = 1.0
 
 
 def main() -> int:
+    gc.disable()
+    collecting = threading.Timer(START_UP, gc.enable)
     try:
+        collecting.start()
         from snugfit import cli
+
+        return cli.main()
     except KeyboardInterrupt:
         return 130  # As after any Ctrl-C, which the command handles itself once it is loaded.
-    return cli.main()
+    finally:
+        collecting.cancel()
+        # Python would search every object for cycles as it exits, which takes 0.15 s after Numba.
+        gc.freeze()
 
 
 if __name__ == "__main__":

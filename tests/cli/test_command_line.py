@@ -337,3 +337,19 @@ def test_numbers_are_left_as_they_are(number):
 def test_rewording_leaves_the_name_of_a_level_alone():
     assert reworded('If so, use task="classification".') == "If so, use --task classification."
     assert reworded("It was pooled as degree=other.") == "It was pooled as degree=other."
+
+
+def test_columns_to_plot_need_a_plot_that_shows_them(snugfit):
+    ran = snugfit("fit data.csv --target y --plot curve=curve.png --plot-columns a")
+    assert ran.status == cli.MISUSED
+    assert "--plot-columns needs a fit or boundary plot" in ran.err
+
+
+def test_a_long_run_collects_its_garbage():
+    script = (
+        "import gc, time; from snugfit import __main__ as program, cli; program.START_UP = 0\n"
+        "def work():\n"
+        "    while not gc.isenabled(): time.sleep(0.01)\n"
+        "cli.main = work; program.main()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

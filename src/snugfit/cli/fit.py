@@ -16,6 +16,7 @@ from snugfit.spec.errors import listed, unknown
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 ANIMATED = ("degree", "lam", "size", "step")
+OF_COLUMNS = (None, "fit", "boundary")
 DOTS_PER_INCH = 150
 
 
@@ -59,6 +60,8 @@ def _check_kinds(options: Namespace) -> None:
 
         _check_choice("plot", kind, KINDS)
         _check_suffix(path, PICTURES)
+    if options.plot_columns and not any(kind in OF_COLUMNS for kind, _ in options.plot):
+        raise UsageError("--plot-columns needs a fit or boundary plot. Add --plot FILE.")
     for over, path in options.animate:
         _check_choice("animation over", over, ANIMATED)
         _check_suffix(path, (".gif",))
@@ -88,7 +91,7 @@ def _check_suffix(path: str, suffixes: tuple[str, ...]) -> None:
 def _writers(fitted: Fit, options: Namespace) -> dict[str, Writer]:
     writers: dict[str, Writer] = {options.save: fitted.save, options.report: fitted.report}
     for kind, path in options.plot:
-        named = options.plot_columns and kind in (None, "fit", "boundary")
+        named = options.plot_columns and kind in OF_COLUMNS
         writers[path] = plot_writer(
             fitted, kind, **{"columns": options.plot_columns} if named else {}
         )

@@ -1,12 +1,16 @@
 """A fit as text, for `print` and for the terminal."""
 
+from __future__ import annotations
+
 import math
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from snugfit.diagnosis.overview import Overview, Step
+# Every command prints lines, and only `fit` should wait for the search's imports.
+if TYPE_CHECKING:
+    from snugfit.diagnosis.overview import Overview, Step
 
 MAX_WIDTH = 100
 BAR = 24
