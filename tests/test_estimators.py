@@ -69,6 +69,21 @@ def test_a_pickle_carries_results_but_no_rows():
         result.learning_curve()
 
 
+def test_a_mask_is_not_dropped():
+    X, y = np.arange(20.0).reshape(10, 2) ** 2, np.arange(10.0)
+    for given in (np.ma.masked_equal(X, 9), y), (X, np.ma.masked_equal(y, 1)):
+        with pytest.raises(sf.SnugfitError, match="masked values, the first in row 1"):
+            sf.Regressor().fit(*given)
+
+
+def test_a_refit_on_an_array_forgets_the_frames_names(table):
+    frame, y = table[0][["size"]], table[1]
+    estimator = sf.Regressor(degree=1).fit(frame, y)
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        estimator.predict(frame.to_numpy())
+    assert not hasattr(estimator.fit(frame.to_numpy(), y), "feature_names_in_")
+
+
 def run_python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 

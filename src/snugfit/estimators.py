@@ -1,5 +1,6 @@
 """scikit-learn estimators: thin shells over `fit`."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -33,6 +34,17 @@ def _as_refusal() -> Iterator[None]:
         yield
     except ValueError as error:
         raise SnugfitError(str(error)) from error
+
+
+def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
+    """Whether scikit-learn's checks, which take as long as a small fit, would change nothing."""
+    exact = type(values) is np.ndarray
+    return exact and values.ndim == dimensions and values.size > 0 and values.dtype.kind in kinds
+
+
+def _is_masked(values: Any) -> bool:
+    """scikit-learn would drop the mask, and use the values that it hides."""
+    return np.ma.isMaskedArray(values) and np.ma.is_masked(values)
 
 
 class _Estimator(BaseEstimator):
@@ -74,8 +86,11 @@ class _Estimator(BaseEstimator):
                 raise ValueError(
                     "This estimator requires y to be passed, but the target y is None."
                 )
-            X, y = self._checked(X, reset=True), self._target(column_or_1d(y, warn=True))
-            settings = self.get_params(deep=False) | {"cv": self._splits(X, y, groups)}
+            X = self._checked(X, reset=True)
+            as_given = _is_plain(y, 1, "biufU") or _is_masked(y)
+            y = self._target(y if as_given else column_or_1d(y, warn=True))
+            settings = {name: getattr(self, name) for name in _SETTINGS}
+            settings["cv"] = self._splits(X, y, groups)
         if sample_weight is not None:
             if self.weights is not None:
                 raise SnugfitError("Give either weights or sample_weight, not both.")
@@ -88,7 +103,12 @@ class _Estimator(BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames go through as they are, with their categories and gaps."""
-        if is_table(X):
+        if _is_plain(X, 2, "biuf") and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        if is_table(X) or _is_masked(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
@@ -103,7 +123,8 @@ class _Estimator(BaseEstimator):
         return list(cv.split(X, y, groups))
 
     def _new_rows(self, X: Any) -> Any:
-        check_is_fitted(self, "result_")
+        if not hasattr(self, "result_"):
+            check_is_fitted(self, "result_")
         with _as_refusal():
             return self._checked(X, reset=False)
 
@@ -120,6 +141,9 @@ class _Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+_SETTINGS = tuple(inspect.signature(_Estimator).parameters)
 
 
 class Regressor(RegressorMixin, _Estimator):
