@@ -2,6 +2,8 @@
 
 import datetime
 import functools
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +81,21 @@ def _marked(rng):
     return fit, {"x": [0.5, -200.0, None, 1.0], "zip": [1.0, 2.0, 3.0, 7.0]}
 
 
+def _other_scripts(rng):
+    """The column's name has no ASCII letter to name a variable by, and its spaces are wide."""
+    levels = ["東京\u3000都", "1\u202f000 m\u2009a", "Lima"]
+    fit = sf.fit({"город": levels * 30}, np.tile([1, 5, 9], 30) + rng.normal(size=90), degree=1)
+    return fit, {"город": [*levels, "Lima\u3000"]}
+
+
+def _minus_square(x):
+    """Exactly -x^2, so that the formula starts with a bare minus sign."""
+    model = sf.fit(x, -(x[:, 0] ** 2), degree=2, penalty=None, intercept=False).model
+    part = replace(model.formula.parts[0], coef=np.array([[0, 0, -1.0]]), remainder=None)
+    model = replace(model, formula=replace(model.formula, parts=(part,)))
+    return SimpleNamespace(model=model), {"x0": [0.5, -2.0]}
+
+
 def _many_levels(rng):
     levels = [f"a long name for level number {at}" for at in range(450)]
     table = {name: rng.permutation(levels).tolist() for name in "abcde"}
@@ -112,6 +129,8 @@ def case(name):
             x, (x[:, 0] > 0) * 1, 1e4 * x[::9], degree=1, penalty=sf.Ridge(0.1)
         ),
         "hostile": lambda: _hostile(rng),
+        "other scripts": lambda: _other_scripts(rng),
+        "minus square": lambda: _minus_square(x),
         "markers": lambda: _marked(rng),
         "many levels": lambda: _many_levels(rng),
     }[name]()
@@ -121,5 +140,5 @@ def case(name):
 CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
-    "sparse",
+    *("sparse", "other scripts", "minus square"),
 ]

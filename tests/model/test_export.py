@@ -14,6 +14,7 @@ import pytest
 from fitted_models import CASES, HOSTILE_NAMES, case
 
 import snugfit as sf
+from snugfit.model.export.latex_text import LETTER_MACRO
 
 
 def records(rows):
@@ -127,6 +128,14 @@ def test_sql_does_not_take_an_absent_column_for_text():
         database.execute(case("line").model.export("sql"))
 
 
+def test_sql_does_not_hide_its_answer_behind_an_input_of_that_name():
+    model = sf.fit({"Prediction": [1, 2, 4]}, [2, 4, 8], degree=1, penalty=None).model
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE data AS SELECT 5.0 AS Prediction")
+    database.execute(f"CREATE VIEW scored AS {model.export('sql')}")
+    assert database.execute("SELECT prediction_2 FROM scored").fetchone() == pytest.approx((10,))
+
+
 def fill_sheet(sheet, name):
     from openpyxl.formula.translate import Translator
 
@@ -218,9 +227,10 @@ def test_latex_evaluates_to_the_prediction():
 
 @pytest.mark.parametrize("name", CASES)
 def test_latex_holds_only_its_own_commands(name):
-    text = case(name).model.export("latex")
-    own = "allowdisplaybreaks begin end text quad times frac ln exp min max"
+    text = case(name).model.export("latex").replace(LETTER_MACRO, "")
+    own = "allowdisplaybreaks raggedright par begin end text quad times frac ln exp min max"
     escapes = "textbackslash textasciicircum textasciitilde textless textgreater textbar"
+    escapes += " texttt symbol allowbreak snugletter"
     assert set(re.findall(r"\\([a-z]+)", text)) <= {*own.split(), *escapes.split()}
     bare = re.sub(r"\\.", "", text)
     assert bare.count("{") == bare.count("}")

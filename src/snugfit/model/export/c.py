@@ -61,6 +61,7 @@ class CPrinter(Printer):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
+        self.taken.add("level")  # The function of `_LOOK_UP`.
         self.body: list[str] = []
         self.tables: list[str] = []
         self.folds = dict.fromkeys(SPACES.values(), " ")

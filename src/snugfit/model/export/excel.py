@@ -41,7 +41,7 @@ class ExcelPrinter(Printer):
         "exp": "EXP({})",
         "min": "MIN({},{})",
         "max": "MAX({},{})",
-        "power": "{}^{}",
+        "power": "POWER({},{})",  # Excel reads -A2^2 as (-A2)^2.
         "equals": "IF({}={},1,0)",
     }
     TIMES = "*"

@@ -1,30 +1,23 @@
 """Displayed mathematics, for a document that uses the amsmath package."""
 
+import re
 from collections import Counter
 from typing import ClassVar
 
-from snugfit.model.export.expressions import Equals, Expression, Power, Read, Step
+from snugfit.model.export.expressions import Equals, Expression, Power, Read, Step, Sum
+from snugfit.model.export.latex_text import LETTER_MACRO, escaped, quoted, width
 from snugfit.model.export.levels import GAP, OTHER
-from snugfit.model.export.printer import Printer, batches, gap_numbers, leading, lines
+from snugfit.model.export.printer import Printer, gap_numbers, leading, lines
 from snugfit.model.export.program import Program
 
-# With 17 digits a coefficient, this many terms fill a line of a page.
-TERMS_PER_LINE = 2
+# In digits: a line of the standard article, and the widest name that is written into a formula.
+LINE_WIDTH, WIDEST_NAME = 62, 18
 
 _SYMBOLS = {"input": "x", "clamped": "c", "logged": "l", "scaled": "u", "score": "s", "odds": "o"}
 _LONE_SYMBOLS = {"log_odds": "s", "odds": "o", "largest": "m", "total": "t"}
-_SCALES = {"date": " in seconds since 1970", "time": " in seconds since midnight"}
-_ESCAPES = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "#$%&_{}"},
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
+_SCALES = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
+# Beside a coefficient, a name with one of these would read as part of the formula.
+_LIKE_MATHS = re.compile(r"^[\W\d]|[-+*/=<>^\[\]]")
 
 
 class LatexPrinter(Printer):
@@ -43,12 +36,29 @@ class LatexPrinter(Printer):
         self.steps: list[str] = []
         self.remarks: dict[str, None] = {}
         self.counts: Counter[str] = Counter()
+        self.aliases: dict[str, str] = {}
+        self.target = self._name(program.target)
+        lefts = [self._result(step) for step in program.outputs]
+        self.room = LINE_WIDTH - max(map(_width, lefts))
 
     def document(self) -> str:
         self.outputs()
         rows = " \\\\\n".join(self.results + self.steps)
-        display = ["{\\allowdisplaybreaks", r"\begin{align*}", rows, r"\end{align*}}"]
-        return lines([*display, *self.remarks, ""])
+        legend = [f"${symbol}$ stands for {meaning}." for meaning, symbol in self.aliases.items()]
+        remarks = [rf"{remark}\par" for remark in [*legend, *self.remarks]]
+        body = lines([r"\begin{align*}", rows, r"\end{align*}", *remarks])
+        macro = [LETTER_MACRO] if r"\snugletter" in body else []
+        return lines([r"{\allowdisplaybreaks\raggedright", *macro, body, "}", ""])
+
+    def _name(self, name: str, scale: str = "") -> str:
+        """A long name would push its line off the page, so a symbol stands for it."""
+        if scale or width(name) > WIDEST_NAME:
+            return self.aliases.setdefault(quoted(name) + scale, f"v_{{{len(self.aliases) + 1}}}")
+        return _text(quoted(name) if _LIKE_MATHS.search(name) else escaped(name))
+
+    def _result(self, step: Step) -> str:
+        numeric = step.role == "prediction"
+        return self.target if numeric else f"P({self.target} = {self._name(step.label)})"
 
     def text(self, expression: Expression | float) -> str:
         if not isinstance(expression, Equals):
@@ -56,13 +66,14 @@ class LatexPrinter(Printer):
         assert isinstance(expression.level.value, Read)
         source, code = expression.level.value.source, expression.code
         if code not in (OTHER, GAP):
-            return self._bracket(source.column.name, f"= {_text(source.levels[code - 1].label)}")
+            label = self._name(source.levels[code - 1].label)
+            return self._bracket(source.column.name, f"= {label}")
         other = " is rare or unseen" if source.pooled else " is unseen"
         return self._bracket(source.column.name, _text(other if code == OTHER else " is missing"))
 
     def _bracket(self, name: str, claim: str) -> str:
         self.remarks["A square bracket is 1 where it holds, and 0 elsewhere."] = None
-        return f"[{_text(name)} {claim}]"
+        return f"[{self._name(name)} {claim}]"
 
     def number(self, value: float) -> str:
         digits, _, exponent = super().number(value).partition("e")
@@ -71,9 +82,11 @@ class LatexPrinter(Printer):
     def define(self, step: Step, text: str) -> str:
         if step.role == "input" and isinstance(step.value, Read | Equals):
             return text
-        target = _text(self.program.target)
+        # Only an outermost sum may break: a fraction cannot hold the end of a row.
+        if isinstance(step.value, Sum) and step.value.terms:
+            text = _rows([self.term(*term) for term in step.value.terms], self.room)
         if step.role in ("prediction", "probability"):
-            left = target if step.role == "prediction" else f"P({target} = {_text(step.label)})"
+            left = self._result(step)
             self.results.append(f"{left} &= {text}")
             return left
         if step.label:
@@ -85,8 +98,7 @@ class LatexPrinter(Printer):
         return symbol
 
     def sum(self, terms: list[str]) -> str:
-        rows = [" ".join(row) for row in batches(terms, TERMS_PER_LINE)]
-        return leading(" \\\\\n  &\\quad ".join(rows) if len(terms) > 3 else " ".join(terms))
+        return leading(" ".join(terms))
 
     def quotient(self, above: Expression, below: Expression | float) -> str:
         return rf"\frac{{{self.text(above)}}}{{{self.text(below)}}}"
@@ -102,7 +114,7 @@ class LatexPrinter(Printer):
         column = read.source.column
         if read.what == "gap":
             return self._bracket(column.name, _text(" is missing"))
-        name = _text(column.name + _SCALES.get(column.kind, ""))
+        name = self._name(column.name, _SCALES.get(column.kind, ""))
         if read.fill is not None:
             markers = "".join(f" or ${self.number(v)}$" for v in gap_numbers(read.source))
             fill = self.number(read.fill)
@@ -110,6 +122,20 @@ class LatexPrinter(Printer):
         return name
 
 
-def _text(text: str) -> str:
-    plain = "".join(letter if letter.isprintable() else " " for letter in text)
-    return rf"\text{{{plain.translate(_ESCAPES)}}}"
+def _text(words: str) -> str:
+    return rf"\text{{{words}}}"
+
+
+def _width(maths: str) -> int:
+    """About how many digits wide it is. A command counts as one."""
+    return len(re.sub(r"\\text|[{}_^ ]|\\[a-zA-Z]*(?=[a-zA-Z])", "", maths))
+
+
+def _rows(terms: list[str], room: int) -> str:
+    rows = [terms[0]]
+    for term in terms[1:]:
+        if _width(rows[-1] + term) > room:
+            rows.append(term)
+        else:
+            rows[-1] += f" {term}"
+    return leading(" \\\\\n  &\\quad ".join(rows))

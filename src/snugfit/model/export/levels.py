@@ -7,7 +7,15 @@ from snugfit.terms.sources import Source, level_key
 # The levels themselves count from 1.
 OTHER, GAP = 0, -1
 # The white space that tables hold besides the plain space, by name.
-SPACES = {"tab": "\t", "newline": "\n", "return": "\r", "nbsp": "\xa0"}
+SPACES = {
+    "tab": "\t",
+    "newline": "\n",
+    "return": "\r",
+    "nbsp": "\xa0",
+    "thin": "\u2009",
+    "narrow": "\u202f",
+    "ideographic": "\u3000",
+}
 
 
 def level_code(source: Source, at: int) -> int:

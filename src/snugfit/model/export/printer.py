@@ -77,7 +77,7 @@ class Printer(ABC):
             case Read():
                 return self.read(expression)
             case Sum(terms):
-                return self.sum([self._term(*term) for term in terms] or [self._term(0, ())])
+                return self.sum([self.term(*term) for term in terms] or [self.term(0, ())])
             case Quotient(above, below):
                 return self.quotient(above, below)
             case Clamp(value, low, high):
@@ -103,7 +103,7 @@ class Printer(ABC):
         text = self.text(expression)
         return f"({text})" if is_compound(expression) else text
 
-    def _term(self, coef: float, factors: Sequence[Expression]) -> str:
+    def term(self, coef: float, factors: Sequence[Expression]) -> str:
         """Its sign, a space, and its product."""
         shown = [] if abs(coef) == 1 and factors else [self.number(abs(coef))]
         return ("- " if coef < 0 else "+ ") + self.TIMES.join([*shown, *map(self.factor, factors)])

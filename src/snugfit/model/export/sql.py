@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import Any, ClassVar
 
 from snugfit.model.export.expressions import Read, Step
@@ -76,13 +77,21 @@ class SqlPrinter(Printer):
     def _results(self) -> list[str]:
         outputs, classes = self.outputs(), self.program.classes
         if classes is None:
-            return [f"{outputs[0]} AS prediction"]
+            return [f"{outputs[0]} AS {self._heading('prediction')}"]
         pairs = list(zip(outputs, classes, strict=True))
         cases = lines([f"WHEN {name} THEN {self._label(label)}" for name, label in pairs])
+        likeliest = f"CASE {self.largest(outputs)}\n{indented(cases)}\nEND"
         return [
-            f"CASE {self.largest(outputs)}\n{indented(cases)}\nEND AS prediction",
-            *(f"{name} AS {_quoted(f'probability_{label}', chr(34))}" for name, label in pairs),
+            f"{likeliest} AS {self._heading('prediction')}",
+            *(f"{name} AS {self._heading(f'probability_{label}')}" for name, label in pairs),
         ]
+
+    def _heading(self, wanted: str) -> str:
+        """Numbered if another column has that name in any letter case, and so would hide it."""
+        numbered = (f"{wanted}_{number}" for number in count(2))
+        name = next(v for v in chain([wanted], numbered) if v.lower() not in self.taken)
+        self.taken.add(name.lower())
+        return name if name == "prediction" else _quoted(name, '"')
 
     def _label(self, label: Any) -> str:
         return _quoted(label) if isinstance(label, str) else str(label).upper()
