@@ -282,3 +282,16 @@ def test_no_display_no_pyplot_and_no_change_of_settings(tmp_path):
         assert "matplotlib.pyplot" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_columns_may_be_any_collection_of_names():
+    X, y = plane()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    axes = sf.fit(frame, y, degree=1).plot(columns=frame.columns[2:]).axes
+    assert [ax.get_xlabel() for ax in axes] == ["c", "d"]
+
+
+def test_classes_that_differ_in_their_seventh_digit_keep_their_names():
+    X, inside = disc()
+    ax = sf.fit(X, 1234567.0 + inside, task="classification", degree=2).plot().axes[0]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["y = 1234567", "y = 1234568"]

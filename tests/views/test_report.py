@@ -118,3 +118,20 @@ def test_the_file_of_rows_is_not_overwritten(tmp_path):
     with pytest.raises(sf.SnugfitError, match="the rows were read from it"):
         sf.fit(path, "y").report(path)
     assert path.read_text() == text
+
+
+def test_no_label_is_cut_off(browser, columns):
+    outside = """svgs => svgs.flatMap(svg => [...svg.querySelectorAll("text")].filter(text => {
+        const [a, b] = [text, svg].map(element => element.getBoundingClientRect());
+        return Math.max(b.left - a.left, a.right - b.right, b.top - a.top, a.bottom - b.bottom) > 1;
+    }).map(text => text.textContent))"""
+    with opened(browser, columns[1]) as page:
+        assert page.locator("svg").evaluate_all(outside) == []
+
+
+def test_a_notebook_keeps_names_from_html_and_from_mathjax(browser, columns):
+    page = browser.new_page()
+    page.set_content(columns[0]._repr_html_())
+    text = page.locator("body > .mathjax_ignore.tex2jax_ignore").text_content()
+    assert SCRIPT in text
+    assert TEX in text

@@ -118,7 +118,7 @@ def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
     """What must be settled before anything is drawn."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GRID_COLOUR)
-    ax.tick_params(labelsize=SMALL, length=0, pad=5)
+    ax.tick_params(labelsize=SMALL, bottom=False, left=False, length=0, pad=5)
     ax.grid(color=GRID_COLOUR, alpha=0.2, linewidth=0.7)
     ax.set_axisbelow(True)
     ax.set_xlabel(_label(x, X_LETTERS), fontsize=NORMAL, **AS_TYPED)

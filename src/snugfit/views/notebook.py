@@ -6,6 +6,8 @@ from html import escape
 from snugfit.diagnosis.overview import Overview
 
 COLOURS = {"good": "#00785a", "underfit": "#0072b2", "overfit": "#b84d00", "no signal": "#666"}
+# Without these classes, MathJax 2 and 3 would set the text between two dollar signs as TeX.
+_NOT_MATHS = "tex2jax_ignore mathjax_ignore"
 
 
 def _table(rows: Iterable[Iterable[str]]) -> str:
@@ -25,7 +27,7 @@ def notebook_html(overview: Overview) -> str:
         f"<li>{'<b>Warning:</b> ' * note.doubt}{escape(note.text)}</li>" for note in overview.notes
     )
     return (
-        f'<div style="max-width:48em"><p><b style="{badge}">{verdict}</b> '
+        f'<div class="{_NOT_MATHS}" style="max-width:48em"><p><b style="{badge}">{verdict}</b> '
         f"<b>{escape(overview.title)}</b></p>"
         f"<p>{escape(verdict.evidence)} {escape(verdict.advice)}</p>{_table(overview.facts)}"
         f"<details><summary>{heading}</summary>{_table(rows)}</details><ul>{notes}</ul></div>"

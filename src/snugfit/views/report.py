@@ -8,15 +8,16 @@ from snugfit.diagnosis.scenes.records import Report
 from snugfit.views.figures import plain_settings
 from snugfit.views.svg import svg_of
 
+_TEMPLATES = Environment(
+    loader=PackageLoader("snugfit.views"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 def write_report(report: Report, path: Path) -> None:
-    environment = Environment(
-        loader=PackageLoader("snugfit.views"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     with plain_settings():
-        page = environment.get_template("report.html").render(report=report, svg_of=svg_of)
+        page = _TEMPLATES.get_template("report.html").render(report=report, svg_of=svg_of)
     path.write_text(page, encoding="utf-8", errors="replace")

@@ -10,10 +10,11 @@ from markupsafe import Markup
 from matplotlib.contour import ContourSet
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.path import Path
-from matplotlib.transforms import Transform
+from matplotlib.ticker import FixedLocator
+from matplotlib.transforms import Bbox, Transform
 
 from snugfit.diagnosis.scenes.records import Chart, Layer
-from snugfit.views.axes import slant_depth
+from snugfit.views.axes import NORMAL, slant_depth
 from snugfit.views.figures import Picture, axes_grid, draw_chart, write_heading
 from snugfit.views.layers import draw_layer
 
@@ -23,6 +24,8 @@ SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
 DPI = 170
 # In pixels: how far a simplified contour may stray.
 TOLERANCE = 0.3
+# In points: the space around everything.
+MARGIN = 4
 
 
 def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False) -> Markup:
@@ -36,7 +39,7 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = 
     with warnings.catch_warnings():
         # The browser sets the text, and has fonts for scripts that Matplotlib's lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        TightLayoutEngine(pad=0.4).execute(figure)
+        _lay_out(figure)
         for at, layers in enumerate(frames):
             for layer in layers:
                 for artist in draw_layer(ax, layer):
@@ -48,6 +51,28 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = 
     box = f"0 0 {72 * figure.get_figwidth():g} {72 * figure.get_figheight():g}"
     opening = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description)
     return opening + _body(text.getvalue())
+
+
+def _lay_out(figure: Picture) -> None:
+    """Measure the text around the axes once, where a layout engine would do so many times."""
+    ax, *colour_bars = figure.axes
+    if colour_bars:
+        TightLayoutEngine(pad=MARGIN / NORMAL).execute(figure)
+        return
+    before, boxes = ax.bbox.frozen(), [ax.bbox]
+    for axis in (ax.xaxis, ax.yaxis):
+        # Ticks are slow to make, and a locator offers some beyond the ends.
+        (low, high), ticks = sorted(axis.get_view_interval()), axis.get_majorticklocs()
+        axis.set_major_locator(FixedLocator([tick for tick in ticks if low <= tick <= high]))
+        boxes.append(axis.get_tightbbox(for_layout_only=True) or before)
+    if legend := ax.get_legend():
+        boxes.append(legend.get_window_extent())
+    overhang = Bbox.union(boxes).get_points() - before.get_points()
+    after = Bbox(figure.bbox.padded(-MARGIN * figure.dpi / 72).get_points() - overhang)
+    ax.set_position(after.transformed(figure.transFigure.inverted()))
+    # A label that is given no place measures the ticks again to find one.
+    ax.xaxis.set_label_coords(0.5, (ax.xaxis.label.get_position()[1] - before.y0) / after.height)
+    ax.yaxis.set_label_coords((ax.yaxis.label.get_position()[0] - before.x0) / after.width, 0.5)
 
 
 def _simplified(path: Path, to_pixels: Transform) -> Path:

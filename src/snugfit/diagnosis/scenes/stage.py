@@ -1,7 +1,7 @@
 """The rows as a backdrop, over which any candidate's fit can be drawn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from snugfit.diagnosis.scenes.records import SERIES, Axis, Chart, Ink, Layer, Li
 from snugfit.diagnosis.scenes.scales import padded
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
+from snugfit.rows.reading.cells import text_of
 from snugfit.rows.source import Block, sample_numbers
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
@@ -56,10 +57,8 @@ class Stage:
         return [position[name] for name in self.study.importance["column"].tolist()]
 
     def named(self, names: str | Sequence[str]) -> list[int]:
-        columns, listed = (
-            self.encoding.columns,
-            names if isinstance(names, list | tuple) else [names],
-        )
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        columns, listed = self.encoding.columns, list(names) if several else [names]
         for name in listed:
             if name not in columns:
                 raise unknown("input column", name, columns)
@@ -90,8 +89,7 @@ class Stage:
 
     def class_name(self, index: int) -> str:
         assert self.model.classes is not None
-        label = self.model.classes[index]
-        return f"{self.model.target} = {f'{label:g}' if isinstance(label, float) else label}"
+        return f"{self.model.target} = {text_of(self.model.classes[index])}"
 
     @cached_property
     def scores(self) -> list[Floats]:
@@ -145,7 +143,8 @@ class Effect(Panel):
         super().__init__(stage, sweep.inputs, sweep.settings, 1)
         model = stage.model
         if model.classes is None:
-            points, own = self._numbers(), self.means(model.formula)[0]
+            own = self.means(model.formula)[0]
+            points = self._numbers(own)
             heights = np.concatenate([each.y for each in points])
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
@@ -167,10 +166,9 @@ class Effect(Panel):
         spread = values + 0.25 * jitter(len(values)) if self.sweep.discrete else values
         return Points(self.sweep.positions(spread[known]), heights[known], ink, label, held)
 
-    def _numbers(self) -> list[Points]:
-        """Among other columns, a row is drawn at this one's effect plus the row's residual."""
+    def _numbers(self, own: Floats) -> list[Points]:
+        """Among other columns, a row is drawn at this one's `own` effect plus its residual."""
         stage, points = self.stage, []
-        own = self.means(stage.model.formula)[0]
         for held, (block, scores) in enumerate(zip(stage.blocks, stage.scores, strict=True)):
             values, heights = self.sweep.values(block.X), block.y
             if not stage.lone:
