@@ -3,6 +3,7 @@
 import io
 import shutil
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ import pytest
 from PIL import Image
 
 import snugfit as sf
+from snugfit.diagnosis.scenes.records import Axis, Chart, Line, Mark
+from snugfit.views.figures import plain_settings
+from snugfit.views.svg import Easel
 
 SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
 
@@ -129,9 +133,32 @@ def test_no_label_is_cut_off(browser, columns):
         assert page.locator("svg").evaluate_all(outside) == []
 
 
+def test_long_numbers_do_not_run_into_each_other(browser):
+    x, y = (Axis("price " * 9, limits=(7e4, 5.2e5)),) * 2
+    page = browser.new_page()
+    with plain_settings():
+        page.set_content(Easel().svg_of(Chart(x, y, []), narrow=True))
+    boxes = [text.bounding_box() for text in page.get_by_text(",000").all()]
+    row = [box for box in boxes if box["y"] == max(box["y"] for box in boxes)]
+    assert len(row) > 1
+    assert all(a["x"] + a["width"] < b["x"] for a, b in pairwise(row))
+
+
 def test_a_notebook_keeps_names_from_html_and_from_mathjax(browser, columns):
     page = browser.new_page()
     page.set_content(columns[0]._repr_html_())
     text = page.locator("body > .mathjax_ignore.tex2jax_ignore").text_content()
     assert SCRIPT in text
     assert TEX in text
+
+
+def test_a_chart_looks_the_same_whatever_was_drawn_before_it():
+    def chart(scale, name):
+        x, y = Axis(name, "log", (1, 9 * scale)), Axis(name * 9, limits=(-scale, scale))
+        line = Line(np.array([1, scale]), np.zeros(2), 0, name, band=np.array([[0, 0], [1, 1]]))
+        return Chart(x, y, [line])
+
+    first, second, used = chart(1e6, "a long name "), chart(3, "b"), Easel()
+    with plain_settings():
+        assert used.svg_of(first, [[Mark(2.0, [0.0], moving=True)]]) != Easel().svg_of(second)
+        assert used.svg_of(second) == Easel().svg_of(second)

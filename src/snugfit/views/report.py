@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from snugfit.diagnosis.scenes.records import Report
 from snugfit.views.figures import plain_settings
-from snugfit.views.svg import svg_of
+from snugfit.views.svg import Easel
 
 _TEMPLATES = Environment(
     loader=PackageLoader("snugfit.views"),
@@ -19,5 +19,5 @@ _TEMPLATES = Environment(
 
 def write_report(report: Report, path: Path) -> None:
     with plain_settings():
-        page = _TEMPLATES.get_template("report.html").render(report=report, svg_of=svg_of)
+        page = _TEMPLATES.get_template("report.html").render(report=report, svg_of=Easel().svg_of)
     path.write_text(page, encoding="utf-8", errors="replace")

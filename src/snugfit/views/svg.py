@@ -7,16 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.contour import ContourSet
-from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.path import Path
-from matplotlib.ticker import FixedLocator
-from matplotlib.transforms import Bbox, Transform
+from matplotlib.transforms import Transform
 
-from snugfit.diagnosis.scenes.records import Chart, Layer
-from snugfit.views.axes import NORMAL, slant_depth
+from snugfit.diagnosis.scenes.records import Chart, Layer, Strips
+from snugfit.views.axes import slant_depth
 from snugfit.views.figures import Picture, axes_grid, draw_chart, write_heading
 from snugfit.views.layers import draw_layer
+from snugfit.views.margins import lay_out
 
 # In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
 SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
@@ -24,22 +24,46 @@ SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
 DPI = 170
 # In pixels: how far a simplified contour may stray.
 TOLERANCE = 0.3
-# In points: the space around everything.
-MARGIN = 4
 
 
-def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False) -> Markup:
-    """What frame i adds has the attribute data-frame="i". The page writes the chart's heading."""
-    figure = Picture(figsize=NARROW_SIZE if narrow else SIZE)
-    (ax,) = axes_grid(figure, 1, 1)
-    draw_chart(ax, chart)
-    figure.set_figheight(figure.get_figheight() + write_heading(ax, "", "") + slant_depth(chart.x))
+class Easel:
+    """Charts with like scales take turns on one figure: axes take longer to make than to draw."""
+
+    def __init__(self) -> None:
+        self._used: dict[object, Axes] = {}
+
+    def svg_of(
+        self, chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False
+    ) -> Markup:
+        """What frame i adds has the attribute data-frame="i". The page writes the heading."""
+        size, slant = NARROW_SIZE if narrow else SIZE, slant_depth(chart.x)
+        kind = (chart.x.scale, chart.y.scale, size, slant > 0)
+        # Used axes would keep their colour bar, and any limits that a chart does not set.
+        plain = chart.x.limits and chart.y.limits and Strips not in map(type, chart.layers)
+        ax = self._used.get(kind) if plain else None
+        ax = ax or axes_grid(Picture(figsize=size), 1, 1)[0]
+        figure, place = ax.figure.figure, ax.get_position()
+        draw_chart(ax, chart)
+        figure.set_figheight(size[1] + write_heading(ax, "", "") + slant)
+        body = _body(_document(ax, frames))
+        if plain:
+            for artist in filter(None, [*ax.lines, *ax.collections, ax.get_legend()]):
+                artist.remove()
+            ax.set_position(place)
+            self._used[kind] = ax
+        description = chart.title or f"{chart.y.label} against {chart.x.label}"
+        box = f"0 0 {72 * figure.get_figwidth():g} {72 * figure.get_figheight():g}"
+        opening = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description)
+        return opening + body
+
+
+def _document(ax: Axes, frames: Sequence[Sequence[Layer]]) -> str:
+    figure, text = ax.figure.figure, io.StringIO()
     ax.set_autoscale_on(False)
-    text = io.StringIO()
     with warnings.catch_warnings():
         # The browser sets the text, and has fonts for scripts that Matplotlib's lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        _lay_out(figure)
+        lay_out(ax)
         for at, layers in enumerate(frames):
             for layer in layers:
                 for artist in draw_layer(ax, layer):
@@ -47,32 +71,7 @@ def svg_of(chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = 
                     if isinstance(artist, ContourSet):
                         artist.set_paths([_simplified(p, ax.transData) for p in artist.get_paths()])
         figure.savefig(text, format="svg", dpi=DPI, transparent=True)
-    description = chart.title or f"{chart.y.label} against {chart.x.label}"
-    box = f"0 0 {72 * figure.get_figwidth():g} {72 * figure.get_figheight():g}"
-    opening = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description)
-    return opening + _body(text.getvalue())
-
-
-def _lay_out(figure: Picture) -> None:
-    """Measure the text around the axes once, where a layout engine would do so many times."""
-    ax, *colour_bars = figure.axes
-    if colour_bars:
-        TightLayoutEngine(pad=MARGIN / NORMAL).execute(figure)
-        return
-    before, boxes = ax.bbox.frozen(), [ax.bbox]
-    for axis in (ax.xaxis, ax.yaxis):
-        # Ticks are slow to make, and a locator offers some beyond the ends.
-        (low, high), ticks = sorted(axis.get_view_interval()), axis.get_majorticklocs()
-        axis.set_major_locator(FixedLocator([tick for tick in ticks if low <= tick <= high]))
-        boxes.append(axis.get_tightbbox(for_layout_only=True) or before)
-    if legend := ax.get_legend():
-        boxes.append(legend.get_window_extent())
-    overhang = Bbox.union(boxes).get_points() - before.get_points()
-    after = Bbox(figure.bbox.padded(-MARGIN * figure.dpi / 72).get_points() - overhang)
-    ax.set_position(after.transformed(figure.transFigure.inverted()))
-    # A label that is given no place measures the ticks again to find one.
-    ax.xaxis.set_label_coords(0.5, (ax.xaxis.label.get_position()[1] - before.y0) / after.height)
-    ax.yaxis.set_label_coords((ax.yaxis.label.get_position()[0] - before.x0) / after.width, 0.5)
+    return text.getvalue()
 
 
 def _simplified(path: Path, to_pixels: Transform) -> Path:
