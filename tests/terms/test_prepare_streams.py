@@ -207,6 +207,11 @@ def test_a_fault_is_placed_in_its_own_file(tmp_path):
         lambda part: part.assign(city="Rome"),
         lambda part: part.assign(y=-part.y),
         lambda part: part.assign(y=np.roll(part.y, 1)),
+        lambda part: part.assign(z=np.roll(part.z, 1)),
+        lambda part: part.assign(x=-part.x, z=-part.z),
+        lambda part: part.assign(city=part.city.to_numpy()[::-1]),
+        lambda part: part.assign(day=part.day + pd.Timedelta(1, "s")),
+        lambda part: part.assign(w=part.w + (part.index == 77)),
     ],
 )
 def test_rows_that_change_between_passes_are_refused(change):
@@ -215,6 +220,32 @@ def test_rows_that_change_between_passes_are_refused(change):
     parts[2] = change(parts[2])
     with pytest.raises(SnugfitError, match="changed between two passes"):
         data.rows.whole()
+
+
+def test_changed_weights_are_named_in_every_kind_of_pass():
+    parts = pieces(FRAME)
+    data = prepare(dask_frame(parts), "y", Selection("w", aside="city"))
+    parts[2] = parts[2].assign(w=parts[2].w.to_numpy()[::-1])
+    for read in data.rows.whole, data.kept, lambda: data.side("city"):
+        with pytest.raises(SnugfitError, match="w holds other values"):
+            read()
+
+
+def test_a_column_that_was_set_aside_may_change():
+    parts = pieces(FRAME)
+    data = prepare(dask_frame(parts), "y", Selection())
+    before = data.rows.whole().X
+    parts[2] = parts[2].assign(id=-parts[2].id)
+    np.testing.assert_array_equal(data.rows.whole().X, before)
+
+
+@pytest.mark.parametrize("source", ["frame", "numbers", "files", "dask"])
+def test_the_survey_finds_each_inputs_range(tmp_path, source):
+    frame = FRAME[["z", "w", "y"]] if source == "numbers" else FRAME
+    X = {"files": write(frame, tmp_path), "dask": partitioned(frame)}.get(source, frame)
+    data = prepare(X, "y", Selection("w"))
+    inputs = data.rows.whole().X
+    np.testing.assert_array_equal(data.ends, [inputs.min(axis=0), inputs.max(axis=0)])
 
 
 def test_a_partition_may_come_in_another_order():

@@ -1,3 +1,5 @@
+import pickle
+
 import msgspec
 import numpy as np
 import pandas as pd
@@ -364,3 +366,14 @@ def test_many_rows_are_predicted_in_order_and_their_strays_counted(order):
     new[[5, 200_000, -1], [2, 0, 2]] = 9
     with pytest.warns(UserWarning, match="2 in 'x2' and 1 in 'x0'"):
         np.testing.assert_allclose(model.predict(new), new @ [1.0, 2.0, 3.0], atol=1e-9)
+
+
+def test_what_encodes_held_out_rows_pickles_without_the_training_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.random(9000), "city": rng.choice(["Oslo", "Lima"], 9000)})
+    frame = frame.assign(w=rng.random(9000), y=rng.choice(["yes", "no"], 9000))
+    data = prepare(frame, "y", Selection("w"))
+    pickled = pickle.dumps(data.held_out)
+    assert len(pickled) < 3000
+    for found, trained in zip(pickle.loads(pickled)(frame, None), data.rows.whole(), strict=True):
+        np.testing.assert_array_equal(found, trained)

@@ -18,6 +18,8 @@ SMALLEST, LARGEST = 1e-145, 1e145
 # A scan takes about this many values at a time; fewer if they must be copied to change type.
 SCAN_VALUES, CAST_VALUES = 2**20, 2**17
 SCAN_ROWS = (64, 2**16)
+# NumPy pays for each row of a row-major array, so short ones are joined to about this length.
+LONG_ROW = 1024
 
 
 def as_array(given: Any, name: str) -> Any:
@@ -227,6 +229,21 @@ def surely_usable(values: Any) -> bool:
     """A quick test that nothing is `unusable`. It may fail sound values, and never the reverse."""
     flat = values.ravel("K")
     return flat.dtype.kind != "f" or float(np.vdot(flat, flat)) < LARGEST**2
+
+
+def column_ends(X: Any) -> tuple[Any, Any]:
+    """The lowest and the highest value in each column of a dense X. NaN spoils both."""
+    count, width = X.shape
+    side_by_side = min(LONG_ROW // width, count // 8) if X.flags.c_contiguous else 0
+    if side_by_side < 2:
+        return np.minimum.reduce(X), np.maximum.reduce(X)
+    even = count - count % side_by_side
+    long_rows = X[:even].reshape(-1, side_by_side * width)
+    low, high = (
+        end.reduce(np.concatenate([end.reduce(long_rows).reshape(-1, width), X[even:]]))
+        for end in (np.minimum, np.maximum)
+    )
+    return low, high
 
 
 def _require_usable(X: Matrix, first: int, kept: Ints | None, used: Ints | None) -> None:

@@ -3,46 +3,70 @@
 import functools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.rows.arrays import spread
 from snugfit.rows.streamed import Stream, Stretch, changed_while_read
-from snugfit.rows.table import Chunk, Labels
+from snugfit.rows.table import Chunk, Labels, Values
 
 # Odd, with its bits well mixed: 2**64 over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
 
 
-def checksum(chunk: Chunk, names: Sequence[str]) -> int:
-    """Of the rows of these columns in any order, since Dask's joins promise none."""
-    mixed: Any = np.zeros(chunk.count, np.uint64)
-    for values in map(chunk.values.__getitem__, names):
-        if isinstance(values, Labels):
-            codes = [zlib.crc32(ascii(level).encode()) for level in values.levels]
-            values = spread(values, np.array(codes, float), np.nan)
-        mixed ^= np.asarray(values, np.float64).view(np.uint64)
-        mixed ^= mixed >> np.uint64(32)
+def checksums(chunk: Chunk, names: Sequence[str]) -> Any:
+    """One for each column, of its values as they are paired with those of the first.
+
+    The order of the rows does not count, since Dask's joins promise none.
+    """
+    keys = _folded(_bits(chunk.values[names[0]])) * _MIXER
+    sums = np.empty(len(names), np.uint64)
+    for at, name in enumerate(names):
+        mixed = _folded(_bits(chunk.values[name]) + keys)
         mixed *= _MIXER
-    return int((mixed ^ mixed >> np.uint64(32)).sum())
+        sums[at] = _folded(mixed).sum()
+    return sums
 
 
-def checked(stream: Stream, names: Sequence[str], sums: Sequence[Sequence[int]]) -> Stream:
-    """The stream, refusing any chunk whose `checksum` is not the one in its stretch's `sums`."""
-    stretches = [
-        Stretch(functools.partial(_read_checked, stretch.read, names, own), stretch.needs)
-        for stretch, own in zip(stream.stretches, sums, strict=True)
-    ]
-    return replace(stream, stretches=stretches)
+def _bits(values: Values) -> Any:
+    if isinstance(values, Labels):
+        codes = [zlib.crc32(ascii(level).encode()) for level in values.levels]
+        values = spread(values, np.array(codes, float), np.nan)
+    return np.asarray(values, np.float64).view(np.uint64)
+
+
+def _folded(bits: Any) -> Any:
+    """Bring the high bits down, since a product carries only the low ones up."""
+    return bits ^ (bits >> _HALF)
+
+
+class FirstPass(NamedTuple):
+    """The `checksums` of the columns with these `names`, for each chunk of each stretch."""
+
+    names: Sequence[str]
+    sums: Sequence[Sequence[Any]]
+
+    def guard(self, stream: Stream, names: Sequence[str]) -> Stream:
+        """The stream, refusing any change in these columns, of which the first is as before."""
+        position = {name: at for at, name in enumerate(self.names)}
+        names = [name for name in names if name in position]
+        chosen = [position[name] for name in names]
+        stretches = [
+            Stretch(functools.partial(_read_checked, read, names, [s[chosen] for s in own]), needs)
+            for (read, needs), own in zip(stream.stretches, self.sums, strict=True)
+        ]
+        return stream._replace(stretches=stretches)
 
 
 def _read_checked(
-    read: Callable[..., Iterator[Chunk]], names: Sequence[str], sums: Sequence[int], *needs: Any
+    read: Callable[..., Iterator[Chunk]], names: Sequence[str], sums: Sequence[Any], *needs: Any
 ) -> Iterator[Chunk]:
-    expected = iter(sums)
-    for chunk in read(*needs):
-        if checksum(chunk, names) != next(expected, None):
-            raise changed_while_read("a part holds other values than it did")
+    for at, chunk in enumerate(read(*needs)):
+        if at == len(sums):
+            raise changed_while_read("a part has grown")
+        if (changed := checksums(chunk, names) != sums[at]).any():
+            name = names[changed.argmax()].lstrip("\0")
+            raise changed_while_read(f"in a part, {name} holds other values than it did")
         yield chunk

@@ -5,7 +5,6 @@ import importlib
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ CHUNK_VALUES = 2**20
 
 
 def is_dask(given: Any) -> bool:
-    return hasattr(given, "__dask_graph__")
+    return hasattr(type(given), "__dask_graph__")
 
 
 def is_dask_array(given: Any) -> bool:
@@ -150,7 +149,7 @@ def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Strea
             (piece, *stretch.needs),
         )
 
-    return replace(stream, stretches=list(map(joined, stream.stretches, pieces)))
+    return stream._replace(stretches=list(map(joined, stream.stretches, pieces)))
 
 
 class _ArrayPart(NamedTuple):
@@ -175,7 +174,7 @@ class DaskArrayTable:
         self.names = [f"x{at}" for at in range(self.array.shape[1])]
         self.lengths = None if np.isnan(array.shape[0]) else self.array.chunks[0]
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
+    def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
         return [Column(name, "number") for name in names]
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Any]:

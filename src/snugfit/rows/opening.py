@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from snugfit.rows.arrays import as_values, length, require_length, take
 from snugfit.rows.cluster import (
     DaskArrayTable,
@@ -16,7 +14,7 @@ from snugfit.rows.cluster import (
 )
 from snugfit.rows.reading import DEFAULT_READING, open_table
 from snugfit.rows.streamed import Runner, Stream, Stretch, run_here
-from snugfit.rows.table import Column, Table
+from snugfit.rows.table import Column, Labels, Table
 from snugfit.spec.reading import Reading
 
 
@@ -53,8 +51,10 @@ def with_values(stream: Stream, key: str, given: Any, name: str) -> Stream:
             return joined
         given = given.compute()
     values = as_values(given, name)
+    if not isinstance(values, Labels):
+        values = values.copy()  # Later passes must not see the caller's changes.
     stream = stream.counted()
-    edges = np.cumsum([0, *(stream.lengths or ())]).tolist()
+    edges = [0, *itertools.accumulate(stream.lengths or ())]
     require_length(name, length(values), edges[-1])
-    pieces = [take(values, np.arange(*ends)) for ends in itertools.pairwise(edges)]
+    pieces = [take(values, slice(*ends)) for ends in itertools.pairwise(edges)]
     return stream.beside(key, pieces)

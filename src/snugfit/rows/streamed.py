@@ -4,7 +4,6 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -53,6 +52,8 @@ class Runner(Protocol):
 
 
 def run_here(stream: "Stream", work: Work, merge: Merge, task: str) -> Any:
+    if len(stream.stretches) == 1 and not task:
+        return work(0, stream.stretches[0].read())
     lock, done = threading.Lock(), 0
 
     def watched(stretch: Stretch) -> Iterator[Chunk]:
@@ -72,8 +73,7 @@ def run_here(stream: "Stream", work: Work, merge: Merge, task: str) -> Any:
     return functools.reduce(merge, results)
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(NamedTuple):
     """A table's stretches in order, how long each is if that is known, and who reads them."""
 
     stretches: Sequence[Stretch]
@@ -96,7 +96,7 @@ class Stream:
         if self.lengths is not None:
             return self
         lengths = self.run(self, lambda _, chunks: [sum(c.count for c in chunks)], add, "Counting")
-        return replace(self, lengths=lengths)
+        return self._replace(lengths=lengths)
 
     def beside(self, key: str, pieces: Sequence[Values]) -> "Stream":
         """Add a column, of which each stretch has one piece."""
@@ -104,7 +104,7 @@ class Stream:
             Stretch(functools.partial(read_beside, stretch.read, key, piece), stretch.needs)
             for stretch, piece in zip(self.stretches, pieces, strict=True)
         ]
-        return replace(self, stretches=stretches)
+        return self._replace(stretches=stretches)
 
 
 def read_beside(

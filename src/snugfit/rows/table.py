@@ -1,9 +1,10 @@
 """What a frame or a file looks like once it is opened: named, typed columns, read in parts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
+
+from msgspec import Struct
 
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, listed
@@ -26,8 +27,8 @@ class Labels(NamedTuple):
 Values = Floats | Labels
 
 
-@dataclass(frozen=True)
-class Column:
+# Records that exist for each column are structs, which take a tenth of a dataclass's time to make.
+class Column(Struct, frozen=True):
     """How one column is read. A model keeps this, to read new tables in the same way.
 
     decimal : the decimal mark, if the numbers were written with marks.
@@ -56,16 +57,18 @@ class Column:
 
     def describe(self) -> str:
         """The reading in a few words, such as "number, decimal comma, in €"."""
-        details = [
-            "numbered categories" if self.coded else self.kind,
-            self.decimal == "," and "decimal comma",
-            self.grouped and "thousands marks",
-            self.unit and f"in {self.unit}",
-            self.date_order,
-            self.markers and f"{listed(self.markers)} as missing",
-            self.forced and "words as missing",
-        ]
-        return ", ".join(detail for detail in details if detail)
+        words: str = "numbered categories" if self.coded else self.kind
+        if self.decimal == ",":
+            words += ", decimal comma"
+        if self.grouped:
+            words += ", thousands marks"
+        if self.unit:
+            words += f", in {self.unit}"
+        if self.date_order:
+            words += f", {self.date_order}"
+        if self.markers:
+            words += f", {listed(self.markers)} as missing"
+        return f"{words}, words as missing" if self.forced else words
 
 
 class Chunk(NamedTuple):
@@ -96,8 +99,11 @@ class Table(Protocol):
     def streamed(self) -> bool:
         """Whether the table is too large to hold, so that each pass must read it again."""
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        """How these columns are read. A column that nobody asks for can cause no error."""
+    def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
+        """How these columns are read. A column that nobody asks for can cause no error.
+
+        The digits of `quantities` are never taken for codes.
+        """
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         """The table's stretches in order, each reading these columns in the way they say."""

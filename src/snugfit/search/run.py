@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows
 from snugfit.search.default_search import default_search
 from snugfit.search.descent_path import DescentPath
@@ -24,8 +22,6 @@ from snugfit.terms.designer import Designer
 
 # Where cv="loo" was asked for and cannot be approximated, so many rows are refitted instead.
 MAX_LOGISTIC_REFITS = 1_000
-# A linear fit needs no ranges, and measures them, to warn of extrapolation, only on small tables.
-MAX_RANGED_CELLS = 1_000_000
 
 
 def has_shortcut(data: Dataset, request: Request) -> bool:
@@ -68,11 +64,12 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
         doubts = [note for note in outcome.notes if note not in descended.notes]
         paths = [descended.choice.path] if request.fixed else outcome.paths
         outcome = replace(descended, paths=paths, notes=[*doubts, *descended.notes])
-    small_table = data.encoding.sources and data.rows.count * data.rows.width <= MAX_RANGED_CELLS
-    if small_table or "ranges" in vars(designer):
-        ranges = np.where(data.encoding.indicator, [[0], [1]], designer.ranges.ends)
-        outcome = replace(outcome, ranges=ranges)
-    return outcome
+    ends = data.ends
+    # A plain array is not surveyed, and a linear fit on it would pay a whole pass for its ranges.
+    chosen_columns = data.encoding.sources and not is_large_sparse(data.rows)
+    if ends is None and (chosen_columns or "ranges" in vars(designer)):
+        ends = designer.ranges.ends
+    return outcome if ends is None else replace(outcome, ranges=ends)
 
 
 def _given_degrees(problem: Problem, designer: Designer, degrees: tuple[int, ...]) -> Outcome:

@@ -71,6 +71,7 @@ class Dataset:
     rough_centre : (inputs,), a typical value of each input.
     uses : how each column of a table was read and used. Arrays have none.
     paths : the files that the rows come from, which no output may overwrite.
+    ends : (2, inputs), the range of each input, where a table's survey has measured it.
     """
 
     rows: Rows
@@ -87,3 +88,4 @@ class Dataset:
     rough_centre: Floats
     uses: Sequence[ColumnUse] = ()
     paths: Sequence[Path] = ()
+    ends: Floats | None = None

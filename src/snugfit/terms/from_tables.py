@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from snugfit.rows import arrays
-from snugfit.rows.checksums import checked
+from snugfit.rows.checksums import FirstPass
 from snugfit.rows.cluster import is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner
@@ -38,6 +38,7 @@ from snugfit.terms.roles import (
 from snugfit.terms.sources import level_key
 from snugfit.terms.survey import Survey, Surveyor
 from snugfit.terms.table_reader import BlockMaker, TableReader
+from snugfit.terms.tallies import NumberTally
 from snugfit.terms.target import Place, Target, choose_classes
 
 # A table whose inputs would pass this many values (1 GiB), and several times its own size, is
@@ -48,9 +49,10 @@ MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
 class Surveyed(NamedTuple):
     """The `stream` may be `held` in memory.
 
-    It lacks the inputs if they are all in one `matrix`, of which some rows are `used`.
+    It lacks the inputs if those of the rows `used` are all in one `matrix`.
     """
 
+    reader: TableReader
     survey: Survey
     stream: Stream
     held: bool
@@ -62,9 +64,11 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     table = as_table(X, selection.reading)
     if selection.columns is None and _is_own_column(X, y, table.names):
         y = y.name
-    roles = replace(assign_roles(table.names, y, selection), strict=is_dask_array(X))
+    roles = assign_roles(table.names, y, selection)
+    if is_dask_array(X):
+        roles = roles._replace(strict=True)
     runner = choose_runner(X, table, selection.scheduler)
-    reader = TableReader(table, roles, y, selection.weights, runner)
+    reader = TableReader(table, roles, y, selection.weights, runner, selection.task == "regression")
     _require_a_target(reader)
     columns = table.columns(roles.inputs)
     surveyed = _survey(reader, columns, selection.task)
@@ -79,11 +83,11 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     plans = plan_columns(offered, survey.tallies, survey.used, selection)
     encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
     maker = BlockMaker(roles, encoding.used, target, spellings)
-    rows, check_unchanged = _make_rows(reader, surveyed, maker)
-    kept, place, values = _row_lookups(reader, surveyed, selection.aside)
+    rows, check_unchanged = _make_rows(surveyed, maker)
+    kept, place, values = _row_lookups(surveyed, selection.aside)
     side, times = _rankers(values, place, _dtypes(X, table.names, selection.aside))
     notes = [*table.notes, *notes, *notes_on_columns(plans)]
-    centre = _means(encoding, survey)
+    centre, ends = _centre_and_ends(encoding, survey)
     if roles.strict:
         encoding = Encoding(len(position)).only(list(offered))
     else:
@@ -105,16 +109,16 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         centre,
         uses,
         table.paths,
+        None if encoding.sources is None else ends,
     )
 
 
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
     """Whether y is `X[name]`, which must then not be an input as well."""
     name = getattr(y, "name", None)
-    if len(names) == 1 or not hasattr(X, "dtypes") or name not in list(X.columns):
+    if not isinstance(name, str) or len(names) == 1 or not hasattr(type(X), "dtypes"):
         return False
-    column = X[name]
-    if not isinstance(name, str) or type(column) is not type(y):
+    if name not in X.columns or type(column := X[name]) is not type(y):
         return False
     return column.__dask_keys__() == y.__dask_keys__() if is_dask(y) else column.equals(y)
 
@@ -135,22 +139,22 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
     here = reader.runner is run_here and not table.streamed
     matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
     if matrix is not None and len(matrix):
-        surveyor, stream = Surveyor(roles, (), task), reader.stream([])
-        survey = surveyor.survey(stream, table.place)
+        stream = reader.stream([])
         (used,) = stream.gather(lambda chunk: roles.in_use(chunk, table.place))
-        if survey.used and (tallies := surveyor.of_matrix(matrix, used)):
-            return Surveyed(replace(survey, tallies=tallies), stream, here, matrix, used)
+        X = Picked(used.rows).of(matrix)
+        if len(X) and (survey := Surveyor(roles, (), task).of_matrix(X, len(matrix), used)):
+            return Surveyed(reader, survey, stream, here, X, used)
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
     computed = any(stretch.needs for stretch in stream.stretches)
-    watched = [roles.target, *(column.name for column in columns[:1])] if computed else []
+    watched = [*roles.judging, *(column.name for column in columns)] if computed else []
     surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
-    lengths = [given for given, _ in survey.stretches]
     if watched:
-        stream = checked(stream, watched, survey.checksums)
-    return Surveyed(survey, replace(stream, lengths=lengths), here)
+        reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
+    lengths = [given for given, _ in survey.stretches]
+    return Surveyed(reader, survey, stream._replace(lengths=lengths), here)
 
 
 def _choose_target(
@@ -178,20 +182,18 @@ def _choose_target(
     return Target(name, mean=survey.target.mean), None
 
 
-def _make_rows(
-    reader: TableReader, surveyed: Surveyed, maker: BlockMaker
-) -> tuple[Rows, Callable[[], None]]:
-    survey, stream, held, matrix, used = surveyed
+def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[], None]]:
+    reader, survey, stream, held, matrix, used = surveyed
     place, roles = reader.table.place, reader.roles
     if matrix is not None and used is not None:
-        picked = Picked(used.rows)
         if len(maker.sources) < len(roles.inputs):
             names = {source.column.name for source in maker.sources}
-            picked = Picked(used.rows, np.flatnonzero([name in names for name in roles.inputs]))
-        return hold(picked.of(matrix), Picked(), maker.targets(used), used.weights)
+            matrix = matrix[:, [name in names for name in roles.inputs]]
+        return hold(matrix, Picked(), maker.targets(used), used.weights)
     width = sum(source.width for source in maker.sources)
     counts = [count for _, count in survey.stretches]
     if not held:
+        stream = reader.guarded(stream, [source.column.name for source in maker.sources])
         rows = StreamedRows(stream, maker, counts, width)
         rows.weight = survey.weight
         return rows, never_changes
@@ -202,27 +204,25 @@ def _make_rows(
 
 
 def _row_lookups(
-    reader: TableReader, surveyed: Surveyed, aside: Sequence[str]
+    surveyed: Surveyed, aside: Sequence[str]
 ) -> tuple[Callable[[], Ints], Place, Callable[[Any], Values]]:
     """A dataset's `kept`, `place` and side values. A stream pays for their passes only if asked."""
-    survey, table = surveyed.survey, reader.table
-    given, complete = survey.given, survey.used == survey.given
-
-    @cache
-    def lost_some() -> Ints:
-        return reader.kept(reader.stream([]))
+    reader, survey = surveyed.reader, surveyed.survey
+    table, given, complete = reader.table, survey.given, survey.used == survey.given
 
     def kept() -> Ints:
-        return np.arange(given) if complete else lost_some()
+        return np.arange(given) if complete else reader.kept
 
     def place(row: int) -> str:
         return table.place(row if complete else int(kept()[row]))
 
-    named = cache(reader.column)
+    known: dict[str, Values] = {}
 
     def side(column: Any) -> Values:
         if isinstance(column, str):
-            return named(column)
+            if column not in known:
+                known[column] = reader.column(column)
+            return known[column]
         column = column.compute() if is_dask(column) else column
         values = arrays.as_values(column, GIVEN_SIDE, given)
         return values if complete else arrays.take(values, kept())
@@ -232,7 +232,7 @@ def _row_lookups(
         if not complete:
             kept()
         for name in aside:
-            named(name)
+            side(name)
     return kept, place, side
 
 
@@ -261,16 +261,21 @@ def _rankers(
     return side, times
 
 
-def _means(encoding: Encoding, survey: Survey) -> Floats:
-    means = []
+def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats]:
+    """Each input's mean, and (2, inputs) its range. An indicator's is 0 to 1."""
+    found: list[float] = []
     for source in encoding.used:
-        present = survey.tallies[source.column.name].present / survey.used
-        if source.levels:
-            means += [level.share * present for level in source.levels if level.indicated]
-        else:
-            means.append(source.fill or 0.0)
-        means += [1 - present] * (source.gap_label is not None)
-    return np.array(means)
+        tally = survey.tallies[source.column.name]
+        if isinstance(tally, NumberTally):
+            origin, unit = source.origin, source.unit
+            found += source.fill or 0.0, (tally.low - origin) / unit, (tally.high - origin) / unit
+        for level in source.levels:
+            if level.indicated:
+                found += level.share * (tally.present / survey.used), 0, 1
+        if source.gap_label is not None:
+            found += 1 - tally.present / survey.used, 0, 1
+    by_input = np.array(found, np.float64).reshape(-1, 3).T.copy()
+    return by_input[0], by_input[1:]
 
 
 def _sample(rows: Rows, survey: Survey, maker: BlockMaker) -> Block:

@@ -1,6 +1,6 @@
 """Encode further rows, for validation, as the training rows were."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from snugfit.rows import arrays
@@ -71,12 +71,13 @@ class HeldOut:
         roles = assign_roles(table.names, y, Selection(weights))
         new_rows = NewRows(maker.sources, self.encoding.width, [])
         sources = new_rows.renamed(new_rows.match(roles.inputs))
-        reader = TableReader(table, roles, y, weights, run_here)
+        reader = TableReader(table, roles, y, weights, run_here, self.target.classes is None)
         chunks = reader.stream([source.column for source in sources]).chunks()
         if not chunks:
             raise SnugfitError(_NO_ROWS)
         surprises = Surprises()
-        block = replace(maker, roles=roles, sources=sources).whole(chunks, table.place, surprises)
+        maker = BlockMaker(roles, sources, maker.target, maker.spellings)
+        block = maker.whole(chunks, table.place, surprises)
         if not len(block.y):
             raise SnugfitError(f"No held-out row has a {roles.target_name} and a positive weight.")
         notes = surprises.notes(sources)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from snugfit.rows.reading.names import words_of
 from snugfit.spec.arrays import Floats
 
 # A name that starts or ends with one of these is an identifier's, as "PassengerId" is.
@@ -31,14 +32,14 @@ NAME_WORDS = 4
 
 def suspects(names: Sequence[str]) -> set[str]:
     """The names that an identifier might have."""
-    found = {n for n in names if _HINT.search(n.casefold()) and _named_like_an_identifier(n)}
+    hinted = names if _HINT.search(" ".join(names).casefold()) else ()
+    found = {n for n in hinted if _HINT.search(n.casefold()) and _named_like_an_identifier(n)}
     # pandas and R write their row numbers under a blank heading, which is read as "column1".
-    return found | {"column1"} if "column2" not in names else found
+    return found | {"column1"} if "column1" in names and "column2" not in names else found
 
 
 def _named_like_an_identifier(name: str) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    words = re.findall(r"[^\W\d_]+°?|№", spaced)
+    words = words_of(name)
     if not words:
         return name == "#"
     if _MARK.fullmatch(words[0]) or _MARK.fullmatch(words[-1]):

@@ -1,10 +1,10 @@
 """Match new rows to the columns that a model reads, by name or else by position."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from snugfit.rows import arrays
 from snugfit.rows.cluster import is_dask

@@ -1,11 +1,15 @@
 """Decide from a survey how each column is used."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from snugfit.rows.table import Column
 from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.reading import option
 from snugfit.spec.words import counted
 from snugfit.terms.dataset import Selection
 from snugfit.terms.identifiers import numbers_identify, text_identifies
@@ -17,9 +21,11 @@ DAY, HOUR = 86_400.0, 3_600.0
 MAX_LEVELS = 500
 # A level is rare with one row, or with fewer than this many if they are also under 1% of all.
 RARE_ROWS, RARE_SHARE = 5, 0.01
+# True and False may come back as 1 and 0, as they do from a spreadsheet or an array.
+_TRUTHS: dict[str, tuple[str, ...]] = {"false": ("0",), "true": ("1",)}
 
 
-class Plan(NamedTuple):
+class Plan(Struct, frozen=True):
     """One column's `source`, or None if it is set aside, and its `use` in words."""
 
     source: Source | None
@@ -50,7 +56,7 @@ def plan_columns(
             else:
                 plan = _plan_number(column, at, tally, used)
             missing = used - (tally.present if tally else 0)
-            plans.append(plan._replace(missing=missing) if missing else plan)
+            plans.append(replace(plan, missing=missing) if missing else plan)
         return plans
 
     for keep_numbers in (selection.columns is not None, True):
@@ -70,14 +76,17 @@ def _aside(column: Column, what: str, remedy: str = "", doubt: bool = False) -> 
 
 
 def _plan_number(column: Column, position: int, tally: NumberTally, used: int) -> Plan:
-    origin = tally.least // DAY * DAY if column.kind == "date" else 0.0
-    unit = {"date": DAY, "time": HOUR}.get(column.kind, 1.0)
     gap_label = "missing" if tally.present < used else None
+    gaps = ", gaps filled and marked" if gap_label else ""
+    if column.kind == "number":
+        source = Source(column, position, tally.mean, gap_label=gap_label)
+        return Plan(source, f"number{gaps}")
+    origin, unit = (tally.low // DAY * DAY, DAY) if column.kind == "date" else (0.0, HOUR)
     fill = (tally.mean - origin) / unit
     source = Source(column, position, fill, origin, unit, gap_label=gap_label)
-    scale = source.inputs[0].scale if unit != 1 else ""
-    use = (scale or "number") + (", gaps filled and marked" if gap_label else "")
-    return Plan(source, use, note=Note(f"{column.name} is used as {scale}.") if scale else None)
+    scale = source.inputs[0].scale
+    note = Note(f"{column.name} is used as {scale}.")
+    return Plan(source, scale + gaps, note=note)
 
 
 def commonest_spellings(rows: Mapping[Any, int]) -> dict[str, Any]:
@@ -106,7 +115,10 @@ def _plan_category(
     if len(rows) == 1 and tally.present == used:
         return _aside(column, f"{next(iter(tally.rows))!r} in every row")
     if not named and (kind := text_identifies(rows)):
-        return _aside(column, f"{kind}, with {len(rows):,} different values", _HOW_TO_KEEP)
+        remedy = _HOW_TO_KEEP
+        if all(map(str.isdecimal, rows)):
+            remedy = f" To use it as a number, add {option('numbers', column.name)}."
+        return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)
     levels, rare = _levels(tally, column.kind == "boolean")
     # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
     if len(levels) <= 2 or not selection.all_levels:
@@ -130,8 +142,7 @@ def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
     weights, spelling = _by_key(tally.weights), commonest_spellings(tally.rows)
     total = weights.total()
     rare = _rare(weights, tally.present)
-    # True and False may come back as 1 and 0, as they do from a spreadsheet or an array.
-    also = {"false": ("0",), "true": ("1",)} if boolean else {}
+    also = _TRUTHS if boolean else _without_zeros(weights)
     levels = [
         Level(spelling[key], (key, *also.get(key, ())), weights[key] / total)
         for key in sorted(weights.keys() - rare, key=_numbers_first)
@@ -140,6 +151,19 @@ def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
         share = sum(weights[key] for key in rare) / total
         levels.append(Level(_unused("other", weights), tuple(rare), share))
     return levels, [spelling[key] for key in rare]
+
+
+def _without_zeros(keys: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """What a spreadsheet or a frame may make of codes such as 01234: 1234, or 1234.0."""
+    if not any(key[0] == "0" and key[1:].isdecimal() for key in keys):
+        return {}
+    numbers = {key: key.lstrip("0") or "0" for key in keys if key.isdecimal()}
+    claims = Counter(numbers.values())
+    return {
+        key: tuple(other for other in (number, f"{number}.0") if other not in keys)
+        for key, number in numbers.items()
+        if claims[number] == 1
+    }
 
 
 def _rare(weights: Counter[str], rows: int) -> list[str]:

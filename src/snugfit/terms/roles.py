@@ -1,7 +1,6 @@
 """Which column serves what, and which rows are in use."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -34,8 +33,7 @@ class Used(NamedTuple):
     place: Place
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """The names of the columns that are the target, the weights, and on offer as inputs.
 
     others : the use of each column that is not on offer.
@@ -52,10 +50,15 @@ class Roles:
     def target_name(self) -> str:
         return self.target.lstrip("\0")
 
+    @property
+    def judging(self) -> list[str]:
+        """The columns that decide which rows are in use, the target first."""
+        return [self.target] if self.weights is None else [self.target, self.weights]
+
     def positions(self, names: Sequence[str]) -> dict[str, int]:
         """Each column's place among these `names`, leaving out the target and the weights."""
-        rest = [name for name in names if name not in (self.target, self.weights)]
-        return {name: at for at, name in enumerate(rest)}
+        judging = self.judging
+        return {name: at for at, name in enumerate(n for n in names if n not in judging)}
 
     def in_use(self, chunk: Chunk, place: Place) -> Used:
         """Leave out the rows that have no target or a weight of 0."""
@@ -95,10 +98,12 @@ def among(rows: Ints | None, place: Place) -> Place:
     return place if rows is None else lambda row: place(int(rows[row]))
 
 
-def _as_names(names: Any, known: Sequence[str]) -> list[str]:
+def _as_names(names: Any, known: Collection[str]) -> list[str]:
     # An array's column 3 is x3.
-    names = [f"x{n}" if isinstance(n, Integral) and f"x{n}" in known else n for n in names]
-    return [find_name(name, known) for name in names]
+    return [
+        find_name(f"x{n}" if isinstance(n, Integral) and f"x{n}" in known else n, known)
+        for n in names
+    ]
 
 
 def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
@@ -109,16 +114,18 @@ def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
         weights = find_name(weights, names) if isinstance(weights, str) else GIVEN_WEIGHTS
     if weights == target:
         raise SnugfitError(f"{target} cannot be both the target and the weights.")
-    others = dict.fromkeys(_as_names(selection.aside, names), "validation")
-    others |= dict.fromkeys(_as_names(selection.drop, names), "dropped")
+    known, others = dict.fromkeys(names), dict[str, str]()
+    for use, named in ("validation", selection.aside), ("dropped", selection.drop):
+        if named:
+            others |= dict.fromkeys(_as_names(named, known), use)
     others |= {target: "target"} if weights is None else {target: "target", weights: "weights"}
     if selection.columns is None:
         inputs = [name for name in names if name not in others]
     else:
-        asked = dict.fromkeys(_as_names(selection.columns, names))
+        asked = dict.fromkeys(_as_names(selection.columns, known))
         if target in asked:
             raise SnugfitError(f"{target} is the target, so it cannot also be among the columns.")
-        inputs = [name for name in asked if others.get(name) not in ("dropped", "weights")]
+        inputs = [name for name in asked if others.get(name, "") not in ("dropped", "weights")]
     if not inputs:
         raise SnugfitError("No column is left to predict from. At least one input is needed.")
     return Roles(target, weights, inputs, others)

@@ -1,10 +1,10 @@
 """One column of the user's, and the inputs that are made of it."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats, Ints
@@ -22,8 +22,7 @@ def level_label(value: Any) -> str:
     return " ".join(str(value).split())
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """A level of a category, or several rare ones pooled.
 
     keys : the `level_key` of each value that belongs to it.
@@ -66,8 +65,7 @@ class Input(NamedTuple):
         return f"days since {np.datetime64(int(self.origin), 's').astype('datetime64[D]')}"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True, dict=True):
     """A column in use: a category if it has `levels`, and otherwise a number.
 
     position : its place among the training data's columns, for matching a plain array's.
@@ -87,16 +85,16 @@ class Source:
 
     def __post_init__(self) -> None:
         """Refuse what only a damaged model file can hold."""
-        numbers = [self.fill or 0.0, self.origin, self.unit]
+        sizes = (self.fill or 0.0) + self.origin + self.unit
         keys: list[str] = []
         for level in self.levels:
-            numbers.append(level.share)
+            sizes += level.share
             keys += level.keys
-        if not all(map(math.isfinite, numbers)) or self.unit <= 0:
+        if not math.isfinite(sizes) or self.unit <= 0:
             fault = "a number that is out of range"
         elif bool(self.levels) != (self.column.kind in ("text", "boolean")):
             fault = "levels that do not suit its kind"
-        elif len(set(keys)) < len(keys) or (self.pooled and not self.levels):
+        elif (keys and len(set(keys)) < len(keys)) or (self.pooled and not self.levels):
             fault = "levels that contradict each other"
         else:
             return

@@ -2,14 +2,15 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
-from snugfit.rows.arrays import as_labels, compact, scan_rows, surely_usable, take
-from snugfit.rows.checksums import checksum
+from snugfit.rows.arrays import LARGEST, as_labels, column_ends, compact, scan_rows, take
+from snugfit.rows.checksums import checksums
 from snugfit.rows.source import Block, MemoryRows, sample_numbers
 from snugfit.rows.streamed import Stream
 from snugfit.rows.table import Chunk, Column, Labels
@@ -40,33 +41,31 @@ class Sample(NamedTuple):
     chunk: Chunk
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     """What some consecutive rows hold. All but the counts describe only the rows in use.
 
     labels : the rows with each value of the target, or None once it cannot be classes.
     target : the tally of a target that may be numbers.
     fault : the first row that must be refused.
     stretches : the rows given and in use in each stretch.
-    checksums : for each stretch, that of each of its chunks, if any columns are watched.
+    checksums : for each stretch, those of each of its chunks, if any columns are watched.
     """
 
     given: int = 0
     used: int = 0
     without_target: int = 0
     weight: float = 0.0
-    labels: Counter[Any] | None = field(default_factory=Counter)
+    labels: Counter[Any] | None = None
     labelled: bool = False
     target: NumberTally | None = None
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    tallies: Mapping[str, Tally] = {}
     samples: tuple[Sample, ...] = ()
     fault: Fault | None = None
     stretches: tuple[tuple[int, int], ...] = ()
-    checksums: tuple[tuple[int, ...], ...] = ()
+    checksums: tuple[tuple[Any, ...], ...] = ()
 
 
-@dataclass(frozen=True)
-class Surveyor:
+class Surveyor(Struct, frozen=True, dict=True):
     """Surveys the target, and the inputs in `columns`.
 
     It keeps a sample if `sampling`, and checksums of the `watched` columns.
@@ -92,7 +91,7 @@ class Surveyor:
             if found.fault:
                 break
             if self.watched:
-                sums.append(checksum(chunk, self.watched))
+                sums.append(checksums(chunk, self.watched))
         return replace(found, stretches=((found.given, found.used),), checksums=(tuple(sums),))
 
     def _of_chunk(self, chunk: Chunk) -> Survey:
@@ -103,21 +102,24 @@ class Surveyor:
             return _PLACE
 
         try:
-            used = self.roles.in_use(chunk, place)
-            weight = used.chunk.count if used.weights is None else float(used.weights.sum())
-            counts = Survey(chunk.count, used.chunk.count, used.without_target, weight)
-            return self._describe(used, counts) if counts.used else counts
+            return self._describe(chunk.count, self.roles.in_use(chunk, place))
         except SnugfitError as error:
             return Survey(fault=Fault(asked[-1], str(error)))
 
-    def _describe(self, used: Used, counts: Survey) -> Survey:
+    def _describe(self, given: int, used: Used) -> Survey:
+        count = used.chunk.count
+        if not count:
+            return Survey(given, 0, used.without_target)
         labelled = isinstance(used.y, Labels)
         target = None
         if not labelled or self.task == "regression":
             y = as_numbers(used.y, self.roles.target_name, used.place)
-            target = NumberTally.of(y, used.weights, head=0, dated=False)
-        return replace(
-            counts,
+            target = NumberTally.of(y, used.weights)
+        return Survey(
+            given,
+            count,
+            used.without_target,
+            weight=count if used.weights is None else float(used.weights.sum()),
             labels=count_labels(used.y, self.task),
             labelled=labelled,
             target=target,
@@ -125,24 +127,22 @@ class Surveyor:
             samples=(_sample(used),) if self.sampling else (),
         )
 
-    def of_matrix(self, X: Matrix, used: Used) -> dict[str, Tally] | None:
-        """The tallies of all the inputs from one quick pass, or None if any has gaps or faults."""
-        count, kept = used.chunk.count, used.rows
-        weights: Any = np.ones(count) if used.weights is None else used.weights
-        if kept is not None:
-            weights = np.bincount(kept, weights, len(X))
-        totals = MemoryRows(Block(X, weights)).reduce(_column_sums, scan_rows(X))
-        if not surely_usable(totals):
+    def of_matrix(self, X: Matrix, given: int, used: Used) -> Survey | None:
+        """The survey of rows whose inputs are all in X, or None if any has a gap or a fault."""
+        count = len(X)
+        weights = np.ones(count) if used.weights is None else used.weights
+        found = MemoryRows(Block(X, weights)).reduce(_sums_and_ends, scan_rows(X), _merge_columns)
+        if found is None:
             return None
-        weight = float(weights.sum())
-        first = slice(HEAD_ROWS) if kept is None else kept[:HEAD_ROWS]
-        none = np.empty(0)
-        return {
-            name: NumberTally(
-                count, weight, total, X[first, at] if name in self._suspects else none
-            )
-            for at, (name, total) in enumerate(zip(self.roles.inputs, totals.tolist(), strict=True))
+        survey, names = self._describe(given, used), self.roles.inputs
+        tallies: dict[str, Tally] = {
+            name: NumberTally(count, survey.weight, total, low, high)
+            for name, total, low, high in zip(names, *found.tolist(), strict=True)
         }
+        for at, name in enumerate(names) if self._suspects else ():
+            if name in self._suspects:
+                tallies[name] = NumberTally.of(X[:, at].astype(float), used.weights, HEAD_ROWS)
+        return replace(survey, tallies=tallies)
 
     @cached_property
     def _suspects(self) -> set[str]:
@@ -157,7 +157,7 @@ class Surveyor:
         if gaps is not None:
             values, weights = values[~gaps], None if weights is None else weights[~gaps]
         head = HEAD_ROWS if column.name in self._suspects else 0
-        return NumberTally.of(values, weights, head, dated=column.kind == "date")
+        return NumberTally.of(values, weights, head)
 
     def _merge(self, first: Survey, later: Survey) -> Survey:
         if first.fault:
@@ -194,9 +194,20 @@ class Surveyor:
         return labels
 
 
-def _column_sums(block: Block) -> Floats:
-    with np.errstate(all="ignore"):
-        return block.y @ block.X
+def _sums_and_ends(block: Block) -> Floats | None:
+    """(3, columns): their sums weighted by y, lows and highs. None if a value is unusable."""
+    found = np.zeros((3, block.X.shape[1]))
+    found[1], found[2] = column_ends(block.X)
+    if not np.maximum.reduce(np.abs(found), None) <= LARGEST:
+        return None
+    found[0] = block.y @ block.X
+    return found
+
+
+def _merge_columns(first: Floats | None, later: Floats | None) -> Floats | None:
+    if first is None or later is None:
+        return None
+    return np.array([first[0] + later[0], np.fmin(first[1], later[1]), np.fmax(first[2], later[2])])
 
 
 def _draw(sample: Sample) -> int:

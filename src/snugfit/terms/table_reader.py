@@ -1,12 +1,13 @@
 """Read a table's rows in use, with the target and weights that may lie beside it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from snugfit.rows import arrays
+from snugfit.rows.checksums import FirstPass
 from snugfit.rows.opening import stream_of, with_values
 from snugfit.rows.reading import find_name
 from snugfit.rows.source import Block
@@ -20,35 +21,48 @@ from snugfit.terms.sources import Source, level_key
 from snugfit.terms.target import Place, Target, code_target, onwards
 
 
-@dataclass(frozen=True)
-class TableReader:
-    """A table, and the `y` and `weights` that the user gave: values, or its columns' names."""
+class TableReader(Struct, frozen=True, dict=True):
+    """A table, and the `y` and `weights` that the user gave: values, or its columns' names.
+
+    regression : whether the target must be numbers.
+    first_pass : what later passes must find again, where Dask computes the rows afresh.
+    """
 
     table: Table
     roles: Roles
     y: Any
     weights: Any
     runner: Runner
+    regression: bool
+    first_pass: FirstPass | None = None
 
     @cached_property
     def judging(self) -> list[Column]:
         """The table's columns that decide which rows are in use."""
-        keys = [self.roles.target, self.roles.weights]
-        return self.table.columns([key for key in keys if key and not key.startswith("\0")])
+        return [
+            self.table.columns([key], quantities=self.regression or key != self.roles.target)[0]
+            for key in self.roles.judging
+            if not key.startswith("\0")
+        ]
 
     def stream(self, columns: Sequence[Column]) -> Stream:
         """These columns, and the target and weights."""
         by_name = {column.name: column for column in [*self.judging, *columns]}
-        # With no column of its own to read, a table could not tell how long its parts are.
-        wanted = list(by_name.values()) or self.table.columns(self.roles.inputs[:1])
-        stream = stream_of(self.table, wanted, self.runner)
+        stream = stream_of(self.table, list(by_name.values()), self.runner)
         if self.roles.target == GIVEN_TARGET:
             stream = with_values(stream, GIVEN_TARGET, self.y, "y")
         if self.roles.weights == GIVEN_WEIGHTS:
             stream = with_values(stream, GIVEN_WEIGHTS, self.weights, "weights")
-        return stream
+        return self.guarded(stream, list(by_name))
 
-    def kept(self, stream: Stream) -> Ints:
+    def guarded(self, stream: Stream, names: Sequence[str]) -> Stream:
+        """The stream, refusing a change in the target, the weights or these columns."""
+        if self.first_pass is None:
+            return stream
+        return self.first_pass.guard(stream, list(dict.fromkeys([*self.roles.judging, *names])))
+
+    @cached_property
+    def kept(self) -> Ints:
         """The position of each row in use."""
         roles = self.roles
 
@@ -56,7 +70,7 @@ class TableReader:
             rows = roles.in_use(chunk, changed_place).rows
             return np.ones(chunk.count, bool) if rows is None else _mask(rows, chunk.count)
 
-        return np.flatnonzero(np.concatenate(stream.gather(mask, "Numbering rows")))
+        return np.flatnonzero(np.concatenate(self.stream([]).gather(mask, "Numbering rows")))
 
     def column(self, name: str) -> Values:
         """One of the table's columns, in the rows in use."""
@@ -78,8 +92,7 @@ def changed_place(row: int) -> str:
     return "a row that has changed since it was first read"
 
 
-@dataclass(frozen=True)
-class BlockMaker:
+class BlockMaker(Struct, frozen=True):
     """Turns a table's chunks into blocks. It holds no rows, and so can be sent to a worker.
 
     spellings : for a text target in a table, each class by its `level_key`.

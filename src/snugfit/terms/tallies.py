@@ -1,11 +1,11 @@
 """What is counted of one column. Tallies of consecutive rows add up with `+`."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Floats
@@ -15,54 +15,47 @@ from snugfit.terms.sources import level_label
 MAX_DISTINCT = 20_000
 # Whether numbers are identifiers is judged on this many, from the first rows.
 HEAD_ROWS = 1000
+NO_HEAD = np.empty(0)
 
 
-@dataclass(frozen=True, slots=True)
-class NumberTally:
-    """Of the `present` rows: their weight, their weighted sum, and their first values.
-
-    constant : their one value, or NaN if they vary.
-    least : the smallest, which only dates need.
-    """
+class NumberTally(Struct, frozen=True):
+    """Of the `present` rows: their weight, their weighted sum, their range and first values."""
 
     present: int
     weight: float
     total: float
-    head: Floats
-    constant: float = np.nan
-    least: float = np.inf
+    low: float
+    high: float
+    head: Floats = NO_HEAD
 
     @classmethod
-    def of(cls, numbers: Floats, weights: Floats | None, head: int, dated: bool) -> "NumberTally":
+    def of(cls, numbers: Floats, weights: Floats | None, head: int = 0) -> "NumberTally":
         if not len(numbers):
-            return cls(0, 0.0, 0.0, np.empty(0))
-        first = numbers[0]
-        constant = first == numbers[-1] == numbers[len(numbers) // 2] and (numbers == first).all()
+            return cls(0, 0.0, 0.0, np.inf, -np.inf)
         return cls(
             len(numbers),
-            len(numbers) if weights is None else float(weights.sum()),
-            float(numbers.sum() if weights is None else weights @ numbers),
-            numbers[:head].copy(),
-            float(first) if constant else np.nan,
-            float(numbers.min()) if dated else np.inf,
+            len(numbers) if weights is None else float(np.add.reduce(weights)),
+            float(np.add.reduce(numbers) if weights is None else weights @ numbers),
+            float(np.minimum.reduce(numbers)),
+            float(np.maximum.reduce(numbers)),
+            numbers[:head].copy() if head else NO_HEAD,
         )
 
     def __add__(self, later: Any) -> "NumberTally":
-        if not (self.present and later.present):
-            return self if self.present else later
         return NumberTally(
             self.present + later.present,
             self.weight + later.weight,
             self.total + later.total,
-            np.concatenate([self.head, later.head])[:HEAD_ROWS],
-            self.constant if self.constant == later.constant else np.nan,
-            min(self.least, later.least),
+            min(self.low, later.low),
+            max(self.high, later.high),
+            np.concatenate([self.head, later.head])[:HEAD_ROWS] if len(later.head) else self.head,
         )
 
     @property
     def mean(self) -> float:
-        """Exact for a constant, whose gaps must not be filled with a different number."""
-        return self.total / self.weight if math.isnan(self.constant) else self.constant
+        """Rounding never takes it out of range, so a constant's gaps get that very number."""
+        mean = self.total / self.weight
+        return self.low if mean < self.low else self.high if mean > self.high else mean
 
 
 @dataclass(frozen=True)

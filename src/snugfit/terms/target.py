@@ -133,7 +133,7 @@ def _require_classes(name: str, counts: Counter[Any]) -> None:
 
 
 def too_many_classes(name: str, counts: Counter[Any]) -> SnugfitError:
-    if all(isinstance(label, Real) for label in counts):
+    if all(isinstance(label, Real) or str(label).isdecimal() for label in counts):
         guess = 'a continuous quantity. Use task="regression"'
     else:
         guess = "an identifier or free text. Choose another target, or group its values"

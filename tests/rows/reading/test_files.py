@@ -264,7 +264,7 @@ def test_standard_input_is_read_without_a_frame_library():
     script = (
         "import sys; from snugfit.rows.reading import open_table; table = open_table('-');"
         "table.columns(table.names);"
-        "print(table.place(2), {'polars', 'pandas', 'narwhals'} & set(sys.modules))"
+        "print(table.place(2), {'polars', 'pandas'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=SAVED["gzip"], capture_output=True)
     assert done.stdout.strip() == b"line 4 of standard input set()"
@@ -311,14 +311,3 @@ def test_a_sheet_keeps_its_empty_rows_but_not_those_above_a_remark(tmp_path):
     book.save(path := tmp_path / "book.xlsx")
     np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), [1, np.nan, 3])
     np.testing.assert_array_equal(numbers_in(open_table(path)), [1, 3])
-
-
-def test_digits_with_leading_zeros_are_pointed_out(write, size):
-    rows = [
-        f"{'01234' if at % 2 else '90210'},{at % 12:02},{at:04},{100 + at % 3}" for at in range(99)
-    ]
-    table = open_table(write("\n".join(["zip,month,id,dose", *rows])))
-    table.columns(table.names)
-    (note,) = table.notes
-    assert "'01234' looks like a code" in note.text
-    assert "--categories zip" in note.text

@@ -1,16 +1,20 @@
 """Each short cut gives what the careful route gives."""
 
+import csv
+import io
+
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from snugfit import Reading, SnugfitError
 from snugfit.rows.reading import open_table, parquet
 from snugfit.rows.reading.dates import read_date, read_dates
 from snugfit.rows.reading.layout import Grid
-from snugfit.rows.reading.numerals import read_number, read_numbers
+from snugfit.rows.reading.numerals import plain_numbers, read_number, read_numbers
+from snugfit.rows.reading.text import split_rows
 from snugfit.rows.table import Column
 
 COLUMNS = [
@@ -77,3 +81,27 @@ def test_parquet_slices_follow_the_row_groups(tmp_path, monkeypatch, group, leng
 def test_long_identifiers_are_copied_exactly(tmp_path):
     pl.DataFrame({"id": [2**62 + 1, None]}).write_parquet(tmp_path / "t")
     assert list(open_table(tmp_path / "t").written_rows(["id"])) == [(str(2**62 + 1),), ("",)]
+
+
+@given(st.from_regex(r"[-+]?[0-9]{1,25}(\.[0-9]{0,25})?([eE][-+]?[0-9]{1,3})?", fullmatch=True))
+@example("9007199254740993")
+@example("18446744073709553665")
+@example("2.2250738585072011e-308")
+@example("1.00000000000000011102230246251565404236316680908203126")
+def test_plain_numbers_are_rounded_as_python_rounds_them(text):
+    assert plain_numbers([text], ".") == float(text)
+
+
+@given(st.text("a1, \r\n\x0c", max_size=20))
+def test_lines_without_quotes_are_cut_as_csv_cuts_them(text):
+    rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True))
+    filled = [(line, row) for line, row in enumerate(rows, 1) if "".join(row).strip()]
+    lines = split_rows(text, ",", "a file")
+    assert list(zip(lines.numbers, lines.rows, strict=True)) == filled
+    assert len(lines.empty) == len(rows) - len(filled)
+
+
+@pytest.mark.parametrize("day", ["2024-02-29", "2023-02-29", "1066-10-14", "2024-13-01"])
+@pytest.mark.parametrize("clock", ["", " 18:05", "T23:59:59", " 24:00", " 23:59:60", " 25:00"])
+def test_iso_dates_read_together_are_as_read_alone(day, clock):
+    np.testing.assert_array_equal(read_dates([day + clock], None), [read_date(day + clock, None)])

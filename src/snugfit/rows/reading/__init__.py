@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.rows.reading.libraries import frame_class
 from snugfit.rows.reading.names import find_name
 from snugfit.rows.table import Table
 from snugfit.spec.arrays import is_sparse
@@ -17,7 +18,6 @@ from snugfit.spec.reading import Reading
 
 __all__ = ["DEFAULT_READING", "find_name", "is_table", "open_table"]
 
-_FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow"})
 DEFAULT_READING = Reading()
 
 
@@ -25,12 +25,13 @@ def is_table(source: object) -> bool:
     """Whether `source` has named columns or names files, as opposed to being a bare array."""
     if isinstance(source, np.ndarray):
         return False
+    if library := frame_class(source):
+        return library != "dask.Array"
     if isinstance(source, list | tuple):
         return bool(source) and isinstance(source[0], dict | os.PathLike)
     if isinstance(source, str | os.PathLike | Mapping):
         return not is_sparse(source)
-    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
-    return bool(libraries & _FRAME_LIBRARIES) or hasattr(type(source), "columns")
+    return hasattr(type(source), "columns")
 
 
 def open_table(source: Any, reading: Reading = DEFAULT_READING, empty_rows: bool = False) -> Table:

@@ -14,12 +14,14 @@ import numpy as np
 import polars as pl
 
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
-from snugfit.rows.reading.frames import cells_of_series, written_by_polars
+from snugfit.rows.reading.codes import find_code
 from snugfit.rows.reading.layout import TOTAL, Grid, Layout, Lines, with_empty_rows, without_footer
 from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
+from snugfit.rows.reading.series import cells_of_series, written_by_polars
 from snugfit.rows.reading.stored import GZIP, StoredFile
 from snugfit.rows.reading.tally import file_mark, tally
-from snugfit.rows.reading.text import decode, split_rows
+from snugfit.rows.reading.text import SEPARATORS, decode, split_rows
+from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
@@ -44,17 +46,26 @@ class Plain(NamedTuple):
 
 def plain_columns(head: Grid, reading: Reading) -> Plain:
     """Find the columns that Polars may try to parse as numbers."""
-    texts = {name: tally([head], name, ()).texts for name in head.positions}
-    shown = file_mark(texts.values())
+    pointed = {name: bare for name in head.positions if (bare := head.bare(name)) and bare.pointed}
+    texts = {name: tally([head], name, ()).texts for name in head.positions if name not in pointed}
+    shown = file_mark(texts.values(), "." if pointed else None)
     mark = shown or "."
     settled = mark == (reading.decimal or shown)
-    gaps = {}
+    gaps = {
+        name: _gap_marker(head, name) if np.isnan(bare.values).any() else ""
+        for name, bare in pointed.items()
+    }
     for name, found in texts.items():
-        bare = found and plain_numbers(found, mark) is not None
-        if bare and (settled or not weigh_marks(found).example):
-            levels = head.cells(name).values.levels  # type: ignore[union-attr]
-            gaps[name] = next((text for text in levels if text and text.lower() in VALUE_GAPS), "")
+        plain = found and plain_numbers(found, mark) is not None
+        sure = plain and (settled or not weigh_marks(found).example)
+        if sure and not find_code(Column(name, "number"), head, [head]):
+            gaps[name] = _gap_marker(head, name)
     return Plain(mark, gaps)
+
+
+def _gap_marker(head: Grid, name: str) -> str:
+    texts = head.first_texts(name, head.count)
+    return next((text for text in texts if text and text.lower() in VALUE_GAPS), "")
 
 
 @dataclass(frozen=True)
@@ -97,7 +108,7 @@ class TextFile:
     def held(self) -> list[Stretch]:
         """Every row. A file that is regular throughout is one block, which Polars maps itself."""
         direct = not self.recode and not self.file.magic.startswith(GZIP)
-        if direct and self.plain.mark == "." and self.separator in "\t;|,":
+        if direct and self.plain.mark == "." and self.separator in SEPARATORS:
             with self.file.unchanged():
                 frame = self._attempt(None, numbers=True)
             complete = frame is not None and not frame.to_series(-1).has_nulls()

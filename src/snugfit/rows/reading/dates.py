@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache
 from typing import NamedTuple
@@ -49,6 +50,10 @@ _CLOCK = re.compile(
 )
 _NUMERIC_DAY = re.compile(r"\d+([-/.])\d+\1\d+")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+# Every year and every minute has these.
+_TWO_DIGITS = re.compile(r"\d\d")
+# Lines of days or of moments with no zone, which NumPy reads as `read_date` does.
+_PLAIN_ISO = re.compile(r"(?:[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?\n)++", re.ASCII)
 
 
 class OrderEvidence(NamedTuple):
@@ -58,8 +63,18 @@ class OrderEvidence(NamedTuple):
     example: str | None = None
 
 
+def plain_dates(texts: Sequence[str]) -> Floats | None:
+    """The seconds, if all are written as a program writes them: 2024-01-31 or 2024-01-31 18:00."""
+    if _PLAIN_ISO.fullmatch("\n".join(texts) + "\n"):
+        with suppress(ValueError):
+            return np.array(texts, "datetime64[s]").astype(np.float64)
+    return None
+
+
 def read_dates(texts: Sequence[str], order: DateOrder | None) -> Floats:
     """As `read_date`. Days and times of day repeat far more than moments, so each is read once."""
+    if (plain := plain_dates(texts)) is not None:
+        return plain
 
     @cache
     def midnight(day: str) -> float:
@@ -117,6 +132,8 @@ def read_time(text: str) -> float:
 
 
 def is_moment(text: str) -> bool:
+    if not _TWO_DIGITS.search(text):
+        return False
     readings = read_date(text, "day-first"), read_date(text, "month-first"), read_time(text)
     return not all(map(math.isnan, readings))
 

@@ -1,5 +1,7 @@
 """Open a file of delimited text."""
 
+import sys
+
 from snugfit.rows.reading.cells import Source
 from snugfit.rows.reading.layout import Grid, find_layout, with_empty_rows, without_footer
 from snugfit.rows.reading.stored import StoredFile
@@ -7,10 +9,17 @@ from snugfit.rows.reading.text import decode, find_separator, split_rows
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import Reading, option
 
-# Python's csv module reads this much in less time than Polars takes to import.
+# Python reads this much in less time than Polars takes to import.
 SMALL_BYTES = 2**22
+# Once Polars is imported, it is the quicker from about this size on.
+TINY_BYTES = 2**18
 # A larger file is sniffed from this much, or from more if its lines are very long.
 HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
+
+
+def is_small(size: int) -> bool:
+    """Whether Python reads this many bytes of text sooner than Polars would."""
+    return size <= (min(TINY_BYTES, SMALL_BYTES) if "polars" in sys.modules else SMALL_BYTES)
 
 
 def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> Source:

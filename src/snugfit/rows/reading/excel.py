@@ -8,8 +8,9 @@ from snugfit.rows.reading.cells import Source, text_of
 from snugfit.rows.reading.layout import (
     Grid,
     Lines,
+    Row,
+    filled_lines,
     find_layout,
-    is_blank,
     with_empty_rows,
     without_footer,
 )
@@ -67,15 +68,8 @@ def _lines(book: Any, sheet: str, origin: str) -> Lines:
         list(map(_cell, *(series.to_list() for series in views)))
         for views in zip(*loads, strict=True)
     ]
-    empty: list[tuple[int, int]] = []
-    lines = Lines([], [], origin, "row", empty)
-    for number, row in enumerate(zip(*columns, strict=True), 1):
-        if not is_blank(row):
-            lines.rows.append(row)
-            lines.numbers.append(number)
-        else:
-            empty.append((number, len(row)))
-    return lines
+    rows: list[Row] = list(zip(*columns, strict=True))
+    return filled_lines(rows, range(1, len(rows) + 1), origin, "row")
 
 
 def _cell(text: str | None, number: float | None, truth: bool | None) -> str:

@@ -31,13 +31,14 @@ def open_files(
     patterns: Sequence[str | os.PathLike[str]], reading: Reading, empty_rows: bool
 ) -> Source:
     files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
-    small = sum(map(_text_size, files)) <= min(delimited.SMALL_BYTES, STREAM_BYTES)
+    size = sum(map(_text_size, files))
+    small = size <= STREAM_BYTES and delimited.is_small(size)
     opened = [_open(file, reading, small, empty_rows) for file in files]
     sources = [source for source, _ in opened]
     first = sources[0]
     for file, source in zip(files, sources, strict=True):
         _require_same_columns(first.names, source.names, files[0].label, file.label)
-    streamed = sum(size for _, size in opened) > STREAM_BYTES
+    streamed = sum(spared for _, spared in opened) > STREAM_BYTES
     pieces = [piece for source in sources for piece in source.pieces]
     if not streamed:
         pieces = [stretch for piece in pieces for stretch in _held(piece, first.names)]

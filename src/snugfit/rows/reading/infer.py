@@ -3,19 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
-from snugfit.rows.reading.cells import (
-    GAPS,
-    Source,
-    Stretch,
-    Typed,
-    as_labels,
-)
+from snugfit.rows.reading.cells import GAPS, CellKind, Source, Stretch, Typed, as_labels
+from snugfit.rows.reading.codes import find_code, find_postcode
 from snugfit.rows.reading.convert import misfit, read_present
-from snugfit.rows.reading.dates import weigh_orders
+from snugfit.rows.reading.dates import plain_dates, weigh_orders
 from snugfit.rows.reading.numerals import (
     Mark,
     is_currency,
@@ -36,13 +33,14 @@ STRAY_SHARE = 0.05
 # unless they are a few words among many different values, and so markers such as "unknown".
 FEW_WORDS, MANY_VALUES = 3, 20
 
-# Digits with leading zeros are sought in this many rows. Two of them are a month or an hour.
-PADDED_ROWS, PADDED_WIDTH = 200, 3
-
 _DIGIT = re.compile(r"\d")
 # A label in a numbered list, such as "1. Never Married".
 _NUMBERED = re.compile(r"\d{1,2}[.)] +\S")
 _CODE = re.compile(r"[A-Za-z]{0,3}\d+[A-Za-z+]{0,2}")
+_NUMBERS = {"number"}
+
+# What a column must be. A "quantity" is read as usual, except that its digits are never codes.
+Wanted = Literal["categories", "numbers", "quantity"]
 
 
 @dataclass
@@ -53,30 +51,35 @@ class Judge:
     reading: Reading
     notes: list[Note] = field(default_factory=list)
 
-    def infer(self, name: str, stretches: Sequence[Stretch], wanted: str | None) -> Column:
-        """How to read a column. The user may have `wanted` "categories" or "numbers"."""
-        column = self._by_content(name, stretches, wanted)
-        if column.kind == "number" and not wanted and stretches:
-            self._note_padding(name, self.source.head or stretches[0])
-        return column
-
-    def _note_padding(self, name: str, first: Stretch) -> None:
-        """Point out repeated digits of one width with leading zeros, as postcodes are."""
-        if first.kind(name) != "written":
-            return
-        texts: list[str] = []
-        for text in filter(None, first.first_texts(name, PADDED_ROWS)):
-            texts.append(text)
-            if not text.isdecimal() or not PADDED_WIDTH <= len(text) == len(texts[0]):
-                return
-        if len(set(texts)) < len(texts) and (example := min(texts)).startswith("0"):
-            found = f"Column {name!r} is read as numbers, but {example!r} looks like a code."
-            remedy = f"If it is one, use {option('categories', name)}."
-            self.notes.append(Note(f"{found} {remedy}", doubt=True))
-
-    def _by_content(self, name: str, stretches: Sequence[Stretch], wanted: str | None) -> Column:
+    def infer(self, name: str, stretches: Sequence[Stretch], wanted: Wanted | None) -> Column:
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {stretch.kind(name) for stretch in stretches}
+        head = self.source.head
+        if kinds == _NUMBERS and not head and wanted != "categories":
+            return column
+        if stretches and wanted not in ("numbers", "quantity"):
+            codes = self._as_codes(column, head or stretches[0], stretches, bool(wanted))
+            if codes:
+                return codes
+        return self._by_content(column, kinds, stretches, None if wanted == "quantity" else wanted)
+
+    def _as_codes(
+        self, column: Column, head: Stretch, stretches: Sequence[Stretch], asked: bool
+    ) -> Column | None:
+        """The column as text, if it holds digits whose leading zeros belong to them."""
+        example = find_code(column, head, stretches, asked)
+        if not example and self.source.streamed and not asked:
+            example = find_postcode(column, head)
+        if example and not asked:
+            found = f"Column {column.name!r} is read as text, since {example!r} looks like a code."
+            remedy = f"If it is a quantity, use {option('numbers', column.name)}."
+            self.notes.append(Note(f"{found} {remedy}"))
+        return replace(column, kind="text") if example else None
+
+    def _by_content(
+        self, column: Column, kinds: set[CellKind], stretches: Sequence[Stretch], wanted: str | None
+    ) -> Column:
+        name = column.name
         usual = kinds == {"written"} and not wanted and not column.markers
         if usual and (bare := self._as_bare_numbers(name, column, stretches)):
             return bare
@@ -151,6 +154,8 @@ class Judge:
         as_text = replace(column, kind="text")
         if not any(map(_DIGIT.search, found.texts)) or all(map(_NUMBERED.match, found.texts)):
             return as_text
+        if plain_dates(found.texts) is not None:
+            return replace(column, kind="date", date_order=self.reading.dates)
         doubts: list[Note] = []
         column, fits = self._numbers(column, found, doubts)
         if not fits.all():
@@ -198,7 +203,7 @@ class Judge:
             return
         text = found.texts[fits.argmin()]
         place = locate(stretches, column.name, text)
-        if (few or markers) and not (bad > 2 and _are_codes(found.texts)):
+        if (few or markers) and not (bad > 2 and _are_labels(found.texts)):
             raise misfit(column, text, place, bad - 1)
         note = (
             f"Column {column.name!r} is read as text: it has many {column.kind}s, but also "
@@ -285,7 +290,7 @@ class Judge:
         return [tally([first], name, ()).texts for name in written if first]
 
 
-def _are_codes(texts: Sequence[str]) -> bool:
+def _are_labels(texts: Sequence[str]) -> bool:
     """Whether these are labels such as 7, 7+ and 136A, rather than measurements."""
     labels = (text for text in texts if not text.isdecimal())
     return all(_CODE.fullmatch(text) and not is_number(text) for text in labels)

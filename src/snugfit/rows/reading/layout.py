@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -93,12 +94,27 @@ class Grid(Stretch):
         return self.lines.place(row)
 
     def _texts(self, name: str) -> list[str]:
-        at = self.positions[name]
-        return [row[at] for row in self.lines.rows]
+        return list(map(itemgetter(self.positions[name]), self.lines.rows))
 
 
-def is_blank(row: Row) -> bool:
-    return not (row and row[0].strip()) and not any(map(str.strip, row))
+def filled_lines(
+    rows: list[Row],
+    numbers: Sequence[int],
+    origin: str,
+    noun: str = "line",
+    kept: Row | None = None,
+) -> Lines:
+    """Set the rows that hold only spaces aside, unless they equal `kept`."""
+    blank = [
+        at
+        for at, row in enumerate(rows)
+        if not (row and row[0].strip()) and not any(map(str.strip, row)) and row != kept
+    ]
+    empty = [(numbers[at], len(rows[at])) for at in blank]
+    if blank:
+        filled = sorted(set(range(len(rows))).difference(blank))
+        rows, numbers = [rows[at] for at in filled], [numbers[at] for at in filled]
+    return Lines(rows, list(numbers), origin, noun, empty)
 
 
 def find_layout(lines: Lines, given: Sequence[str], empty_rows: bool = False) -> Layout:
@@ -171,17 +187,30 @@ def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:
     return lines.part(0, end), [Note(note)]
 
 
+class _Stripped(dict[int, list[str]]):
+    """Rows by index, each stripped on first use, since most files need only a few."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.written = rows
+
+    def __missing__(self, at: int) -> list[str]:
+        row = self[at] = list(map(str.strip, self.written[at]))
+        return row
+
+
 class _Head:
-    """The first rows of a grid, stripped, and what they show of the table's shape."""
+    """The first rows of a grid, and what they show of the table's shape."""
 
     def __init__(self, lines: Lines) -> None:
-        self.rows = rows = [list(map(str.strip, row)) for row in lines.rows]
-        self.numbers = lines.numbers
-        self.comments = {at for at, row in enumerate(rows) if "#" in row[0] and _is_comment(row)}
-        plain = [row for at, row in enumerate(rows) if at not in self.comments] or rows
-        later = plain[len(plain) // 2 :]
-        self.width = Counter(map(len, later)).most_common(1)[0][0]
-        later = [row for row in later if len(row) == self.width][-TYPE_ROWS:]
+        self.rows, self.numbers = _Stripped(lines.rows), lines.numbers
+        self.count = len(lines.rows)
+        hashed = (at for at, row in enumerate(lines.rows) if "#" in row[0])
+        self.comments = {at for at in hashed if _is_comment(self.rows[at])}
+        plain = [at for at in range(self.count) if at not in self.comments] or range(self.count)
+        widths = {at: len(lines.rows[at]) for at in plain[len(plain) // 2 :]}
+        self.width = Counter(widths.values()).most_common(1)[0][0]
+        regular = [at for at, width in widths.items() if width == self.width]
+        later = [self.rows[at] for at in regular[-TYPE_ROWS:]]
         self.filled = max(sum(map(bool, row)) for row in later)
         # For each column of numbers or dates, which it holds.
         self.types: dict[int, str] = {}
@@ -194,10 +223,10 @@ class _Head:
     def header_and_start(self, given: Sequence[str]) -> tuple[int | None, int]:
         """The index of the header, if there is one, and of the first row of data."""
         rows = self.rows
-        data = next((at for at in range(len(rows)) if self._is_data(at)), None)
+        data = next((at for at in range(self.count) if self._is_data(at)), None)
         # Rows below a full row of data cannot change the choice.
-        seen = rows[: data + 1] if data is not None and self._is_full(rows[data]) else rows
-        full = [at for at, row in enumerate(seen) if self._is_full(row)]
+        seen = data + 1 if data is not None and self._is_full(rows[data]) else self.count
+        full = [at for at in range(seen) if self._is_full(rows[at])]
         full = [at for at in full if at not in self.comments] or full or [0]
         if data is None:
             first = full[0]
@@ -259,19 +288,19 @@ class _Head:
 
     def _is_data(self, at: int) -> bool:
         row = self.rows[at]
-        fitting = self._values(row)
-        if at in self.comments or not fitting or fitting < len(self._words(row)):
+        fitting = 0 if at in self.comments else self._values(row)
+        if not fitting or (fitting < len(self.types) and fitting < len(self._words(row))):
             return False
         # "Exported, 2024" is a title, and "1, 2" is a row, even if it is short.
         return self._is_full(row) or "word" not in map(type_of, row)
 
     def _has_numbers_for_names(self, at: int) -> bool:
         """Whether a row of numbers names the columns: by years, or by a count from zero."""
-        if at + 1 == len(self.rows) or any(len(row) != self.width for row in self.rows[at:][:2]):
+        if at + 1 == self.count or not len(self.rows[at]) == len(self.rows[at + 1]) == self.width:
             return False
         if at and self._is_complete(self.rows[at - 1]) and len(self.rows[at - 1]) == self.width:
             return False
-        own, below = ([row[column] for column in self.types] for row in self.rows[at : at + 2])
+        own, below = ([self.rows[row][column] for column in self.types] for row in (at, at + 1))
         if all(map(_YEAR.fullmatch, own)):
             steps = {int(after) > int(before) for before, after in pairwise(own)}
             enough = len(own) > 1 or self.width > 1

@@ -1,5 +1,6 @@
 """Column names: tidy them, and find the one that a user means."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -32,6 +33,12 @@ def distinct_names(given: Iterable[object], where: str) -> list[str]:
             "Give each column a name of its own."
         )
     return names
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, so that "PassengerId" and "passenger_id" have the same."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return re.findall(r"[^\W\d_]+°?|№", spaced)
 
 
 def _folded(name: str) -> str:

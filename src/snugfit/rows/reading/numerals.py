@@ -3,9 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+import msgspec
 import numpy as np
 
 from snugfit.rows.reading.cells import VALUE_GAPS, Bare, Typed
@@ -35,6 +36,7 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
 # Longer than any number that a person or a program writes.
 _LONGEST = 400
+_FLOATS = list[float]
 
 
 class Numerals(NamedTuple):
@@ -106,7 +108,12 @@ def read_number(text: str, mark: Mark) -> tuple[float, str]:
 
 
 def is_number(text: str) -> bool:
-    return not (math.isnan(read_number(text, ".")[0]) and math.isnan(read_number(text, ",")[0]))
+    if not math.isnan(read_number(text, ".")[0]):
+        return True
+    # A text with no mark reads alike either way.
+    return ("," in text or "." in text or not text.isascii()) and not math.isnan(
+        read_number(text, ",")[0]
+    )
 
 
 def is_currency(unit: str) -> bool:
@@ -145,12 +152,19 @@ def bare_numbers(texts: Sequence[str]) -> Bare | None:
 
 def plain_numbers(texts: Sequence[str], mark: Mark) -> Floats | None:
     """The values, if all are written as a program writes them."""
-    joined = "".join(texts)
-    if "_" in joined or (mark == "," and "." in joined):
-        return None
     if mark == ",":
+        if "." in "".join(texts):
+            return None
         texts = [text.replace(",", ".") for text in texts]
+    values: Iterable[float]
     try:
-        return np.fromiter(map(float, texts), np.float64, len(texts))
+        # As exact as `float` and four times as fast, but only for the spellings that JSON has.
+        values = msgspec.convert(texts, _FLOATS, strict=False)
+    except msgspec.ValidationError:
+        if "_" in "".join(texts):
+            return None
+        values = map(float, texts)
+    try:
+        return np.fromiter(values, np.float64, len(texts))
     except ValueError:
         return None

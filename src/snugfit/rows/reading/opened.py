@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
+
+from msgspec import structs
 
 from snugfit.rows.reading.cells import Piece, Source, Stretch
 from snugfit.rows.reading.convert import convert
 from snugfit.rows.reading.dates import weigh_orders, year_last
-from snugfit.rows.reading.infer import Judge
+from snugfit.rows.reading.infer import Judge, Wanted
 from snugfit.rows.reading.names import find_name
 from snugfit.rows.reading.tally import tally
 from snugfit.rows.table import Chunk, Column, Part
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import Reading
 
@@ -72,18 +75,23 @@ class OpenTable:
         self._judge = Judge(source, reading)
         self._columns: dict[str, Column] = {}
 
+    @cached_property
+    def _wanted(self) -> dict[str, Wanted]:
+        """The columns that the user asked to have read as "categories" or "numbers"."""
+        ways: tuple[Wanted, ...] = ("numbers", "categories")
+        return {name: way for way in ways for name in self._find(getattr(self._reading, way))}
+
     @property
     def notes(self) -> Sequence[Note]:
         return list(dict.fromkeys([*self._source.notes, *self._judge.notes]))
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
+    def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
         names = self._find(names)
-        wanted = dict.fromkeys(self._find(self._reading.categories), "categories")
-        wanted |= dict.fromkeys(self._find(self._reading.numbers), "numbers")
-        new = [name for name in names if name not in self._columns]
-        for name, stretches in self._samples(new):
-            self._columns[name] = self._judge.infer(name, stretches, wanted.get(name))
-        return [self._columns[name] for name in names]
+        known, wanted = self._columns, self._wanted
+        usual: Wanted | None = "quantity" if quantities else None
+        for name, stretches in self._samples([name for name in names if name not in known]):
+            known[name] = self._judge.infer(name, stretches, wanted.get(name, usual))
+        return [known[name] for name in names]
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         found: dict[str, Column] = {}
@@ -96,7 +104,7 @@ class OpenTable:
         if extra := self._reading.missing:
             for name, column in found.items():
                 markers = tuple(dict.fromkeys([*column.markers, *extra]))
-                found[name] = replace(column, markers=markers)
+                found[name] = structs.replace(column, markers=markers)
         foreign = [
             name
             for name, column in found.items()
@@ -114,7 +122,7 @@ class OpenTable:
         if self.streamed or len(self._source.pieces) > 1 or self._reading.missing:
             return None
         names = self._find(names)
-        if not names or set(self._find(self._reading.categories)).intersection(names):
+        if not names or "categories" in map(self._wanted.get, names):
             return None
         return next(self._stretches(names)).matrix(names)
 
@@ -140,14 +148,15 @@ class OpenTable:
         for piece in self._source.pieces:
             yield from piece.stretches(names)
 
-    def _samples(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[Stretch]]]:
+    def _samples(self, names: Sequence[str]) -> Iterable[tuple[str, Sequence[Stretch]]]:
         """For each column, the stretches to judge it by: all, or the first of a stream."""
         if not names:
-            return
-        if not self.streamed:
-            stretches = list(self._stretches(names))
-            yield from ((name, stretches) for name in names)
-            return
+            return ()
+        if self.streamed:
+            return self._first_stretches(names)
+        return zip(names, repeat(list(self._stretches(names))))
+
+    def _first_stretches(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[Stretch]]]:
         waiting: dict[str, list[Stretch]] = {name: [] for name in names}
         for stretch in self._stretches(names):
             for name in list(waiting) if stretch.count else ():

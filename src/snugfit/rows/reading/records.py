@@ -66,7 +66,7 @@ def cells_of_column(column: Any, name: str) -> Cells:
         seconds = column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column
         return Cells("number", seconds.astype(np.float64, copy=False))
     if hasattr(column, "to_numpy"):
-        from snugfit.rows.reading.frames import cells_of_series
+        from snugfit.rows.reading.series import cells_of_series
 
         return cells_of_series(column, name)
     if len(column) and set(map(type, column)) <= _PLAIN:

@@ -46,9 +46,9 @@ def tally(
     return Tally(list(total)[::step], np.array(list(total.values())[::step], dtype=np.intp))
 
 
-def file_mark(columns: Iterable[Sequence[str]]) -> Mark | None:
-    """The decimal mark of the columns of numbers that leave no doubt, if they agree."""
-    shown = set()
+def file_mark(columns: Iterable[Sequence[str]], known: Mark | None = None) -> Mark | None:
+    """The decimal mark of the columns of numbers that leave no doubt, if they and `known` agree."""
+    shown = {known} - {None}
     for texts in columns:
         mark = weigh_marks(texts).mark
         if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:

@@ -5,20 +5,20 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import suppress
 from typing import Any
 
 from charset_normalizer import from_bytes
 
-from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, is_blank, type_of
+from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, filled_lines, type_of
 from snugfit.rows.reading.numerals import is_number
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import option
 
 # In order of preference: a table has too few words to tell by its language which is right.
 ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
-# In order of preference. A space stands for any run of spaces and tabs.
-SEPARATORS = "\t;|, "
+# In order of preference. After these comes " ", which stands for any run of spaces and tabs.
+SEPARATORS = "\t;|,"
 # Random bytes are one tenth control characters, and text has next to none.
 BINARY_SHARE = 0.04
 
@@ -47,48 +47,58 @@ def decode(data: bytes, encoding: str | None, origin: str) -> tuple[str, str]:
 
 def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> Lines:
     """The rows that are not empty, each with the line on which it starts."""
-    empty: list[tuple[int, int]] = []
-    lines = Lines([], [], origin, empty=empty)
+    # A lone pair of quotes is how a table of one column writes a missing value.
+    kept = [""] if separator == "\0" else None
+    rows: list[Row]
+    if separator != " " and '"' not in text and not (" " in text and f"{separator} " in text):
+        # With no quote or padding to heed, this takes a third of the time of `csv`.
+        rows = [line.lstrip(" ").split(separator) if line else [] for line in _lines(text)]
+        return filled_lines(rows, range(first_line, first_line + len(rows)), origin, kept=kept)
+    rows, starts = [], [first_line]
     reader = _reader(io.StringIO(text, newline=""), separator, strict=True)
-    line = first_line
     try:
         for row in reader:
-            # A lone pair of quotes is how a table of one column writes a missing value.
-            if not is_blank(row) or (row == [""] and separator == "\0"):
-                lines.rows.append(row)
-                lines.numbers.append(line)
-            else:
-                empty.append((line, len(row)))
-            line = first_line + reader.line_num
+            rows.append(row)
+            starts.append(first_line + reader.line_num)
     except csv.Error as error:
         raise SnugfitError(
-            f"A quote on line {line} of {origin} is not closed where its cell ends ({error}). "
-            'The file may be truncated. A quote inside a quoted cell is written twice, as "".'
+            f"A quote on line {starts[-1]} of {origin} is not closed where its cell ends "
+            f"({error}). The file may be truncated. A quote inside a quoted cell is written "
+            'twice, as "".'
         ) from None
-    return lines
+    return filled_lines(rows, starts[:-1], origin, kept=kept)
 
 
 def find_separator(text: str) -> str:
     """The separator that cuts the most rows alike, or NUL for a table of one column."""
     if declared := _DECLARED.match(text):
         return declared[1]
-    head = list(filter(str.strip, islice(io.StringIO(text, newline=""), HEAD_ROWS)))
-    head = [line for line in head if not line.startswith(("# ", "##"))] or head
+    head = list(filter(str.strip, _lines(text, HEAD_ROWS)))
+    if "#" in text:
+        head = [line for line in head if not line.startswith(("# ", "##"))] or head
     if _is_one_column(head):
         return "\0"
     joined = "".join(head)
-    present = joined + " " * ("\t" in joined)
-    cuts = {mark: _cut(head, mark) if mark in present else [] for mark in SEPARATORS}
-    shares = {separator: _regular_share(rows) for separator, rows in cuts.items()}
+    quoted = '"' in joined
+    shares = {mark: _regular_share(head, mark, quoted) for mark in SEPARATORS if mark in joined}
+    best = max(shares.values(), default=0)
     # Spaces occur in any prose, so they must cut nearly every row alike, and set numbers apart.
-    shares[" "] *= shares[" "] >= 0.75 and _numeric_share(cuts[" "]) > 0
-    best = max(shares.values())
+    spaced, least = sum(" " in line or "\t" in line for line in head), max(best, 0.75)
+    share = _regular_share(head, " ", quoted) if spaced >= least * len(head) else 0
+    if share >= least and _numeric_share(head, " "):
+        shares[" "] = best = share
     if best < 1 / 3:
         return "\0"
-    tied = [separator for separator in SEPARATORS if shares[separator] == best]
-    if len(tied) == 1:
-        return tied[0]
-    return max(tied, key=lambda separator: _numeric_share(cuts[separator]))
+    tied = [mark for mark, share in shares.items() if share == best]
+    return tied[0] if len(tied) == 1 else max(tied, key=lambda mark: _numeric_share(head, mark))
+
+
+def _lines(text: str, most: int = -1) -> list[str]:
+    """Without their ends. Unlike `splitlines`, this parts them only where `csv` does."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n", most)
+    return lines[:-1] if len(lines) > most >= 0 or not lines[-1] else lines
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
@@ -98,33 +108,28 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _cut(head: list[str], separator: str) -> list[Row]:
-    if separator != " " and '"' not in "".join(head):
-        return [line.split(separator) for line in head]
-
-    def rows() -> Iterator[Row]:
-        try:
-            yield from _reader(head, separator, strict=False)
-        except csv.Error:
-            # A quote that never closes under this separator: judge by the rows before it.
-            return
-
-    return list(rows())
+def _cut(head: list[str], separator: str) -> Iterator[Row]:
+    # A quote may never close under this separator. The rows before it then speak for the rest.
+    with suppress(csv.Error):
+        yield from _reader(head, separator, strict=False)
 
 
 def _is_one_column(head: list[str]) -> bool:
     """Whether a bare name stands above values, whose commas and spaces then separate nothing."""
-    if len(head) < 2 or any(mark in head[0] for mark in "\t;|,"):
+    if len(head) < 2 or any(mark in head[0] for mark in SEPARATORS):
         return False
     spaced_alike = {len(line.split()) for line in head} == {len(head[0].split())} != {1}
     return not spaced_alike and all(type_of(line.strip()) != "word" for line in head[1:])
 
 
-def _regular_share(rows: list[Row]) -> float:
-    widths = Counter(map(len, rows))
-    return max((n for width, n in widths.items() if width > 1), default=0) / max(len(rows), 1)
+def _regular_share(head: list[str], separator: str, quoted: bool) -> float:
+    if quoted or separator == " ":
+        widths = Counter(map(len, _cut(head, separator)))
+    else:
+        widths = Counter([line.count(separator) + 1 for line in head])
+    return max((n for width, n in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
 
-def _numeric_share(rows: list[Row]) -> float:
-    cells = [cell.strip() for row in rows[-3:] for cell in row]
+def _numeric_share(head: list[str], separator: str) -> float:
+    cells = [cell.strip() for row in list(_cut(head, separator))[-3:] for cell in row]
     return sum(map(is_number, cells)) / len(cells)
