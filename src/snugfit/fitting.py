@@ -89,6 +89,7 @@ class _Detached:
             "model",
             "calibrated",
             "notes",
+            "dof",
             "curve",
             "verdict",
             "overview",
@@ -119,7 +120,6 @@ class Fit:
     """The result of `fit`. What needs more work than the fit itself is computed on first use.
 
     degree, lam : what was chosen. With no penalty, or a subset, `lam` is 0.
-    dof : the effective degrees of freedom, the intercept included.
     train_error : the mean squared error, or the mean log loss.
     rows : how many were used.
     target_mean : the mean of a numeric target, and None for classes.
@@ -131,7 +131,6 @@ class Fit:
         outcome, data = study.outcome, study.data
         self.degree: int = outcome.degree
         self.lam: float = outcome.choice.lam
-        self.dof: float = outcome.dof
         self.train_error: float = outcome.train_error
         self.rows: int = data.rows.count
         self.target_mean: float | None = data.target.mean if data.target.classes is None else None
@@ -162,6 +161,11 @@ class Fit:
     def size(self) -> int:
         """How many terms are not zero."""
         return self._study.model.size
+
+    @property
+    def dof(self) -> float:
+        """The effective degrees of freedom, the intercept included."""
+        return self._study.dof
 
     @property
     def classes(self) -> NDArray[Any] | None:
@@ -309,7 +313,7 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries no training rows, so what is most often wanted is worked out now."""
-        cheap = ["cv_error", "curve", "model"]
+        cheap = ["cv_error", "curve", "model", "dof"]
         for name in [*cheap, "verdict"] if self.rows <= SAMPLE_ROWS else cheap:
             with suppress(SnugfitError):
                 getattr(self, name)

@@ -54,3 +54,12 @@ def test_a_holdouts_error_is_that_of_the_predictions():
     fit = sf.fit(X[:200], y[:200], cv=sf.Holdout(*held))
     assert fit.cv_error == pytest.approx(np.mean((fit.predict(held[0]) - held[1]) ** 2))
     assert fit.train_error == pytest.approx(np.mean((fit.predict(X[:200]) - y[:200]) ** 2))
+
+
+@pytest.mark.parametrize(("effect", "curved"), [(0, False), (0.1, True)])
+def test_a_sample_passes_on_a_one_per_cent_gain_and_drops_luck(effect, curved):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 10))
+    y = X[:, :3].sum(axis=1) + effect * X[:, 0] * X[:, 1] + rng.normal(size=len(X))
+    fit = sf.fit(X, y)
+    assert (fit.degree > 1) == (fit.curve["degree"].max() > 1) == curved

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
+
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance
 from snugfit.diagnosis.calibration import calibrate
@@ -96,6 +98,13 @@ class Study:
     @_from_rows
     def sample(self) -> Block:
         return self.data.rows.pick(sample_numbers(self.data.rows.count, SAMPLE_ROWS))
+
+    @cached_property
+    def dof(self) -> float:
+        if np.isnan(self.outcome.choice.path.candidates.dof).any():
+            self.data.check_unchanged()
+        with own_threads():
+            return self.outcome.dof
 
     @cached_property
     def curve(self) -> ResultTable:

@@ -17,6 +17,9 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# BLAS's threads spin for a while after their work, and slow ours. That pays only on large matrices.
+MIN_LENT_WIDTH = 600
+
 # Set inside a pool's task, to the event that asks the task to stop.
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
@@ -37,13 +40,13 @@ class _BlasHold:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.holders = 0
+        self.holders: list[int] = []
         self.saved: dict[str, tuple[Any, int]] = {}
 
     def take(self) -> int:
         """Hold BLAS to one thread, and return how many threads the caller had allowed it."""
         with self.lock:
-            self.holders += 1
+            self.holders.append(threading.get_ident())
             for library in _blas_libraries("scipy.linalg" in sys.modules):
                 if library.filepath not in self.saved:
                     self.saved[library.filepath] = library, library.num_threads
@@ -51,9 +54,16 @@ class _BlasHold:
             counts = [count for _, count in self.saved.values()]
             return min(counts) if counts else os.cpu_count() or 1
 
-    def release(self) -> None:
+    def lend(self, lent: bool) -> None:
+        """Give BLAS its threads, unless other threads are at work, or take them back."""
         with self.lock:
-            self.holders -= 1
+            alone = set(self.holders) == {threading.get_ident()}
+            for library, count in self.saved.values():
+                library.set_num_threads(count if lent and alone else 1)
+
+    def release(self, holder: int) -> None:
+        with self.lock:
+            self.holders.remove(holder)
             while not self.holders and self.saved:
                 library, count = self.saved.popitem()[1]
                 library.set_num_threads(count)
@@ -69,11 +79,11 @@ def held_blas() -> Iterator[int]:
     That number is BLAS's own limit, so it follows the machine, threadpoolctl and joblib.
     Inside a pool's task it is 1.
     """
-    allowed = _hold.take()
+    allowed, holder = _hold.take(), threading.get_ident()
     try:
         yield 1 if _stop.get() else allowed
     finally:
-        _hold.release()
+        _hold.release(holder)
 
 
 @contextmanager
@@ -83,6 +93,19 @@ def own_threads() -> Iterator[None]:
         # NumPy copies rows shorter than its buffer when it broadcasts, at three times the cost.
         np.setbufsize(512)
         yield
+
+
+@contextmanager
+def lent_blas(width: int) -> Iterator[None]:
+    """Let BLAS use its own threads on a matrix this wide, whose work ours cannot share."""
+    if width < MIN_LENT_WIDTH or _stop.get():
+        yield
+        return
+    _hold.lend(True)
+    try:
+        yield
+    finally:
+        _hold.lend(False)
 
 
 @cache

@@ -11,7 +11,7 @@ from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
 from snugfit.solvers.curvature import assemble, pair_weights, weighted_grams
 from snugfit.solvers.losses import Loss
 from snugfit.solvers.newton import Evaluation
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Floats, Ints, product
 
 # With more unknowns than this, a Hessian costs more than the steps that it saves.
 MAX_HESSIAN = 2_000
@@ -24,17 +24,20 @@ class Likelihood:
     """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives.
 
     curvature_type : float32 halves a Hessian's cost, and serves a well-conditioned one.
+    diagonal : whether to do without Hessians, even of a size that could be had.
     """
 
     rows: Rows
     loss: Loss
     folds: Folds = NO_FOLDS
     curvature_type: type = np.float64
+    diagonal: bool = False
 
     @property
     def has_hessian(self) -> bool:
         outputs = self.loss.outputs
-        return self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
+        fits = self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
+        return fits and not self.diagonal
 
     def evaluate(self, coef: Floats, splits: Ints, curved: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
@@ -65,12 +68,12 @@ class Likelihood:
                 if weights is not None:
                     bends *= weights[curved] if folds else weights
                 bends, columns = bends.reshape(-1, len(X)), X.astype(rounded, copy=False)
-                curvature = weighted_grams(columns, bends) if full else bends @ X**2
+                curvature = weighted_grams(columns, bends) if full else product(bends, X**2)
             mean -= loss.targets(block.y)
             if weights is not None:
                 mean *= weights
             total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
-            return total, mean.reshape(-1, len(X)) @ X, curvature
+            return total, product(mean.reshape(-1, len(X)), X), curvature
 
         size = block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
         total, gradient, curvature = self.rows.reduce(of_block, size)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, sample_numbers
+from snugfit.search.lam_range import eigenvalue_range
 from snugfit.search.likelihood import Likelihood
 from snugfit.search.splits import WHOLE, Folds
 from snugfit.solvers import newton
@@ -41,6 +42,14 @@ class Fits(NamedTuple):
     converged: Bools
     inverse: Floats
 
+    def only(self, at: int) -> "Fits":
+        return Fits._make(field[at : at + 1] for field in self)
+
+    @classmethod
+    def of(cls, lams: Floats, found: Solution) -> "Fits":
+        """From groups of one member."""
+        return cls(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
+
 
 @dataclass(frozen=True, eq=False)
 class LogisticSolver:
@@ -49,6 +58,7 @@ class LogisticSolver:
     likelihood: Likelihood
     roughness: Floats
     weight: float
+    max_steps: int = newton.MAX_STEPS
 
     @property
     def outputs(self) -> int:
@@ -62,7 +72,7 @@ class LogisticSolver:
     def batch(self) -> int:
         """How many penalties to fit together. Where Hessians are dear, warm starts save more."""
         cheap = self.likelihood.rows.count * self.unknowns**2 < 2e7
-        return max(MAX_BATCH_CELLS // self.unknowns**2, 1) if cheap or self._on_sample else 1
+        return max(MAX_BATCH_CELLS // self.unknowns**2, 1) if cheap or self.on_sample else 1
 
     def ridge(self, lams: Floats) -> Floats:
         """(..., unknowns), from lams of any shape."""
@@ -91,10 +101,10 @@ class LogisticSolver:
 
     def _goal(self, tolerance: float) -> Goal:
         # Separated classes have no optimum, and their objective falls to 0.
-        return Goal(tolerance, 0.1 * TOLERANCE * self.weight)
+        return Goal(tolerance, 0.1 * TOLERANCE * self.weight, self.max_steps)
 
     @cached_property
-    def _on_sample(self) -> "LogisticSolver | None":
+    def on_sample(self) -> "LogisticSolver | None":
         rows = self.likelihood.rows
         size = max(SAMPLE_PER_COLUMN * rows.width, min(rows.count // 16, SAMPLE_ROWS))
         if rows.count < max(4 * size, 4_000):
@@ -110,7 +120,7 @@ class LogisticSolver:
         ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
         if before is not None:
             start += before.coef[-1]
-        if sample := self._on_sample:
+        if sample := self.on_sample:
             # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
             prior = ridge + 0.25 / sample.likelihood.rows.count
             rough = newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
@@ -125,7 +135,23 @@ class LogisticSolver:
             self._goal(DEAR_TOLERANCE if dear else TOLERANCE),
             inverse,
         )
-        return Fits(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
+        return Fits.of(lams, found)
+
+    def lam_for(self, budget: float) -> float:
+        """The penalty at which the fit just meets this budget, or 0 if it does unaided."""
+        from scipy.optimize import brentq
+
+        def excess(log_lam: float) -> float:
+            coef = self.fit(np.exp([log_lam])).coef
+            size = float((self.by_class(coef) ** 2 @ self.roughness).sum())
+            return float(np.log(max(size, 1e-300) / budget))
+
+        extremes = eigenvalue_range(self.roughness)
+        if extremes is None or excess(low := np.log(1e-14 * extremes[0])) <= 0:
+            return 0.0
+        # The loss at zero bounds lam·budget/2 from above.
+        high = np.log(4 * self.weight * np.log(self.outputs + 1) / budget)
+        return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
 
     def with_exact_inverse(self, fits: Fits) -> tuple[Fits, Floats]:
         """Take the Hessian at each solution. Also returns the Newton step that is left."""
@@ -176,7 +202,9 @@ class LogisticSolver:
         loss, converged = alone.loss.reshape(splits.shape), alone.converged.reshape(splits.shape)
         return Solution(alone.coef.reshape(start.shape), loss, converged, fits.inverse)
 
-    def settle(self, lams: Floats, start: Floats, inverse: Floats, tolerance: float) -> Solution:
+    def settle(
+        self, lams: Floats, start: Floats, inverse: Floats | None, tolerance: float
+    ) -> Solution:
         """Finish good guesses (groups, members, unknowns) on their groups' inverse Hessians."""
         evaluate = self._evaluator(np.full(lams.shape, WHOLE))
         return newton.minimise(evaluate, start, self.ridge(lams), self._goal(tolerance), inverse)
@@ -184,5 +212,4 @@ class LogisticSolver:
     def finish(self, guess: Fits) -> Fits:
         """Solve fully from nearby coefficients and inverse Hessians."""
         found = self.settle(guess.lam[:, None], guess.coef[:, None], guess.inverse, TOLERANCE)
-        coef, loss, converged = found.coef[:, 0], found.loss[:, 0], found.converged[:, 0]
-        return Fits(guess.lam, coef, loss, converged, found.inverse)
+        return Fits.of(guess.lam, found)

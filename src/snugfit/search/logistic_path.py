@@ -1,7 +1,7 @@
 """Ridge and unpenalised logistic regression, at every penalty."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from snugfit.search.dependence import dependence_notes, spare_terms
 from snugfit.search.lam_range import eigenvalue_range, least_lam_of
 from snugfit.search.likelihood import Likelihood
 from snugfit.search.logistic_fits import TOLERANCE, Fits, LogisticSolver
+from snugfit.search.logistic_outline import Outline, hermite, suits_outline
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.rules import criterion
 from snugfit.search.scoring import HeldOut, Scores, score_rows, unscored
@@ -36,50 +37,57 @@ CHECK_FROM = 0.08
 MAX_APPROXIMATION_ERROR = 0.01
 
 
-def _hermite(x: Floats, y: Floats, slopes: Floats, at: Floats) -> Floats:
-    """Cubic interpolation of rows y, with these slopes, over ascending x."""
-    left = np.clip(np.searchsorted(x, at) - 1, 0, len(x) - 2)
-    width = (x[left + 1] - x[left])[:, None]
-    t = (at - x[left])[:, None] / width
-    rise, first, second = y[left + 1] - y[left], slopes[left] * width, slopes[left + 1] * width
-    return y[left] + t * rise + t * (1 - t) * ((1 - t) * (first - rise) - t * (second - rise))
-
-
 @dataclass(frozen=True)
 class _Solved:
-    """One penalty's results. `fit` is kept only where it has a Hessian that may be used again."""
+    """One penalty's results. `fit` is kept only where it has a Hessian that may be used again.
+
+    is_rough : whether the row is estimated or interpolated.
+    """
 
     coef: Floats
     converged: Any
     row: Sequence[Any]  # dof, train_error, cv_error, cv_se
     fit: Fits | None = None
+    is_rough: bool = False
 
 
 class LogisticPath(Path):
     def __init__(self, problem: Problem, design: Design) -> None:
         super().__init__(problem, design)
-        penalty = problem.penalty
+        penalty, validation = problem.penalty, problem.validation
         assert isinstance(penalty, Ridge)
         self.basis = canonical(problem, design, least_lam_of(penalty))
-        # With many rows for each coefficient, Hessians only steer the steps and size a small
-        # correction. Scores in the canonical basis are safe in float32 unless weights are extreme.
-        tall = problem.rows.count > max(100 * len(self.basis.roughness), 5_000)
-        penalised = least_lam_of(penalty) != 0 and np.count_nonzero(self.basis.roughness == 0) < 2
-        single = tall and penalised and 1e-9 < problem.weight / problem.rows.count < 1e9
-        likelihood = Likelihood(
-            self.basis.rows, problem.loss, curvature_type=np.float32 if single else np.float64
+        roughness = self.basis.roughness
+        solver = LogisticSolver(
+            Likelihood(self.basis.rows, problem.loss), roughness, problem.weight
         )
-        self.solver = LogisticSolver(likelihood, self.basis.roughness, problem.weight)
-        self.approximate = problem.validation.kind == "loo" and problem.validation.shortcut
-        if self.approximate and not likelihood.has_hessian:
+        self.approximate = validation.kind == "loo" and validation.shortcut
+        if self.approximate and not solver.likelihood.has_hessian:
             raise ShortcutUnreliable("the model has too many coefficients for its shortcut")
+        # Hessians in float32 serve where they are well-conditioned, as they are with many rows for
+        # each coefficient or where an outline succeeds, unless weights are extreme.
+        penalised = least_lam_of(penalty) != 0 and np.count_nonzero(roughness == 0) < 2
+        mild = penalised and 1e-9 < problem.weight / problem.rows.count < 1e9
+        single = replace(solver, likelihood=replace(solver.likelihood, curvature_type=np.float32))
+        tall = problem.rows.count > max(100 * len(roughness), 5_000)
+        self.solver = self.careful = single if mild and tall else solver
+        many = penalty.lam is None or len(values_of(penalty.lam)) > SHORT_LIST
+        self.outline: Outline | None = None
+        if mild and many and suits_outline(problem, solver):
+            self.solver, self.outline = single, Outline(single)
         self.solved: dict[float, _Solved] = {}
+        self.estimated: dict[float, Sequence[float]] = {}
         self.latest: Fits | None = None
         if penalty.budget is not None:
-            lams = np.array([self._lam_for(budget) for budget in values_of(penalty.budget)])
+            lams = np.array([self.solver.lam_for(each) for each in values_of(penalty.budget)])
         else:
             lams = self._find_range() if penalty.lam is None else values_of(penalty.lam)
         self._solve_list(lams)
+        # The winner's score is never an estimated or an interpolated one.
+        while self.solved[best := float(lams[self._best(lams)])].is_rough:
+            self._anchor(best)
+            self._correct_estimates()
+        self.outline = None
         self.candidates = self._table(lams)
 
     def _table(self, lams: Floats) -> Candidates:
@@ -89,18 +97,51 @@ class LogisticPath(Path):
     def _best(self, lams: Floats) -> int:
         return int(criterion(self.problem, self._table(lams)).argmin())
 
+    def _estimate(self, outline: Outline, lams: Floats) -> Floats:
+        """Outline these descending penalties. Returns those that have proved too hard for it."""
+        while len(lams):
+            progress.report("Fitting penalties", len(self.solved), len(self.solved) + len(lams))
+            fits = outline.fit(lams[: outline.batch(lams)])
+            done = int(np.cumprod(fits.converged).sum())
+            for lam, coef, row in zip(
+                lams[:done].tolist(), fits.coef, outline.estimate(fits), strict=False
+            ):
+                self.solved[lam], self.estimated[lam] = _Solved(coef, True, row, is_rough=True), row
+            lams = lams[done:]
+            if done < len(fits.lam):
+                self.solver, self.outline = self.careful, None
+                self.latest = self._validate(fits.only(done))
+                return lams[1:]
+        return lams
+
+    def _correct_estimates(self) -> None:
+        """Scale the estimated gaps from training to validation error by those since validated."""
+        ratios = {max(self.solved) * STEP: 1.0}
+        for lam, (_, train, error, _) in self.estimated.items():
+            if not self.solved[lam].is_rough:
+                ratios[lam] = max(self.solved[lam].row[2] - train, 1e-12) / max(
+                    error - train, 1e-12
+                )
+        known, values = np.transpose(sorted(ratios.items()))
+        for lam, (dof, train, error, se) in self.estimated.items():
+            if self.solved[lam].is_rough:
+                gap = (error - train) * np.interp(np.log(lam), np.log(known), values)
+                self.solved[lam] = replace(self.solved[lam], row=(dof, train, train + gap, se))
+
     def _solve(self, lams: Floats) -> None:
-        """Fit and validate these descending penalties, each with its own Hessian."""
+        """Fit and validate these descending penalties: in outline, or each with its own Hessian."""
+        lams = self._estimate(self.outline, lams) if self.outline else lams
         solver, validated = self.solver, self.problem.validation.kind != "none"
         for start in range(0, len(lams), solver.batch):
             progress.report("Fitting penalties", start, len(lams))
             fits = solver.fit(lams[start : start + solver.batch], self.latest)
             fits = self.latest = solver.with_exact_inverse(fits)[0] if validated else fits
-            columns = solver.dof(fits), np.maximum(fits.loss, 0) / solver.weight, *self._score(fits)
+            dof = solver.dof(fits) if validated else np.full(len(fits.lam), np.nan)
+            columns = dof, np.maximum(fits.loss, 0) / solver.weight, *self._score(fits)
             rows = np.array(columns).T.tolist()
             for at, lam in enumerate(fits.lam.tolist()):
                 affordable = len(self.solved) * fits.inverse[at].size < 2**26
-                fit = Fits._make(field[at : at + 1] for field in fits) if affordable else None
+                fit = fits.only(at) if affordable else None
                 self.solved[lam] = _Solved(fits.coef[at], fits.converged[at], tuple(rows[at]), fit)
 
     def _score(self, fits: Fits) -> Scores:
@@ -126,10 +167,11 @@ class LogisticPath(Path):
         floor = max(1e-4 * smallest / count, self.basis.least_lam / count)
         lams = 25 * largest / STEP ** np.arange(np.log(25 * largest / floor) / np.log(STEP))
         # Most minima lie above the penalty that is one row's worth of the strongest direction.
-        done = min(int(np.count_nonzero(lams > 0.1 * largest / count)), self.solver.batch)
+        batch = self.outline.batch(lams) if self.outline else self.solver.batch
+        done = min(int(np.count_nonzero(lams > 0.1 * largest / count)), batch)
         self._solve(lams[:done])
         while done < len(lams) and not self._has_turned(lams[:done]):
-            more = lams[done : done + min(4, self.solver.batch)]
+            more = lams[done : done + (2 if self.outline else min(4, self.solver.batch))]
             self._solve(more)
             done += len(more)
         return lams[:done]
@@ -156,46 +198,30 @@ class LogisticPath(Path):
         variance = min(solved.row[1] / 2, 0.25) * problem.weight / problem.counted_rows
         return bool((slopes**2).max() > (2 * np.log(len(slopes)) + 12) * variance)
 
-    def _lam_for(self, budget: float) -> float:
-        from scipy.optimize import brentq
-
-        def excess(log_lam: float) -> float:
-            coef = self.solver.fit(np.exp([log_lam])).coef
-            size = float((self.solver.by_class(coef) ** 2 @ self.basis.roughness).sum())
-            return float(np.log(max(size, 1e-300) / budget))
-
-        extremes = eigenvalue_range(self.basis.roughness)
-        if extremes is None or excess(low := np.log(1e-14 * extremes[0])) <= 0:
-            return 0.0
-        # The loss at zero bounds lam·budget/2 from above.
-        high = np.log(4 * self.solver.weight * np.log(self.solver.outputs + 1) / budget)
-        return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
-
     def _solve_list(self, lams: Floats) -> None:
         wanted = np.array(sorted(set(lams.tolist()) - set(self.solved), reverse=True))
         few = len(wanted) <= SHORT_LIST or not self.problem.validation.automatic
-        if few or self.solver.unknowns**2 * SHORT_LIST > 2**26:
+        if few or (self.solver.unknowns**2 * SHORT_LIST > 2**26 and not self.outline):
             self._solve(wanted)
             return
         positive = wanted[wanted > 0]
         _, first = np.unique(np.log(positive[0] / positive) // np.log(STEP), return_index=True)
         anchored = np.isin(wanted, [*positive[first], positive[-1], 0])
         self._solve(wanted[anchored])
-        if not anchored.all():
+        if self.outline:
+            self._solve(wanted[~anchored])
+        elif not anchored.all():
             self._fill(wanted[~anchored], wanted[anchored & (wanted > 0)][::-1])
-        # The winner's score is never an interpolated one.
-        while self.solved[best := float(lams[self._best(lams)])].fit is None:
-            self._anchor(best)
 
     def _fill(self, lams: Floats, anchors: Floats) -> None:
         """Fit penalties that lie between ascending anchors, on those anchors' Hessians.
 
         The gap between training and validation error changes slowly, and is interpolated.
         """
-        solver, known = self.solver, self._table(anchors)
         fits = Fits(*map(np.concatenate, zip(*map(self._fit, anchors.tolist()), strict=True)))
+        solver, known = self.solver, self._table(anchors)
         x, at = np.log(anchors), np.log(lams)
-        guesses = _hermite(x, fits.coef, solver.slopes(fits), at)
+        guesses = hermite(x, fits.coef, solver.slopes(fits), at)
         # Each anchor's neighbours make a group, padded with repeats to one size.
         used, group = np.unique(np.abs(at[:, None] - x).argmin(axis=1), return_inverse=True)
         neighbours = [np.flatnonzero(group == index) for index in range(len(used))]
@@ -204,23 +230,31 @@ class LogisticPath(Path):
         found = solver.settle(lams[members], guesses[members], fits.inverse[used], 1e-7)
         gap = np.maximum(known.cv_error - known.train_error, 1e-300)
         smooth = np.column_stack([known.dof, np.log(gap), known.cv_se])
-        dof, log_gap, se = _hermite(x, smooth, np.gradient(smooth, x, axis=0), at).T
+        dof, log_gap, se = hermite(x, smooth, np.gradient(smooth, x, axis=0), at).T
         for place, index in np.ndenumerate(members):
             train = found.loss[place] / solver.weight
             row = dof[index], train, train + np.exp(log_gap[index]), se[index]
             self.solved[float(lams[index])] = _Solved(
-                found.coef[place], found.converged[place], row
+                found.coef[place], found.converged[place], row, is_rough=True
             )
 
     def _anchor(self, lam: float) -> Fits:
         """Give a penalty a Hessian of its own, and its true score."""
+        if self.outline:
+            return self._validate(self.outline.fit(np.array([lam]), TOLERANCE))
         solved = self.solved[lam]
         kept = [each.fit for each in self.solved.values() if each.fit]
         near = min(kept, key=lambda fit: abs(np.log((fit.lam[0] + 1e-300) / (lam + 1e-300))))
-        fit = self.solver.finish(near._replace(lam=np.array([lam]), coef=solved.coef[None]))
+        guess = near._replace(lam=np.array([lam]), coef=solved.coef[None])
+        return self._validate(self.solver.finish(guess))
+
+    def _validate(self, fit: Fits) -> Fits:
         fit = self.solver.with_exact_inverse(fit)[0]
+        if not fit.converged[0]:
+            fit = self.solver.with_exact_inverse(self.solver.finish(fit))[0]
         row = self.solver.dof(fit), np.maximum(fit.loss, 0) / self.solver.weight, *self._score(fit)
-        self.solved[lam] = _Solved(fit.coef[0], fit.converged[0], tuple(np.ravel(row)), fit)
+        solved = _Solved(fit.coef[0], fit.converged[0], tuple(np.ravel(row)), fit)
+        self.solved[float(fit.lam[0])] = solved
         return fit
 
     def _fit(self, lam: float) -> Fits:
@@ -231,6 +265,11 @@ class LogisticPath(Path):
 
     def coef(self, index: int) -> Floats:
         return self.basis.lift(self.solver.by_class(self._fit_at(index).coef[0]))
+
+    def dof(self, index: int) -> float:
+        if self.problem.validation.kind != "none":
+            return super().dof(index)
+        return float(self.solver.dof(self.solver.with_exact_inverse(self._fit_at(index))[0])[0])
 
     def coefs(self) -> Floats:
         coefs = np.array([self.solved[lam].coef for lam in self.candidates.lam.tolist()])

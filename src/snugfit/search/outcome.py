@@ -69,7 +69,7 @@ class Outcome:
     def degree(self) -> int:
         return max(member.choice.path.design.degree for member in self.members)
 
-    @property
+    @cached_property
     def dof(self) -> float:
         return sum(share * choice.dof for choice, share in self.members)
 

@@ -82,7 +82,8 @@ class Candidates(NamedTuple):
     """A path's results, each of shape (candidates,), in the order that the user gave.
 
     size : the non-zero terms of the fit on every row.
-    dof : its effective degrees of freedom, intercept included.
+    dof : its effective degrees of freedom, intercept included. A logistic ridge fit that is not
+        being validated has NaN, and leaves them to `Path.dof`.
     train_error, cv_error : mean squared error or mean log loss. `cv_error` and `cv_se` are NaN
         when the fit is not being validated.
     mix : the L1 share of the penalty.
@@ -121,6 +122,9 @@ class Path(ABC):
     def coefs(self) -> Floats:
         """(candidates, outputs, width)."""
         return np.stack([self.coef(index) for index in range(len(self.candidates.lam))])
+
+    def dof(self, index: int) -> float:
+        return float(self.candidates.dof[index])
 
     def notes(self, index: int) -> Sequence[Note]:
         """What the user should know if this candidate is chosen."""

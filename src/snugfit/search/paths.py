@@ -9,6 +9,7 @@ from snugfit.search.limits import require_room
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Path, Problem
 from snugfit.search.ridge_path import ridge_paths
+from snugfit.search.single_logistic import single_logistic
 from snugfit.solvers.losses import Squared
 from snugfit.spec import progress
 from snugfit.spec.arrays import is_sparse
@@ -48,11 +49,17 @@ def _path(problem: Problem, design: Design, most_terms: int) -> Path:
             f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
             "penalty='lasso'."
         )
+    lam = problem.penalty.lam
+    lone = problem.validation.kind == "none" and design.penalised_terms is None
     if not isinstance(problem.loss, Squared):
+        if lone and isinstance(lam, float):
+            return single_logistic(problem, design, lam)
         return LogisticPath(problem, design)
-    wide, lam = is_wide(problem, design), problem.penalty.lam
-    plain = design.width >= single_ridge.MIN_WIDTH and design.penalised_terms is None and not wide
-    if plain and isinstance(lam, float) and problem.validation.kind == "none":
+    if (
+        lone
+        and isinstance(lam, float)
+        and single_ridge.MIN_WIDTH <= design.width <= problem.rows.count
+    ):
         return single_ridge.single_ridge(problem, design, lam)
     return ridge_paths(problem, [design])[0]
 

@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
     @property
     def dof(self) -> float:
-        return float(self.path.candidates.dof[self.at])
+        return self.path.dof(self.at)
 
     @property
     def cv_error(self) -> float:

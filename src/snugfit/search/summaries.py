@@ -12,7 +12,7 @@ import numpy as np
 
 from snugfit.rows.source import Block, Rows, add, block_rows
 from snugfit.search.splits import WHOLE, Folds
-from snugfit.spec.arrays import Floats, Ints, is_column_major
+from snugfit.spec.arrays import Floats, Ints, is_column_major, product
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.terms.basis import Basis
@@ -21,6 +21,8 @@ from snugfit.terms.basis import Basis
 MAX_SUMMARY_CELLS = 2**29
 # About the square root of the most splits allowed.
 RUN = 64
+# From this many products on, even one block of rows is halved between threads.
+MIN_SHARED_WORK = 1e8
 
 
 def augmented(basis: Basis, block: Block, shift: float) -> Floats:
@@ -115,7 +117,7 @@ def summarise(
         if factored:
             return triangular([matrix])
         # NumPy sends A'A to the symmetric product, which is the slower one on few columns.
-        return matrix.T @ (matrix.copy(order="K") if size < 16 else matrix)
+        return product(matrix.T, matrix.copy(order="K") if size < 16 else matrix)
 
     def of_block(block: Block) -> tuple[Floats, ...]:
         if count == 1:
@@ -143,5 +145,7 @@ def summarise(
 
     # Merging costs as much as summarising a few rows for each column, so blocks are longer.
     length = max(block_rows(size), (8 if factored else 2) * size) * (count if by_cell else 1)
+    if rows.count * size**2 > MIN_SHARED_WORK:
+        length = min(length, -(-rows.count // 2))
     parts = rows.reduce(of_block, length, join_factors if factored else add)
     return Summaries(list(parts), sides if by_cell else np.eye(count, dtype=np.uint8), factored)

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Floats, Ints, product
 
 
 @cache
@@ -37,12 +37,12 @@ def weighted_grams(X: Floats, weights: Floats) -> Floats:
     grams = np.empty((len(weights), width, width))
     if _worth_pairing(len(weights), width):
         first, second = _upper(width)
-        grams[:, first, second] = grams[:, second, first] = weights @ _column_pairs(X).T
+        grams[:, first, second] = grams[:, second, first] = product(weights, _column_pairs(X).T)
         return grams
     scaled = np.empty_like(X)
     for gram, root in zip(grams, np.sqrt(weights), strict=True):
         np.multiply(X, root[:, None], out=scaled)
-        gram[...] = scaled.T @ scaled
+        gram[...] = product(scaled.T, scaled)
     return grams
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from snugfit.rows.threads import lent_blas
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, RANK_TOLERANCE
 from snugfit.spec.arrays import Floats
 
@@ -19,7 +20,8 @@ def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, flo
     along = kernel @ free_units
     along -= free_units @ (free_units.T @ along) / 2
     kernel -= np.hstack([along, free_units]) @ np.hstack([free_units, along]).T
-    eigenvalues, vectors = np.linalg.eigh(kernel)
+    with lent_blas(len(kernel)):
+        eigenvalues, vectors = np.linalg.eigh(kernel)
     largest = max(largest, float(eigenvalues[-1]))
     # The smallest `count` belong to the free directions that were just projected out.
     first = max(count, int(np.searchsorted(eigenvalues, RANK_TOLERANCE * largest, side="right")))

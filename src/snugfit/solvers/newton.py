@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt, in_order
+from snugfit.rows.threads import check_interrupt, in_order, lent_blas
 from snugfit.solvers.cholesky import inverse_root
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 
@@ -19,6 +19,8 @@ MAX_STEPS = 500
 MEMORY = 8
 # With no more unknowns than this, a Hessian costs little more than a gradient.
 ALWAYS_RENEW = 24
+# A diagonal is renewed after this many steps. L-BFGS keeps what it has learned.
+DIAGONAL_PATIENCE = 4
 # Keeps a Hessian of scale about 1 invertible when the classes are separated.
 JITTER = 1e-14
 
@@ -39,10 +41,13 @@ Evaluate = Callable[[Ints, Floats, Bools], Evaluation]
 
 
 class Goal(NamedTuple):
-    """Stop when a step promises less than `relative` times the objective, plus `absolute`."""
+    """Stop when a step promises less than `relative` times the objective, plus `absolute`, or
+    after so many `steps`.
+    """
 
     relative: float
     absolute: float
+    steps: int = MAX_STEPS
 
 
 class Solution(NamedTuple):
@@ -60,13 +65,15 @@ class Solution(NamedTuple):
 
 def _invert_one(matrix: Floats) -> Floats:
     scale = matrix.diagonal() ** -0.5
-    scaled = matrix * scale * scale[:, None]
-    root = inverse_root(scaled)
-    if root is None:
-        values, vectors = np.linalg.eigh(scaled)
-        root = (vectors / np.sqrt(np.maximum(values, JITTER))).T
-    root = root * scale
-    return root.T @ root
+    scaled = matrix * scale
+    scaled *= scale[:, None]
+    with lent_blas(len(matrix)):
+        root = inverse_root(scaled)
+        if root is None:
+            values, vectors = np.linalg.eigh(scaled)
+            root = (vectors / np.sqrt(np.maximum(values, JITTER))).T
+        root *= scale
+        return root.T @ root
 
 
 def invert(hessians: Floats, ridge: Floats) -> Floats:
@@ -77,7 +84,9 @@ def invert(hessians: Floats, ridge: Floats) -> Floats:
     np.einsum("gii->gi", matrices)[...] += ridge + JITTER
     if ridge.shape[1] < 48:
         return np.linalg.inv(matrices)
-    return np.array(list(in_order(_invert_one, list(matrices))))
+    for at, inverse in enumerate(in_order(_invert_one, list(matrices))):
+        matrices[at] = inverse
+    return matrices
 
 
 def apply_inverse(inverse: Floats, vectors: Floats) -> Floats:
@@ -121,6 +130,8 @@ class _Search:
     def _due(self, promise: Floats) -> Bools:
         """Which groups should renew their Hessian. The larger it is, the longer they wait."""
         _, members, unknowns = self.coef.shape
+        if self.inverse.ndim == 2:
+            return self.age >= DIAGONAL_PATIENCE
         if members == 1 and unknowns <= ALWAYS_RENEW:
             return np.ones(len(promise), dtype=bool)
         patience = min(unknowns // 40, 10) if members == 1 else 20
@@ -138,10 +149,11 @@ class _Search:
             step[~lower] = 0
             objective[~lower], gradient[~lower] = self.objective[~lower], self.gradient[~lower]
         renewed = renew & lower[:, 0]
-        if renewed.all():
+        whole = self.inverse.ndim == 3
+        if whole and renewed.all():
             self.inverse, self.memory = invert(found.hessian, self.ridge[:, 0]), []
         else:
-            self._remember(step, gradient - self.gradient, renewed)
+            self._remember(step, gradient - self.gradient, renewed & whole)
             if renewed.any():
                 self.inverse = self.inverse.copy()
                 self.inverse[renewed] = invert(
@@ -169,7 +181,7 @@ def minimise(
     search = _Search(start, ridge, found, inverse)
     shape = start.shape[:2]
     result = Solution(start.copy(), np.empty(shape), np.empty(shape, bool), np.empty_like(inverse))
-    for steps_left in reversed(range(MAX_STEPS)):
+    for steps_left in reversed(range(goal.steps)):
         check_interrupt()
         direction = search.direction()
         promise = -np.vecdot(search.gradient, direction)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from snugfit.rows.threads import lent_blas
 from snugfit.spec.arrays import EPSILON, Floats
 
 # Cross-products lose twice the digits that the columns would. They serve while the ratio of
@@ -97,7 +98,8 @@ def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     gain = l2[held] ** -0.5
     shared = whiten.T @ gram[free][:, held] * gain
     whole = gram[held][:, held] * gain * gain[:, None]
-    eigenvalues, vectors = np.linalg.eigh(whole - shared.T @ shared)
+    with lent_blas(len(held)):
+        eigenvalues, vectors = np.linalg.eigh(whole - shared.T @ shared)
     largest = float(max(eigenvalues[-1], whole.diagonal().max())) if len(held) else 0.0
     least_lam = _least_lam(eigenvalues, largest)
     if least_lam:

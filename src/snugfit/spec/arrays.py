@@ -38,3 +38,10 @@ def aligned(shape: tuple[int, ...]) -> Floats:
     memory = np.empty(size + 7)
     start = -memory.ctypes.data % 64 // 8
     return memory[start : start + size].reshape(shape)
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, for a small result. There `@` keeps other threads waiting, and `dot` does
+    not, but it would copy a matrix that has gaps.
+    """
+    return np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right

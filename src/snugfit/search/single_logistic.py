@@ -1,0 +1,83 @@
+"""One penalised logistic fit on many columns, with nothing to validate: no Hessian is formed."""
+
+import numpy as np
+
+from snugfit.rows.source import MAX_CACHED_CELLS, Block, MemoryRows
+from snugfit.rows.threads import lent_blas
+from snugfit.search.canonical import live_terms
+from snugfit.search.logistic_path import LogisticPath
+from snugfit.search.path import Path, Problem
+from snugfit.search.single_fit import SingleFit
+from snugfit.search.summaries import moments
+from snugfit.solvers import truncated_newton
+from snugfit.solvers.losses import Loss
+from snugfit.solvers.truncated_newton import Local
+from snugfit.spec.arrays import Floats
+from snugfit.terms.design import Design
+
+# With fewer unknowns than this, or more rows for each, Hessians are the quicker way.
+MIN_UNKNOWNS, MAX_ROWS_PER_UNKNOWN = 100, 160
+# The other route takes about as long as this many products for each unknown.
+PRODUCTS_PER_UNKNOWN = 1.5
+# A weaker ridge, on columns of length 1, is lost in the rounding of float32 products.
+MIN_RIDGE = 1e-7
+
+
+class _Scaled:
+    """The log loss on a block's columns times `scale`. Curvature only steers, so is in float32."""
+
+    def __init__(self, block: Block, loss: Loss, scale: Floats) -> None:
+        self.block, self.loss, self.scale = block, loss, scale
+        self.shares = block.counts / block.counts.sum()
+        stretch, rounded = scale * block.counts.sum() ** 0.5, np.empty_like(block.X, np.float32)
+        self.rounded = np.multiply(block.X, stretch, out=rounded)
+
+    def __call__(self, coef: Floats) -> Local:
+        block, X = self.block, self.rounded
+        values, chances = self.loss.value_and_mean(coef * self.scale @ block.X.T, block.y)
+        gradient = (chances - self.loss.targets(block.y)) * block.counts @ block.X * self.scale
+        own = chances * (1 - chances)
+        # Without a floor, products of tiny chances are subnormal, and very slow.
+        bends = np.maximum((own if len(own) == 1 else chances) * self.shares, 1e-20)
+        chances, bends = np.maximum(chances, 1e-15).astype(np.float32), bends.astype(np.float32)
+
+        def times(direction: Floats) -> Floats:
+            moved = direction.astype(np.float32) @ X.T
+            if len(moved) > 1:
+                moved -= np.einsum("kr,kr->r", chances, moved)
+            return (moved * bends) @ X
+
+        return Local(float(values @ block.counts), gradient, times, own.mean(axis=0) @ self.shares)
+
+
+def single_logistic(problem: Problem, design: Design, lam: float) -> Path:
+    """Falls back on the usual route wherever that is quicker or safer."""
+    rows, outputs = problem.rows, problem.loss.outputs
+    unknowns = outputs * min(design.width, rows.count)
+    held = isinstance(rows, MemoryRows) and rows.count * design.width <= MAX_CACHED_CELLS
+    suits = held and unknowns >= max(MIN_UNKNOWNS, rows.count / MAX_ROWS_PER_UNKNOWN)
+    suits = suits and 1e-9 < problem.weight / rows.count < 1e9
+    found = _fit(problem, design, lam, int(PRODUCTS_PER_UNKNOWN * unknowns)) if suits else None
+    return found or LogisticPath(problem, design)
+
+
+def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | None:
+    block = problem.term_rows(design).whole()
+    squares = np.einsum("ij,ij,i->j", block.X, block.X, block.counts)
+    l2 = design.strengths(*moments(block.counts @ block.X, squares)).l2
+    live = l2 < np.inf
+    scale = np.where(live, squares, np.inf) ** -0.5
+    ridge = np.where(live, lam * np.where(live, l2, 0) * scale**2, 1)
+    if not (ridge[1:].min() >= MIN_RIDGE and ridge.max() < 1 / MIN_RIDGE**2):
+        return None
+    start = np.zeros((problem.loss.outputs, design.width))
+    with lent_blas(int(block.X.size**0.5) // 2):
+        found = truncated_newton.minimise(
+            _Scaled(block, problem.loss, scale), start, ridge, products
+        )
+    if found is None:
+        return None
+    coef, loss = found
+    coef -= coef.mean(axis=0) * (len(coef) > 1)
+    summary = lam, live_terms(l2), np.nan, loss / problem.weight
+    return SingleFit(problem, design, coef * scale, summary, LogisticPath)
