@@ -137,3 +137,22 @@ def test_threads_lent_to_blas_are_taken_back():
         assert threadpool_info() == before
     with threadpool_limits(1):
         assert_allclose(sf.fit(X, y, degree=1, task="regression").coef, fit.coef, atol=1e-12)
+
+
+@pytest.mark.parametrize("cv", ["loo", ref.interleaved_folds(6_000, 3)], ids=["loo", "folds"])
+@pytest.mark.parametrize("closest", [1e-5, 1e-7, 1e-9, 0])
+def test_many_rows_of_nearly_equal_columns_keep_the_digits_of_a_qr(closest, cv):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6_000, 12))
+    X = X[:, :1] + X * np.append(np.geomspace(1, closest or 0.1, 11), closest)
+    X[:, -1] = X[:, -1] if closest else X[:, 0] + X[:, 1]
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    fit = sf.fit(X, y, degree=1, penalty=None, cv=cv)
+    Z = np.column_stack([np.ones(len(X)), X[:, : None if closest else -1]])
+    Q = np.linalg.qr(Z)[0]
+    assert_allclose(fit.predict(X), Q @ (y @ Q), atol=1e-14 / (closest or 1e-3))
+    if cv == "loo":
+        expected = np.mean(((y - Q @ (y @ Q)) / (1 - np.vecdot(Q, Q))) ** 2)
+    else:
+        expected = ref.cv_error(Q, y, np.ones(len(y)), np.zeros(Q.shape[1]), cv)
+    assert fit.cv_error == pytest.approx(expected, rel=1e-7)

@@ -27,6 +27,8 @@ class Noise:
     heights: Floats
 
     def size(self, X: Matrix, predictions: Floats) -> Floats:
+        if not self.heights.any():
+            return np.ones(len(predictions))
         features = noise_features(X, predictions, self.inputs)
         return np.exp(sum(map(np.interp, features, self.knots, self.heights)))
 
@@ -48,8 +50,14 @@ class Intervals:
         # Past the last residual that was seen, the tails go on as a normal curve's would.
         to_normal = NormalDist().inv_cdf
         wanted = np.array([to_normal((1 - level) / 2), to_normal((1 + level) / 2)])
-        known = np.array([to_normal(share) for share in self.shares.tolist()])
+        # Only the ends of the table, and the entries around those wanted, matter.
+        after = self.shares.searchsorted([(1 - level) / 2, (1 + level) / 2]).tolist()
+        last = len(self.shares) - 1
+        near = sorted(
+            {0, last, *(min(at, last) for at in after), *(max(at - 1, 0) for at in after)}
+        )
+        known = [to_normal(share) for share in self.shares[near].tolist()]
         slope = (self.quantiles[-1] - self.quantiles[0]) / (known[-1] - known[0])
-        beyond = wanted - np.clip(wanted, known[0], known[-1])
-        ends = np.interp(wanted, known, self.quantiles) + slope * beyond
-        return predictions[:, None] + self.noise.size(X, predictions)[:, None] * ends
+        beyond = wanted - np.minimum(np.maximum(wanted, known[0]), known[-1])
+        ends = np.interp(wanted, known, self.quantiles[near]) + slope * beyond
+        return (predictions + self.noise.size(X, predictions) * ends[:, None]).T

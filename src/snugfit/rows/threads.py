@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -95,12 +95,13 @@ def own_threads() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def lent_blas(width: int) -> Iterator[None]:
+def lent_blas(width: int) -> AbstractContextManager[None]:
     """Let BLAS use its own threads on a matrix this wide, whose work ours cannot share."""
-    if width < MIN_LENT_WIDTH or _stop.get():
-        yield
-        return
+    return nullcontext() if width < MIN_LENT_WIDTH or _stop.get() else _lent()
+
+
+@contextmanager
+def _lent() -> Iterator[None]:
     _hold.lend(True)
     try:
         yield

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snugfit.rows.source import Rows
+from snugfit.rows.source import MemoryRows, Rows
 from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
-from snugfit.search.summaries import Summaries, moments, summarise
+from snugfit.search.summaries import Summaries, moments, summarise, triangular
 from snugfit.solvers.ridge import Spectrum, from_factor, from_gram, well_conditioned_factor
 from snugfit.spec.arrays import EPSILON, Floats
 from snugfit.spec.caching import cached_property
@@ -16,6 +16,9 @@ from snugfit.terms.design import Design
 SQUARES_ACCURACY = 1e-8
 # On so few rows a QR costs little, so an unpenalised fit keeps every digit that a table prints.
 FEW_ROWS, FULL_ACCURACY = 2_000, 1e-12
+# Turned cross-products replace a QR if there are so many more rows for each column, and their
+# scaled eigenvalues span no more than this.
+MIN_TURNED_ROWS_PER_COLUMN, MIN_TURNED_RATIO = 10, 1e-3
 
 
 def keeps_digits(
@@ -31,7 +34,7 @@ def keeps_digits(
 class LeastSquares:
     """The summaries of the design `top`, which also serve its lower degrees.
 
-    Cross-products are tried first. The rows are read again, for a QR, only if they fail.
+    Cross-products are tried first. The rows are read again only if they fail.
     """
 
     rows: Rows
@@ -108,12 +111,33 @@ class LeastSquares:
         return gram[columns][:, columns]
 
     @cached_property
+    def _turned(self) -> tuple[Summaries, Floats]:
+        """Cross-products of the columns turned to their principal axes, and the way back.
+
+        A rotation loses nothing, and leaves columns that differ in size but are nearly orthogonal.
+        Their cross-products then keep as many digits as a QR, at a third of its cost.
+        """
+        norms = np.sqrt(self.grams.whole.diagonal())
+        norms[norms == 0] = 1
+        axes = np.linalg.eigh(self.grams.whole / norms / norms[:, None])[1]
+        turn = axes / norms[:, None]
+        return summarise(
+            self.rows, self.top.basis, self.shift, self.folds, turn=turn
+        ), axes.T * norms
+
+    @cached_property
     def _whole_factor(self) -> Floats:
-        factor = None if self._few else well_conditioned_factor(self.grams.whole)
-        return self.factors.whole if factor is None else factor
+        return self.factors.whole if self._few else self._best_factor(WHOLE)
 
     def _factor(self, split: int) -> Floats:
-        if split == WHOLE:
-            return self._whole_factor
+        return self._whole_factor if split == WHOLE else self._best_factor(split)
+
+    def _best_factor(self, split: int) -> Floats:
         factor = well_conditioned_factor(self.grams.train(split))
+        tall = self.rows.count > MIN_TURNED_ROWS_PER_COLUMN * self.top.width + FEW_ROWS
+        # A turn may fail, and a wasted pass over a file costs more than a QR does.
+        if factor is None and tall and isinstance(self.rows, MemoryRows):
+            turned, back = self._turned
+            factor = well_conditioned_factor(turned.train(split), MIN_TURNED_RATIO)
+            factor = None if factor is None else triangular([factor @ back])
         return self.factors.train(split) if factor is None else factor

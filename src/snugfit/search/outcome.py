@@ -23,6 +23,8 @@ class Member(NamedTuple):
 
 
 def averaged(members: Sequence[Member]) -> HeldOut:
+    if len(members) == 1:
+        return members[0].choice.held_out
     each, shares = [choice.held_out for choice, _ in members], [share for _, share in members]
     return each[0]._replace(scores=np.tensordot(shares, [held.scores for held in each], 1))
 

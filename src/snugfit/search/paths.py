@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from snugfit.rows.source import MemoryRows, Rows
-from snugfit.search import single_ridge
 from snugfit.search.canonical import is_wide
 from snugfit.search.limits import require_room
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Path, Problem
 from snugfit.search.ridge_path import ridge_paths
 from snugfit.search.single_logistic import single_logistic
+from snugfit.search.single_ridge import single_ridge
 from snugfit.solvers.losses import Squared
 from snugfit.spec import progress
 from snugfit.spec.arrays import is_sparse
@@ -49,19 +49,11 @@ def _path(problem: Problem, design: Design, most_terms: int) -> Path:
             f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
             "penalty='lasso'."
         )
-    lam = problem.penalty.lam
+    lam, squared = problem.penalty.lam, isinstance(problem.loss, Squared)
     lone = problem.validation.kind == "none" and design.penalised_terms is None
-    if not isinstance(problem.loss, Squared):
-        if lone and isinstance(lam, float):
-            return single_logistic(problem, design, lam)
-        return LogisticPath(problem, design)
-    if (
-        lone
-        and isinstance(lam, float)
-        and single_ridge.MIN_WIDTH <= design.width <= problem.rows.count
-    ):
-        return single_ridge.single_ridge(problem, design, lam)
-    return ridge_paths(problem, [design])[0]
+    if lone and isinstance(lam, float):
+        return (single_ridge if squared else single_logistic)(problem, design, lam)
+    return ridge_paths(problem, [design])[0] if squared else LogisticPath(problem, design)
 
 
 def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:

@@ -62,7 +62,7 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     limit = least + TIE * abs(least)
     if problem.rule == "one-se":
         limit += np.nan_to_num(paths[best].candidates.cv_se[values[best].argmin()])
-    admitted = [(path, np.flatnonzero(v <= limit)) for path, v in zip(paths, values, strict=True)]
+    admitted = [(path, (v <= limit).nonzero()[0]) for path, v in zip(paths, values, strict=True)]
     path, indices = min(
         (entry for entry in admitted if len(entry[1])),
         key=lambda entry: (entry[0].design.degree, entry[0].design.width),

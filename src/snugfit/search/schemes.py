@@ -49,7 +49,9 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
         if cv == "loo":
             return _leave_one_out(data)
         fast = has_shortcut and (count <= MAX_AUTOMATIC_LOO_ROWS or data.target.classes is not None)
-        validation, notes = _leave_one_out(data) if fast else default_folds(data)
+        if fast:
+            return _leave_one_out(data, automatic=True)
+        validation, notes = default_folds(data)
         return replace(validation, automatic=True), notes
     if isinstance(cv, Groups):
         return _by_group(data, cv)
@@ -86,14 +88,14 @@ def _too_few(count: int, what: str, needed: int, purpose: str) -> SnugfitError:
     )
 
 
-def _leave_one_out(data: Dataset) -> Scheme:
+def _leave_one_out(data: Dataset, automatic: bool = False) -> Scheme:
     count, sizes = data.rows.count, data.target.class_counts
     if count < 2:
         raise SnugfitError(
             "Nothing can be chosen from one row: cross-validation needs more than 1 sample. "
             "Give more rows."
         )
-    validation = Validation("loo", "leave-one-out", count)
+    validation = Validation("loo", "leave-one-out", count, automatic=automatic)
     if sizes is None or sizes.min() > 1 or (classes := _classes(data)) is None:
         return validation, []
     alone = np.flatnonzero(sizes[classes] == 1)

@@ -3,17 +3,19 @@
 import numpy as np
 
 from snugfit.rows.threads import lent_blas
-from snugfit.search.canonical import live_terms
+from snugfit.search.canonical import is_wide, live_terms
 from snugfit.search.least_squares import LeastSquares, keeps_digits
 from snugfit.search.path import Path, Problem
+from snugfit.search.refinement import MAX_REFINED_CELLS
 from snugfit.search.ridge_path import ridge_paths
 from snugfit.search.single_fit import SingleFit
 from snugfit.solvers.cholesky import inverse_root
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, ridge_terms
 from snugfit.terms.design import Design
 
-# On fewer columns the eigenvalues cost next to nothing, and they serve every case.
-MIN_WIDTH = 100
+# A small unpenalised fit is given every digit, which this route can do only for a plain line whose
+# condition number is below this, and that leaves this share of the target unexplained.
+MAX_FULL_CONDITION, MIN_FULL_NOISE = 1_000, 0.01
 
 
 def _factorised(problem: Problem, design: Design) -> Path:
@@ -22,6 +24,8 @@ def _factorised(problem: Problem, design: Design) -> Path:
 
 def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
     """Solve (Z'Z + lam·l2)b = Z'y directly if that is accurate, and otherwise in the usual way."""
+    if is_wide(problem, design):
+        return _factorised(problem, design)
     squares = LeastSquares(problem.rows, design, problem.y_shift(design))
     gram, live = squares.grams.whole, squares.l2 < np.inf
     ridge = ridge_terms(np.array([lam]), np.where(live, squares.l2, 0))[0]
@@ -32,13 +36,19 @@ def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
     np.fill_diagonal(system, 1)
     with lent_blas(len(system) // 2):
         root = inverse_root(system)
-    # The system's largest eigenvalue is at most its norm, and its inverse's at most its trace.
-    if root is not None and MIN_GRAM_RATIO * np.vdot(root, root) * np.linalg.norm(system) < 10:
-        coef = (scale * (root @ (scale * gram[-1, :-1]) @ root))[None]
-        signed = np.append(coef, -1)
-        residual = signed @ gram @ signed
-        if keeps_digits(gram, coef, residual):
-            dof = np.count_nonzero(live) - np.einsum("ij,ij->j", root, root) @ (ridge * scale**2)
+    if root is not None:
+        # The system's largest eigenvalue is at most its norm, and its inverse's at most its trace.
+        variances = np.einsum("ij,ij->j", root, root)
+        condition = np.add.reduce(variances) * np.vdot(system, system) ** 0.5
+        signed = np.full(len(gram), -1.0)
+        signed[:-1] = scale * (root @ (scale * gram[-1, :-1]) @ root)
+        coef, residual = signed[None, :-1], signed @ gram @ signed
+        accurate = MIN_GRAM_RATIO * condition < 10 and keeps_digits(gram, coef, residual)
+        if lam == 0 and problem.rows.count * design.width <= MAX_REFINED_CELLS:
+            plain = design.basis.terms is None and condition < MAX_FULL_CONDITION
+            accurate = accurate and plain and residual > MIN_FULL_NOISE * gram[-1, -1]
+        if accurate:
+            dof = np.count_nonzero(live) - variances @ (ridge * scale**2)
             coef[0, 0] += squares.shift
             summary = lam, live_terms(squares.l2), dof, residual / squares.weight
             return SingleFit(problem, design, coef, summary, _factorised)

@@ -38,6 +38,11 @@ class Folds:
         return self.train.shape[1]
 
     @cached_property
+    def sides(self) -> Ints:
+        """(2 · splits + 1, cells): the training sides, the test sides, then all the rows."""
+        return np.vstack([self.train, self.test, self._train_then_whole[-1:]])
+
+    @cached_property
     def _train_then_whole(self) -> Ints:
         return np.vstack([self.train, np.ones((1, self.cells), dtype=self.train.dtype)])
 

@@ -61,7 +61,7 @@ class Summaries:
 
     @cached_property
     def whole(self) -> Floats:
-        return self._joined(self.uses[-1])
+        return self.parts[0] if len(self.uses) == 1 else self._joined(self.uses[-1])
 
     def train(self, split: int) -> Floats:
         """WHOLE both trains and tests on every row."""
@@ -99,11 +99,19 @@ class Summaries:
 
 
 def summarise(
-    rows: Rows, basis: Basis, shift: float, folds: Folds, *, factored: bool = False
+    rows: Rows,
+    basis: Basis,
+    shift: float,
+    folds: Folds,
+    *,
+    factored: bool = False,
+    turn: Floats | None = None,
 ) -> Summaries:
-    """Summarise each cell of `folds` or, where there are more cells than that, each side."""
-    size = basis.width + 1
-    sides = np.vstack([folds.train, folds.test, np.ones((1, folds.cells), dtype=np.uint8)])
+    """Summarise each cell of `folds` or, where there are more cells than that, each side.
+
+    turn : where given, the summaries are of A·turn.
+    """
+    size, sides = basis.width + 1, folds.sides
     by_cell = folds.cells <= len(sides)
     count = folds.cells if by_cell else len(sides)
     if count * size**2 > MAX_SUMMARY_CELLS:
@@ -114,6 +122,8 @@ def summarise(
 
     def summary(block: Block) -> Floats:
         matrix = augmented(basis, block, shift)
+        if turn is not None:
+            matrix = matrix @ turn
         if factored:
             return triangular([matrix])
         # NumPy sends A'A to the symmetric product, which is the slower one on few columns.

@@ -8,11 +8,12 @@ projection U'y with entry k shrunk by 1 / (1 + lam · roughnessₖ).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from snugfit.rows.threads import lent_blas
-from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.spec.arrays import EPSILON, Floats, Ints
 
 # Cross-products lose twice the digits that the columns would. They serve while the ratio of
 # their smallest eigenvalue, penalty included, to their largest is above this.
@@ -72,45 +73,53 @@ def _least_lam(eigenvalues: Floats, largest: float) -> float:
     return floor if len(eigenvalues) and eigenvalues[0] < floor else 0.0
 
 
-def well_conditioned_factor(gram: Floats) -> Floats | None:
+def well_conditioned_factor(gram: Floats, least_ratio: float = MIN_GRAM_RATIO) -> Floats | None:
     """The triangular R with R'R = gram, or None if only the rows can give it accurately."""
     norms = np.sqrt(gram.diagonal())
     if not norms.all():
         return None
     scaled = gram / norms / norms[:, None]
     eigenvalues = np.linalg.eigvalsh(scaled)
-    if _least_lam(eigenvalues, eigenvalues[-1]):
+    if eigenvalues[0] < least_ratio * eigenvalues[-1]:
         return None
     return np.linalg.cholesky(scaled).T * norms
 
 
+def _as_run(indices: Ints) -> Any:
+    """Ascending indices, as a slice if they have no gaps: it spares copies."""
+    unbroken = len(indices) and indices[-1] - indices[0] == len(indices) - 1
+    return slice(indices[0], indices[-1] + 1) if unbroken else indices
+
+
 def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     """Factorise [Z y]'[Z y], or return None if its free columns are too nearly dependent."""
-    free, held = np.flatnonzero(l2 == 0), np.flatnonzero((l2 > 0) & (l2 < np.inf))
-    if len(free) == 1 and gram[free[0], free[0]] > 0:
-        whiten = gram[free, free][None] ** -0.5
-    elif len(free) == 0:
-        whiten = np.empty((0, 0))
-    elif (factor := well_conditioned_factor(gram[free][:, free])) is not None:
+    free, held = _as_run((l2 == 0).nonzero()[0]), _as_run(((l2 > 0) & (l2 < np.inf)).nonzero()[0])
+    corner, gain = gram[free][:, free], l2[held] ** -0.5
+    count = len(corner)
+    if count == 0 or (count == 1 and corner[0, 0] > 0):
+        whiten = corner**-0.5
+    elif (factor := well_conditioned_factor(corner)) is not None:
         whiten = np.linalg.inv(factor)
     else:
         return None
-    gain = l2[held] ** -0.5
     shared = whiten.T @ gram[free][:, held] * gain
-    whole = gram[held][:, held] * gain * gain[:, None]
-    with lent_blas(len(held)):
-        eigenvalues, vectors = np.linalg.eigh(whole - shared.T @ shared)
-    largest = float(max(eigenvalues[-1], whole.diagonal().max())) if len(held) else 0.0
+    left = gram[held][:, held] * gain
+    left *= gain[:, None]
+    largest = float(left.diagonal().max(initial=0))
+    left -= np.dot(shared.T, shared.copy())
+    with lent_blas(len(gain)):
+        eigenvalues, vectors = np.linalg.eigh(left)
+    largest = max(largest, float(eigenvalues[-1])) if len(gain) else 0.0
     least_lam = _least_lam(eigenvalues, largest)
     if least_lam:
         real = eigenvalues > RANK_TOLERANCE * largest
         eigenvalues, vectors = eigenvalues[real], vectors[:, real]
     vectors *= eigenvalues**-0.5
-    directions = np.zeros((len(l2), len(free) + len(eigenvalues)))
-    directions[free] = whiten @ np.concatenate([np.eye(len(free)), -shared @ vectors], axis=1)
-    directions[held, len(free) :] = vectors * gain[:, None]
+    directions = np.zeros((len(l2), count + len(eigenvalues)))
+    directions[free, :count], directions[free, count:] = whiten, -whiten @ shared @ vectors
+    directions[held, count:] = vectors * gain[:, None]
     target = gram[-1, :-1] @ directions
-    roughness = np.concatenate([np.zeros(len(free)), 1 / eigenvalues])
+    roughness = np.concatenate([np.zeros(count), 1 / eigenvalues])
     unexplained = max(float(gram[-1, -1] - target @ target), 0.0)
     return Spectrum(directions, roughness, target, unexplained, least_lam)
 

@@ -19,8 +19,10 @@ MAX_LISTED = 1_000_000
 
 def checked(name: str, value: Any, *, whole: bool = False, most: float = np.inf) -> Any:
     """Return a non-negative setting as a number or a tuple of them, or None if left out."""
-    if value is None:
-        return None
+    if value is None or (
+        type(value) is (int if whole else float) and 0 <= value <= min(most, 1e18)
+    ):
+        return value
     kind = "whole number" if whole else "number"
     try:
         if isinstance(value, str | bytes | bool | dict):
