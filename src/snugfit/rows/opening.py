@@ -40,6 +40,8 @@ def stream_of(table: Table, columns: Sequence[Column], runner: Runner) -> Stream
     parts = table.parts(columns)
     if runner is not run_here:
         return Stream(list(map(Stretch.of, parts)), runner, getattr(table, "lengths", None))
+    if len(parts) == 1 and not table.streamed:
+        return Stream.holding(list(parts[0]()))
     stream = Stream([Stretch(part) for part in parts])
     return stream if table.streamed else Stream.holding(stream.chunks())
 

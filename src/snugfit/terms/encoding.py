@@ -70,18 +70,21 @@ class Encoding:
         """Each input's index into `columns`."""
         if self.sources is None:
             return np.arange(self.width)
-        sizes = np.array([source.width for source in self.sources], int)
-        return np.repeat(np.arange(len(sizes)), sizes)
+        return np.array([at for at, v in enumerate(self.sources) for _ in range(v.width)], int)
 
     @cached_property
     def indicator(self) -> Bools:
         """Which inputs are 0/1 dummies."""
         if self.sources is None:
             return np.zeros(self.width, bool)
-        numbers = [at for at, source in enumerate(self.sources) if not source.levels]
-        dummies = np.ones(len(self.column_of), bool)
-        dummies[self.column_of.searchsorted(numbers)] = False
-        return dummies
+        dummies: list[bool] = []
+        for source in self.sources:
+            dummies += [True] * source.width if source.levels else [False, True][: source.width]
+        return np.array(dummies)
+
+    @cached_property
+    def _plain(self) -> bool:
+        return all(source.plain for source in self.used)
 
     def only(self, positions: Sequence[int]) -> "Encoding":
         """The encoding that reads just these columns of a plain array."""
@@ -122,4 +125,4 @@ class Encoding:
                 raise wrong_width(X.shape[1], self.columns)
             check_matrix(X)
             return iter([X])
-        return NewRows(self.used, self.width, notes).read(X, reading)
+        return NewRows(self.used, self.width, notes, self._plain).read(X, reading)

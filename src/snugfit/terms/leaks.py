@@ -1,5 +1,6 @@
 """Point out a column that gives the target away."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,25 +30,26 @@ def sample_size(width: int) -> int:
 def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
     """A lone column is never a leak: a calibration line is meant to fit almost perfectly."""
     X, y = np.asarray(sample.X, np.float64), sample.y
-    if len(encoding.columns) < 2 or len(y) < MIN_ROWS or y.min() == y.max():
+    if len(encoding.columns) < 2 or len(y) < MIN_ROWS or not np.count_nonzero(y != y[0]):
         return []
     classes = target.classes is not None
-    column_of, indicator = encoding.column_of, encoding.indicator
-    leaks = set()
-    for column in set(column_of[indicator].tolist()):
-        dummies = X[:, indicator & (column_of == column)]
-        level = (dummies @ np.arange(1, dummies.shape[1] + 1)).astype(np.intp)
-        if _levels_determine(level, y, classes):
-            leaks.add(column)
-    numbers = np.flatnonzero(~indicator)
-    for at in numbers[
-        _most_related(X if len(numbers) == X.shape[1] else X[:, numbers], y, classes)
-    ]:
-        marked = at + 1 < len(column_of) and column_of[at + 1] == column_of[at]
-        rows = X[:, at + 1] == 0 if marked else slice(None)
-        determines = _separates if classes else _follows
+    leaks, numbers, first = set(), {}, 0
+    for column, source in enumerate(encoding.used):
+        end = first + source.width
+        if not source.levels:
+            numbers[first] = column
+            first += 1
+        if first < end:
+            level = (X[:, first:end] @ np.arange(1, end - first + 1)).astype(np.intp)
+            if _levels_determine(level, y, classes):
+                leaks.add(column)
+        first = end
+    inputs, determines = list(numbers), _separates if classes else _follows
+    for suspect in _most_related(X if len(inputs) == X.shape[1] else X[:, inputs], y, classes):
+        at = inputs[suspect]
+        rows = X[:, at + 1] == 0 if encoding.used[numbers[at]].gap_label else slice(None)
         if len(y[rows]) >= max(MIN_ROWS, len(y) / 2) and determines(X[rows, at], y[rows]):
-            leaks.add(column_of[at])
+            leaks.add(numbers[at])
     if not leaks:
         return []
     names = [encoding.columns[column] for column in sorted(leaks)]
@@ -72,14 +74,14 @@ def _standard(values: Floats) -> Floats:
     return centred / np.where(length > 0, length, 1)
 
 
-def _most_related(X: Floats, y: Floats, classes: bool) -> Ints:
+def _most_related(X: Floats, y: Floats, classes: bool) -> list[int]:
     """The few columns that are worth sorting."""
     if classes:
         related = np.square(_standard(y[:, None] == np.unique(y)).T @ _standard(X)).sum(axis=0)
-        return np.argsort(-related)[:SUSPECTS]
-    agreement = _agreement(X, y)
-    closest = np.argsort(-agreement)[:SUSPECTS]
-    return closest[agreement[closest] > 1 / 3]
+        return np.argsort(-related)[:SUSPECTS].tolist()
+    agreement = _agreement(X, y).tolist()
+    close = [at for at, share in enumerate(agreement) if share > 1 / 3]
+    return sorted(close, key=agreement.__getitem__, reverse=True)[:SUSPECTS]
 
 
 def _agreement(X: Floats, y: Floats) -> Any:
@@ -90,7 +92,9 @@ def _agreement(X: Floats, y: Floats) -> Any:
 
 
 def _unexplained(x: Floats, y: Floats) -> float:
-    return 1 - float(_standard(x) @ _standard(y)) ** 2
+    x, y = x - np.add.reduce(x) / len(x), y - np.add.reduce(y) / len(y)
+    lengths = math.sqrt(x @ x) * math.sqrt(y @ y)
+    return 1 - (float(x @ y) / lengths) ** 2 if lengths else 1
 
 
 def _follows(x: Floats, y: Floats) -> bool:

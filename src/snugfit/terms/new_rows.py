@@ -32,11 +32,15 @@ def wrong_width(found: int, columns: Sequence[str]) -> SnugfitError:
 
 
 class NewRows:
-    """Reads rows for a model whose training data had `width` columns, and adds to `notes`."""
+    """Reads rows for a model whose training data had `width` columns, and adds to `notes`.
 
-    def __init__(self, sources: Sequence[Source], width: int, notes: list[Note]) -> None:
-        self.sources, self.width, self.notes = sources, width, notes
-        self.plain = all(source.plain for source in sources)
+    plain : whether every source is, so that a matrix of numbers needs no encoding.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], width: int, notes: list[Note], plain: bool = False
+    ) -> None:
+        self.sources, self.width, self.notes, self.plain = sources, width, notes, plain
         self.surprises = Surprises()
 
     def read(self, X: Any, reading: Reading | None) -> Iterator[Encoder | Matrix]:
@@ -101,12 +105,12 @@ class NewRows:
 
     def match(self, names: Sequence[str]) -> list[str]:
         """The table's name for each source. Where either side has no real names, by position."""
-        known, found, lacking = set(names), [], []
-        for source in self.sources:
+        known, found, lacking = set(names), [source.column.name for source in self.sources], []
+        for at, name in () if known.issuperset(found) else enumerate(found):
             try:
-                found.append(find_name(source.column.name, known))
+                found[at] = find_name(name, known)
             except SnugfitError as error:
-                lacking.append((source.column.name, error))
+                lacking.append((name, error))
                 if len(lacking) > LISTED:
                     break
         if not lacking:

@@ -36,7 +36,8 @@ def _require_magnitudes(data: Dataset) -> None:
     Only a column with a tiny centre can be one, so most data needs no pass for this.
     """
     centres = np.abs(data.rough_centre)
-    suspects = np.flatnonzero((centres > 0) & (centres < SMALLEST))
+    small = (centres < SMALLEST).nonzero()[0]
+    suspects = small[centres[small] > 0] if len(small) else small
     if not len(suspects) and not 0 < abs(data.target.mean) < SMALLEST:
         return
 

@@ -41,15 +41,16 @@ def open_table(source: Any, reading: Reading = DEFAULT_READING, empty_rows: bool
     """
     from snugfit.rows.reading.opened import OpenTable
 
-    items = source if isinstance(source, list | tuple) else [source]
-    if items and isinstance(items[0], str | os.PathLike):
-        from snugfit.rows.reading.files import open_files
+    if not frame_class(source):
+        items = source if isinstance(source, list | tuple) else [source]
+        if items and isinstance(items[0], str | os.PathLike):
+            from snugfit.rows.reading.files import open_files
 
-        return OpenTable(open_files(items, reading, empty_rows), reading)
-    if isinstance(source, Mapping | list | tuple):
-        from snugfit.rows.reading.records import open_records
+            return OpenTable(open_files(items, reading, empty_rows), reading)
+        if isinstance(source, Mapping | list | tuple):
+            from snugfit.rows.reading.records import open_records
 
-        return OpenTable(open_records(source), reading)
+            return OpenTable(open_records(source), reading)
     from snugfit.rows.reading.frames import open_frame
 
     return OpenTable(open_frame(source), reading)

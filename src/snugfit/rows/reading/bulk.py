@@ -201,7 +201,7 @@ class Block(Stretch):
         self, source: TextFile, data: bytes | None, frame: pl.DataFrame, line: int
     ) -> None:
         self.source, self.data, self.frame, self.line = source, data, frame, line
-        self.count = frame.height
+        self.count, self._columns = frame.height, frame.get_columns()
         self._cells: dict[str, Cells] = {}
 
     def kind(self, name: str) -> CellKind:
@@ -226,16 +226,15 @@ class Block(Stretch):
         return written_by_polars(frame.to_series(self.source.layout.positions[name]))
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
-        columns = list(map(self._series, names))
-        if any(series.dtype != pl.Float64 or series.has_nulls() for series in columns):
+        if any(v.dtype != pl.Float64 or v.has_nulls() for v in map(self._series, names)):
             return None
-        return pl.DataFrame({str(at): series for at, series in enumerate(columns)}).to_numpy()
+        return self.frame[[str(self.source.layout.positions[name]) for name in names]].to_numpy()
 
     def place(self, row: int) -> str:
         return f"line {self.line + row} of {self.source.file.label}"
 
     def _series(self, name: str) -> pl.Series:
-        return self.frame.to_series(self.source.layout.positions[name])
+        return self._columns[self.source.layout.positions[name]]
 
     def _cast(self, texts: pl.Series) -> Cells | None:
         """The column as numbers, if nothing but markers of a gap stands among them."""

@@ -15,6 +15,7 @@ SMALL_BYTES = 2**22
 TINY_BYTES = 2**18
 # A larger file is sniffed from this much, or from more if its lines are very long.
 HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
+WIDE_BYTES, WIDE_LINES = 2**19, 6
 
 
 def is_small(size: int) -> bool:
@@ -65,7 +66,8 @@ def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
     """The start of the file, cut between two characters, and whether that is all of it."""
     with file.open() as stream:
         data = stream.read(size)
-        while size <= len(data) < MOST_BYTES and max(map(data.count, b"\n\r")) < HEAD_LINES:
+        more = data
+        while size <= len(data) < MOST_BYTES and not _shows_layout(data, more):
             if not (more := stream.read(len(data))):
                 break
             data += more
@@ -74,6 +76,13 @@ def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:
     # In every encoding, a character starts at a multiple of four that follows a low byte.
     end = next((end for end in range(len(data) // 4 * 4, 0, -4) if data[end - 1] < 0x40), len(data))
     return data[:end], False
+
+
+def _shows_layout(data: bytes, latest: bytes) -> bool:
+    """Whether the data has enough lines. Of very long ones, a few in its `latest` part will do."""
+    if len(data) >= WIDE_BYTES and max(map(latest.count, b"\n\r")) >= WIDE_LINES:
+        return True
+    return max(map(data.count, b"\n\r")) >= HEAD_LINES
 
 
 def _whole_rows(text: str) -> str:

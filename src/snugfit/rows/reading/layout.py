@@ -284,7 +284,7 @@ class _Head:
         return len(set(names)) == len(names) >= self.filled
 
     def _values(self, row: list[str]) -> int:
-        return sum(at < len(row) and type_of(row[at]) == kind for at, kind in self.types.items())
+        return sum(at < len(row) and _is_a(kind, row[at]) for at, kind in self.types.items())
 
     def _is_data(self, at: int) -> bool:
         row = self.rows[at]
@@ -319,6 +319,11 @@ def type_of(text: str) -> str | None:
     if text.lower() in VALUE_GAPS:
         return None
     return "number" if is_number(text) else "moment" if is_moment(text) else "word"
+
+
+def _is_a(kind: str, text: str) -> bool:
+    """Whether this is the cell's `type_of`. A word is slow to be told from a moment."""
+    return (kind != "number" or is_number(text)) and type_of(text) == kind
 
 
 def _is_comment(row: Row) -> bool:

@@ -1,11 +1,11 @@
 """The one implementation of `Table`, over any source."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from snugfit.rows.reading.cells import Piece, Source, Stretch
 from snugfit.rows.reading.convert import convert
@@ -23,8 +23,7 @@ from snugfit.spec.reading import Reading
 SAMPLE_ROWS = 200
 
 
-@dataclass(frozen=True)
-class PiecePart:
+class PiecePart(Struct, frozen=True):
     """Reads `columns` from one piece, where each is found under its key."""
 
     piece: Piece
@@ -41,8 +40,7 @@ class PiecePart:
                 yield Chunk(stretch.count, values)
 
 
-@dataclass(frozen=True)
-class PartitionPart(PiecePart):
+class PartitionPart(PiecePart, frozen=True):
     """A part of a Dask frame, which a worker reads as `read(partition)`, once that is computed."""
 
     piece: Any
@@ -57,8 +55,7 @@ class PartitionPart(PiecePart):
         return _PartitionReader(replace(self.piece, partition=None), self.columns)
 
 
-@dataclass(frozen=True)
-class _PartitionReader(PiecePart):
+class _PartitionReader(PiecePart, frozen=True):
     piece: Any
 
     def __call__(self, frame: Any) -> Iterator[Chunk]:  # type: ignore[override]

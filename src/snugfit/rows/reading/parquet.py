@@ -19,6 +19,8 @@ FEWEST_ROWS = 1_024
 LARGEST_GROUP = 2**21
 # Polars may hold a whole row group's bytes to decode part of it: it gets a few columns at a time.
 COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
+# A file of this size is likely to be one slice, and is read without first counting its rows.
+SMALL_BYTES = 2**22
 
 # pandas stores a frame's index under this name, unless the index has its own.
 _INDEX = "__index_level_"
@@ -54,10 +56,16 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
     """The file as a source, and the bytes that it takes in memory."""
     with _scan(file) as scan:
         own = scan.collect_schema().names()
-        count = scan.select(pl.len()).collect().item()
         most = max(SLICE_CELLS // max(len(own), 1), FEWEST_ROWS)
+        head = scan.head(most + 1).collect() if file.size <= SMALL_BYTES else None
+        whole = head if head is not None and len(head) <= most else None
+        count = scan.select(pl.len()).collect().item() if whole is None else len(whole)
         group = _group_rows(scan, count) if count > most else max(count, 1)
     positions = {name: at for at, name in enumerate(distinct_names(own, file.label))}
+    names = [name for name in positions if not name.startswith(_INDEX)]
+    size = max(8 * count * len(own), file.size)
+    if whole is not None:
+        return Source(names, [Frame(whole, list(positions), file.label)]), size
     # A slice is several whole row groups or an equal share of one, since a cut decodes one twice.
     span, shares = group * max(most // group, 1), -(-group // most)
     starts = [
@@ -67,8 +75,7 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
     slices = [
         Slice(file, positions, start, end - start, shares == 1) for start, end in pairwise(edges)
     ]
-    names = [name for name in positions if not name.startswith(_INDEX)]
-    return Source(names, slices), max(8 * count * len(own), file.size)
+    return Source(names, slices), size
 
 
 def _group_rows(scan: pl.LazyFrame, count: int) -> int:
