@@ -156,3 +156,23 @@ def test_many_rows_of_nearly_equal_columns_keep_the_digits_of_a_qr(closest, cv):
     else:
         expected = ref.cv_error(Q, y, np.ones(len(y)), np.zeros(Q.shape[1]), cv)
     assert fit.cv_error == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("lam", [1e-6, 3.0, 1e9])
+@pytest.mark.parametrize("kind", ["plain", "repeated row", "free term", "no intercept"])
+def test_a_single_wide_ridge_fit_equals_the_stacked_solution(kind, lam):
+    X, _, w = columns_and_classes(40, 90)
+    X[1] = X[1 - (kind == "repeated row")]
+    y = X[:, 0] + np.random.default_rng(1).normal(size=40)
+    free, intercept = kind == "free term", kind != "no intercept"
+    penalty = sf.Ridge(lam, factors={"x3": 0} if free else None)
+    fit = sf.fit(X, y, degree=1, penalty=penalty, weights=w, intercept=intercept)
+    Z, _, l2 = ref.terms(X, w, 1, intercept=intercept, factors=1 - free * np.eye(90)[3])
+    expected = ref.ridge(Z, y, w, lam * l2)
+    spread = np.sqrt(np.cov(X.T, aweights=w, ddof=0).diagonal())
+    assert_allclose(fit.coef * spread, expected[1:], atol=1e-8 * np.abs(expected[1:]).max())
+    assert_allclose(fit.predict(X), Z @ expected, atol=1e-8)
+    assert fit.dof == pytest.approx(fit.curve["dof"][0], abs=1e-6)
+    assert fit.train_error == pytest.approx(
+        w @ (y - Z @ expected) ** 2 / w.sum(), abs=1e-12, rel=1e-7
+    )

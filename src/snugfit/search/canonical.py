@@ -7,6 +7,7 @@ rows has only as many as rows.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from snugfit.terms.design import Design
 
 # Wide data is taken this many columns at a time.
 CHUNK = 2048
+# Fewer cells than this are done before a second thread could help.
+MIN_SHARED_CELLS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +87,26 @@ def canonical(problem: Problem, design: Design, least_lam: float | None) -> Cano
 
 
 class WideColumns:
-    """A design with more columns than rows, which is in memory and is read by columns."""
+    """A design with more columns than rows, which is in memory and is read by columns.
+
+    kernel, free_units : as `from_kernel` takes them, of √weights · Z.
+    """
 
     def __init__(self, problem: Problem, design: Design) -> None:
         self.design, self.block = design, problem.rows.whole()
         self.root = np.sqrt(self.block.counts)
-        self.chunks = [slice(0, 1)] + [
-            slice(start, min(start + CHUNK, design.width))
-            for start in range(1, design.width, CHUNK)
-        ]
+        # An even number of like chunks, so that threads end together. Rows fill whole cache lines.
+        count = 2 * -(-design.width // (2 * CHUNK)) if self.block.X.size > MIN_SHARED_CELLS else 1
+        size = 64 * -(-design.width // (64 * count))
+        starts = range(1, design.width, size)
+        self.chunks = [slice(0, 1), *(slice(at, min(at + size, design.width)) for at in starts)]
+        self.each: Any = in_order if len(starts) > 1 else map
+        _ = self._source
+        self.kernel, weights, free = reduce(add, self.each(self._kernel_of, self.chunks))
+        self.l2, self.offsets = np.concatenate(weights), design.offsets * np.linalg.norm(self.root)
+        self.free_units, self.free_whiten, _ = whiten_columns(
+            np.hstack(free), self.offsets[self.l2 == 0]
+        )
 
     @cached_property
     def _source(self) -> tuple[Matrix, Floats]:
@@ -124,32 +138,33 @@ class WideColumns:
             columns *= np.where(l2 == 0, np.inf, l2) ** -0.5
         return columns @ columns.T, [l2], [free]
 
+    def coefs(self, free: Floats, duals: Floats) -> Floats:
+        """(fits, width), from their coordinates along `free_units` and their weights on the rows."""
+        probes, count = np.vstack([self.free_units.T, duals]), free.shape[1]
+        products = np.hstack(list(self.each(lambda at: probes @ self._columns(at), self.chunks)))
+        coef = products[count:] / np.where(self.l2 == 0, np.inf, self.l2)
+        coef[:, self.l2 == 0] = (free - coef @ products[:count].T) @ self.free_whiten.T
+        return coef
+
     def canonical(self, least_lam: float | None) -> Canonical:
-        _ = self._source
-        kernel, weights, free_parts = reduce(add, in_order(self._kernel_of, self.chunks))
-        l2, offsets = np.concatenate(weights), self.design.offsets * np.linalg.norm(self.root)
-        free_units, free_whiten, _ = whiten_columns(np.hstack(free_parts), offsets[l2 == 0])
-        units, roughness, accurate_from = from_kernel(kernel, free_units)
+        """This uses up the kernel."""
+        units, roughness, accurate_from = from_kernel(vars(self).pop("kernel"), self.free_units)
         if len(roughness) == 0 or (least_lam is not None and least_lam < accurate_from):
-            return self._from_rows(l2, offsets)
-        count, inverse_l2 = free_units.shape[1], 1 / np.where(l2 == 0, np.inf, l2)
+            return self._from_rows()
 
         def lift(coordinates: Floats) -> Floats:
             flat = coordinates.reshape(-1, len(roughness))
-            probes = np.vstack([free_units.T, (flat * roughness) @ units.T])
-            products = np.hstack(list(in_order(lambda at: probes @ self._columns(at), self.chunks)))
-            coef = products[count:] * inverse_l2
-            coef[:, l2 == 0] = (flat[:, :count] - coef @ products[:count].T) @ free_whiten.T
+            coef = self.coefs(flat[:, : self.free_units.shape[1]], (flat * roughness) @ units.T)
             return coef.reshape(*coordinates.shape[:-1], -1)
 
-        return Canonical(self._as_rows(units), roughness, lift, live_terms(l2), accurate_from)
+        return Canonical(self._as_rows(units), roughness, lift, live_terms(self.l2), accurate_from)
 
-    def _from_rows(self, l2: Floats, offsets: Floats) -> Canonical:
+    def _from_rows(self) -> Canonical:
         """The slow route, which keeps the digits that the kernel would lose."""
         matrix = augmented(self.design.basis, self.block, 0.0)
-        directions, roughness = _some_directions(from_factor(matrix, l2, offsets))
+        directions, roughness = _some_directions(from_factor(matrix, self.l2, self.offsets))
         rows = self._as_rows(matrix[:, :-1] @ directions)
-        return Canonical(rows, roughness, lambda c: c @ directions.T, live_terms(l2))
+        return Canonical(rows, roughness, lambda c: c @ directions.T, live_terms(self.l2))
 
     def _as_rows(self, units: Floats) -> Rows:
         block = self.block

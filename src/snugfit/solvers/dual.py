@@ -7,6 +7,13 @@ from snugfit.solvers.ridge import MIN_GRAM_RATIO, RANK_TOLERANCE
 from snugfit.spec.arrays import Floats
 
 
+def project_out(kernel: Floats, free_units: Floats, eigenvalue: float = 0.0) -> None:
+    """Leave in `kernel` what is orthogonal to the free columns, and give those this eigenvalue."""
+    along = kernel @ free_units
+    along -= (free_units @ (free_units.T @ along) + eigenvalue * free_units) / 2
+    kernel -= np.hstack([along, free_units]) @ np.hstack([free_units, along]).T
+
+
 def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, float]:
     """Find an orthonormal basis of what the columns can fit, in which ridge is diagonal.
 
@@ -17,9 +24,7 @@ def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, flo
     penalty, as in `Spectrum`.
     """
     count, largest = free_units.shape[1], float(kernel.diagonal().max())
-    along = kernel @ free_units
-    along -= free_units @ (free_units.T @ along) / 2
-    kernel -= np.hstack([along, free_units]) @ np.hstack([free_units, along]).T
+    project_out(kernel, free_units)
     with lent_blas(len(kernel)):
         eigenvalues, vectors = np.linalg.eigh(kernel)
     largest = max(largest, float(eigenvalues[-1]))

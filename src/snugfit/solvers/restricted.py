@@ -164,7 +164,8 @@ class GrowingGram:
             gram[:old, :old], matrix[:old] = self.gram[:old, :old], self.matrix[:old]
             self.gram, self.matrix, self.solver = gram, matrix, ActiveSet(gram)
         self.matrix[old : self.count] = columns
-        products = self.matrix[: self.count] @ (columns * weights).T
-        self.gram[: self.count, old : self.count] = products
-        self.gram[old : self.count, :old] = products[:old].T
+        new, scaled = slice(old, self.count), columns * np.sqrt(weights)
+        self.gram[new, new] = scaled @ scaled.T
+        self.gram[:old, new] = self.matrix[:old] @ (columns * weights).T
+        self.gram[new, :old] = self.gram[:old, new].T
         return self.matrix[: self.count]
