@@ -32,12 +32,13 @@ def private_copy(X: Matrix) -> Matrix:
 
 
 def hold(
-    X: Matrix, picked: Picked, y: Floats, weights: Floats | None
+    X: Matrix, picked: Picked, y: Floats, weights: Floats | None, checked: bool = False
 ) -> tuple[Rows, Callable[[], None]]:
-    """Check the `picked` part of X. Return its rows, and a check that it has not changed since."""
+    """The rows of the `picked` part of X, checked unless they have been, and a test for changes."""
     whole = picked.rows is None and picked.columns is None
     if X.size <= COPY_VALUES or (is_sparse(X) and not whole):
-        check_matrix(X, *picked)
+        if not checked:
+            check_matrix(X, *picked)
         return MemoryRows(Block(private_copy(picked.of(X)), y, weights)), never_changes
     if is_sparse(X):
         check_matrix(X)

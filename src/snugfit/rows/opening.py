@@ -14,7 +14,7 @@ from snugfit.rows.cluster import (
 )
 from snugfit.rows.reading import DEFAULT_READING, open_table
 from snugfit.rows.streamed import Runner, Stream, Stretch, run_here
-from snugfit.rows.table import Column, Labels, Table
+from snugfit.rows.table import Column, Labels, Table, Values
 from snugfit.spec.reading import Reading
 
 
@@ -46,13 +46,16 @@ def stream_of(table: Table, columns: Sequence[Column], runner: Runner) -> Stream
     return stream if table.streamed else Stream.holding(stream.chunks())
 
 
+def values_in_memory(given: Any, name: str, count: int | None = None) -> Values:
+    return as_values(given.compute() if is_dask(given) else given, name, count)
+
+
 def with_values(stream: Stream, key: str, given: Any, name: str) -> Stream:
     """Add a column of values that were given beside the table, one for each row."""
-    if is_dask(given):
-        if stream.run is not run_here and (joined := beside_on_workers(stream, key, given, name)):
-            return joined
-        given = given.compute()
-    values = as_values(given, name)
+    on_workers = is_dask(given) and stream.run is not run_here
+    if on_workers and (joined := beside_on_workers(stream, key, given, name)):
+        return joined
+    values = values_in_memory(given, name)
     if not isinstance(values, Labels):
         values = values.copy()  # Later passes must not see the caller's changes.
     stream = stream.counted()

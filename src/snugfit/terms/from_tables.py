@@ -12,7 +12,7 @@ from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
 from snugfit.rows.cluster import is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
-from snugfit.rows.opening import as_table, choose_runner
+from snugfit.rows.opening import as_table, choose_runner, values_in_memory
 from snugfit.rows.reading import find_name
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
 from snugfit.rows.streamed import Stream, StreamedRows, run_here
@@ -46,18 +46,24 @@ from snugfit.terms.target import Place, Target, choose_classes
 MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
 
 
-class Surveyed(NamedTuple):
-    """The `stream` may be `held` in memory.
+class AsStream(NamedTuple):
+    """A table's columns, which may be `held` in memory."""
 
-    It lacks the inputs if those of the rows `used` are all in one `matrix`.
-    """
-
-    reader: TableReader
-    survey: Survey
     stream: Stream
     held: bool
-    matrix: Matrix | None = None
-    used: Used | None = None
+
+
+class AsMatrix(NamedTuple):
+    """The rows `used`, whose inputs are all in one `matrix`."""
+
+    matrix: Matrix
+    used: Used
+
+
+class Surveyed(NamedTuple):
+    reader: TableReader
+    survey: Survey
+    rows: AsStream | AsMatrix
 
 
 def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
@@ -139,11 +145,10 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
     here = reader.runner is run_here and not table.streamed
     matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
     if matrix is not None and len(matrix):
-        stream = reader.stream([])
-        (used,) = stream.gather(lambda chunk: roles.in_use(chunk, table.place))
+        used = reader.in_use(len(matrix))
         X = Picked(used.rows).of(matrix)
         if len(X) and (survey := Surveyor(roles, (), task).of_matrix(X, len(matrix), used)):
-            return Surveyed(reader, survey, stream, here, X, used)
+            return Surveyed(reader, survey, AsMatrix(X, used))
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
@@ -154,7 +159,7 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
     if watched:
         reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
     lengths = [given for given, _ in survey.stretches]
-    return Surveyed(reader, survey, stream._replace(lengths=lengths), here)
+    return Surveyed(reader, survey, AsStream(stream._replace(lengths=lengths), here))
 
 
 def _choose_target(
@@ -183,13 +188,15 @@ def _choose_target(
 
 
 def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[], None]]:
-    reader, survey, stream, held, matrix, used = surveyed
+    reader, survey, found = surveyed
     place, roles = reader.table.place, reader.roles
-    if matrix is not None and used is not None:
+    if isinstance(found, AsMatrix):
+        matrix, used = found
         if len(maker.sources) < len(roles.inputs):
             names = {source.column.name for source in maker.sources}
             matrix = matrix[:, [name in names for name in roles.inputs]]
-        return hold(matrix, Picked(), maker.targets(used), used.weights)
+        return hold(matrix, Picked(), maker.targets(used), used.weights, checked=True)
+    stream, held = found
     width = sum(source.width for source in maker.sources)
     counts = [count for _, count in survey.stretches]
     if not held:
@@ -223,11 +230,10 @@ def _row_lookups(
             if column not in known:
                 known[column] = reader.column(column)
             return known[column]
-        column = column.compute() if is_dask(column) else column
-        values = arrays.as_values(column, GIVEN_SIDE, given)
+        values = values_in_memory(column, GIVEN_SIDE, given)
         return values if complete else arrays.take(values, kept())
 
-    if surveyed.held:
+    if isinstance(surveyed.rows, AsMatrix) or surveyed.rows.held:
         # The caller may change a frame later, so all that can be asked of it is read now.
         if not complete:
             kept()

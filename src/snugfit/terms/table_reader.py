@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
-from snugfit.rows.opening import stream_of, with_values
+from snugfit.rows.opening import stream_of, values_in_memory, with_values
 from snugfit.rows.reading import find_name
 from snugfit.rows.source import Block
 from snugfit.rows.streamed import Runner, Stream, changed_while_read
@@ -49,11 +49,25 @@ class TableReader(Struct, frozen=True, dict=True):
         """These columns, and the target and weights."""
         by_name = {column.name: column for column in [*self.judging, *columns]}
         stream = stream_of(self.table, list(by_name.values()), self.runner)
-        if self.roles.target == GIVEN_TARGET:
-            stream = with_values(stream, GIVEN_TARGET, self.y, "y")
-        if self.roles.weights == GIVEN_WEIGHTS:
-            stream = with_values(stream, GIVEN_WEIGHTS, self.weights, "weights")
+        for key, given in self._beside():
+            stream = with_values(stream, key, given, key.lstrip("\0"))
         return self.guarded(stream, list(by_name))
+
+    def in_use(self, count: int) -> Used:
+        """The rows in use, without their inputs, of a table that is one stretch of `count`."""
+        values: dict[str, Values] = {}
+        if self.judging:
+            ((_, values),) = self.table.parts(self.judging)[0]()
+        for key, given in self._beside():
+            values[key] = values_in_memory(given, key.lstrip("\0"), count)
+        return self.roles.in_use(Chunk(count, values), self.table.place)
+
+    def _beside(self) -> Iterator[tuple[str, Any]]:
+        """The values that were given beside the table, each with its key."""
+        if self.roles.target == GIVEN_TARGET:
+            yield GIVEN_TARGET, self.y
+        if self.roles.weights == GIVEN_WEIGHTS:
+            yield GIVEN_WEIGHTS, self.weights
 
     def guarded(self, stream: Stream, names: Sequence[str]) -> Stream:
         """The stream, refusing a change in the target, the weights or these columns."""

@@ -11,16 +11,24 @@ from snugfit.spec.reading import Reading, option
 
 # Python reads this much in less time than Polars takes to import.
 SMALL_BYTES = 2**22
-# Once Polars is imported, it is the quicker from about this size on.
+# That aside, Polars is the quicker from about this size on.
 TINY_BYTES = 2**18
 # A larger file is sniffed from this much, or from more if its lines are very long.
 HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
 WIDE_BYTES, WIDE_LINES = 2**19, 6
 
 
-def is_small(size: int) -> bool:
-    """Whether Python reads this many bytes of text sooner than Polars would."""
-    return size <= (min(TINY_BYTES, SMALL_BYTES) if "polars" in sys.modules else SMALL_BYTES)
+class Allowance:
+    """Python reads files until, together, they would have repaid the import of Polars."""
+
+    spent = 0
+
+    @classmethod
+    def covers(cls, size: int) -> bool:
+        if size <= min(TINY_BYTES, SMALL_BYTES):
+            return True
+        cls.spent += size
+        return cls.spent <= SMALL_BYTES and "polars" not in sys.modules
 
 
 def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> Source:

@@ -32,7 +32,7 @@ def open_files(
 ) -> Source:
     files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
     size = sum(map(_text_size, files))
-    small = size <= STREAM_BYTES and delimited.is_small(size)
+    small = size <= STREAM_BYTES and delimited.Allowance.covers(size)
     opened = [_open(file, reading, small, empty_rows) for file in files]
     sources = [source for source, _ in opened]
     first = sources[0]
