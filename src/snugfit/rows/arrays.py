@@ -126,12 +126,13 @@ def as_values(given: Any, name: str, count: int | None = None) -> Values:
     if numeric and not categorical:
         numbers = np.array(labels.levels)
         if numbers.dtype == object:
-            numbers = np.array([_as_float(level) for level in labels.levels])
+            numbers = np.array([as_float(level) for level in labels.levels])
         return spread(labels, numbers, np.nan)
     return labels
 
 
-def _as_float(number: Any) -> float:
+def as_float(number: Any) -> float:
+    """An integer beyond float64 becomes infinity, which is later refused with its place."""
     try:
         return float(number)
     except OverflowError:
@@ -154,12 +155,12 @@ def _factorise(vector: Any, name: str) -> Labels:
     else:
         distinct, codes = np.unique(vector, return_inverse=True)
         levels = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
-    present = np.array([not _is_gap(level) for level in levels], bool)
+    present = np.array([not is_gap(level) for level in levels], bool)
     renumbered = np.where(present, np.cumsum(present) - 1, -1)
     return Labels(renumbered[codes], [levels[at] for at in np.flatnonzero(present)])
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     """None, NaN, NaT and pandas' NA: all but the first fail to equal themselves."""
     same = value == value
     return value is None or not (same is True or same is np.True_)

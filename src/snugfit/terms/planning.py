@@ -149,7 +149,8 @@ def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
     ]
     if rare:
         share = sum(weights[key] for key in rare) / total
-        levels.append(Level(_unused("other", weights), tuple(rare), share))
+        keys = (*rare, *(other for key in rare for other in also.get(key, ())))
+        levels.append(Level(_unused("other", weights), keys, share))
     return levels, [spelling[key] for key in rare]
 
 

@@ -311,3 +311,23 @@ def test_a_sheet_keeps_its_empty_rows_but_not_those_above_a_remark(tmp_path):
     book.save(path := tmp_path / "book.xlsx")
     np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), [1, np.nan, 3])
     np.testing.assert_array_equal(numbers_in(open_table(path)), [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("other", "late", "options", "value"),
+    [("7", "25.461", {"decimal": ","}, 25461), ("0,5", "25,461", {}, 25.461)],
+)
+def test_whole_numbers_may_go_on_with_marks(read, write, size, other, late, options, value):
+    path = write("v;other\n" + f"12;{other}\n" * 900 + f"{late};{other}\n" * 900)
+    assert read(path, **options)["v"] == [12] * 900 + [value] * 900
+
+
+def test_a_line_that_the_head_cuts_short_does_not_sway_the_separator(read, write, size):
+    for spare in range(8):
+        path = write(f"v{'v' * spare};w\n" + "12,5;ab\n" * 900)
+        assert read(path)["w"] == ["ab"] * 900
+
+
+def test_a_middling_file_is_judged_whole_if_its_head_leaves_the_mark_open(read, write):
+    path = write("v\tw\n" + "25.461\t7\n" * 40_000 + "25.461\t7,5\n")
+    assert set(read(path)["v"]) == {25461}

@@ -122,3 +122,8 @@ def test_a_dask_frame_has_a_part_for_each_partition(read):
     [chunk] = pickle.loads(pickle.dumps(second.read))(second.partition.compute())
     assert chunk.values["t"].tolist() == [1.5, 2, 3]
     assert table.place(4) == "row 1 of partition 1"
+
+
+def test_arrow_views_and_long_integers_are_read(read):
+    columns = {"x": pa.array(["a", None] * 50, pa.string_view()), "z": [2**60, None] * 50}
+    assert read(pa.table(columns)) == {"x": ["a", None] * 50, "z": [2.0**60, None] * 50}

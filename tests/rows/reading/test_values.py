@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import msgspec
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -198,3 +199,19 @@ def test_numbered_labels_are_text_without_a_warning():
     table = open_table(pd.DataFrame({"status": labels * 40}))
     assert table.columns(["status"]) == [Column("status", "text")]
     assert not table.notes
+
+
+def test_a_power_is_not_taken_for_more_digits(read):
+    with pytest.raises(SnugfitError, match="row 0 has '10²'"):
+        read({"x": ["10²", "5", "7"]})
+
+
+def test_bytes_are_text_and_a_vast_integer_is_infinite(read):
+    found = read({"x": np.array([b"ab", b"c"]), "z": [10**400, 1]})
+    assert found == {"x": ["ab", "c"], "z": [np.inf, 1]}
+
+
+@pytest.mark.parametrize("column", [{"first": 1.5, "second": 2.5}, {1.5, 2.5}])
+def test_the_keys_of_a_dict_or_set_are_no_column(read, column):
+    with pytest.raises(SnugfitError, match="Give its values as a list"):
+        read({"x": column})

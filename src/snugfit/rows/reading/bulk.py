@@ -38,29 +38,36 @@ _QUOTED = re.compile(rb'"[^"]*"')
 
 
 class Plain(NamedTuple):
-    """The columns that start as bare numbers with this `mark`, each with its marker of a gap."""
+    """The columns that start as bare numbers with this `mark`, each with its marker of a gap.
+
+    doubtful : whether the mark may matter, and only later rows could show it.
+    """
 
     mark: Mark
     gaps: dict[str, str]
+    doubtful: bool
 
 
-def plain_columns(head: Grid, reading: Reading) -> Plain:
+def plain_columns(head: Grid, reading: Reading, separator: str) -> Plain:
     """Find the columns that Polars may try to parse as numbers."""
     pointed = {name: bare for name in head.positions if (bare := head.bare(name)) and bare.pointed}
     texts = {name: tally([head], name, ()).texts for name in head.positions if name not in pointed}
     shown = file_mark(texts.values(), "." if pointed else None)
-    mark = shown or "."
+    mark = shown or ("." if pointed else reading.decimal or ".")
     settled = mark == (reading.decimal or shown)
+    # Where the mark is open, whole numbers may go on as 25.461, which must then be judged.
+    point_is_usual = not reading.decimal and separator != ";"
+    ambiguous = {name for name, found in texts.items() if weigh_marks(found).example}
     gaps = {
         name: _gap_marker(head, name) if np.isnan(bare.values).any() else ""
         for name, bare in pointed.items()
     }
     for name, found in texts.items():
         plain = found and plain_numbers(found, mark) is not None
-        sure = plain and (settled or not weigh_marks(found).example)
+        sure = plain and (settled or (point_is_usual and name not in ambiguous))
         if sure and not find_code(Column(name, "number"), head, [head]):
             gaps[name] = _gap_marker(head, name)
-    return Plain(mark, gaps)
+    return Plain(mark, gaps, not settled and (bool(ambiguous) or not point_is_usual))
 
 
 def _gap_marker(head: Grid, name: str) -> str:

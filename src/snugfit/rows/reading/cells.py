@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from snugfit.rows.arrays import as_float, is_gap, spread
 from snugfit.rows.table import Labels, Values
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note
@@ -105,6 +106,7 @@ class Source(NamedTuple):
     """An opened source. Unless it is `streamed`, its pieces are stretches.
 
     `head` holds the first rows as written, where the pieces take a short cut to numbers.
+    That short cut may take a `decimal_comma`.
     """
 
     names: Sequence[str]
@@ -114,6 +116,7 @@ class Source(NamedTuple):
     paths: Sequence[Path] = ()
     separator: str | None = None
     head: Stretch | None = None
+    decimal_comma: bool = False
 
 
 def labels_of(items: Sequence[Any]) -> Labels:
@@ -130,24 +133,19 @@ def relabel(labels: Labels, levels: Sequence[Any]) -> Labels:
     return Labels(np.array([*codes, -1])[labels.codes], list(index))
 
 
-def spread(labels: Labels, values: Floats | Sequence[float]) -> Floats:
-    """From a number for each level to a number for each row."""
-    return np.append(values, np.nan)[labels.codes]
-
-
 def cells_of_objects(labels: Labels) -> Cells:
     """Type a column of Python objects by what they are."""
     types = set(map(type, labels.levels))
     if types <= {str}:
         return Cells("written", labels)
-    labels = relabel(labels, [None if _is_gap(item) else item for item in labels.levels])
+    labels = relabel(labels, [None if is_gap(item) else item for item in labels.levels])
     levels = labels.levels
     if levels and all(isinstance(item, bool | np.bool_) for item in levels):
         return Cells("boolean", Labels(labels.codes, [bool(item) for item in levels]))
     if levels and all(isinstance(item, numbers.Real | decimal.Decimal) for item in levels):
-        return Cells("number", spread(labels, [float(item) for item in levels]))
+        return Cells("number", spread(labels, list(map(as_float, levels)), np.nan))
     if levels and all(isinstance(item, datetime.timedelta) for item in levels):
-        return Cells("number", spread(labels, [item.total_seconds() for item in levels]))
+        return Cells("number", spread(labels, [item.total_seconds() for item in levels], np.nan))
     return Cells("written", relabel(labels, [text_of(item) for item in levels]))
 
 
@@ -174,16 +172,11 @@ def text_of(item: object) -> str:
         return item if isinstance(item, Typed) else str(item)
     if isinstance(item, float | np.floating | decimal.Decimal):
         return Typed(whole_if_possible(float(item)))
-    return str(item)
+    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
 
 
 def whole_if_possible(value: float) -> float:
     return int(value) if value.is_integer() and abs(value) <= 2**53 else value
-
-
-def _is_gap(item: Any) -> bool:
-    # NaN and NaT differ from themselves. pandas' NA cannot even be compared.
-    return item is None or type(item).__name__ == "NAType" or bool(item != item)
 
 
 def _date_text(seconds: float) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
+from snugfit.rows.arrays import spread
 from snugfit.rows.reading.cells import (
     GAPS,
     VALUE_GAPS,
@@ -16,7 +17,6 @@ from snugfit.rows.reading.cells import (
     as_labels,
     as_written,
     relabel,
-    spread,
     whole_if_possible,
 )
 from snugfit.rows.reading.dates import is_moment, read_dates, read_times
@@ -61,7 +61,7 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
             raise misfit(column, str(texts[labels.codes[rows[0]]]), stretch.place(int(rows[0])))
     if column.kind == "boolean":
         return relabel(labels, [None if math.isnan(value) else bool(value) for value in values])
-    return spread(labels, _without_markers(values, column))
+    return spread(labels, _without_markers(values, column), np.nan)
 
 
 def present(

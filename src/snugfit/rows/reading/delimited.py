@@ -1,6 +1,7 @@
 """Open a file of delimited text."""
 
 import sys
+from typing import Literal
 
 from snugfit.rows.reading.cells import Source
 from snugfit.rows.reading.layout import Grid, find_layout, with_empty_rows, without_footer
@@ -18,28 +19,33 @@ HEAD_BYTES, HEAD_LINES, MOST_BYTES = 2**16, 64, 2**26
 WIDE_BYTES, WIDE_LINES = 2**19, 6
 
 
-class Allowance:
-    """Python reads files until, together, they would have repaid the import of Polars."""
-
-    spent = 0
-
-    @classmethod
-    def covers(cls, size: int) -> bool:
-        if size <= min(TINY_BYTES, SMALL_BYTES):
-            return True
-        cls.spent += size
-        return cls.spent <= SMALL_BYTES and "polars" not in sys.modules
+Parser = Literal["python", "either", "polars"]
+# The bytes of middling files that this program has opened.
+_opened = 0
 
 
-def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> Source:
-    """Read a `small` file at once. Of any other, read only as much as shows its layout."""
+def choose_parser(size: int) -> Parser:
+    """Python reads middling files until, together, they would have repaid the import of Polars."""
+    global _opened
+    if size > SMALL_BYTES:
+        return "polars"
+    if size <= TINY_BYTES:
+        return "python"
+    _opened += size
+    return "either" if _opened > SMALL_BYTES or "polars" in sys.modules else "python"
+
+
+def open_delimited(file: StoredFile, reading: Reading, parser: Parser, empty_rows: bool) -> Source:
+    """Python reads a file at once. For Polars, only as much is read as shows its layout."""
+    small = parser == "python"
     data, whole = _first_bytes(file, SMALL_BYTES if small else HEAD_BYTES)
     if not data.strip():
         raise SnugfitError(f"{file.label} is empty.")
     text, encoding = decode(data, reading.encoding, file.label)
     _refuse_other_formats(text, file.label)
-    separator = reading.separator or find_separator(text)
-    lines = split_rows(text if whole else _whole_rows(text), separator, file.label)
+    rows = text if whole else _whole_rows(text)
+    separator = reading.separator or find_separator(rows)
+    lines = split_rows(rows, separator, file.label)
     layout = find_layout(lines, reading.names, empty_rows)
     notes = layout.notes
     if not reading.encoding and not encoding.startswith(("ascii", "utf")):
@@ -56,6 +62,9 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: 
     # The last lines of a whole file may be remarks, and are left to the pass that meets them.
     body = without_footer(lines.part(layout.start), layout)[0]
     head = Grid(body.part(0, HEAD_LINES), layout)
+    plain = plain_columns(head, reading, separator)
+    if plain.doubtful and parser == "either":
+        return open_delimited(file, reading, "python", empty_rows)
     # Polars takes UTF-8 whose lines end in LF or CRLF. An ASCII head leaves the encoding open.
     as_it_is = encoding in ("ascii", "utf_8") and "\r" not in text.replace("\r\n", "")[:-1]
     piece = TextFile(
@@ -65,9 +74,9 @@ def open_delimited(file: StoredFile, reading: Reading, small: bool, empty_rows: 
         separator=separator,
         layout=layout,
         first_line=with_empty_rows(lines.part(layout.start, layout.start + 1), layout).numbers[0],
-        plain=plain_columns(head, reading),
+        plain=plain,
     )
-    return source._replace(pieces=[piece], head=head)
+    return source._replace(pieces=[piece], head=head, decimal_comma=plain.mark == ",")
 
 
 def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:

@@ -32,8 +32,8 @@ def open_files(
 ) -> Source:
     files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
     size = sum(map(_text_size, files))
-    small = size <= STREAM_BYTES and delimited.Allowance.covers(size)
-    opened = [_open(file, reading, small, empty_rows) for file in files]
+    parser = delimited.choose_parser(size) if size <= STREAM_BYTES else "polars"
+    opened = [_open(file, reading, parser, empty_rows) for file in files]
     sources = [source for source, _ in opened]
     first = sources[0]
     for file, source in zip(files, sources, strict=True):
@@ -48,7 +48,9 @@ def open_files(
     return first._replace(pieces=pieces, streamed=streamed, notes=notes, paths=paths)
 
 
-def _open(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> tuple[Source, int]:
+def _open(
+    file: StoredFile, reading: Reading, parser: delimited.Parser, empty_rows: bool
+) -> tuple[Source, int]:
     """The file as a source, by its content, and the bytes that streaming it would spare."""
     if file.magic.startswith(_PARQUET):
         from snugfit.rows.reading.parquet import open_parquet
@@ -60,7 +62,7 @@ def _open(file: StoredFile, reading: Reading, small: bool, empty_rows: bool) -> 
         return open_excel(file, reading, empty_rows), 0
     if file.size and file.path.suffix.lower() == ".parquet":
         raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
-    return delimited.open_delimited(file, reading, small, empty_rows), _text_size(file)
+    return delimited.open_delimited(file, reading, parser, empty_rows), _text_size(file)
 
 
 def _held(piece: Piece, names: Sequence[str]) -> Iterable[Stretch]:

@@ -143,6 +143,9 @@ class Judge:
         elif head:
             texts = tally([head], column.name, column.markers).texts
             column = replace(column, decimal=self._mark(column, texts, []))
+        if self.source.decimal_comma and not column.decimal:
+            # Its first numbers are whole, and later ones must be read alike in every stretch.
+            column = replace(column, decimal=",")
         others = [stretch for stretch in stretches if stretch.kind(column.name) != "number"]
         if not others:
             return column

@@ -33,6 +33,8 @@ _DIGITS = {
 }
 _AROUND = re.compile(r"-?([^-\d.,]*)-?\d[\d.,]*(\D*)")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# Normalising would make 102 of 10².
+_POWER = re.compile(r"\d[⁰¹²³⁴-⁹₀-₉]")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
 # Longer than any number that a person or a program writes.
 _LONGEST = 400
@@ -92,6 +94,8 @@ def read_number(text: str, mark: Mark) -> tuple[float, str]:
     if len(text) > _LONGEST:
         return math.nan, ""
     if not text.isascii():
+        if _POWER.search(text):
+            return math.nan, ""
         text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
     if "(" in text and (debit := _BRACKETED.fullmatch(text)):
         text = "-" + "".join(debit.groups(""))

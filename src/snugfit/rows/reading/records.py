@@ -1,6 +1,7 @@
 """Tables made of Python's own containers: a dict of columns, one row as a dict, or many."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ class Records(Stretch):
     def matrix(self, names: Sequence[str]) -> Floats | None:
         columns = [self.columns[name] for name in names]
         if all(type(column) is list and set(map(type, column)) <= _PLAIN for column in columns):
-            return np.array(columns, dtype=np.float64).T
+            with suppress(OverflowError):
+                return np.array(columns, dtype=np.float64).T
         return None
 
 
@@ -50,6 +52,11 @@ def open_records(source: Mapping[Any, Any] | Sequence[Any]) -> Source:
             raise SnugfitError(
                 f"Column {name!r} has {length:,} values, but column {first!r} has {count:,}."
             )
+        if isinstance(given[name], dict | set | frozenset):
+            raise SnugfitError(
+                f"Column {name!r} is a {type(given[name]).__name__}. Give its values as a list, "
+                "as a frame's to_dict('list') does."
+            )
     columns = {name: item if name in lengths else [item] * count for name, item in given.items()}
     return Source(names, [Records(columns, count)])
 
@@ -70,7 +77,8 @@ def cells_of_column(column: Any, name: str) -> Cells:
 
         return cells_of_series(column, name)
     if len(column) and set(map(type, column)) <= _PLAIN:
-        return Cells("number", np.array(column, dtype=np.float64))
+        with suppress(OverflowError):
+            return Cells("number", np.array(column, dtype=np.float64))
     try:
         return cells_of_objects(labels_of(column))
     except TypeError:
@@ -85,4 +93,8 @@ def unreadable(name: str, content: str) -> SnugfitError:
 
 
 def _is_column(item: object) -> bool:
-    return hasattr(item, "__len__") and not isinstance(item, str) and getattr(item, "ndim", 1) > 0
+    return (
+        hasattr(item, "__len__")
+        and not isinstance(item, str | bytes)
+        and getattr(item, "ndim", 1) > 0
+    )
