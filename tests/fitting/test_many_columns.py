@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import snugfit as sf
-from snugfit.search import logistic_outline, single_logistic
+from snugfit.search import logistic_outline, ridge_excess, single_logistic
 from snugfit.solvers import truncated_newton
 
 pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
@@ -124,9 +124,9 @@ def test_leave_one_out_on_many_rows_is_the_plain_formula(rows, inputs, lams, str
     mean = np.average(errors, axis=1, weights=w)
     assert_allclose(fit.curve["cv_error"], mean, rtol=1e-9)
     se = np.linalg.norm(w * (errors - mean[:, None]), axis=1) / w.sum() * (1 - 1 / rows) ** -0.5
-    assert_allclose(fit.curve["cv_se"], se, rtol=1e-7)
+    assert_allclose(fit.curve["cv_se"], se, rtol=1e-6)
     held = fit._study.validated.held_out
-    assert_allclose(held.y - held.scores[0], residuals[mean.argmin()][held.numbers], atol=1e-5)
+    assert_allclose(held.y - held.scores[0], residuals[mean.argmin()][held.numbers], atol=1e-4)
 
 
 def test_threads_lent_to_blas_are_taken_back():
@@ -159,9 +159,10 @@ def test_many_rows_of_nearly_equal_columns_keep_the_digits_of_a_qr(closest, cv):
 
 
 @pytest.mark.parametrize("lam", [1e-6, 3.0, 1e9])
-@pytest.mark.parametrize("kind", ["plain", "repeated row", "free term", "no intercept"])
+@pytest.mark.parametrize("kind", ["plain", "repeated row", "free term", "no intercept", "near 0"])
 def test_a_single_wide_ridge_fit_equals_the_stacked_solution(kind, lam):
     X, _, w = columns_and_classes(40, 90)
+    X -= 20 * (kind == "near 0")
     X[1] = X[1 - (kind == "repeated row")]
     y = X[:, 0] + np.random.default_rng(1).normal(size=40)
     free, intercept = kind == "free term", kind != "no intercept"
@@ -176,3 +177,18 @@ def test_a_single_wide_ridge_fit_equals_the_stacked_solution(kind, lam):
     assert fit.train_error == pytest.approx(
         w @ (y - Z @ expected) ** 2 / w.sum(), abs=1e-12, rel=1e-7
     )
+
+
+@pytest.mark.parametrize(("noise", "unit"), [(30, 1), (1, 1e-9), (1, 1e40), (0.05, 1), (1e-4, 1)])
+def test_float32_neither_reorders_nor_moves_a_flat_curve(monkeypatch, noise, unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 10))
+    y = unit * (X.sum(axis=1) + noise * rng.normal(size=len(X)))
+    settings = {"degree": [1, 2], "penalty": sf.Ridge(np.geomspace(1e5, 1e-4, 40))}
+    quick = sf.fit(X, y, **settings)
+    monkeypatch.setattr(ridge_excess, "MIN_WORK", np.inf)
+    plain = sf.fit(X, y, **settings)
+    chosen = (plain.curve["degree"] == quick.degree) & (plain.curve["lam"] == quick.lam)
+    assert plain.curve["cv_error"][chosen] == pytest.approx(plain.cv_error, rel=3e-12, abs=0)
+    assert_allclose(quick.curve["cv_error"], plain.curve["cv_error"], rtol=1e-9)
+    assert_allclose(quick.curve["cv_se"], plain.curve["cv_se"], rtol=1e-6)

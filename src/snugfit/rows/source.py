@@ -142,8 +142,10 @@ class MemoryRows(Rows):
         if self.count <= size:
             return function(self.block)
         with held_blas() as workers:
-            share = max(size, -(-self.count // (workers * TASKS_PER_THREAD)))
-            tasks = list(self.block.cut(share))
+            # Each thread gets as many tasks, unless that would leave them under half a block.
+            blocks = -(-self.count // size)
+            number = min(-(-blocks // workers), TASKS_PER_THREAD) * workers
+            tasks = list(self.block.cut(-(-self.count // min(number, 2 * blocks))))
             results = in_order(lambda task: reduce_blocks(task.cut(size), function, merge), tasks)
             return functools.reduce(merge, results)
 

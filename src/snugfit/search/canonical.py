@@ -26,6 +26,8 @@ from snugfit.terms.design import Design
 CHUNK = 2048
 # Fewer cells than this are done before a second thread could help.
 MIN_SHARED_CELLS = 2**18
+# A column is far from 0 if its centre is this many times its spread.
+FAR = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +103,7 @@ class WideColumns:
         starts = range(1, design.width, size)
         self.chunks = [slice(0, 1), *(slice(at, min(at + size, design.width)) for at in starts)]
         self.each: Any = in_order if len(starts) > 1 else map
+        self.far: set[int] = set()  # The starts of the chunks that lie far from 0.
         _ = self._source
         self.kernel, weights, free = reduce(add, self.each(self._kernel_of, self.chunks))
         self.l2, self.offsets = np.concatenate(weights), design.offsets * np.linalg.norm(self.root)
@@ -134,14 +137,24 @@ class WideColumns:
         mean, spread = moments(sums, np.append(weight, np.einsum("ij,ij->j", columns, columns)))
         l2 = self.design.strengths(mean[1:], spread[1:], at).l2
         free = columns[:, l2 == 0]
+        if (np.abs(self._source[1][at.start - 1 : at.stop - 1]) > FAR * spread[1:]).any():
+            self.far.add(at.start)
         if (l2 != 1).any():
             columns *= np.where(l2 == 0, np.inf, l2) ** -0.5
         return columns @ columns.T, [l2], [free]
 
+    def _times(self, probes: Floats, at: slice) -> Floats:
+        """`probes @ _columns(at)`, without making the columns if little of them would cancel."""
+        (terms, centre), own = self._source, slice(at.start - 1, at.stop - 1)
+        if at.start == 0 or terms.dtype != np.float64 or at.start in self.far:
+            return probes @ self._columns(at)
+        probes = probes * self.root
+        return probes @ terms[:, own] - np.outer(probes.sum(axis=1), centre[own])
+
     def coefs(self, free: Floats, duals: Floats) -> Floats:
         """(fits, width), from their coordinates along `free_units` and their weights on the rows."""
         probes, count = np.vstack([self.free_units.T, duals]), free.shape[1]
-        products = np.hstack(list(self.each(lambda at: probes @ self._columns(at), self.chunks)))
+        products = np.hstack(list(self.each(lambda at: self._times(probes, at), self.chunks)))
         coef = products[count:] / np.where(self.l2 == 0, np.inf, self.l2)
         coef[:, self.l2 == 0] = (free - coef @ products[:count].T) @ self.free_whiten.T
         return coef

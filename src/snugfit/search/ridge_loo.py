@@ -1,11 +1,12 @@
 """Exact leave-one-out for ridge: row i's residual is (y − fit)ᵢ / (1 − leverageᵢ)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.search.ridge_excess import Excess, Workspace
 from snugfit.search.scoring import tally
 from snugfit.search.summaries import augmented
 from snugfit.solvers.ridge import Spectrum
@@ -15,21 +16,17 @@ from snugfit.terms.basis import Basis
 # Closer to 1 than this, a leverage leaves the formula under half of float64's digits.
 MIN_LEVERAGE_GAP = 1e-8
 # BLAS is much quicker at products of under a million steps, so narrow blocks are cut into tiles.
-TILE, MAX_TILE_STEPS = 128, 10**6
-# Small leverages only correct the error, so finding them in float32 moves it by about 1 in 10¹⁰.
-# That needs many rows for each direction, little cancellation, and no leverage near 1.
-ROUGH_ROWS_PER_DIRECTION, MAX_ROUGH_CANCELLATION, MIN_ROUGH_GAP = 16, 100, 0.1
-MIN_ROUGH_RANK, MIN_ROUGH_WORK = 64, 2e8
+TILE, MAX_TILE_STEPS = 256, 10**6
 
 
 class LeaveOneOut:
     """The formula for one spectrum, at several penalties, on data with `count` rows.
 
-    norms : of the columns, or None if they are the constant, then the spectrum's own directions.
+    The columns may be `rotated` already: the constant, then the spectrum's own directions.
     """
 
-    def __init__(self, spectrum: Spectrum, lams: Floats, count: int, norms: Floats | None) -> None:
-        self.rotated = norms is None
+    def __init__(self, spectrum: Spectrum, lams: Floats, count: int, rotated: bool) -> None:
+        self.rotated = rotated
         self.directions, rank = spectrum.directions, len(spectrum.roughness)
         self.weakest = int(lams.argmin())
         # Both the residual and 1 − leverage are one product with a (lams, rank + 1) matrix.
@@ -44,50 +41,35 @@ class LeaveOneOut:
             self.gap[:, :-1], self.gap[:, -1] = lost / np.where(largest > 0, largest, 1), 0
         self.residual = self.gap.copy()
         self.residual[:, :-1] *= spectrum.target
-        self.rough: tuple[Floats, Floats] | None = None
-        if norms is not None and self._suits_float32(count, norms):
-            self.rough = spectrum.coef(lams), self.directions.astype(np.float32)
-
-    def _suits_float32(self, count: int, norms: Floats) -> bool:
-        rank = self.directions.shape[1]
-        tall = count >= ROUGH_ROWS_PER_DIRECTION * rank
-        if not tall or rank < MIN_ROUGH_RANK or count * rank**2 < MIN_ROUGH_WORK:
-            return False
-        if np.abs(np.log10(norms[norms > 0])).max() > 15:
-            return False
-        cancellation = norms**2 @ self.directions**2 @ -self.gap[self.weakest, :-1] / rank
-        return bool(cancellation < MAX_ROUGH_CANCELLATION**2)
 
     def residuals(self, tiles: Floats) -> tuple[Floats, Bools]:
         """From the tiles of a block's `augmented` matrix: its weighted residuals, shape (tiles,
         lams, rows), and which rows the formula cannot serve. Those get 0.
         """
         (width, rank), (count, _, rows) = self.directions.shape, tiles.shape
-        columns, y = tiles[:, :width], tiles[:, -1:]
         units = aligned((count, rank + 1, rows))
         residuals, gap = (aligned((count, len(self.gap), rows)) for _ in range(2))
-        if self.rough:
-            coefs, directions = self.rough
-            units[:, :-1] = directions.T @ columns.astype(np.float32)
-            np.subtract(y, np.matmul(coefs, columns, out=residuals), out=residuals)
-        if not self.rough or self._find_gaps(units, gap).min() < MIN_ROUGH_GAP:
-            if self.rotated:
-                units[:, :-1] = columns[:, 1:]
-            else:
-                np.matmul(self.directions.T, columns, out=units[:, :-1])
-            units[:, -1:] = y
-            np.matmul(self.residual, units, out=residuals)
-            self._find_gaps(units, gap)
+        if self.rotated:
+            units[:, :-1] = tiles[:, 1:width]
+        else:
+            np.matmul(self.directions.T, tiles[:, :width], out=units[:, :-1])
+        units[:, -1] = tiles[:, -1]
+        np.matmul(self.residual, units, out=residuals)
+        np.square(units, out=units)
+        units[:, -1] = 1
+        np.matmul(self.gap, units, out=gap)
         unserved = gap[:, self.weakest] < MIN_LEVERAGE_GAP
         if unserved.any():
             gap.swapaxes(1, 2)[unserved] = np.inf
         residuals /= gap
         return residuals, unserved
 
-    def _find_gaps(self, units: Floats, out: Floats) -> Floats:
-        """Write 1 − leverage, and return it at the weakest penalty. `units` is overwritten."""
-        units[:, -1] = 1
-        return np.matmul(self.gap, np.square(units, out=units), out=out)[:, self.weakest]
+    def beyond_weakest(self, tiles: Floats) -> Floats:
+        """(lams,): what each penalty adds to these rows' residual squares, with none left out."""
+        coefs = self.residual[:, :-1] @ self.directions.T
+        residuals = tiles[:, -1:] + coefs @ tiles[:, : len(self.directions)]
+        squares = np.vecdot(residuals, residuals).sum(axis=0)
+        return squares - squares[self.weakest]
 
 
 def _tiled(matrix: Floats, rows: int) -> Floats:
@@ -113,36 +95,58 @@ class Tally(NamedTuple):
 
 
 def tally_rows(
-    rows: Rows, basis: Basis, shift: float, formulas: Sequence[LeaveOneOut], sample: Ints | None
+    rows: Rows,
+    basis: Basis,
+    shift: float,
+    formulas: Sequence[tuple[LeaveOneOut, Excess | None]],
+    sample: Ints | None,
 ) -> list[Tally]:
     """One pass serves every formula, each on leading columns of `basis`."""
-    lams = max(len(formula.gap) for formula in formulas)
+    lams = max(len(formula.gap) for formula, _ in formulas)
     narrow = 8 < lams <= MAX_TILE_STEPS / TILE / (basis.width + 1)
 
-    def of_block(block: Block) -> tuple[tuple[Floats, list[int], list[Floats]], ...]:
-        count, results = len(block.y), []
-        length = TILE if narrow and count > 8 * TILE else count
+    quick = any(excess for _, excess in formulas)
+
+    def of_block(block: Block) -> tuple[tuple[Any, Any, list[int], list[Floats]], ...]:
+        count = len(block.y)
+        results: list[tuple[Any, Any, list[int], list[Floats]]] = []
+        length = TILE if narrow and count > 4 * TILE else count
         tiles = _tiled(augmented(basis, block, shift), length)
         weights = None if block.weights is None else _tiled(block.weights[:, None], length)
+        space = Workspace(tiles, count, lams) if quick and weights is None else None
         if sample is not None:
             start, end = sample.searchsorted([block.offset, block.offset + count])
             tile, place = np.divmod(sample[start:end] - block.offset, length)
-        for formula in formulas:
-            errors, unserved = formula.residuals(tiles)
-            sampled = [] if sample is None else [errors[tile, :, place]]
-            np.square(errors, out=errors)
-            if weights is not None:
-                errors /= np.where(weights > 0, weights, 1)
-            sums = tally(errors, weights)
-            if weights is None:
-                sums[:3] = count
+        for formula, excess in formulas:
+            if excess and space and (found := excess.tally(space)):
+                sampled = [] if sample is None else [found[1][tile, :, place] * excess.scale]
+                results.append((0.0, found[0], [], sampled))
+                continue
+            residuals, unserved = formula.residuals(tiles)
+            sampled = [] if sample is None else [residuals[tile, :, place]]
             refit = (block.offset + unserved.ravel()[:count].nonzero()[0]).tolist()
-            results.append((sums, refit, sampled))
+            sums = _tally_squares(residuals, weights, count)
+            if excess:
+                sums[3:5] -= formula.beyond_weakest(tiles)  # `finish` adds it for every row.
+            results.append((sums, 0.0, refit, sampled))
         return tuple(results)
 
     # Long blocks outgrow the nearest cache, but threads wait less for each other between calls.
-    results = rows.reduce(of_block, 4 * block_rows(basis.width + lams))
-    return [
-        Tally(sums, np.array(refit, dtype=np.intp), np.concatenate(sampled).T if sampled else None)
-        for sums, refit, sampled in results
-    ]
+    results = rows.reduce(of_block, (8 if narrow and quick else 4) * block_rows(basis.width + lams))
+    tallies = []
+    for (_, excess), (sums, totals, refit, sampled) in zip(formulas, results, strict=True):
+        sums = sums + excess.finish(totals) if excess else sums
+        kept = np.concatenate(sampled).T if sampled else None
+        tallies.append(Tally(sums, np.array(refit, dtype=np.intp), kept))
+    return tallies
+
+
+def _tally_squares(residuals: Floats, weights: Floats | None, count: int) -> Floats:
+    """The `tally` of `count` rows' errors, from the tiles of their weighted residuals."""
+    errors = np.square(residuals, out=residuals)
+    if weights is not None:
+        errors /= np.where(weights > 0, weights, 1)
+    sums = tally(errors, weights)
+    if weights is None:
+        sums[:3] = count
+    return sums

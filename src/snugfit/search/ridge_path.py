@@ -12,6 +12,7 @@ from snugfit.search.lam_range import budget_lams, eigenvalue_range, least_lam_of
 from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Candidates, Path, Problem
 from snugfit.search.refinement import MAX_REFINED_CELLS, correction
+from snugfit.search.ridge_excess import Excess
 from snugfit.search.ridge_loo import MIN_LEVERAGE_GAP, LeaveOneOut, Tally, tally_rows
 from snugfit.search.scoring import HeldOut, Scores, fold_scores, scores_of, tally, unscored
 from snugfit.search.splits import ShortcutUnreliable, each_left_out
@@ -84,10 +85,15 @@ class RidgePath(Path):
         )
 
     def formula(self, lams: Floats) -> LeaveOneOut:
-        source, norms = self.source, None
-        if not source.wide:
-            norms = np.sqrt(source.squares.grams.whole.diagonal()[: source.design.width])
-        return LeaveOneOut(source.spectrum, lams, self.problem.rows.count, norms)
+        source = self.source
+        return LeaveOneOut(source.spectrum, lams, self.problem.rows.count, bool(source.wide))
+
+    def excess(self) -> Excess | None:
+        source, count = self.source, self.problem.rows.count
+        if source.wide or source.weight != count:
+            return None
+        norms = np.sqrt(source.squares.grams.whole.diagonal()[: self.design.width])
+        return Excess.of(source.spectrum, self.lams, count, norms)
 
     def _can_refit(self, numbers: Ints) -> bool:
         return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.source.design.width**3)
@@ -228,7 +234,10 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
 def _tally(paths: Sequence[RidgePath]) -> list[Tally]:
     """Residuals are kept for `held_out` where they are few beside the work of finding them."""
     widest = max(paths, key=lambda path: path.design.width)
-    squares, formulas = widest.source.squares, [path.formula(path.lams) for path in paths]
+    squares, formulas = (
+        widest.source.squares,
+        [(path.formula(path.lams), path.excess()) for path in paths],
+    )
     basis = widest.source.design.basis
     few = 3 * sum(len(path.lams) for path in paths) <= basis.width
     sample = widest.problem.sample if few else None

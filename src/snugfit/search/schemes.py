@@ -197,28 +197,42 @@ def _uses(indices: Any, given: int, split: int) -> Ints:
     """How many times one side of a split names each of the given rows."""
     indices = np.asarray(indices)
     if indices.dtype == bool and indices.shape == (given,):
-        return indices.astype(np.intp)
+        return indices.astype(np.uint8)
     whole = indices.ndim == 1 and indices.dtype.kind in "iu" and len(indices)
     if not whole or indices.min() < 0 or indices.max() >= given:
         raise SnugfitError(
             f"Split {split} of cv must hold two non-empty lists of row positions from 0 to "
             f"{given - 1:,}."
         )
-    return np.bincount(indices.astype(np.intp, copy=False), minlength=given)
+    uses = np.bincount(indices.astype(np.intp, copy=False), minlength=given)
+    return uses.astype(np.min_scalar_type(uses.max()))
+
+
+def _renumbered(cells: Ints) -> tuple[Ints, int]:
+    """The same cells numbered from 0 without gaps, and how many there are."""
+    present = np.zeros(cells.max() + 1, dtype=bool)
+    present[cells] = True
+    return (np.cumsum(present) - 1).take(cells), int(np.count_nonzero(present))
 
 
 def _listed(pairs: list[Any], data: Dataset) -> Folds:
     """Rows that every split treats alike make a cell."""
     count = data.rows.count
     kept = slice(None) if count == data.given else data.kept()
-    cells, sides = np.zeros(count, dtype=np.intp), []
+    cells, kinds, sides = np.zeros(count, dtype=np.intp), 1, []
     for split, pair in enumerate(pairs):
         train, test = (_uses(side, data.given, split)[kept] for side in pair)
         if not train.any():
             raise SnugfitError(f"Split {split} of cv trains on no row with a target and a weight.")
-        keys = (cells * (train.max() + 1) + train) * (test.max() + 1) + test
-        cells = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
-        sides += [side.astype(np.min_scalar_type(side.max())) for side in (train, test)]
+        for side in train, test:
+            most = int(side.max())
+            if kinds * (most + 1) > 4 * count:
+                cells, kinds = _renumbered(cells)
+            kinds *= most + 1
+            cells *= most + 1
+            cells += side
+            sides.append(side)
+    cells = _renumbered(cells)[0]
     example = np.empty(cells.max() + 1, dtype=np.intp)
     example[cells] = np.arange(count)
     uses = np.array([side[example] for side in sides])

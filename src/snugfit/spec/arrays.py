@@ -30,13 +30,13 @@ def is_column_major(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray) and matrix.strides[0] < matrix.strides[1]
 
 
-def aligned(shape: tuple[int, ...]) -> Floats:
+def aligned(shape: tuple[int, ...], kind: type = np.float64) -> Floats:
     """An empty array that, if large, starts on a cache line: vector loops are then faster."""
     size = prod(shape)
     if size < 2**15:
-        return np.empty(shape)
-    memory = np.empty(size + 7)
-    start = -memory.ctypes.data % 64 // 8
+        return np.empty(shape, kind)
+    memory: Floats = np.empty(size + 15, kind)
+    start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
