@@ -30,15 +30,19 @@ SHAPES = {
     "large": (40_000, 24),
     "ill-conditioned": (8_000, 40),
     "nearly square": (700, 640),
+    "many columns": (4_000, 400),
+    "wide": (250, 3_000),
     "diamonds": (53_940, 6),
 }
 # On these shapes the algebra is what is on trial, so one interface and the plain jobs will do.
-ARRAYS_ONLY = ("ill-conditioned", "nearly square", "diamonds")
+ARRAYS_ONLY = ("ill-conditioned", "nearly square", "many columns", "wide", "diamonds")
 PLAIN_JOBS = (
     "ridge search",
+    "lasso search",
     "logistic search",
     "fixed least squares",
     "fixed ridge",
+    "fixed lasso",
     "fixed logistic",
 )
 COMMANDS = {
@@ -153,9 +157,14 @@ def applies(name: str, shape: str, interface: str) -> bool:
     if interface == "command":
         return name in COMMANDS
     if interface == "estimator":
-        return name not in ("intervals", "verdict")
+        return name == "prediction" or not JOBS[name].after
     if interface == "sparse":
-        return name not in ("with categories", "default search", "intervals")
+        return name not in (
+            "with categories",
+            "default search",
+            "intervals beside the formula",
+            "report",
+        )
     return interface != "array" or not JOBS[name].categories
 
 

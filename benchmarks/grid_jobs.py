@@ -1,12 +1,14 @@
 """The jobs of the grid: what snugfit is asked, and what a user would otherwise run."""
 
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import linear_model as lm
 from sklearn.compose import make_column_transformer
-from sklearn.model_selection import GridSearchCV, GroupKFold, validation_curve
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -16,6 +18,7 @@ from sklearn.preprocessing import (
 )
 
 import snugfit as sf
+from benchmarks.report_peer import report_by_displays
 
 ALPHAS = np.geomspace(1e-2, 1e4, 20)
 
@@ -82,6 +85,23 @@ def classical_intervals(_: Any, X: Any, y: Any) -> Any:
     return OLS(y, terms).fit().get_prediction(terms).conf_int(obs=True, alpha=0.1)
 
 
+def intervals_from_folds(peer: Any, X: Any, y: Any) -> Any:
+    residuals = y - cross_val_predict(peer, X, y)
+    return peer.predict(X)[:, None] + np.quantile(residuals, [0.05, 0.95])
+
+
+def into_file(write: Callable[[Any, Any, Any, Path], None]) -> Callable[[Any, Any, Any], None]:
+    def work(fitted: Any, X: Any, y: Any) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            write(fitted, X, y, Path(folder) / "report.html")
+
+    return work
+
+
+def our_intervals(fit: Any, X: Any, _: Any) -> Any:
+    return fit.predict_interval(X)
+
+
 def curve_to_judge_by(peer: Any, X: Any, y: Any) -> Any:
     return validation_curve(peer, X, y, param_name="ridge__alpha", param_range=ALPHAS[::2])
 
@@ -117,6 +137,11 @@ JOBS = {
         classes=True,
     ),
     "prediction": Job(*RIDGE, after=(lambda m, X, _: m.predict(X), lambda m, X, _: m.predict(X))),
-    "intervals": Job(*RIDGE, after=(lambda m, X, _: m.predict_interval(X), classical_intervals)),
+    "intervals beside the formula": Job(*RIDGE, after=(our_intervals, classical_intervals)),
+    "intervals beside folds": Job(*RIDGE, after=(our_intervals, intervals_from_folds)),
     "verdict": Job(*RIDGE, after=(lambda m, *_: m.verdict, curve_to_judge_by)),
+    "report": Job(
+        *RIDGE,
+        after=(into_file(lambda m, X, y, path: m.report(path)), into_file(report_by_displays)),
+    ),
 }
