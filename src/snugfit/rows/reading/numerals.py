@@ -16,13 +16,15 @@ Mark = Literal[".", ","]
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
 # Any word may follow a space. Without one, only plain units do: 12A and 3rd are labels.
-_UNIT = r"[%‰]|°[CF]?|[kcm]?m[23]?|[km]?g|ml|lbs?|(?<= )[^\W\d_][^\s,]{0,11}"
+_PLAIN_UNIT = r"[%‰]|°[CF]?|[kcm]?m[23]?|[km]?g|ml|lbs?"
+_UNIT = rf"{_PLAIN_UNIT}|(?<= )[^\W\d_][^\s,]{{0,11}}"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<last>-?)"
     rf" ?(?P<after>{_CURRENCY}|{_UNIT})?"
 )
-_BRACKETED = re.compile(rf"({_CURRENCY})? ?\(([^-+()]+)\) ?(%|{_CURRENCY})?")
+# No other word may follow the brackets, since "(1) Yes" is a label.
+_BRACKETED = re.compile(rf"({_CURRENCY})? ?\(([^-+()]+)\) ?({_CURRENCY}|{_PLAIN_UNIT})?")
 # Thousands come in threes, or in India's twos before the last three.
 _DIGITS = {
     mark: re.compile(
