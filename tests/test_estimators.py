@@ -99,3 +99,16 @@ def test_a_ridge_fit_loads_no_heavy_library():
         "print(*{'numba', 'matplotlib', 'sklearn', 'pandas', 'polars', 'dask'} & set(sys.modules))"
     )
     assert ran.stdout.split() == ["1"]
+
+
+def test_a_pickled_fit_scores_new_rows_without_carrying_its_own():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=30_000), "shop": rng.choice([*"abc"], 30_000)})
+    table["y"] = table["x"] + (table["shop"] == "a") + rng.normal(size=30_000)
+    table["who"] = [f"person {row}" for row in table.index]
+    fit = sf.fit(table[100:], "y", degree=1)
+    stored = pickle.dumps(fit)
+    assert len(stored) < 30_000
+    assert b"person 2" not in stored
+    expected = np.mean((fit.predict(table[:100]) - table["y"][:100]) ** 2)
+    assert pickle.loads(stored).score(table[:100]).error == pytest.approx(expected)

@@ -90,6 +90,7 @@ class _Detached:
             "calibrated",
             "notes",
             "dof",
+            "encode_held",
             "curve",
             "verdict",
             "overview",
@@ -103,6 +104,8 @@ class _Detached:
             "bias_variance",
         ]
     )
+
+    score, add_notes = Study.score, Study.add_notes
 
     def __init__(self, study: Any) -> None:
         vars(self).update((name, v) for name, v in vars(study).items() if name in self.KEPT)

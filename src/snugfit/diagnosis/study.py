@@ -53,7 +53,7 @@ class Study:
     """`outcome` has no validation errors if the model is a fixed one. `validated` always has."""
 
     def __init__(self, data: Dataset, request: Request, cv: Any) -> None:
-        self.data, self.request = data, request
+        self.data, self.request, self.encode_held = data, request, data.held_out
         lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
         shortcut = has_shortcut(data, request)
         self.validation, notes = (
@@ -77,7 +77,7 @@ class Study:
             vars(self)["validated"] = outcome
         warn_of(self.notes)
 
-    def _add(self, notes: Sequence[Note]) -> None:
+    def add_notes(self, notes: Sequence[Note]) -> None:
         fresh = [note for note in notes if note not in self.notes]
         self.notes += fresh
         warn_of(fresh)
@@ -87,7 +87,7 @@ class Study:
         if self.validation is NOT_VALIDATED:
             raise SnugfitError("A fit on one row cannot be validated. Give it more rows.")
         outcome = run_search(self.data, self.request, self.validation)
-        self._add([*outcome.notes, *trust_notes(self.data, outcome)])
+        self.add_notes([*outcome.notes, *trust_notes(self.data, outcome)])
         return outcome
 
     def search(self, request: Request) -> Outcome:
@@ -139,8 +139,8 @@ class Study:
         return score_of(self.model.loss, held.scores, held.y, held.weights)
 
     def score(self, X: Any, y: Any) -> Score:
-        block, model = self.data.held_out(X, y), self.model
-        self._add(self.data.notes)
+        block, model = self.encode_held(X, y), self.model
+        self.add_notes(self.encode_held.notes)
         return score_of(model.loss, model.formula.scores(block.X), block.y, block.counts)
 
     @_from_rows

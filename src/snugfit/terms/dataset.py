@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from snugfit.rows.source import Block, Rows
+from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.spec.reading import Reading
 from snugfit.terms.encoding import Encoding
 from snugfit.terms.target import Target
+
+if TYPE_CHECKING:
+    from snugfit.terms.held_out import HeldOut
 
 __all__ = ["ColumnUse", "Dataset", "Selection", "Target"]
 
@@ -83,7 +86,7 @@ class Dataset:
     place: Callable[[int], str]
     side: Callable[[Any], Floats]
     times: Callable[[Any], Floats]
-    held_out: Callable[[Any, Any], Block]
+    held_out: "HeldOut"
     check_unchanged: Callable[[], None]
     rough_centre: Floats
     uses: Sequence[ColumnUse] = ()
