@@ -129,7 +129,8 @@ JOBS = {
     ),
     "fixed ridge": Job(*RIDGE),
     "fixed lasso": Job(
-        linear(penalty=sf.Lasso(10.0)), lambda X, y, _: scaled(X, lm.Lasso(10 / len(y))).fit(X, y)
+        linear(penalty=sf.Lasso(10.0)),
+        lambda X, y, _: scaled(X, lm.Lasso(10 / len(y), tol=1e-8)).fit(X, y),
     ),
     "fixed logistic": Job(
         linear(penalty=sf.Ridge(1.0)),

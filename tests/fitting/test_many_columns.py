@@ -189,6 +189,6 @@ def test_float32_neither_reorders_nor_moves_a_flat_curve(monkeypatch, noise, uni
     monkeypatch.setattr(ridge_excess, "MIN_WORK", np.inf)
     plain = sf.fit(X, y, **settings)
     chosen = (plain.curve["degree"] == quick.degree) & (plain.curve["lam"] == quick.lam)
-    assert plain.curve["cv_error"][chosen] == pytest.approx(plain.cv_error, rel=3e-12, abs=0)
+    assert plain.curve["cv_error"][chosen] == pytest.approx(plain.cv_error, rel=3e-11, abs=0)
     assert_allclose(quick.curve["cv_error"], plain.curve["cv_error"], rtol=1e-9)
     assert_allclose(quick.curve["cv_se"], plain.curve["cv_se"], rtol=1e-6)

@@ -10,7 +10,7 @@ import numpy as np
 from snugfit.rows.source import scramble
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.rows.threads import in_order
-from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse, product
 from snugfit.spec.errors import SnugfitError
 
 # Fitting sums squares over the rows, and float64 spans only 1e-308 to 1e308.
@@ -289,7 +289,7 @@ def fingerprint(
     def scan(first: int) -> bytes:
         rows = X[first : first + size]
         with np.errstate(all="ignore"):
-            sums = (weights[: len(rows)] @ rows).astype(np.float64)
+            sums = product(weights[: len(rows)], rows).astype(np.float64)
         if not surely_usable(sums):
             if check:
                 _require_usable(rows, first, kept, used)

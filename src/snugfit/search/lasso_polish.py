@@ -39,7 +39,7 @@ def polished(route: Route, penalties: Penalties, fit: Stretch) -> Stretch:
 
 def _minimise(route: Route, penalties: Penalties, coef: Floats) -> tuple[Floats, float, bool]:
     """The coefficients, their loss, and whether they are at the minimum."""
-    from snugfit.solvers.active_set_qr import solve_factored
+    from snugfit.solvers.active_set_qr import FactoredSet
 
     rows, loss = route.problem.term_rows(route.design), route.problem.loss
     size, live = block_rows(len(coef) * loss.outputs), np.isfinite(route.test.norms)
@@ -53,7 +53,7 @@ def _minimise(route: Route, penalties: Penalties, coef: Floats) -> tuple[Floats,
     for _ in range(MAX_STEPS):
         factor = rows.reduce(partial(_model, loss, coef), size, lambda *both: triangular(both))
         factor = np.vstack([factor, np.pad(anchors, [(0, 0), (0, 1)])])
-        target, solved = solve_factored(factor, coef, penalties, live)
+        target, solved = FactoredSet(factor, live).solve(coef, penalties)
         trials = coef + SHARES[:, None] * (target - coef)
         trials[0] = target
         rises = penalties.values(trials) - penalties.values(coef)

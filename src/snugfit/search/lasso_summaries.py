@@ -9,7 +9,7 @@ from snugfit.search.scoring import fold_scores, unscored
 from snugfit.search.splits import WHOLE
 from snugfit.search.summaries import Summaries, moments, summarise
 from snugfit.solvers.active_set import EXACT, ActiveSet, threads_for
-from snugfit.solvers.active_set_qr import solve_factored
+from snugfit.solvers.active_set_qr import FactoredSet
 from snugfit.solvers.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.caching import cached_property
@@ -81,11 +81,11 @@ class SummaryRoute(Route):
     def _by_qr(
         self, split: int, starts: Floats, lams: Floats, penalties: Penalties
     ) -> tuple[Floats, Bools, Floats]:
-        factor, live = self._factors.train(split), np.isfinite(self.test.norms)
+        solver = FactoredSet(self._factors.train(split), np.isfinite(self.test.norms))
         coefs, met, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
         for row, lam in enumerate(lams):
             check_interrupt()
-            coef, met[row] = solve_factored(factor, coef, penalties.times(lam), live)
+            coef, met[row] = solver.solve(coef, penalties.times(lam))
             coefs[row] = coef
         scored = self._factors.test(split)
         return coefs, met, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)

@@ -82,8 +82,8 @@ class Candidates(NamedTuple):
     """A path's results, each of shape (candidates,), in the order that the user gave.
 
     size : the non-zero terms of the fit on every row.
-    dof : its effective degrees of freedom, intercept included. A logistic ridge fit that is not
-        being validated has NaN, and leaves them to `Path.dof`.
+    dof : its effective degrees of freedom, intercept included. A ridge fit that is not being
+        validated may have NaN, and leave them to `Path.dof`.
     train_error, cv_error : mean squared error or mean log loss. `cv_error` and `cv_se` are NaN
         when the fit is not being validated.
     mix : the L1 share of the penalty.

@@ -1,8 +1,8 @@
 """Ridge's leave-one-out error on many rows, as the known training error plus a small excess.
 
 Only the excess is summed row by row, so float32 serves: it moves the error by about 1 in 10¹⁰.
-Residuals and leverages are found as changes from those at the weakest penalty, so that rounding
-cannot reorder penalties that hardly differ.
+Residuals and leverages are found as changes from those at the weakest penalty, so that penalties
+that hardly differ are rounded alike.
 """
 
 import numpy as np
@@ -38,7 +38,7 @@ class Workspace:
 class Excess:
     """For unweighted rows.
 
-    scale : (lams,), the residuals' unit: a power of 2, so that it adds no rounding, near their size.
+    scale : (lams,), the residuals' unit: near their size, and a power of 2 to add no rounding.
     """
 
     def __init__(self, spectrum: Spectrum, lams: Floats, count: int) -> None:

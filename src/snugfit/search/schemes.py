@@ -219,7 +219,8 @@ def _listed(pairs: list[Any], data: Dataset) -> Folds:
     """Rows that every split treats alike make a cell."""
     count = data.rows.count
     kept = slice(None) if count == data.given else data.kept()
-    cells, kinds, sides = np.zeros(count, dtype=np.intp), 1, []
+    cells: Ints = np.zeros(count, dtype=np.intp)
+    kinds, sides = 1, []
     for split, pair in enumerate(pairs):
         train, test = (_uses(side, data.given, split)[kept] for side in pair)
         if not train.any():

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from snugfit.search.path import Candidates, Path, Problem
-from snugfit.search.scoring import unscored
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
@@ -13,7 +12,7 @@ from snugfit.terms.design import Design
 
 class SingleFit(Path):
     """
-    summary : the fit's lam, size, dof and training error. A dof of NaN is found on first use.
+    summary : the fit's lam, size and training error.
     usual : makes the path of the usual route, for what the shortcut cannot tell.
     """
 
@@ -22,13 +21,13 @@ class SingleFit(Path):
         problem: Problem,
         design: Design,
         coef: Floats,
-        summary: tuple[float, int, float, float],
+        summary: tuple[float, int, float],
         usual: Callable[[Problem, Design], Path],
     ) -> None:
         super().__init__(problem, design)
         self._coef, self._make_usual = coef, usual
-        lam, size, dof, error = (np.array([value]) for value in summary)
-        self.candidates = Candidates(lam, size, dof, error, *unscored(1))
+        lam, size, error, unknown = (np.array([value]) for value in (*summary, np.nan))
+        self.candidates = Candidates(lam, size, unknown, error, unknown, unknown)
 
     @cached_property
     def _usual(self) -> Path:
@@ -41,8 +40,7 @@ class SingleFit(Path):
         return self._coef[:0, None]
 
     def dof(self, index: int) -> float:
-        known = super().dof(index)
-        return self._usual.dof(index) if np.isnan(known) else known
+        return self._usual.dof(index)
 
     def wobble(self, index: int) -> Floats | None:
         return self._usual.wobble(index)

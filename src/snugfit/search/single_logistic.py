@@ -79,5 +79,5 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
         return None
     coef, loss = found
     coef -= coef.mean(axis=0) * (len(coef) > 1)
-    summary = lam, live_terms(l2), np.nan, loss / problem.weight
+    summary = lam, live_terms(l2), loss / problem.weight
     return SingleFit(problem, design, coef * scale, summary, LogisticPath)

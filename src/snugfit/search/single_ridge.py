@@ -1,79 +1,99 @@
-"""One ridge fit with nothing to validate, for which a Cholesky factor is the quickest route."""
+"""One ridge fit with nothing to validate, for which one linear system is the quickest route."""
+
+from functools import partial
 
 import numpy as np
 
-from snugfit.rows.threads import lent_blas
 from snugfit.search.canonical import WideColumns, is_wide, live_terms
 from snugfit.search.least_squares import LeastSquares, keeps_digits
 from snugfit.search.path import Path, Problem
 from snugfit.search.refinement import MAX_REFINED_CELLS
 from snugfit.search.ridge_path import ridge_paths
 from snugfit.search.single_fit import SingleFit
-from snugfit.solvers.cholesky import inverse_root
 from snugfit.solvers.dual import project_out
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, ridge_terms
-from snugfit.spec.arrays import EPSILON
+from snugfit.spec.arrays import EPSILON, Floats
 from snugfit.terms.design import Design
 
+# The estimate of a condition number errs on the high side, so this is above 1 / MIN_GRAM_RATIO.
+MAX_CONDITION = 10 / MIN_GRAM_RATIO
 # A small unpenalised fit is given every digit, which this route can do only for a plain line whose
 # condition number is below this, and that leaves this share of the target unexplained.
 MAX_FULL_CONDITION, MIN_FULL_NOISE = 1_000, 0.01
+# The condition number is estimated from so many patternless right-hand sides.
+PROBES = 4
 
 
-def _factorised(problem: Problem, design: Design) -> Path:
-    return ridge_paths(problem, [design])[0]
+def _solve(system: Floats, right: Floats, max_condition: float) -> Floats | None:
+    """Solve a positive definite system, unless it is too ill-conditioned.
 
-
-def _by_rows(problem: Problem, design: Design, lam: float) -> Path | None:
-    """Solve (kernel + lam)·duals = y, if that is accurate. The residuals are lam·duals."""
-    wide, shift = WideColumns(problem, design), problem.y_shift(design)
-    system, units, y = wide.kernel, wide.free_units, wide.root * (wide.block.y - shift)
-    largest = float(np.linalg.norm(system))
-    if not lam < largest / EPSILON:
+    Its largest eigenvalue is at most its norm, and its inverse's at most that one's own norm.
+    """
+    sides = np.cos(np.arange((1 + PROBES) * len(right)) ** 2).reshape(-1, len(right))
+    sides[0] = right
+    try:
+        solved = np.linalg.solve(system, sides.T).T
+    except np.linalg.LinAlgError:
         return None
-    # The free directions get any ordinary eigenvalue: y has no part along them.
-    typical, count = float(system.diagonal().mean()), units.shape[1]
-    project_out(system, units, typical)
-    np.einsum("ii->i", system)[...] += lam
-    root = inverse_root(system / (largest + lam))
-    if root is None or not MIN_GRAM_RATIO * (trace := np.vdot(root, root)) < 10:
-        return None
-    duals = root @ (y - units @ (y @ units)) @ root / (largest + lam)
-    coef = wide.coefs((y @ units)[None], (duals - units @ (duals @ units))[None])
-    coef[0, 0] += shift
-    dof = len(y) - lam * (trace / (largest + lam) - count / (typical + lam))
-    summary = lam, live_terms(wide.l2), dof, np.sum((lam * duals) ** 2) / problem.weight
-    return SingleFit(problem, design, coef, summary, _factorised)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squared = np.vdot(system, system) * np.vdot(solved[1:], solved[1:]) * 2 / PROBES
+    return solved[0] if squared < max_condition**2 else None
 
 
-def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
-    """Solve (Z'Z + lam·l2)b = Z'y directly if that is accurate, and otherwise in the usual way."""
-    if is_wide(problem, design):
-        return (lam > 0 and _by_rows(problem, design, lam)) or _factorised(problem, design)
-    squares = LeastSquares(problem.rows, design, problem.y_shift(design))
-    gram, live = squares.grams.whole, squares.l2 < np.inf
+def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> tuple[Floats, float] | None:
+    """Solve (Z'Z + lam·l2)b = Z'y. Returns b and its residual squares."""
+    gram, live, design = squares.grams.whole, squares.l2 < np.inf, squares.top
     ridge = ridge_terms(np.array([lam]), np.where(live, squares.l2, 0))[0]
     # A column that must stay out gets a scale of 0, and so a row of the identity.
     scale = live * np.maximum(gram.diagonal()[:-1] + ridge, 1e-300) ** -0.5
     system = gram[:-1, :-1] * scale
     system *= scale[:, None]
-    np.fill_diagonal(system, 1)
-    with lent_blas(len(system) // 2):
-        root = inverse_root(system)
-    if root is not None:
-        # The system's largest eigenvalue is at most its norm, and its inverse's at most its trace.
-        variances = np.einsum("ij,ij->j", root, root)
-        condition = np.add.reduce(variances) * np.vdot(system, system) ** 0.5
-        signed = np.full(len(gram), -1.0)
-        signed[:-1] = scale * (root @ (scale * gram[-1, :-1]) @ root)
-        coef, residual = signed[None, :-1], signed @ gram @ signed
-        accurate = MIN_GRAM_RATIO * condition < 10 and keeps_digits(gram, coef, residual)
-        if lam == 0 and problem.rows.count * design.width <= MAX_REFINED_CELLS:
-            plain = design.basis.terms is None and condition < MAX_FULL_CONDITION
-            accurate = accurate and plain and residual > MIN_FULL_NOISE * gram[-1, -1]
-        if accurate:
-            dof = np.count_nonzero(live) - variances @ (ridge * scale**2)
-            coef[0, 0] += squares.shift
-            summary = lam, live_terms(squares.l2), dof, residual / squares.weight
-            return SingleFit(problem, design, coef, summary, _factorised)
+    system.flat[:: len(system) + 1] = 1
+    full = lam == 0 and problem.rows.count * design.width <= MAX_REFINED_CELLS
+    solved = _solve(system, scale * gram[-1, :-1], MAX_FULL_CONDITION if full else MAX_CONDITION)
+    if solved is None or (full and design.basis.terms is not None):
+        return None
+    signed = np.append(scale * solved, -1)
+    coef, residual = signed[None, :-1], signed @ gram @ signed
+    noisy = not full or residual > MIN_FULL_NOISE * gram[-1, -1]
+    return (coef, residual) if noisy and keeps_digits(gram, coef, residual) else None
+
+
+def _by_rows(wide: WideColumns, shift: float, lam: float) -> tuple[Floats, float] | None:
+    """Solve (kernel + lam)·duals = y, whose residuals are lam·duals."""
+    system, units, y = wide.kernel, wide.free_units, wide.root * (wide.block.y - shift)
+    typical = float(system.diagonal().mean())
+    if not lam * EPSILON < typical:
+        return None
+    # The free directions get any ordinary eigenvalue, since y is given no part along them.
+    project_out(system, units, typical)
+    system.flat[:: len(system) + 1] += lam
+    system /= typical + lam
+    duals = _solve(system, (y - units @ (y @ units)) / (typical + lam), MAX_CONDITION)
+    if duals is None:
+        return None
+    duals = duals - units @ (duals @ units)
+    return wide.coefs((y @ units)[None], duals[None]), float(np.sum((lam * duals) ** 2))
+
+
+def _factorised(problem: Problem, design: Design, squares: LeastSquares | None) -> Path:
     return ridge_paths(problem, [design], squares)[0]
+
+
+def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
+    """Falls back on the usual factorisation where the system would lose digits."""
+    shift, squares = problem.y_shift(design), None
+    if not is_wide(problem, design):
+        squares = LeastSquares(problem.rows, design, shift)
+        found, l2, weight = _by_columns(problem, squares, lam), squares.l2, squares.weight
+    elif lam > 0:
+        wide = WideColumns(problem, design)
+        found, l2, weight = _by_rows(wide, shift, lam), wide.l2, problem.weight
+    else:
+        found = None
+    usual = partial(_factorised, squares=squares)
+    if found is None:
+        return usual(problem, design)
+    coef, residual = found
+    coef[0, 0] += shift
+    return SingleFit(problem, design, coef, (lam, live_terms(l2), residual / weight), usual)
