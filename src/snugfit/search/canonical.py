@@ -152,7 +152,7 @@ class WideColumns:
         return probes @ terms[:, own] - np.outer(probes.sum(axis=1), centre[own])
 
     def coefs(self, free: Floats, duals: Floats) -> Floats:
-        """(fits, width), from their coordinates along `free_units` and their weights on the rows."""
+        """(fits, width), from coordinates along `free_units` and weights on the rows."""
         probes, count = np.vstack([self.free_units.T, duals]), free.shape[1]
         products = np.hstack(list(self.each(lambda at: self._times(probes, at), self.chunks)))
         coef = products[count:] / np.where(self.l2 == 0, np.inf, self.l2)
