@@ -289,7 +289,7 @@ def fingerprint(
     def scan(first: int) -> bytes:
         rows = X[first : first + size]
         with np.errstate(all="ignore"):
-            sums = product(weights[: len(rows)], rows).astype(np.float64)
+            sums: Floats = product(weights[: len(rows)], rows).astype(np.float64)
         if not surely_usable(sums):
             if check:
                 _require_usable(rows, first, kept, used)

@@ -16,7 +16,11 @@ from snugfit.terms.basis import Basis
 # Closer to 1 than this, a leverage leaves the formula under half of float64's digits.
 MIN_LEVERAGE_GAP = 1e-8
 # BLAS is much quicker at products of under a million steps, so narrow blocks are cut into tiles.
-TILE, MAX_TILE_STEPS = 256, 10**6
+TILE, MAX_TILE_STEPS, MIN_TILED_LAMS = 256, 10**6, 9
+
+# A block's part of a `Tally`: its sums or else its totals for `Excess.finish`, the other being 0,
+# then its rows to refit, and its sampled residuals.
+Share = tuple[Any, Any, list[int], list[Floats]]
 
 
 class LeaveOneOut:
@@ -94,6 +98,35 @@ class Tally(NamedTuple):
     sampled: Floats | None
 
 
+class _Tiles:
+    """A block's `augmented` matrix and weights, in tiles of `length` rows.
+
+    sampled : the tile and the place there of each of the block's rows that `sample` numbers.
+    """
+
+    def __init__(self, matrix: Floats, block: Block, length: int, sample: Ints | None) -> None:
+        self.count, self.offset, self.matrix = len(matrix), block.offset, _tiled(matrix, length)
+        self.weights = None if block.weights is None else _tiled(block.weights[:, None], length)
+        self.sampled = None
+        if sample is not None:
+            start, end = sample.searchsorted([self.offset, self.offset + self.count])
+            self.sampled = np.divmod(sample[start:end] - self.offset, length)
+
+    def _kept(self, residuals: Floats, unit: Floats | float) -> list[Floats]:
+        return [residuals[self.sampled[0], :, self.sampled[1]] * unit] if self.sampled else []
+
+    def share(self, formula: LeaveOneOut, excess: Excess | None, space: Workspace | None) -> Share:
+        if excess and space and (found := excess.tally(space)):
+            return 0.0, found[0], [], self._kept(found[1], excess.scale)
+        residuals, unserved = formula.residuals(self.matrix)
+        kept = self._kept(residuals, 1.0)
+        sums = _tally_squares(residuals, self.weights, self.count)
+        if excess:
+            sums[3:5] -= formula.beyond_weakest(self.matrix)  # `finish` adds it for every row.
+        refit = self.offset + unserved.ravel()[: self.count].nonzero()[0]
+        return sums, 0.0, refit.tolist(), kept
+
+
 def tally_rows(
     rows: Rows,
     basis: Basis,
@@ -101,44 +134,31 @@ def tally_rows(
     formulas: Sequence[tuple[LeaveOneOut, Excess | None]],
     sample: Ints | None,
 ) -> list[Tally]:
-    """One pass serves every formula, each on leading columns of `basis`."""
-    lams = max(len(formula.gap) for formula, _ in formulas)
-    narrow = 8 < lams <= MAX_TILE_STEPS / TILE / (basis.width + 1)
+    """One pass serves every formula, each on leading columns of `basis`.
 
+    An `Excess` stands in for its formula on every block that it can serve.
+    """
+    lams = max(len(formula.gap) for formula, _ in formulas)
+    narrow = MIN_TILED_LAMS <= lams <= MAX_TILE_STEPS / TILE / (basis.width + 1)
     quick = any(excess for _, excess in formulas)
 
-    def of_block(block: Block) -> tuple[tuple[Any, Any, list[int], list[Floats]], ...]:
+    def of_block(block: Block) -> tuple[Share, ...]:
         count = len(block.y)
-        results: list[tuple[Any, Any, list[int], list[Floats]]] = []
         length = TILE if narrow and count > 4 * TILE else count
-        tiles = _tiled(augmented(basis, block, shift), length)
-        weights = None if block.weights is None else _tiled(block.weights[:, None], length)
-        space = Workspace(tiles, count, lams) if quick and weights is None else None
-        if sample is not None:
-            start, end = sample.searchsorted([block.offset, block.offset + count])
-            tile, place = np.divmod(sample[start:end] - block.offset, length)
-        for formula, excess in formulas:
-            if excess and space and (found := excess.tally(space)):
-                sampled = [] if sample is None else [found[1][tile, :, place] * excess.scale]
-                results.append((0.0, found[0], [], sampled))
-                continue
-            residuals, unserved = formula.residuals(tiles)
-            sampled = [] if sample is None else [residuals[tile, :, place]]
-            refit = (block.offset + unserved.ravel()[:count].nonzero()[0]).tolist()
-            sums = _tally_squares(residuals, weights, count)
-            if excess:
-                sums[3:5] -= formula.beyond_weakest(tiles)  # `finish` adds it for every row.
-            results.append((sums, 0.0, refit, sampled))
-        return tuple(results)
+        tiles = _Tiles(augmented(basis, block, shift), block, length, sample)
+        space = Workspace(tiles.matrix, count, lams) if quick and block.weights is None else None
+        return tuple(tiles.share(*each, space) for each in formulas)
 
     # Long blocks outgrow the nearest cache, but threads wait less for each other between calls.
-    results = rows.reduce(of_block, (8 if narrow and quick else 4) * block_rows(basis.width + lams))
-    tallies = []
-    for (_, excess), (sums, totals, refit, sampled) in zip(formulas, results, strict=True):
-        sums = sums + excess.finish(totals) if excess else sums
-        kept = np.concatenate(sampled).T if sampled else None
-        tallies.append(Tally(sums, np.array(refit, dtype=np.intp), kept))
-    return tallies
+    shares = rows.reduce(of_block, (8 if narrow and quick else 4) * block_rows(basis.width + lams))
+    return [
+        Tally(
+            sums + excess.finish(totals) if excess else sums,
+            np.array(refit, dtype=np.intp),
+            np.concatenate(kept).T if kept else None,
+        )
+        for (_, excess), (sums, totals, refit, kept) in zip(formulas, shares, strict=True)
+    ]
 
 
 def _tally_squares(residuals: Floats, weights: Floats | None, count: int) -> Floats:
