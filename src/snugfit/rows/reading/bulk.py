@@ -13,14 +13,22 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
-from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Stretch
+from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Mark, Stretch
 from snugfit.rows.reading.codes import find_code
-from snugfit.rows.reading.layout import TOTAL, Grid, Layout, Lines, with_empty_rows, without_footer
-from snugfit.rows.reading.numerals import Mark, plain_numbers, weigh_marks
+from snugfit.rows.reading.layout import (
+    TOTAL,
+    Grid,
+    Layout,
+    Lines,
+    Row,
+    with_empty_rows,
+    without_footer,
+)
+from snugfit.rows.reading.numerals import plain_numbers, weigh_marks
 from snugfit.rows.reading.series import cells_of_series, written_by_polars
 from snugfit.rows.reading.stored import GZIP, StoredFile
-from snugfit.rows.reading.tally import file_mark, tally
-from snugfit.rows.reading.text import SEPARATORS, decode, split_rows
+from snugfit.rows.reading.tally import shown_marks, tally
+from snugfit.rows.reading.text import SEPARATORS, cut, decode, notes_on_encoding, split_rows
 from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
@@ -38,21 +46,19 @@ _QUOTED = re.compile(rb'"[^"]*"')
 
 
 class Plain(NamedTuple):
-    """The columns that start as bare numbers with this `mark`, each with its marker of a gap.
-
-    doubtful : whether the mark may matter, and only later rows could show it.
-    """
+    """The columns that start as bare numbers with this `mark`, each with its marker of a gap."""
 
     mark: Mark
     gaps: dict[str, str]
-    doubtful: bool
 
 
 def plain_columns(head: Grid, reading: Reading, separator: str) -> Plain:
     """Find the columns that Polars may try to parse as numbers."""
     pointed = {name: bare for name in head.positions if (bare := head.bare(name)) and bare.pointed}
     texts = {name: tally([head], name, ()).texts for name in head.positions if name not in pointed}
-    shown = file_mark(texts.values(), "." if pointed else None)
+    marks = shown_marks(texts.values())
+    marks.update(["."] if pointed else [])
+    shown = marks.pop() if len(marks) == 1 else None
     mark = shown or ("." if pointed else reading.decimal or ".")
     settled = mark == (reading.decimal or shown)
     # Where the mark is open, whole numbers may go on as 25.461, which must then be judged.
@@ -67,7 +73,7 @@ def plain_columns(head: Grid, reading: Reading, separator: str) -> Plain:
         sure = plain and (settled or (point_is_usual and name not in ambiguous))
         if sure and not find_code(Column(name, "number"), head, [head]):
             gaps[name] = _gap_marker(head, name)
-    return Plain(mark, gaps, not settled and (bool(ambiguous) or not point_is_usual))
+    return Plain(mark, {name: gap for name, gap in gaps.items() if name not in reading.categories})
 
 
 def _gap_marker(head: Grid, name: str) -> str:
@@ -157,14 +163,14 @@ class TextFile:
             else:
                 yield data, False
                 data = following
-        cut = len(data.rstrip(b' \r\n"' + self.separator.encode()))
+        end = len(data.rstrip(b' \r\n"' + self.separator.encode()))
         for _ in range(TAIL_LINES):
-            cut = max(data.rfind(b"\n", 0, cut), 0)
-        while cut and data.count(b'"', cut) % 2:
-            cut = max(data.rfind(b"\n", 0, cut), 0)
-        if cut:
-            yield data[: cut + 1], False
-        yield data[cut + bool(cut) :], True
+            end = max(data.rfind(b"\n", 0, end), 0)
+        while end and data.count(b'"', end) % 2:
+            end = max(data.rfind(b"\n", 0, end), 0)
+        if end:
+            yield data[: end + 1], False
+        yield data[end + bool(end) :], True
 
     def _regular(self, data: bytes) -> pl.DataFrame | None:
         """The block as a frame, if each line is one row with the right number of cells."""
@@ -194,11 +200,23 @@ class TextFile:
 
     def _lines(self, data: bytes, line: int, last: bool) -> Lines:
         label = self.file.label
-        lines = split_rows(decode(data, self.encoding, label)[0], self.separator, label, line)
+        text, encoding = decode(data, self.encoding, label)
+        notes = [] if self.encoding else notes_on_encoding(encoding, label)
+        lines = split_rows(text, self.separator, label, line)
         if last:
-            lines, notes = without_footer(lines, self.layout)
-            self.layout.notes.extend(note for note in notes if note not in self.layout.notes)
+            lines, below = without_footer(lines, self.layout, self._rows_with)
+            notes += below
+        self.layout.notes.extend(note for note in notes if note not in self.layout.notes)
         return lines
+
+    def _rows_with(self, word: str) -> Iterator[Row]:
+        """The rows that hold this word, but for those at the end of the file."""
+        wanted = word.encode()
+        with self.file.open() as stream:
+            for data, last in self._blocks(stream):
+                if wanted in data and not last:
+                    found = [line for line in data.split(b"\n") if wanted in line]
+                    yield from cut([v.decode(errors="replace") for v in found], self.separator)
 
 
 class Block(Stretch):
@@ -222,6 +240,9 @@ class Block(Stretch):
             cast = self._cast(series) if name in self.source.plain.gaps else None
             self._cells[name] = cast or cells_of_series(series, name)
         return self._cells[name]
+
+    def short_cut(self, name: str) -> Mark | None:
+        return self.source.plain.mark if self.kind(name) == "number" else None
 
     def text_cells(self, name: str) -> Cells:
         if name not in self.source.plain.gaps:

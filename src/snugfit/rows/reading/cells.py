@@ -27,6 +27,7 @@ VALUE_GAPS = GAPS | {
 # Cells become Python's strings, to be copied into an output, this many rows at a time.
 WRITTEN_ROWS = 8192
 
+Mark = Literal[".", ","]
 CellKind = Literal["number", "date", "time", "written", "category", "boolean"]
 
 
@@ -64,6 +65,10 @@ class Stretch(ABC):
     def kind(self, name: str) -> CellKind:
         """The kind of `cells(name)`, which a typed source knows without reading them."""
         return self.cells(name).kind
+
+    def short_cut(self, name: str) -> Mark | None:
+        """The decimal mark by which `cells` has parsed a written column, if it has."""
+        return None
 
     def text_cells(self, name: str) -> Cells:
         """The cells as their source has them, where `cells` takes a short cut to numbers."""
@@ -106,7 +111,6 @@ class Source(NamedTuple):
     """An opened source. Unless it is `streamed`, its pieces are stretches.
 
     `head` holds the first rows as written, where the pieces take a short cut to numbers.
-    That short cut may take a `decimal_comma`.
     """
 
     names: Sequence[str]
@@ -116,7 +120,6 @@ class Source(NamedTuple):
     paths: Sequence[Path] = ()
     separator: str | None = None
     head: Stretch | None = None
-    decimal_comma: bool = False
 
 
 def labels_of(items: Sequence[Any]) -> Labels:

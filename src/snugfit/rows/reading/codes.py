@@ -51,7 +51,7 @@ def find_code(
     if all(_has_no_short_number(stretch, name, width) for stretch in stretches):
         return None
     texts = (as_written(stretch.text_cells(name)).levels for stretch in stretches)
-    digits = _digits(chain.from_iterable(texts), column)
+    digits = _digits(dict.fromkeys(map(str.strip, chain.from_iterable(texts))), column)
     if not named and any(len(text) != width for text in digits):
         return None
     return next((text for text in digits if text[0] == "0" and len(text) >= least), None)

@@ -42,8 +42,8 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     bare = stretch.bare(name) if column.kind == "number" else None
     if bare and not (bare.pointed and column.decimal == ","):
         return _without_markers(bare.values, column)
-    verbatim = column.kind == "text" and not column.coded
-    cells = stretch.text_cells(name) if verbatim else stretch.cells(name)
+    as_parsed = column.kind == "number" and column.decimal in (None, stretch.short_cut(name))
+    cells = stretch.cells(name) if as_parsed else stretch.text_cells(name)
     if column.kind == "text":
         return _categories(cells, column)
     if cells.kind == column.kind == "boolean":
@@ -53,6 +53,8 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     labels = as_written(cells)
     texts = present(labels.levels, column.markers)
     values = read_present(texts, column)
+    if column.kind == "number" and not column.decimal:
+        _refuse_commas(stretch, column, labels)
     failed = np.isnan(values)
     failed[failed] = [texts[at] is not None for at in np.flatnonzero(failed).tolist()]
     if failed.any() and not column.forced:
@@ -62,6 +64,19 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     if column.kind == "boolean":
         return relabel(labels, [None if math.isnan(value) else bool(value) for value in values])
     return spread(labels, _without_markers(values, column), np.nan)
+
+
+def _refuse_commas(stretch: Stretch, column: Column, labels: Labels) -> None:
+    """The rows that decided a stream's reading may have had no mark, and none is guessed later."""
+    if "," not in "".join(labels.levels):
+        return
+    marked = ["," in level and is_number(level.strip(_PADDING)) for level in labels.levels]
+    if len(rows := np.flatnonzero(np.append(marked, False)[labels.codes])):
+        text, place = labels.levels[labels.codes[rows[0]]].strip(), stretch.place(int(rows[0]))
+        raise SnugfitError(
+            f"Column {column.name!r} starts with whole numbers, but {place} has {text!r}. Say "
+            f"which is the decimal mark, with {option('decimal', '.')}, or with `--decimal ,`."
+        )
 
 
 def present(

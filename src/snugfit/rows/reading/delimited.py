@@ -6,9 +6,9 @@ from typing import Literal
 from snugfit.rows.reading.cells import Source
 from snugfit.rows.reading.layout import Grid, find_layout, with_empty_rows, without_footer
 from snugfit.rows.reading.stored import StoredFile
-from snugfit.rows.reading.text import decode, find_separator, split_rows
-from snugfit.spec.errors import Note, SnugfitError
-from snugfit.spec.reading import Reading, option
+from snugfit.rows.reading.text import decode, find_separator, notes_on_encoding, split_rows
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.reading import Reading
 
 # Python reads this much in less time than Polars takes to import.
 SMALL_BYTES = 2**22
@@ -48,23 +48,22 @@ def open_delimited(file: StoredFile, reading: Reading, parser: Parser, empty_row
     lines = split_rows(rows, separator, file.label)
     layout = find_layout(lines, reading.names, empty_rows)
     notes = layout.notes
-    if not reading.encoding and not encoding.startswith(("ascii", "utf")):
-        hint = f"If its letters look wrong, name its encoding, as in {option('encoding', 'cp1251')}"
-        notes.append(Note(f"{file.label} is not UTF-8, and is read as {encoding}. {hint}."))
+    if not reading.encoding:
+        notes += notes_on_encoding(encoding, file.label)
     source = Source(list(layout.positions), [], notes=notes, separator=separator)
     if whole and small:
         body, below = without_footer(lines.part(layout.start), layout)
         grid = Grid(with_empty_rows(body, layout), layout)
         return source._replace(pieces=[grid], notes=notes + below)
+    if parser == "either" and len(layout.positions) < layout.width:
+        # A column with no name counts if any row fills it, which the first ones cannot tell.
+        return open_delimited(file, reading, "python", empty_rows)
 
     from snugfit.rows.reading.bulk import TextFile, plain_columns
 
     # The last lines of a whole file may be remarks, and are left to the pass that meets them.
     body = without_footer(lines.part(layout.start), layout)[0]
     head = Grid(body.part(0, HEAD_LINES), layout)
-    plain = plain_columns(head, reading, separator)
-    if plain.doubtful and parser == "either":
-        return open_delimited(file, reading, "python", empty_rows)
     # Polars takes UTF-8 whose lines end in LF or CRLF. An ASCII head leaves the encoding open.
     as_it_is = encoding in ("ascii", "utf_8") and "\r" not in text.replace("\r\n", "")[:-1]
     piece = TextFile(
@@ -74,9 +73,9 @@ def open_delimited(file: StoredFile, reading: Reading, parser: Parser, empty_row
         separator=separator,
         layout=layout,
         first_line=with_empty_rows(lines.part(layout.start, layout.start + 1), layout).numbers[0],
-        plain=plain,
+        plain=plain_columns(head, reading, separator),
     )
-    return source._replace(pieces=[piece], head=head, decimal_comma=plain.mark == ",")
+    return source._replace(pieces=[piece], head=head)
 
 
 def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:

@@ -9,20 +9,21 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from snugfit.rows.reading.cells import GAPS, CellKind, Source, Stretch, Typed, as_labels
+from snugfit.rows.reading.cells import GAPS, CellKind, Mark, Source, Stretch, Typed, as_labels
 from snugfit.rows.reading.codes import find_code, find_postcode
 from snugfit.rows.reading.convert import misfit, read_present
 from snugfit.rows.reading.dates import plain_dates, weigh_orders
+from snugfit.rows.reading.joined import joined
+from snugfit.rows.reading.neighbours import Neighbours, short_cut_mark
 from snugfit.rows.reading.numerals import (
-    Mark,
     is_currency,
     is_number,
     read_number,
     read_numbers,
     weigh_marks,
 )
-from snugfit.rows.reading.tally import Tally, file_mark, locate, tally
-from snugfit.rows.table import Column, Kind
+from snugfit.rows.reading.tally import Tally, locate, tally
+from snugfit.rows.table import Column, Kind, Labels
 from snugfit.spec.arrays import Bools
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
@@ -61,7 +62,8 @@ class Judge:
             codes = self._as_codes(column, head or stretches[0], stretches, bool(wanted))
             if codes:
                 return codes
-        return self._by_content(column, kinds, stretches, None if wanted == "quantity" else wanted)
+        asked = None if wanted == "quantity" else wanted
+        return self._for_later_rows(self._by_content(column, kinds, stretches, asked))
 
     def _as_codes(
         self, column: Column, head: Stretch, stretches: Sequence[Stretch], asked: bool
@@ -80,11 +82,18 @@ class Judge:
         self, column: Column, kinds: set[CellKind], stretches: Sequence[Stretch], wanted: str | None
     ) -> Column:
         name = column.name
-        usual = kinds == {"written"} and not wanted and not column.markers
+        usual = not wanted and not column.markers
+        if any(stretch.short_cut(name) for stretch in stretches):
+            if wanted != "categories" and (parsed := self._as_parsed(name, column, stretches)):
+                return replace(parsed, forced=bool(wanted))
+        elif "number" in kinds and (typed := self._as_typed_numbers(column, stretches)):
+            return replace(typed, kind="text", coded=True) if wanted == "categories" else typed
         if usual and (bare := self._as_bare_numbers(name, column, stretches)):
             return bare
-        if "number" in kinds and (typed := self._as_typed_numbers(column, stretches)):
-            return replace(typed, kind="text", coded=True) if wanted == "categories" else typed
+        if self.source.head or (self.source.separator and stretches[1:]):
+            stretches = joined(stretches, name)
+            if usual and (bare := self._as_bare_numbers(name, column, stretches)):
+                return bare
         if wanted == "categories" or (kinds == {"category"} and not wanted):
             return self._as_categories(column, stretches, typed=kinds == {"category"})
         if len(kinds) == 1 and not wanted and (kind := kinds.pop()) in ("date", "time", "boolean"):
@@ -103,18 +112,28 @@ class Judge:
         self, name: str, column: Column, stretches: Sequence[Stretch], trained: Sequence[Column]
     ) -> Column:
         """Follow this source's spelling of a trained column, and the training where it is open."""
-        written = [stretch for stretch in stretches if stretch.kind(name) == "written"]
+        written = [v for v in stretches if v.kind(name) == "written" or v.short_cut(name)]
         if not written:
             return column
+        if self._may_go_on_with_marks(column) and self._saved_anew(trained):
+            column = replace(column, decimal=None)
+        return self._for_later_rows(self._adapted(name, column, written, trained))
+
+    def _adapted(
+        self, name: str, column: Column, written: Sequence[Stretch], trained: Sequence[Column]
+    ) -> Column:
+        if column.kind != "date" and (parsed := self._as_parsed(name, column, written)):
+            return parsed
         if column.plain and (bare := self._as_bare_numbers(name, column, written)):
             return bare
+        written = joined(written, name)
         texts = tally(written, name, column.markers).texts
         if column.kind == "date":
             return replace(column, date_order=self._order(column, texts))
         if (example := weigh_marks(texts).example) and column.decimal:
-            saved_anew = self._file_mark not in {None, *(other.decimal for other in trained)}
             # The training's mark says nothing of another spelling, or of one that it never met.
-            if saved_anew or not (column.grouped or column.decimal in example):
+            unmet = not (column.grouped or column.decimal in example)
+            if unmet or self._saved_anew(trained):
                 column = replace(column, decimal=None)
         column = replace(column, decimal=self._mark(column, texts, self.notes))
         units = set(read_numbers(texts, column.decimal).units) - {""}
@@ -126,31 +145,45 @@ class Judge:
         self, name: str, column: Column, stretches: Sequence[Stretch]
     ) -> Column | None:
         found = [bare for stretch in stretches if (bare := stretch.bare(name))]
-        if len(found) < len(stretches):
+        if not found or len(found) < len(stretches):
             return None
         mark = "." if any(bare.pointed for bare in found) else self.reading.decimal
         return replace(column, decimal=mark or column.decimal)
 
     def _as_typed_numbers(self, column: Column, stretches: Sequence[Stretch]) -> Column | None:
         """The column as numbers, if the stretches that hold it as text agree with the others."""
-        head = self.source.head
-        if (
-            head
-            and not column.markers
-            and (bare := self._as_bare_numbers(column.name, column, [head]))
-        ):
-            column = bare
-        elif head:
-            texts = tally([head], column.name, column.markers).texts
-            column = replace(column, decimal=self._mark(column, texts, []))
-        if self.source.decimal_comma and not column.decimal:
-            # Its first numbers are whole, and later ones must be read alike in every stretch.
-            column = replace(column, decimal=",")
         others = [stretch for stretch in stretches if stretch.kind(column.name) != "number"]
-        if not others:
-            return column
         texts = tally(others, column.name, column.markers).texts
+        if texts:
+            column = replace(column, decimal=self._mark(column, texts, self.notes))
         return None if np.isnan(read_present(texts, column)).any() else column
+
+    def _as_parsed(self, name: str, column: Column, stretches: Sequence[Stretch]) -> Column | None:
+        """The column as its short cuts parsed it, if its texts could be read in no other way."""
+        if not (mark := short_cut_mark(stretches, name, column.markers)):
+            return None
+        if self._others.opens_with(name, mark) or self.reading.decimal == mark:
+            return replace(column, decimal=mark)
+        if self.reading.decimal or column.decimal not in (None, mark):
+            return None
+        if not self._others.vouch_for(mark):
+            return None
+        marked = any(_has_mark(stretch, name, mark) for stretch in stretches)
+        return replace(column, decimal=mark) if marked else column
+
+    def _for_later_rows(self, column: Column) -> Column:
+        """Marks that a stream's column shows only later follow those of the other columns."""
+        if self._may_go_on_with_marks(column) and not column.decimal:
+            return replace(column, decimal=self._others.mark)
+        return column
+
+    def _may_go_on_with_marks(self, column: Column) -> bool:
+        numeric = column.kind == "number" or column.coded
+        return numeric and self.source.streamed and self.source.separator is not None
+
+    def _saved_anew(self, trained: Sequence[Column]) -> bool:
+        """Whether this source has a decimal mark that the training's had not."""
+        return self._others.mark not in {None, *(other.decimal for other in trained)}
 
     def _as_written(self, column: Column, found: Tally, stretches: Sequence[Stretch]) -> Column:
         """Take the reading that fits the most rows, unless too many do not fit."""
@@ -249,11 +282,11 @@ class Judge:
         if given := self.reading.decimal or column.decimal:
             return given
         semicolons = self.source.separator == ";"
-        mark = self._file_mark or ("," if semicolons and "," in example else ".")
+        mark = self._others.mark or ("," if semicolons and "," in example else ".")
         if "." in example:
-            sure = mark == "." and bool(self._file_mark or not semicolons)
+            sure = mark == "." and bool(self._others.mark or not semicolons)
         else:
-            sure = bool(self._file_mark) or (mark == "." and example[0] in "$£")
+            sure = bool(self._others.mark) or (mark == "." and example[0] in "$£")
         if not sure:
             other: Mark = "," if mark == "." else "."
             taken, rival = read_number(example, mark)[0], read_number(example, other)[0]
@@ -271,9 +304,8 @@ class Judge:
         order = order or self.reading.dates or column.date_order
         if order or example is None:
             return order
-        shown = {weigh_orders(other).order for other in self._neighbours} - {None}
-        if len(shown) == 1:
-            return shown.pop()
+        if self._others.order:
+            return self._others.order
         raise SnugfitError(
             f"The dates in column {column.name!r}, such as {example}, are ambiguous: the day or "
             f"the month may come first. Say which, with {option('dates', 'day-first')}, or "
@@ -281,16 +313,15 @@ class Judge:
         )
 
     @cached_property
-    def _file_mark(self) -> Mark | None:
-        return file_mark(self._neighbours)
+    def _others(self) -> Neighbours:
+        return Neighbours(self.source)
 
-    @cached_property
-    def _neighbours(self) -> list[list[str]]:
-        """Some texts of every written column."""
-        names = self.source.names
-        first = self.source.head or next(iter(self.source.pieces[0].stretches(names)), None)
-        written = [name for name in names if first and first.kind(name) == "written"]
-        return [tally([first], name, ()).texts for name in written if first]
+
+def _has_mark(stretch: Stretch, name: str, mark: Mark) -> bool:
+    values = stretch.cells(name).values
+    if isinstance(values, Labels):
+        return mark in "".join(tally([stretch], name, ()).texts)
+    return bool((np.floor(values) < values).any())
 
 
 def _are_labels(texts: Sequence[str]) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -169,8 +169,13 @@ def with_empty_rows(lines: Lines, layout: Layout, end: int | None = None) -> Lin
     return lines._replace(rows=[rows[at] for at in numbers], numbers=numbers, empty=later)
 
 
-def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:
-    """Take remarks and a row of totals off the end of the data, and say so."""
+def without_footer(
+    lines: Lines, layout: Layout, earlier: Callable[[str], Iterable[Row]] = lambda _: ()
+) -> tuple[Lines, list[Note]]:
+    """Take remarks and a row of totals off the end of the data, and say so.
+
+    `earlier` gives the rows above these lines that may hold a word.
+    """
     rows, end = lines.rows, len(lines.rows)
     first = end
     while first and len(layout.positions) > 1 and _is_remark(rows[first - 1]):
@@ -178,7 +183,7 @@ def without_footer(lines: Lines, layout: Layout) -> tuple[Lines, list[Note]]:
     # Only an empty line tells a remark from a row that was cut short.
     gaps = (at for at in range(max(first, 1), end) if lines.numbers[at] > lines.numbers[at - 1] + 1)
     end = next(gaps, end)
-    if end > 1 and _is_total(rows[end - 1], rows[: end - 1]):
+    if end > 1 and _is_total(rows[end - 1], rows[: end - 1], earlier):
         end -= 1
     if end == len(rows):
         return lines, []
@@ -336,11 +341,12 @@ def _is_remark(row: Row) -> bool:
     return len(filled) == 1 and type_of(filled[0]) == "word"
 
 
-def _is_total(row: Row, above: Sequence[Row]) -> bool:
+def _is_total(row: Row, above: Sequence[Row], earlier: Callable[[str], Iterable[Row]]) -> bool:
+    """A label that other rows have too is a category's."""
     at, label = next(((at, cell) for at, cell in enumerate(row) if cell.strip()), (0, ""))
     if not TOTAL.fullmatch(label.strip()) or len(row) == 1:
         return False
-    return not any(len(other) > at and other[at] == label for other in above)
+    return not any(len(other) > at and other[at] == label for other in chain(above, earlier(label)))
 
 
 def _used_columns(names: Sequence[str], rows: Sequence[Row], width: int) -> list[int]:

@@ -4,15 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Bare, Typed
+from snugfit.rows.reading.cells import VALUE_GAPS, Bare, Mark, Typed
 from snugfit.spec.arrays import Floats
-
-Mark = Literal[".", ","]
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
 # Any word may follow a space. Without one, only plain units do: 12A and 3rd are labels.
@@ -138,6 +136,18 @@ def weigh_marks(texts: Sequence[str]) -> Evidence:
     if (by_point != by_comma).any():
         return Evidence("," if by_comma.sum() > by_point.sum() else ".")
     return Evidence(example=marked[by_point.argmax()] if by_point.any() else None)
+
+
+def telling(texts: Sequence[str]) -> list[int]:
+    """Where the first text with a mark is, and the first of those that cannot be read both ways."""
+    found: list[int] = []
+    for at, text in enumerate(texts):
+        if "." in text or "," in text:
+            if _EITHER_WAY.fullmatch(text.strip()):
+                found = found or [at]
+            elif text.strip().lower() not in VALUE_GAPS:
+                return [*found, at]
+    return found
 
 
 def bare_numbers(texts: Sequence[str]) -> Bare | None:

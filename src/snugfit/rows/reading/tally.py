@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Stretch, as_written
+from snugfit.rows.reading.cells import VALUE_GAPS, Mark, Stretch, as_written
 from snugfit.rows.reading.convert import present
-from snugfit.rows.reading.numerals import Mark, read_numbers, weigh_marks
+from snugfit.rows.reading.numerals import read_numbers, telling, weigh_marks
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Ints
 
@@ -36,24 +36,38 @@ def tally(
             weight = -(-stretch.count // SAMPLE_TEXTS) or 1
             cells = cells._replace(values=cells.values[::weight])
         labels = as_written(cells)
-        step = -(-len(labels.levels) // SAMPLE_TEXTS) or 1
-        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1::step] * weight
-        texts = present(labels.levels[::step], markers, gaps)
+        chosen = _sample(labels.levels)
+        counts = (
+            np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1:][chosen] * weight
+        )
+        texts = present(_picked(labels.levels, chosen), markers, gaps)
         for text, count in zip(texts, counts.tolist(), strict=True):
             if text is not None and count:
                 total[text] = total.get(text, 0) + count
-    step = -(-len(total) // SAMPLE_TEXTS) or 1
-    return Tally(list(total)[::step], np.array(list(total.values())[::step], dtype=np.intp))
+    distinct = list(total)
+    chosen = _sample(distinct) if stretches[1:] else slice(None)
+    return Tally(_picked(distinct, chosen), np.array(list(total.values()), np.intp)[chosen])
 
 
-def file_mark(columns: Iterable[Sequence[str]], known: Mark | None = None) -> Mark | None:
-    """The decimal mark of the columns of numbers that leave no doubt, if they and `known` agree."""
-    shown = {known} - {None}
+def _sample(texts: Sequence[str]) -> slice | list[int]:
+    """Evenly spread, and never without a rare cell that shows how the numbers are written."""
+    if len(texts) <= SAMPLE_TEXTS:
+        return slice(None)
+    return sorted({*range(0, len(texts), -(-len(texts) // SAMPLE_TEXTS)), *telling(texts)})
+
+
+def _picked(texts: Sequence[str], chosen: slice | list[int]) -> list[str]:
+    return list(texts[chosen]) if isinstance(chosen, slice) else [texts[at] for at in chosen]
+
+
+def shown_marks(columns: Iterable[Sequence[str]]) -> set[Mark]:
+    """The decimal marks of the columns of numbers that leave no doubt."""
+    shown: set[Mark] = set()
     for texts in columns:
         mark = weigh_marks(texts).mark
         if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
             shown.add(mark)
-    return shown.pop() if len(shown) == 1 else None
+    return shown
 
 
 def locate(stretches: Sequence[Stretch], name: str, text: str) -> str:

@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 
 from snugfit.rows.reading.layout import HEAD_ROWS, Lines, Row, filled_lines, type_of
 from snugfit.rows.reading.numerals import is_number
-from snugfit.spec.errors import SnugfitError
+from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import option
 
 # In order of preference: a table has too few words to tell by its language which is right.
@@ -43,6 +43,13 @@ def decode(data: bytes, encoding: str | None, origin: str) -> tuple[str, str]:
             f"{option('encoding', 'cp1251')}."
         )
     return text, best.encoding
+
+
+def notes_on_encoding(guessed: str, origin: str) -> list[Note]:
+    if guessed.startswith(("ascii", "utf")):
+        return []
+    hint = f"If its letters look wrong, name its encoding, as in {option('encoding', 'cp1251')}"
+    return [Note(f"{origin} is not UTF-8, and is read as {guessed}. {hint}.")]
 
 
 def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> Lines:
@@ -108,7 +115,7 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _cut(head: list[str], separator: str) -> Iterator[Row]:
+def cut(head: list[str], separator: str) -> Iterator[Row]:
     # A quote may never close under this separator. The rows before it then speak for the rest.
     with suppress(csv.Error):
         yield from _reader(head, separator, strict=False)
@@ -124,12 +131,12 @@ def _is_one_column(head: list[str]) -> bool:
 
 def _regular_share(head: list[str], separator: str, quoted: bool) -> float:
     if quoted or separator == " ":
-        widths = Counter(map(len, _cut(head, separator)))
+        widths = Counter(map(len, cut(head, separator)))
     else:
         widths = Counter([line.count(separator) + 1 for line in head])
     return max((n for width, n in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
 
 def _numeric_share(head: list[str], separator: str) -> float:
-    cells = [cell.strip() for row in list(_cut(head, separator))[-3:] for cell in row]
+    cells = [cell.strip() for row in list(cut(head, separator))[-3:] for cell in row]
     return sum(map(is_number, cells)) / len(cells)

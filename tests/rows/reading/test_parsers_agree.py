@@ -1,0 +1,113 @@
+"""A text file reads alike whether Python or Polars parses it, however late it shows its ways."""
+
+import csv
+import io
+import random
+
+import pytest
+
+from snugfit import Reading, SnugfitError
+from snugfit.rows.reading import bulk, delimited, open_table, tally
+from snugfit.rows.table import Column
+
+CELLS = {
+    "whole": lambda draw: str(draw.randrange(999)),
+    "point": lambda draw: f"{draw.random() * 99:.2f}",
+    "comma": lambda draw: f"{draw.random() * 99:.2f}".replace(".", ","),
+    "open point": lambda draw: f"{draw.randrange(1, 99)}.{draw.randrange(1, 1000):03}",
+    "open comma": lambda draw: f"{draw.randrange(1, 99)},{draw.randrange(1, 1000):03}",
+    "price": lambda draw: f"${draw.randrange(99)}",
+    "gap": lambda draw: draw.choice(["", "NA", "-"]),
+    "word": lambda draw: draw.choice(["a b", "c", "Total"]),
+    "code": lambda draw: draw.choice(["01234", "90210"]),
+    "open date": lambda draw: f"0{draw.randrange(1, 9)}/01/2020",
+    "date": lambda draw: f"{draw.randrange(13, 28)}/01/2020",
+}
+OPTIONS = [
+    *[{}] * 5,
+    *({"decimal": mark} for mark in ".,"),
+    *({way: ["u"]} for way in ("numbers", "categories")),
+]
+
+
+def drawn_table(draw):
+    """Three columns, whose cells may change their kind well after the rows that Polars is shown."""
+    kinds = [*CELLS, *list(CELLS)[:5] * 3]
+    columns = [(*draw.choices(kinds, k=2), draw.choice([0, 0.02, 1])) for _ in range(3)]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=draw.choice(",;\t"))
+    writer.writerow("uvw")
+    for row in range(240):
+        writer.writerow(
+            CELLS[late if row > 150 and draw.random() < share else early](draw)
+            for early, late, share in columns
+        )
+    return text.getvalue()
+
+
+def test_values_notes_and_refusals_are_the_same(read, write, monkeypatch):
+    def outcome(path, small_bytes, trained, options):
+        monkeypatch.setattr(delimited, "SMALL_BYTES", small_bytes)
+        try:
+            table = open_table(path, Reading(**options))
+            columns = trained or table.columns(table.names)
+            table.parts(columns)
+            return read(path, trained, **options), list(map(Column.describe, columns)), table.notes
+        except SnugfitError as error:
+            return str(error)
+
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 1_000)
+    monkeypatch.setattr(bulk, "TAIL_LINES", 3)
+    for seed in range(250):
+        draw = random.Random(seed)
+        monkeypatch.setattr(bulk, "BLOCK_BYTES", draw.choice([800, 2**23]))
+        monkeypatch.setattr(tally, "SAMPLE_TEXTS", draw.choice([60, 2_000]))
+        path, options = write(drawn_table(draw)), draw.choice(OPTIONS)
+        trained = [Column("u", "number", decimal=draw.choice(".,"), grouped=True)]
+        trained = trained if seed % 4 == 0 else None
+        by_python, by_polars = (outcome(path, size, trained, options) for size in (2**22, 0))
+        assert by_python == by_polars, seed
+
+
+def test_a_late_cell_of_another_column_settles_the_mark(read, write, size):
+    path = write("u\tv\n" + "7\t11234\n" * 900 + "7\t10,054\n" + "7,5\t90210\n")
+    if size == "streamed":
+        with pytest.raises(SnugfitError, match=r"line 902 .* has '10,054'. Say which"):
+            read(path, [Column("v", "number")])
+        assert read(path, decimal=",")["v"][900] == 10.054
+    else:
+        assert read(path)["v"][900] == 10.054
+
+
+def test_a_stream_takes_late_marks_as_its_other_columns_show(read, write, size):
+    path = write("u\tv\n" + "0.5\t11\n" * 900 + "0.5\t10,054\n")
+    assert read(path)["v"][900] == 10_054
+
+
+def test_the_trainings_thousands_mark_holds_in_late_rows(read, write, size):
+    path = write("v,k\n" + "12,a\n" * 900 + "25.461,a\n" * 900)
+    trained = [Column("v", "number", decimal=",", grouped=True)]
+    assert read(path, trained)["v"] == [12] * 900 + [25_461] * 900
+
+
+def test_one_marked_cell_among_many_numbers_is_not_missed(read, write):
+    cells = [*map(str, range(3 * tally.SAMPLE_TEXTS))]
+    cells[4_001] = "10,054"
+    assert read(write("u\tv\n" + "".join(f"0,5\t{cell}\n" for cell in cells)))["v"][4_001] == 10.054
+
+
+def test_a_last_row_stays_if_rows_far_above_share_its_label(read, write, size):
+    path = write("part,v\nTotal,1\n" + "a,2\n" * 900 + "Total,3\n")
+    assert read(path)["v"] == [1, *[2] * 900, 3]
+
+
+def test_a_late_letter_is_noted_if_it_is_not_utf8(write, size):
+    table = open_table(write(b"town,v\n" + b"Bern,2\n" * 900 + b"Z\xfcrich,3\n"))
+    for part in table.parts(table.columns(table.names)):
+        list(part())
+    assert ["is not UTF-8" in note.text for note in table.notes] == [True]
+
+
+def test_a_middling_files_unnamed_column_may_start_late(write):
+    path = write("u,v,\n" + "1,2,\n" * (delimited.TINY_BYTES // 4) + "1,2,3\n")
+    assert open_table(path).names == ["u", "v", "column3"]
