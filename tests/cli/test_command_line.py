@@ -251,14 +251,29 @@ def test_the_test_error_is_written_without_an_exponent(snugfit):
     assert f"{error:,.0f} (root {error**0.5:,.0f}), on" in snugfit(line).out
 
 
-def test_a_closed_pipe_ends_it_quietly(snugfit):
+@pytest.fixture(params=["", "1"], ids=["buffered", "unbuffered"])
+def long_output(request, snugfit, monkeypatch):
+    """A command whose rows are one write, of more than a pipe holds."""
+    monkeypatch.setenv("PYTHONUNBUFFERED", request.param)
     snugfit("fit data.csv --target y --degree 1 --save model.json")
     write_csv("long.csv", table(3, 5000))
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*PROGRAM, "predict", "model.json", "long.csv"], **pipes) as process:
-        process.stdout.readline()
+    return [*PROGRAM, "predict", "model.json", "long.csv"]
+
+
+def test_a_closed_pipe_ends_it_quietly(long_output):
+    with subprocess.Popen(long_output, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        # Once a row follows the header, the write is under way and cannot have ended.
+        assert process.stdout.readline() != process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", cli.PIPE_CLOSED)
+
+
+def test_output_that_is_cut_short_is_an_error(long_output):
+    resource = pytest.importorskip("resource")
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))}
+    with open("out.csv", "w") as out:
+        done = subprocess.run(long_output, stdout=out, stderr=subprocess.PIPE, check=False, **limit)
+    assert (done.stderr, done.returncode) == (b"Error: File too large.\n", cli.REFUSED)
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])

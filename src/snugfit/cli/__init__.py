@@ -23,12 +23,20 @@ def main() -> int:
     # Ending as Ctrl-C does removes the files that are half written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout = _buffered(sys.stdout)
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     if status and sys.stdout:
         # Python's last flush would fail again on a closed pipe or a full disk.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return status
+
+
+def _buffered(stream: io.TextIOWrapper) -> io.TextIOWrapper:
+    """Under PYTHONUNBUFFERED, what a closing pipe or a full disk cuts off is lost with no error."""
+    if not isinstance(stream.buffer, io.RawIOBase):
+        return stream
+    return open(stream.fileno(), "w", buffering=1, encoding=stream.encoding, closefd=False)
 
 
 def run(arguments: Sequence[str]) -> int:
