@@ -55,6 +55,7 @@ def test_a_long_descent_of_a_boundary_is_thinned(tmp_path):
     ("name", "over", "message"),
     [
         ("a.gif", "step", "Only gradient descent has steps.*'degree' and 'lam'"),
+        ("a.gif", np.arange(3), "cannot be shown over array"),
         ("a.gif", "order", "cannot be shown over 'order'"),
         ("a.mp4", None, r"end .* with \.gif"),
         ("absent/a.gif", None, "does not exist"),

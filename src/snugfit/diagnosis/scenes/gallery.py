@@ -157,9 +157,10 @@ class Gallery:
         return errors.cost_chart(self.descent.descent.history)
 
     def film(self, over: str | None, most: int = MOST_FRAMES) -> Film:
-        if self.descent and (over == "step" or (over is None and self.study.request.fixed)):
+        steps = isinstance(over, str) and over == "step"
+        if self.descent and (steps or (over is None and self.study.request.fixed)):
             return descent_film(self.panels(), self.descent)
-        if over == "step":
+        if steps:
             raise SnugfitError(
                 "Only gradient descent has steps. Fit with solver=sf.GradientDescent(), or animate "
                 f"over {listed(map(repr, self.ladders.settings)) or 'a list of degrees'}."

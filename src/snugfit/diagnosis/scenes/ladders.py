@@ -144,10 +144,10 @@ class Ladders:
 
     def over(self, setting: str | None, others: Sequence[str] = ()) -> Ladder:
         """`others` are further settings that the caller serves, for the message of a refusal."""
-        if setting == "lam" and self.penalty_setting == "size":
-            setting = "size"
         setting = next(iter(self.settings), "degree") if setting is None else setting
-        if setting not in self.settings:
+        if isinstance(setting, str) and setting == "lam" and self.penalty_setting == "size":
+            setting = "size"
+        if not isinstance(setting, str) or setting not in self.settings:
             choices = listed(map(repr, [*self.settings, *others]))
             remedy = f"It can be shown over {choices}." if choices else "Give a list of degrees."
             raise SnugfitError(f"This model cannot be shown over {setting!r:.60}. {remedy}")

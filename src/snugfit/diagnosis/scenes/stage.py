@@ -1,7 +1,7 @@
 """The rows as a backdrop, over which any candidate's fit can be drawn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,10 +57,10 @@ class Stage:
         return [position[name] for name in self.study.importance["column"].tolist()]
 
     def named(self, names: str | Sequence[str]) -> list[int]:
-        several = isinstance(names, Iterable) and not isinstance(names, str)
+        several = np.iterable(names) and not isinstance(names, str)
         columns, listed = self.encoding.columns, list(names) if several else [names]
         for name in listed:
-            if name not in columns:
+            if not isinstance(name, str) or name not in columns:
                 raise unknown("input column", name, columns)
         return [columns.index(name) for name in listed]
 
