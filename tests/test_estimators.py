@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -112,3 +113,11 @@ def test_a_pickled_fit_scores_new_rows_without_carrying_its_own():
     assert b"person 2" not in stored
     expected = np.mean((fit.predict(table[:100]) - table["y"][:100]) ** 2)
     assert pickle.loads(stored).score(table[:100]).error == pytest.approx(expected)
+
+
+def test_a_lazy_frame_has_feature_names():
+    X = pl.LazyFrame({"a": np.arange(30.0), "b": np.arange(30.0) % 7})
+    y = 2 * np.arange(30.0)
+    estimator = sf.Regressor(degree=1, penalty=None).fit(X, y)
+    assert (estimator.n_features_in_, estimator.feature_names_in_.tolist()) == (2, ["a", "b"])
+    assert_allclose(estimator.predict(X), y, atol=1e-9)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from snugfit.fitting import fit
 from snugfit.rows.reading import is_table
+from snugfit.rows.reading.libraries import collected
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
@@ -109,7 +110,7 @@ class _Estimator(BaseEstimator):
             if X.shape[1] == self.n_features_in_:
                 return X
         if is_table(X) or _is_masked(X):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            return validate_data(self, collected(X), reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
     def _splits(self, X: Any, y: Any, groups: Any) -> Any:

@@ -377,3 +377,8 @@ def test_what_encodes_held_out_rows_pickles_without_the_training_rows():
     assert len(pickled) < 3000
     for found, trained in zip(pickle.loads(pickled)(frame, None), data.rows.whole(), strict=True):
         np.testing.assert_array_equal(found, trained)
+
+
+def test_a_lazy_frames_own_column_as_the_target_is_no_input():
+    rows = pl.DataFrame({"a": np.arange(30.0), "b": np.arange(30.0) % 7, "y": np.arange(30.0) % 4})
+    assert list(sf.fit(rows.lazy(), rows["y"], degree=1, penalty=None).terms) == ["a", "b"]

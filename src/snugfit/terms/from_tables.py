@@ -14,6 +14,7 @@ from snugfit.rows.cluster import is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner, values_in_memory
 from snugfit.rows.reading import find_name
+from snugfit.rows.reading.libraries import collected
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
 from snugfit.rows.streamed import Stream, StreamedRows, run_here
 from snugfit.rows.table import Column, Values
@@ -67,6 +68,7 @@ class Surveyed(NamedTuple):
 
 
 def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
+    X = collected(X)
     table = as_table(X, selection.reading)
     if selection.columns is None and _is_own_column(X, y, table.names):
         y = y.name

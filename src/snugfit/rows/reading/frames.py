@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.reading.cells import CellKind, Cells, Source, Stretch
-from snugfit.rows.reading.libraries import frame_class
+from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.records import Records
 from snugfit.rows.reading.series import FEW_ROWS, NUMPY_TYPES, cells_of_series, written_by_polars
@@ -118,6 +118,7 @@ class Partition:
 
 
 def open_frame(source: Any) -> Source:
+    source = collected(source)
     library = frame_class(source)
     if library == _PANDAS:
         names = distinct_names(source.columns.tolist(), "the frame")
@@ -137,9 +138,7 @@ def open_frame(source: Any) -> Source:
 
 
 def _open_relative(source: Any) -> Source:
-    """Open a series, a lazy frame, or whatever else can become one of the frames above."""
-    if frame_class(source) == "polars.LazyFrame":
-        return open_frame(source.collect())
+    """Open a series, or whatever else can become one of the frames above."""
     if frame_class(source) == "pyarrow.RecordBatch":
         import pyarrow as pa
 
