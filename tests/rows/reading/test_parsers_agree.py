@@ -84,10 +84,11 @@ def test_a_stream_takes_late_marks_as_its_other_columns_show(read, write, size):
     assert read(path)["v"][900] == 10_054
 
 
-def test_the_trainings_thousands_mark_holds_in_late_rows(read, write, size):
+@pytest.mark.parametrize(("grouped", "value"), [(True, 25_461), (False, 25.461)])
+def test_a_late_point_marks_thousands_only_if_it_did_in_training(read, write, size, grouped, value):
     path = write("v,k\n" + "12,a\n" * 900 + "25.461,a\n" * 900)
-    trained = [Column("v", "number", decimal=",", grouped=True)]
-    assert read(path, trained)["v"] == [12] * 900 + [25_461] * 900
+    trained = [Column("v", "number", decimal=",", grouped=grouped)]
+    assert read(path, trained)["v"] == [12] * 900 + [value] * 900
 
 
 def test_one_marked_cell_among_many_numbers_is_not_missed(read, write):

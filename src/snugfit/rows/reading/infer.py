@@ -115,8 +115,11 @@ class Judge:
         written = [v for v in stretches if v.kind(name) == "written" or v.short_cut(name)]
         if not written:
             return column
-        if self._may_go_on_with_marks(column) and self._saved_anew(trained):
-            column = replace(column, decimal=None)
+        if self._may_go_on_with_marks(column):
+            # Where the first rows are whole, later ones may have a mark that training never met.
+            whole = not any(_has_mark(stretch, name, ".,") for stretch in written)
+            if (whole and not column.grouped) or self._saved_anew(trained):
+                column = replace(column, decimal=None)
         return self._for_later_rows(self._adapted(name, column, written, trained))
 
     def _adapted(
@@ -317,10 +320,10 @@ class Judge:
         return Neighbours(self.source)
 
 
-def _has_mark(stretch: Stretch, name: str, mark: Mark) -> bool:
+def _has_mark(stretch: Stretch, name: str, marks: str) -> bool:
     values = stretch.cells(name).values
     if isinstance(values, Labels):
-        return mark in "".join(tally([stretch], name, ()).texts)
+        return any(mark in text for text in tally([stretch], name, ()).texts for mark in marks)
     return bool((np.floor(values) < values).any())
 
 
