@@ -56,10 +56,13 @@ def test_a_holdouts_error_is_that_of_the_predictions():
     assert fit.train_error == pytest.approx(np.mean((fit.predict(X[:200]) - y[:200]) ** 2))
 
 
-@pytest.mark.parametrize(("effect", "curved"), [(0, False), (0.1, True)])
-def test_a_sample_passes_on_a_one_per_cent_gain_and_drops_luck(effect, curved):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(30_000, 10))
-    y = X[:, :3].sum(axis=1) + effect * X[:, 0] * X[:, 1] + rng.normal(size=len(X))
-    fit = sf.fit(X, y)
-    assert (fit.degree > 1) == (fit.curve["degree"].max() > 1) == curved
+@pytest.mark.parametrize("effect", [0, 0.04])
+def test_a_sample_passes_on_a_faint_real_gain_and_seldom_luck(effect):
+    passed_on = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(100_000, 4))
+        fit = sf.fit(X, X[:, :3].sum(axis=1) + effect * X[:, 0] * X[:, 1] + rng.normal(size=len(X)))
+        assert (fit.degree > 1) == (effect > 0)
+        passed_on += fit.curve["degree"].max() > 1
+    assert passed_on == 6 if effect else passed_on <= 1

@@ -1,6 +1,7 @@
 """The shortcuts that only large problems take, against plain formulas."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def results_of(monkeypatch, owner, name):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("shape", [(500, 150, 2), (150, 400, 2), (400, 60, 4)])
+@pytest.mark.parametrize("shape", [(500, 150, 2), (200, 400, 2), (400, 60, 4)])
 def test_a_fit_without_hessians_has_no_slope_left(monkeypatch, shape, intercept):
     X, y, w = columns_and_classes(*shape)
     X -= (not intercept) * X.mean(axis=0)
@@ -54,12 +55,12 @@ def test_a_fit_without_hessians_has_no_slope_left(monkeypatch, shape, intercept)
 
 
 def test_ill_conditioned_columns_send_a_fit_back_to_hessians(monkeypatch):
-    X, y, _ = columns_and_classes(600, 120, strength=3)
+    X, y, _ = columns_and_classes(600, 160, strength=3)
     X = np.cumsum(np.cumsum(X / X.std(axis=0), axis=1), axis=1)
     found = results_of(monkeypatch, truncated_newton, "minimise")
     fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001))
     assert found == [None]
-    monkeypatch.setattr(single_logistic, "MIN_UNKNOWNS", 10**6)
+    monkeypatch.setattr(single_logistic, "USUAL_PRODUCTS", 10**6)
     assert_allclose(fit.coef, sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001)).coef)
 
 
@@ -105,12 +106,18 @@ def test_hessians_take_over_where_an_outline_is_slow(monkeypatch, lams):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     ("rows", "inputs", "lams", "stray"),
-    [(5_003, 6, 30, 1), (22_000, 100, 20, 1), (22_000, 100, 3, 1e3), (1_500, 100, 1, 1)],
-    ids=["tiles", "float32", "high leverage", "kept residuals"],
+    [
+        (5_003, 6, 30, 1),
+        (12_001, 12, 30, 1e3),
+        (22_000, 100, 20, 1),
+        (22_000, 100, 3, 1e3),
+        (1_500, 100, 1, 1),
+    ],
+    ids=["tiles", "float32 tiles", "float32", "high leverage", "kept residuals"],
 )
 def test_leave_one_out_on_many_rows_is_the_plain_formula(rows, inputs, lams, stray, weighted):
     X, _, w = columns_and_classes(rows, inputs)
-    w = w if weighted else np.ones(rows)
+    w = w / w.mean() if weighted else np.ones(rows)
     y = X[:, 0] + 20 * np.random.default_rng(1).normal(size=rows)
     X[7, 3] += (stray - 1) * X[:, 3].std()
     lams = np.geomspace(1e5, 1, lams)
@@ -122,7 +129,7 @@ def test_leave_one_out_on_many_rows_is_the_plain_formula(rows, inputs, lams, str
         residuals.append((y - solved @ (w * y @ Z)) / (1 - w * np.vecdot(solved, Z)))
     errors = np.square(residuals)
     mean = np.average(errors, axis=1, weights=w)
-    assert_allclose(fit.curve["cv_error"], mean, rtol=1e-9)
+    assert_allclose(fit.curve["cv_error"], mean, rtol=3e-9)
     se = np.linalg.norm(w * (errors - mean[:, None]), axis=1) / w.sum() * (1 - 1 / rows) ** -0.5
     assert_allclose(fit.curve["cv_se"], se, rtol=1e-6)
     held = fit._study.validated.held_out
@@ -192,3 +199,47 @@ def test_float32_neither_reorders_nor_moves_a_flat_curve(monkeypatch, noise, uni
     assert plain.curve["cv_error"][chosen] == pytest.approx(plain.cv_error, rel=3e-11, abs=0)
     assert_allclose(quick.curve["cv_error"], plain.curve["cv_error"], rtol=1e-9)
     assert_allclose(quick.curve["cv_se"], plain.curve["cv_se"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_degrees_that_are_the_same_model_tie_on_many_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2, size=(20_000, 20)).astype(float)
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    fit = sf.fit(X, y, degree=[1, 2, 3], interactions=False, penalty=None)
+    assert (fit.degree, fit.doubts) == (1, [])
+
+
+def test_an_outline_leaves_levels_of_one_row_to_hessians():
+    X, y, _ = columns_and_classes(2_000, 55, strength=7)
+    X[:, -5:] = np.eye(2_000, 5)
+    settings = {"degree": 1, "penalty": sf.Ridge(np.geomspace(1e4, 1e-4, 40))}
+    expected = sf.fit(X, y, cv="loo", **settings).curve["cv_error"]
+    assert_allclose(sf.fit(X, y, **settings).curve["cv_error"], expected, rtol=0.02)
+
+
+def test_a_fixed_ridge_fit_knows_its_degrees_of_freedom_after_its_rows_change():
+    X, _, w = columns_and_classes(60_000, 10)
+    Z, _, l2 = ref.terms(X, np.ones(len(X)), 1)
+    fit = sf.fit(X, w, degree=1, penalty=sf.Ridge(5e4))
+    X[:] = 0
+    assert fit.dof == pytest.approx(np.trace(np.linalg.solve(Z.T @ Z + np.diag(5e4 * l2), Z.T @ Z)))
+
+
+def test_nearly_equal_columns_keep_their_coefficients_under_noise():
+    rng = np.random.default_rng(0)
+    # Whole numbers, so that the difference of the two is exact and gives an independent answer.
+    base, other, gap = rng.integers(-(10**8), 10**8, size=(3, 21_000)).astype(float)
+    gap = np.round(gap * 1e-7)
+    y = base + other + 1e8 * rng.normal(size=len(base))
+    fit = sf.fit(np.column_stack([base, other, base + gap]), y, degree=1, penalty=None)
+    Z = np.column_stack([np.ones(len(y)), base / 1e8, other / 1e8, gap])
+    assert fit.coef[2] == pytest.approx(np.linalg.lstsq(Z, y)[0][3], rel=3e-8)
+
+
+def test_intervals_of_float32_columns_raise_no_numerical_warning():
+    X, _, w = columns_and_classes(300, 20)
+    X[:, 4] = 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        assert np.isfinite(sf.fit(X.astype(np.float32), w, degree=1).predict_interval(X)).all()

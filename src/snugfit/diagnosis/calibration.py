@@ -24,7 +24,7 @@ def _likely_inputs(X: Matrix, sizes: Floats) -> list[int]:
         return list(range(X.shape[1]))
     if not isinstance(X, np.ndarray) or X.size > 2**24:
         return []
-    centred, evidence = X - X.mean(axis=0), np.zeros(X.shape[1])
+    centred, evidence = X - X.mean(axis=0, dtype=np.float64), np.zeros(X.shape[1])
     for shape in centred, np.abs(centred) - np.abs(centred).mean(axis=0):
         evidence += ((sizes - sizes.mean()) @ shape) ** 2 / ((shape**2).sum(axis=0) + 1e-300)
     return np.argsort(-evidence)[:SCREENED_INPUTS].tolist()

@@ -101,7 +101,8 @@ class Study:
 
     @cached_property
     def dof(self) -> float:
-        if np.isnan(self.outcome.choice.path.candidates.dof).any():
+        unknown = np.isnan(self.outcome.choice.path.candidates.dof).any()
+        if unknown and self.model.classes is not None:  # Its Hessian needs the rows.
             self.data.check_unchanged()
         with own_threads():
             return self.outcome.dof

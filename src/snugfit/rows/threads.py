@@ -95,9 +95,9 @@ def own_threads() -> Iterator[None]:
         yield
 
 
-def lent_blas(width: int) -> AbstractContextManager[None]:
-    """Let BLAS use its own threads on a matrix this wide, whose work ours cannot share."""
-    return nullcontext() if width < MIN_LENT_WIDTH or _stop.get() else _lent()
+def lent_blas(worthwhile: bool) -> AbstractContextManager[None]:
+    """Let BLAS use its own threads, on work that ours cannot share."""
+    return _lent() if worthwhile and not _stop.get() else nullcontext()
 
 
 @contextmanager

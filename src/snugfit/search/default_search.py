@@ -6,13 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from snugfit.rows.source import MemoryRows, sample_numbers
+from snugfit.model.formula import Formula
+from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
 from snugfit.rows.threads import in_order
 from snugfit.search.blending import blend, clamped_outcome, held_out_of
 from snugfit.search.comparison import compare
 from snugfit.search.edges import edge_notes
 from snugfit.search.families import Ladder, bounds_for, curved_families, input_ranks, is_mixed
-from snugfit.search.outcome import Member, Outcome, averaged
+from snugfit.search.outcome import Member, Outcome, averaged, formula_of, part_of
 from snugfit.search.path import Path, Problem
 from snugfit.search.paths import fit_paths
 from snugfit.search.relevance import focused, relevance
@@ -20,7 +21,7 @@ from snugfit.search.rules import Choice, choose
 from snugfit.search.subset_designs import able_designs, cut_to
 from snugfit.solvers.losses import Squared
 from snugfit.spec import progress
-from snugfit.spec.arrays import is_sparse
+from snugfit.spec.arrays import Floats, is_sparse
 from snugfit.spec.penalties import Ridge, Subset
 from snugfit.terms.design import Design
 from snugfit.terms.designer import Designer
@@ -39,9 +40,9 @@ WORTH_AVERAGING = 0.015
 PATIENCE = 4
 # The best of many candidates can gain this many rows' worth of error by luck alone.
 LUCKY_ROWS = 6
-# Curves that gain less than this share on the sample are dropped, unless there are so many times
-# more rows that they could find what the sample cannot.
-TRIFLING, FAR_MORE_ROWS = 0.001, 10
+# Curves that gain less than this share on the sample must show on the other rows, by so many
+# standard errors, before they are fitted there.
+TRIFLING, MIN_CONFIRMATION = 0.002, 1.5
 
 
 def default_search(problem: Problem, designer: Designer) -> Outcome:
@@ -54,7 +55,7 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     plain, ladders = _able(problem, linear, ladders)
     screened = bool(ladders) and problem.rows.count > most
     if screened:
-        ladders = _finalists(problem, _on_sample(problem, most), plain, ladders, may_blend)
+        ladders = _finalists(_on_sample(problem, most), plain, ladders, may_blend)
     contenders = [*plain, *_climb(problem, ladders)]
     if problem.rule != "auto" or len(contenders) == 1:
         members = [Member(choose(problem, [choice.path for choice in contenders]))]
@@ -133,11 +134,7 @@ def _on_sample(problem: Problem, size: int) -> Problem:
 
 
 def _finalists(
-    problem: Problem,
-    sample: Problem,
-    plain: Sequence[Choice],
-    ladders: Sequence[Ladder],
-    may_blend: bool,
+    sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladder], may_blend: bool
 ) -> list[Ladder]:
     """The best need no proof to go on: a small gain here may be a clear one on every row."""
     fitted = [choice.path.design for choice in plain]
@@ -146,12 +143,34 @@ def _finalists(
     if later:
         contenders += _sharpened(sample, contenders, [d for each in later for d in each.designs])
     best = blend(sample.loss, contenders)
-    if plain and problem.rows.count <= FAR_MORE_ROWS * sample.rows.count:
-        gap = compare(sample, contenders[0].held_out, averaged(best))
-        if gap.excess < TRIFLING * gap.error:
-            return []
     designs = [member.choice.path.design for member in best[:FINALISTS]]
-    return [Ladder.of(design) for design in designs if design not in fitted]
+    finalists = [Ladder.of(design) for design in designs if design not in fitted]
+    if plain and finalists:
+        gap = compare(sample, contenders[0].held_out, averaged(best))
+        change = [*best, Member(contenders[0], -1.0)]
+        if gap.excess < TRIFLING * gap.error and _confirmation(plain[0], change) < MIN_CONFIRMATION:
+            return []
+    return finalists
+
+
+def _confirmation(linear: Choice, change: Sequence[Member]) -> float:
+    """How strongly a change that was fitted on the sample goes with the linear fit's residuals on
+    the other rows, in standard errors. Predicting them costs far less than fitting them.
+    """
+    problem, loss = linear.path.problem, linear.path.problem.loss
+    seen = sample_numbers(problem.rows.count, change[0].choice.path.problem.rows.count)
+    base = formula_of(linear)
+    added = Formula(tuple(part_of(c.path, share * c.path.coef(c.at)) for c, share in change))
+
+    def of_block(block: Block) -> Floats:
+        residuals = loss.targets(block.y) - loss.mean(base.scores(block.X))
+        products = (residuals * added.scores(block.X)).sum(axis=0) * block.counts
+        start, end = seen.searchsorted([block.offset, block.offset + len(block.y)])
+        products[seen[start:end] - block.offset] = 0
+        return np.array([products.sum(), products @ products])
+
+    total, squares = problem.rows.reduce(of_block, block_rows(12 * problem.rows.width))
+    return float(total / max(squares**0.5, 1e-300))
 
 
 def _sharpened(

@@ -7,7 +7,13 @@ import numpy as np
 from snugfit.rows.source import MemoryRows, Rows
 from snugfit.search.splits import NO_FOLDS, WHOLE, Folds
 from snugfit.search.summaries import Summaries, moments, summarise, triangular
-from snugfit.solvers.ridge import Spectrum, from_factor, from_gram, well_conditioned_factor
+from snugfit.solvers.ridge import (
+    RANK_TOLERANCE,
+    Spectrum,
+    from_factor,
+    from_gram,
+    well_conditioned_factor,
+)
 from snugfit.spec.arrays import EPSILON, Floats
 from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
@@ -115,15 +121,19 @@ class LeastSquares:
         """Cross-products of the columns turned to their principal axes, and the way back.
 
         A rotation loses nothing, and leaves columns that differ in size but are nearly orthogonal.
-        Their cross-products then keep as many digits as a QR, at a third of its cost.
+        Their cross-products then keep about as many digits as a QR, at a third of its cost.
         """
-        norms = np.sqrt(self.grams.whole.diagonal())
+        gram = self.grams.whole
+        norms = np.sqrt(gram.diagonal()[:-1])
         norms[norms == 0] = 1
-        axes = np.linalg.eigh(self.grams.whole / norms / norms[:, None])[1]
-        turn = axes / norms[:, None]
-        return summarise(
-            self.rows, self.top.basis, self.shift, self.folds, turn=turn
-        ), axes.T * norms
+        values, axes = np.linalg.eigh(gram[:-1, :-1] / norms / norms[:, None])
+        turn, back = np.eye(len(gram)), np.eye(len(gram))
+        turn[:-1, :-1], back[:-1, :-1] = axes / norms[:, None], axes.T * norms
+        # The target only has a rough fit taken off. Turned with the rest, it would blur them.
+        resolved = values > RANK_TOLERANCE * values[-1]
+        back[:-1, -1] = gram[-1, :-1] @ turn[:-1, :-1] / np.where(resolved, values, np.inf)
+        turn[:-1, -1] = -turn[:-1, :-1] @ back[:-1, -1]
+        return summarise(self.rows, self.top.basis, self.shift, self.folds, turn=turn), back
 
     @cached_property
     def _whole_factor(self) -> Floats:

@@ -26,6 +26,10 @@ MAX_STEPS = 30
 BATCH, MAX_BATCH_SCORES = 7, 2**19
 # The common curvature is refined so many times.
 ROUNDS = 4
+# A leverage nearer 1 than this marks a row that a term serves alone, and is not estimated.
+MIN_LEVERAGE_GAP = 0.01
+# Keeps the curvature of a row that is fitted perfectly within float32's range.
+MIN_BEND = 1e-12
 
 
 def hermite(x: Floats, y: Floats, slopes: Floats, at: Floats) -> Floats:
@@ -76,19 +80,21 @@ class Outline:
         return Fits.of(lams, found)
 
     def estimate(self, fits: Fits) -> Floats:
-        """(fits, 4): the dof, train_error, cv_error and cv_se of each."""
+        """(fits, 4): the dof, train_error, cv_error and cv_se of each. NaN where unknown."""
         block, loss, ridge = self.block, self.solver.likelihood.loss, self.solver.ridge(fits.lam)
         scores = fits.coef @ block.X.T
         chances = loss.mean(scores)
-        bends = np.maximum(chances * (1 - chances), 1e-12).astype(np.float32)
+        bends = np.maximum(chances * (1 - chances), MIN_BEND).astype(np.float32)
         common, counts = bends.mean(axis=1, keepdims=True), block.counts.astype(np.float32)
         for _ in range(ROUNDS):
             forms = (1 / (common + ridge)).astype(np.float32) @ self.squares.T * counts
             # Each row's x'H⁻¹x, under the Hessian of the other rows.
-            reach = forms / np.maximum(1 - common * forms, 1e-6)
+            gaps = 1 - common * forms
+            reach = forms / np.maximum(gaps, MIN_LEVERAGE_GAP)
             shares = forms / (1 + bends * reach)
             common = (np.vecdot(shares, bends) / shares.sum(axis=1))[:, None]
         dof = np.sum(1 - 1 / (1 + bends * reach), axis=1, dtype=float)
         errors = loss.errors((scores + reach * (chances - block.y))[:, None], block.y)
         train = np.maximum(fits.loss, 0) / self.solver.weight
-        return np.array([dof, train, *scores_of(tally(errors, block.weights))]).T
+        rows = np.array([dof, train, *scores_of(tally(errors, block.weights))]).T
+        return np.where(gaps.min(axis=1, keepdims=True) < MIN_LEVERAGE_GAP, np.nan, rows)

@@ -31,6 +31,8 @@ from snugfit.terms.ranges import measure_ranges
 STEP = 10**0.45
 # A list of no more penalties than this is validated at every one.
 SHORT_LIST = 24
+# An outline is trusted this far below the best penalty, if it missed there by under this share.
+FAR_BEYOND, MAX_MISFIT = 30, 0.005
 # The approximation is checked once it adds this share to the training error, and must then be
 # within the second share of true refits.
 CHECK_FROM = 0.08
@@ -67,7 +69,7 @@ class LogisticPath(Path):
         # Hessians in float32 serve where they are well-conditioned, as they are with many rows for
         # each coefficient or where an outline succeeds, unless weights are extreme.
         penalised = least_lam_of(penalty) != 0 and np.count_nonzero(roughness == 0) < 2
-        mild = penalised and 1e-9 < problem.weight / problem.rows.count < 1e9
+        mild = penalised and problem.has_mild_weights
         single = replace(solver, likelihood=replace(solver.likelihood, curvature_type=np.float32))
         tall = problem.rows.count > max(100 * len(roughness), 5_000)
         self.solver = self.careful = single if mild and tall else solver
@@ -83,9 +85,8 @@ class LogisticPath(Path):
         else:
             lams = self._find_range() if penalty.lam is None else values_of(penalty.lam)
         self._solve_list(lams)
-        # The winner's score is never an estimated or an interpolated one.
-        while self.solved[best := float(lams[self._best(lams)])].is_rough:
-            self._anchor(best)
+        while (lam := self._least_sure(lams)) is not None:
+            self._anchor(lam)
             self._correct_estimates()
         self.outline = None
         self.candidates = self._table(lams)
@@ -102,10 +103,9 @@ class LogisticPath(Path):
         while len(lams):
             progress.report("Fitting penalties", len(self.solved), len(self.solved) + len(lams))
             fits = outline.fit(lams[: outline.batch(lams)])
-            done = int(np.cumprod(fits.converged).sum())
-            for lam, coef, row in zip(
-                lams[:done].tolist(), fits.coef, outline.estimate(fits), strict=False
-            ):
+            rows = outline.estimate(fits)
+            done = int(np.cumprod(fits.converged & np.isfinite(rows).all(axis=1)).sum())
+            for lam, coef, row in zip(lams[:done].tolist(), fits.coef, rows, strict=False):
                 self.solved[lam], self.estimated[lam] = _Solved(coef, True, row, is_rough=True), row
             lams = lams[done:]
             if done < len(fits.lam):
@@ -114,14 +114,26 @@ class LogisticPath(Path):
                 return lams[1:]
         return lams
 
+    def _least_sure(self, lams: Floats) -> float | None:
+        """The next penalty to validate: the best, and then, if the estimates were off or run far
+        beyond it, the weakest, so that the others lie between two that are known.
+        """
+        if self.solved[best := float(lams[self._best(lams)])].is_rough:
+            return best
+        weakest, ratios = min(self.estimated, default=best), self._gap_ratios().values()
+        doubted = weakest < best / FAR_BEYOND or any(abs(r - 1) > MAX_MISFIT for r in ratios)
+        return weakest if doubted and self.solved[weakest].is_rough else None
+
+    def _gap_ratios(self) -> dict[float, float]:
+        """The gap from training to validation error over its estimate, where both are known."""
+        return {
+            lam: max(self.solved[lam].row[2] - train, 1e-12) / max(error - train, 1e-12)
+            for lam, (_, train, error, _) in self.estimated.items()
+            if not self.solved[lam].is_rough
+        }
+
     def _correct_estimates(self) -> None:
-        """Scale the estimated gaps from training to validation error by those since validated."""
-        ratios = {max(self.solved) * STEP: 1.0}
-        for lam, (_, train, error, _) in self.estimated.items():
-            if not self.solved[lam].is_rough:
-                ratios[lam] = max(self.solved[lam].row[2] - train, 1e-12) / max(
-                    error - train, 1e-12
-                )
+        ratios = {max(self.solved) * STEP: 1.0} | self._gap_ratios()
         known, values = np.transpose(sorted(ratios.items()))
         for lam, (dof, train, error, se) in self.estimated.items():
             if self.solved[lam].is_rough:

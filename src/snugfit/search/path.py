@@ -53,6 +53,11 @@ class Problem:
     def weight(self) -> float:
         return self.rows.weight
 
+    @property
+    def has_mild_weights(self) -> bool:
+        """Whether weighted sums stay well within float32's range."""
+        return 1e-9 < self.weight / self.rows.count < 1e9
+
     @cached_property
     def observations(self) -> float:
         """The sample size for inference. Weights can be counts only if they are whole."""

@@ -1,6 +1,6 @@
 """Ridge's leave-one-out error on many rows, as the known training error plus a small excess.
 
-Only the excess is summed row by row, so float32 serves: it moves the error by about 1 in 10¹⁰.
+Only the excess is summed row by row, so float32 serves: it moves the error by about 1 in 10⁹.
 Residuals and leverages are found as changes from those at the weakest penalty, so that penalties
 that hardly differ are rounded alike.
 """
@@ -8,12 +8,12 @@ that hardly differ are rounded alike.
 import numpy as np
 
 from snugfit.solvers.ridge import Spectrum
-from snugfit.spec.arrays import Floats, aligned
+from snugfit.spec.arrays import Bools, Floats, aligned
 
 # The excess must be small, and the products must cancel little.
-MIN_ROWS_PER_DIRECTION, MAX_LEVERAGE, MAX_CANCELLATION = 16, 0.9, 100
-# Fewer steps than this are not worth the set-up.
-MIN_WORK = 5e6
+MIN_ROWS_PER_DIRECTION, MAX_LEVERAGE, MAX_CANCELLATION = 16, 0.25, 100
+# Fewer rows or steps than these are not worth the set-up.
+MIN_ROWS, MIN_WORK = 8_000, 5e6
 # The lengths of the columns and of the residuals must lie within so many factors of ten from 1.
 MAX_DECADES = 15
 
@@ -55,7 +55,9 @@ class Excess:
     def of(cls, spectrum: Spectrum, lams: Floats, count: int, norms: Floats) -> "Excess | None":
         """None unless it is both safe and worth while, on columns of these lengths."""
         rank, noise = len(spectrum.roughness), spectrum.unexplained**0.5
-        if count < MIN_ROWS_PER_DIRECTION * rank or count * rank * (rank + len(lams)) < MIN_WORK:
+        if count < max(
+            MIN_ROWS, MIN_ROWS_PER_DIRECTION * rank, MIN_WORK / (1 + rank * (rank + len(lams)))
+        ):
             return None
         if not noise > 1e-6 * np.linalg.norm(spectrum.target):
             return None
@@ -64,9 +66,10 @@ class Excess:
             return None
         return cls(spectrum, lams, count)
 
-    def tally(self, space: Workspace) -> tuple[Floats, Floats] | None:
-        """A block's sums for `finish`, and its leave-one-out residuals, shape (tiles, lams, rows).
-        None if a leverage is too large.
+    def tally(self, space: Workspace) -> tuple[Floats, Floats, Bools | None]:
+        """A block's totals for `finish`, and its leave-one-out residuals, (tiles, lams, rows).
+
+        Rows of large leverage are left out of both, and marked in a third result, (tiles, rows).
         """
         (rank, width), lams = self.directions.shape, len(self.scale)
         units, sums = space.units[:, : rank + 1], space.sums[..., :lams]
@@ -76,8 +79,12 @@ class Excess:
         last[...] = own / self.unit
         np.matmul(self.directions, space.rounded[:, :width], out=terms)
         np.matmul(self.residual, units, out=residuals)
-        if not np.matmul(self.kept, np.square(terms, out=terms), out=last).max() < MAX_LEVERAGE:
-            return None
+        left, filled = None, space.filled
+        if np.matmul(self.kept, np.square(terms, out=terms), out=last).max() > MAX_LEVERAGE:
+            left = last[:, 0] > MAX_LEVERAGE
+            filled -= int(np.count_nonzero(left))
+            for each in own, units, residuals:
+                each.swapaxes(1, 2)[left] = 0
         np.matmul(self.leverage, units, out=leverage)
         residuals /= np.subtract(1, leverage, out=spare)
         errors = np.square(residuals, out=spare)
@@ -85,16 +92,17 @@ class Excess:
         np.vecdot(errors, leverage, out=sums[1])
         np.vecdot(errors, np.square(leverage, out=leverage), out=sums[2])
         totals = np.empty((5, lams))
-        totals[0], totals[1] = space.filled, np.vdot(own, own)
+        totals[0], totals[1] = filled, np.vdot(own, own)
         np.add.reduce(sums, axis=1, dtype=np.float64, out=totals[2:])
-        return totals, residuals
+        return totals, residuals, left
 
-    def finish(self, totals: Floats | float) -> Floats:
-        """The sums of `scoring.tally`, from those of the blocks, or from 0 if none gave any."""
-        rows, weakest, squares, once, twice = totals + np.zeros((5, len(self.scale)))
+    def finish(self, totals: Floats) -> Floats:
+        """The sums of `scoring.tally`, from the blocks' totals."""
+        rows, weakest_squares, errors_squared, by_leverage, by_its_square = totals
         # Leaving a row out adds 1 − (1 − leverage)² of its error.
-        total = weakest + self.beyond_weakest + (2 * once - twice) * self.scale**2
-        return np.array([rows, rows, rows, total, total, squares * self.scale**4])
+        excess = (2 * by_leverage - by_its_square) * self.scale**2
+        total = weakest_squares + self.beyond_weakest + excess
+        return np.array([rows, rows, rows, total, total, errors_squared * self.scale**4])
 
 
 def _single(values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Exact leave-one-out for ridge: row i's residual is (y − fit)ᵢ / (1 − leverageᵢ)."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,6 @@ from snugfit.terms.basis import Basis
 MIN_LEVERAGE_GAP = 1e-8
 # BLAS is much quicker at products of under a million steps, so narrow blocks are cut into tiles.
 TILE, MAX_TILE_STEPS, MIN_TILED_LAMS = 256, 10**6, 9
-
-# A block's part of a `Tally`: its sums or else its totals for `Excess.finish`, the other being 0,
-# then its rows to refit, and its sampled residuals.
-Share = tuple[Any, Any, list[int], list[Floats]]
 
 
 class LeaveOneOut:
@@ -98,6 +94,15 @@ class Tally(NamedTuple):
     sampled: Floats | None
 
 
+class _Share(NamedTuple):
+    """A block's part of a `Tally`: `sums` in float64, and `totals` for `Excess.finish`."""
+
+    sums: Floats | float
+    totals: Floats | None
+    refit: list[int]
+    sampled: list[Floats]
+
+
 class _Tiles:
     """A block's `augmented` matrix and weights, in tiles of `length` rows.
 
@@ -112,19 +117,30 @@ class _Tiles:
             start, end = sample.searchsorted([self.offset, self.offset + self.count])
             self.sampled = np.divmod(sample[start:end] - self.offset, length)
 
-    def _kept(self, residuals: Floats, unit: Floats | float) -> list[Floats]:
+    def _kept(self, residuals: Floats, unit: Floats | float = 1.0) -> list[Floats]:
         return [residuals[self.sampled[0], :, self.sampled[1]] * unit] if self.sampled else []
 
-    def share(self, formula: LeaveOneOut, excess: Excess | None, space: Workspace | None) -> Share:
-        if excess and space and (found := excess.tally(space)):
-            return 0.0, found[0], [], self._kept(found[1], excess.scale)
+    def plainly(self, formula: LeaveOneOut) -> _Share:
         residuals, unserved = formula.residuals(self.matrix)
-        kept = self._kept(residuals, 1.0)
-        sums = _tally_squares(residuals, self.weights, self.count)
-        if excess:
-            sums[3:5] -= formula.beyond_weakest(self.matrix)  # `finish` adds it for every row.
-        refit = self.offset + unserved.ravel()[: self.count].nonzero()[0]
-        return sums, 0.0, refit.tolist(), kept
+        refit, kept = (
+            self.offset + unserved.ravel()[: self.count].nonzero()[0],
+            self._kept(residuals),
+        )
+        return _Share(
+            _tally_squares(residuals, self.weights, self.count), None, refit.tolist(), kept
+        )
+
+    def by_excess(self, formula: LeaveOneOut, excess: Excess, space: Workspace) -> _Share:
+        totals, residuals, left = excess.tally(space)
+        if left is None:
+            return _Share(0.0, totals, [], self._kept(residuals, excess.scale))
+        rest = self.matrix.swapaxes(1, 2)[left].T[None]
+        exact, unserved = formula.residuals(rest)
+        residuals.swapaxes(1, 2)[left] = exact[0].T / excess.scale
+        sums = _tally_squares(exact, None, rest.shape[2])
+        sums[3:5] -= formula.beyond_weakest(rest)  # `finish` adds it for every row.
+        refit = self.offset + np.flatnonzero(left)[unserved[0]]
+        return _Share(sums, totals, refit.tolist(), self._kept(residuals, excess.scale))
 
 
 def tally_rows(
@@ -136,24 +152,27 @@ def tally_rows(
 ) -> list[Tally]:
     """One pass serves every formula, each on leading columns of `basis`.
 
-    An `Excess` stands in for its formula on every block that it can serve.
+    An `Excess` stands in for its formula on every row that it can serve. It admits no weights.
     """
     lams = max(len(formula.gap) for formula, _ in formulas)
     narrow = MIN_TILED_LAMS <= lams <= MAX_TILE_STEPS / TILE / (basis.width + 1)
     quick = any(excess for _, excess in formulas)
 
-    def of_block(block: Block) -> tuple[Share, ...]:
+    def of_block(block: Block) -> tuple[_Share, ...]:
         count = len(block.y)
         length = TILE if narrow and count > 4 * TILE else count
         tiles = _Tiles(augmented(basis, block, shift), block, length, sample)
-        space = Workspace(tiles.matrix, count, lams) if quick and block.weights is None else None
-        return tuple(tiles.share(*each, space) for each in formulas)
+        space = Workspace(tiles.matrix, count, lams) if quick else None
+        return tuple(
+            tiles.by_excess(formula, excess, space) if excess and space else tiles.plainly(formula)
+            for formula, excess in formulas
+        )
 
     # Long blocks outgrow the nearest cache, but threads wait less for each other between calls.
     shares = rows.reduce(of_block, (8 if narrow and quick else 4) * block_rows(basis.width + lams))
     return [
         Tally(
-            sums + excess.finish(totals) if excess else sums,
+            sums + excess.finish(totals) if excess and totals is not None else np.asarray(sums),
             np.array(refit, dtype=np.intp),
             np.concatenate(kept).T if kept else None,
         )

@@ -90,7 +90,7 @@ class RidgePath(Path):
 
     def excess(self) -> Excess | None:
         source, count = self.source, self.problem.rows.count
-        if source.wide or source.weight != count:
+        if source.wide or source.squares.grams.weighted:
             return None
         norms = np.sqrt(source.squares.grams.whole.diagonal()[: self.design.width])
         return Excess.of(source.spectrum, self.lams, count, norms)

@@ -10,8 +10,9 @@ from snugfit.search.scoring import HeldOut
 from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Floats
 
-# Scores this close are a tie, which the simpler candidate wins.
-TIE = 1e-12
+# Scores this close are a tie, which the simpler candidate wins. Those of different designs are
+# rounded apart, in part in float32, so they tie sooner.
+TIE, TIE_OF_DESIGNS = 1e-12, 1e-7
 
 
 class Choice(NamedTuple):
@@ -55,17 +56,24 @@ def criterion(problem: Problem, candidates: Candidates) -> Floats:
     return np.where(dof > 0.9 * problem.rows.count, np.inf, weight * fit + cost * dof)
 
 
+def _complexity(path: Path) -> tuple[int, int]:
+    return path.design.degree, path.design.width
+
+
 def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     values = [criterion(problem, path.candidates) for path in paths]
-    best = min(range(len(paths)), key=lambda at: values[at].min())
-    least = values[best].min()
+    leasts = [each.min() for each in values]
+    margin = 0.0 if problem.rule in ("aic", "bic") else TIE_OF_DESIGNS * min(leasts)
+    tied = [at for at, each in enumerate(leasts) if each <= min(leasts) + margin]
+    best = min(tied, key=lambda at: (*_complexity(paths[at]), leasts[at]))
+    least = leasts[best]
     limit = least + TIE * abs(least)
     if problem.rule == "one-se":
         limit += np.nan_to_num(paths[best].candidates.cv_se[values[best].argmin()])
     admitted = [(path, (v <= limit).nonzero()[0]) for path, v in zip(paths, values, strict=True)]
     path, indices = min(
         (entry for entry in admitted if len(entry[1])),
-        key=lambda entry: (entry[0].design.degree, entry[0].design.width),
+        key=lambda entry: _complexity(entry[0]),
     )
     found = path.candidates
     return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))

@@ -7,7 +7,7 @@ from snugfit.rows.threads import lent_blas
 from snugfit.search.canonical import live_terms
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Path, Problem
-from snugfit.search.single_fit import SingleFit
+from snugfit.search.single_fit import Single, SingleFit
 from snugfit.search.summaries import moments
 from snugfit.solvers import truncated_newton
 from snugfit.solvers.losses import Loss
@@ -15,10 +15,12 @@ from snugfit.solvers.truncated_newton import Local
 from snugfit.spec.arrays import Floats
 from snugfit.terms.design import Design
 
-# With fewer unknowns than this, or more rows for each, Hessians are the quicker way.
-MIN_UNKNOWNS, MAX_ROWS_PER_UNKNOWN = 100, 160
-# The other route takes about as long as this many products for each unknown.
-PRODUCTS_PER_UNKNOWN = 1.5
+# A fit seldom needs more products than this, and is tried only if the usual route costs as many.
+USUAL_PRODUCTS = 150
+# With more rows than this for each unknown, the usual route saves time by starting on a sample.
+MAX_ROWS_PER_UNKNOWN = 160
+# From this many cells on, BLAS's own threads speed up a product.
+MIN_LENT_CELLS = 1_500_000
 # A weaker ridge, on columns of length 1, is lost in the rounding of float32 products.
 MIN_RIDGE = 1e-7
 
@@ -50,14 +52,28 @@ class _Scaled:
         return Local(float(values @ block.counts), gradient, times, own.mean(axis=0) @ self.shares)
 
 
+def _usual_cost(rows: int, width: int, outputs: int) -> int:
+    """The usual route's time, in products: a part for its passes, and one for its factorisations.
+
+    Measured, within a factor of about 3. Wide data is read only once.
+    """
+    shorter, longer = sorted((rows, width))
+    return int(
+        shorter * ((0.7 * outputs if rows >= width else 0.1) + 2.5 * outputs * shorter / longer)
+    )
+
+
 def single_logistic(problem: Problem, design: Design, lam: float) -> Path:
     """Falls back on the usual route wherever that is quicker or safer."""
     rows, outputs = problem.rows, problem.loss.outputs
-    unknowns = outputs * min(design.width, rows.count)
     held = isinstance(rows, MemoryRows) and rows.count * design.width <= MAX_CACHED_CELLS
-    suits = held and unknowns >= max(MIN_UNKNOWNS, rows.count / MAX_ROWS_PER_UNKNOWN)
-    suits = suits and 1e-9 < problem.weight / rows.count < 1e9
-    found = _fit(problem, design, lam, int(PRODUCTS_PER_UNKNOWN * unknowns)) if suits else None
+    products = _usual_cost(rows.count, design.width, outputs)
+    pays = (
+        products >= USUAL_PRODUCTS and rows.count <= MAX_ROWS_PER_UNKNOWN * outputs * design.width
+    )
+    found = (
+        _fit(problem, design, lam, products) if held and pays and problem.has_mild_weights else None
+    )
     return found or LogisticPath(problem, design)
 
 
@@ -71,7 +87,7 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
     if not (ridge[1:].min() >= MIN_RIDGE and ridge.max() < 1 / MIN_RIDGE**2):
         return None
     start = np.zeros((problem.loss.outputs, design.width))
-    with lent_blas(int(block.X.size**0.5) // 2):
+    with lent_blas(block.X.size > MIN_LENT_CELLS):
         found = truncated_newton.minimise(
             _Scaled(block, problem.loss, scale), start, ridge, products
         )
@@ -79,5 +95,5 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
         return None
     coef, loss = found
     coef -= coef.mean(axis=0) * (len(coef) > 1)
-    summary = lam, live_terms(l2), loss / problem.weight
-    return SingleFit(problem, design, coef * scale, summary, LogisticPath)
+    single = Single(coef * scale, lam, live_terms(l2), loss / problem.weight)
+    return SingleFit(problem, design, single, LogisticPath)

@@ -9,7 +9,7 @@ from snugfit.search.least_squares import LeastSquares, keeps_digits
 from snugfit.search.path import Path, Problem
 from snugfit.search.refinement import MAX_REFINED_CELLS
 from snugfit.search.ridge_path import ridge_paths
-from snugfit.search.single_fit import SingleFit
+from snugfit.search.single_fit import Single, SingleFit
 from snugfit.solvers.dual import project_out
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, ridge_terms
 from snugfit.spec.arrays import EPSILON, Floats
@@ -29,6 +29,7 @@ def _solve(system: Floats, right: Floats, max_condition: float) -> Floats | None
 
     Its largest eigenvalue is at most its norm, and its inverse's at most that one's own norm.
     """
+    # The probes' mean square is a half.
     sides = np.cos(np.arange((1 + PROBES) * len(right)) ** 2).reshape(-1, len(right))
     sides[0] = right
     try:
@@ -40,8 +41,12 @@ def _solve(system: Floats, right: Floats, max_condition: float) -> Floats | None
     return solved[0] if squared < max_condition**2 else None
 
 
-def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> tuple[Floats, float] | None:
-    """Solve (Z'Z + lam·l2)b = Z'y. Returns b and its residual squares."""
+def _inverse_diagonal(system: Floats) -> Floats:
+    return np.linalg.inv(system).diagonal()
+
+
+def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> Single | None:
+    """Solve (Z'Z + lam·l2)b = Z'y."""
     gram, live, design = squares.grams.whole, squares.l2 < np.inf, squares.top
     ridge = ridge_terms(np.array([lam]), np.where(live, squares.l2, 0))[0]
     # A column that must stay out gets a scale of 0, and so a row of the identity.
@@ -56,11 +61,18 @@ def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> tuple[Fl
     signed = np.append(scale * solved, -1)
     coef, residual = signed[None, :-1], signed @ gram @ signed
     noisy = not full or residual > MIN_FULL_NOISE * gram[-1, -1]
-    return (coef, residual) if noisy and keeps_digits(gram, coef, residual) else None
+    if not (noisy and keeps_digits(gram, coef, residual)):
+        return None
+
+    def dof() -> float:
+        return float(np.count_nonzero(live) - _inverse_diagonal(system) @ (ridge * scale**2))
+
+    return Single(coef, lam, live_terms(squares.l2), residual / squares.weight, dof)
 
 
-def _by_rows(wide: WideColumns, shift: float, lam: float) -> tuple[Floats, float] | None:
+def _by_rows(problem: Problem, design: Design, lam: float) -> Single | None:
     """Solve (kernel + lam)·duals = y, whose residuals are lam·duals."""
+    wide, shift = WideColumns(problem, design), problem.y_shift(design)
     system, units, y = wide.kernel, wide.free_units, wide.root * (wide.block.y - shift)
     typical = float(system.diagonal().mean())
     if not lam * EPSILON < typical:
@@ -73,7 +85,17 @@ def _by_rows(wide: WideColumns, shift: float, lam: float) -> tuple[Floats, float
     if duals is None:
         return None
     duals = duals - units @ (duals @ units)
-    return wide.coefs((y @ units)[None], duals[None]), float(np.sum((lam * duals) ** 2))
+    coef, error = (
+        wide.coefs((y @ units)[None], duals[None]),
+        np.sum((lam * duals) ** 2) / problem.weight,
+    )
+
+    def dof() -> float:
+        return float(
+            len(y) - lam / (typical + lam) * (_inverse_diagonal(system).sum() - units.shape[1])
+        )
+
+    return Single(coef, lam, live_terms(wide.l2), error, dof)
 
 
 def _factorised(problem: Problem, design: Design, squares: LeastSquares | None) -> Path:
@@ -82,18 +104,13 @@ def _factorised(problem: Problem, design: Design, squares: LeastSquares | None) 
 
 def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
     """Falls back on the usual factorisation where the system would lose digits."""
-    shift, squares = problem.y_shift(design), None
-    if not is_wide(problem, design):
-        squares = LeastSquares(problem.rows, design, shift)
-        found, l2, weight = _by_columns(problem, squares, lam), squares.l2, squares.weight
-    elif lam > 0:
-        wide = WideColumns(problem, design)
-        found, l2, weight = _by_rows(wide, shift, lam), wide.l2, problem.weight
+    shift = problem.y_shift(design)
+    if is_wide(problem, design):
+        squares, found = None, _by_rows(problem, design, lam) if lam else None
     else:
-        found = None
-    usual = partial(_factorised, squares=squares)
+        squares = LeastSquares(problem.rows, design, shift)
+        found = _by_columns(problem, squares, lam)
     if found is None:
-        return usual(problem, design)
-    coef, residual = found
-    coef[0, 0] += shift
-    return SingleFit(problem, design, coef, (lam, live_terms(l2), residual / weight), usual)
+        return _factorised(problem, design, squares)
+    found.coef[0, 0] += shift
+    return SingleFit(problem, design, found, partial(_factorised, squares=squares))

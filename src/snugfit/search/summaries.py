@@ -24,6 +24,9 @@ RUN = 64
 # From this many products on, even one block of rows is halved between threads.
 MIN_SHARED_WORK = 1e8
 
+# The summaries of some rows, and whether they have weights.
+Found = tuple[tuple[Floats, ...], bool]
+
 
 def augmented(basis: Basis, block: Block, shift: float) -> Floats:
     """The matrix A of one block."""
@@ -53,11 +56,13 @@ class Summaries:
 
     parts : a matrix for each set. `factored` says which kind they are.
     uses : (2 · splits + 1, sets): the training sides, the test sides, then all the rows.
+    weighted : whether any row has a weight.
     """
 
     parts: list[Floats]
     uses: Ints
     factored: bool
+    weighted: bool
 
     @cached_property
     def whole(self) -> Floats:
@@ -150,12 +155,17 @@ def summarise(
             parts[cells[start]] = triangular(both) if factored else add(*both)
         return tuple(parts)
 
-    def join_factors(left: tuple[Floats, ...], right: tuple[Floats, ...]) -> tuple[Floats, ...]:
-        return tuple(map(triangular, zip(left, right, strict=True)))
+    def merge(left: Found, right: Found) -> Found:
+        pairs = zip(left[0], right[0], strict=True)
+        return tuple(triangular(both) if factored else add(*both) for both in pairs), left[
+            1
+        ] or right[1]
 
     # Merging costs as much as summarising a few rows for each column, so blocks are longer.
     length = max(block_rows(size), (8 if factored else 2) * size) * (count if by_cell else 1)
     if rows.count * size**2 > MIN_SHARED_WORK:
         length = min(length, -(-rows.count // 2))
-    parts = rows.reduce(of_block, length, join_factors if factored else add)
-    return Summaries(list(parts), sides if by_cell else np.eye(count, dtype=np.uint8), factored)
+    parts, weighted = rows.reduce(lambda b: (of_block(b), b.weights is not None), length, merge)
+    return Summaries(
+        list(parts), sides if by_cell else np.eye(count, dtype=np.uint8), factored, weighted
+    )

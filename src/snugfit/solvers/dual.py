@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from snugfit.rows.threads import lent_blas
+from snugfit.rows.threads import MIN_LENT_WIDTH, lent_blas
 from snugfit.solvers.ridge import MIN_GRAM_RATIO, RANK_TOLERANCE
 from snugfit.spec.arrays import Floats
 
@@ -25,7 +25,7 @@ def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, flo
     """
     count, largest = free_units.shape[1], float(kernel.diagonal().max())
     project_out(kernel, free_units)
-    with lent_blas(len(kernel)):
+    with lent_blas(len(kernel) >= MIN_LENT_WIDTH):
         eigenvalues, vectors = np.linalg.eigh(kernel)
     largest = max(largest, float(eigenvalues[-1]))
     # The smallest `count` belong to the free directions that were just projected out.

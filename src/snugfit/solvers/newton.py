@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt, in_order, lent_blas
+from snugfit.rows.threads import MIN_LENT_WIDTH, check_interrupt, in_order, lent_blas
 from snugfit.solvers.cholesky import inverse_root
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 
@@ -67,7 +67,7 @@ def _invert_one(matrix: Floats) -> Floats:
     scale = matrix.diagonal() ** -0.5
     scaled = matrix * scale
     scaled *= scale[:, None]
-    with lent_blas(len(matrix)):
+    with lent_blas(len(matrix) >= MIN_LENT_WIDTH):
         root = inverse_root(scaled)
         if root is None:
             values, vectors = np.linalg.eigh(scaled)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.threads import lent_blas
+from snugfit.rows.threads import MIN_LENT_WIDTH, lent_blas
 from snugfit.spec.arrays import EPSILON, Floats, Ints
 
 # Cross-products lose twice the digits that the columns would. They serve while the ratio of
@@ -107,7 +107,7 @@ def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     left *= gain[:, None]
     largest = float(left.diagonal().max(initial=0))
     left -= np.dot(shared.T, shared.copy())
-    with lent_blas(len(gain)):
+    with lent_blas(len(gain) >= MIN_LENT_WIDTH):
         eigenvalues, vectors = np.linalg.eigh(left)
     largest = max(largest, float(eigenvalues[-1])) if len(gain) else 0.0
     least_lam = _least_lam(eigenvalues, largest)
