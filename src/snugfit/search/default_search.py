@@ -40,8 +40,8 @@ WORTH_AVERAGING = 0.015
 PATIENCE = 4
 # The best of many candidates can gain this many rows' worth of error by luck alone.
 LUCKY_ROWS = 6
-# Curves that gain less than this share on the sample must show on the other rows, by so many
-# standard errors, before they are fitted there.
+# Curves that gain less than this share on the sample must show on the other rows, if those are
+# as many again, by so many standard errors before they are fitted there.
 TRIFLING, MIN_CONFIRMATION = 0.002, 1.5
 
 
@@ -145,7 +145,7 @@ def _finalists(
     best = blend(sample.loss, contenders)
     designs = [member.choice.path.design for member in best[:FINALISTS]]
     finalists = [Ladder.of(design) for design in designs if design not in fitted]
-    if plain and finalists:
+    if plain and finalists and plain[0].path.problem.rows.count >= 2 * sample.rows.count:
         gap = compare(sample, contenders[0].held_out, averaged(best))
         change = [*best, Member(contenders[0], -1.0)]
         if gap.excess < TRIFLING * gap.error and _confirmation(plain[0], change) < MIN_CONFIRMATION:
