@@ -17,8 +17,9 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# BLAS's threads spin for a while after their work, and slow ours. That pays only on large matrices.
-MIN_LENT_WIDTH = 600
+# BLAS's threads spin for a while after their work, and slow ours. That pays only on large matrices:
+# to factorise one this wide, or to multiply by one of this many cells.
+MIN_LENT_WIDTH, MIN_LENT_CELLS = 600, 1_500_000
 
 # Set inside a pool's task, to the event that asks the task to stop.
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import stack
-from snugfit.rows.threads import MIN_LENT_WIDTH, in_order, lent_blas
+from snugfit.rows.threads import MIN_LENT_CELLS, in_order, lent_blas
 from snugfit.search.lasso_routes import Job, Route, Stretch, Totals
 from snugfit.search.path import Problem
 from snugfit.search.scoring import Scores, fold_scores, scores_of, tally, unscored
@@ -85,7 +85,7 @@ class ColumnRoute(Route):
         # The fit on every row takes longest, so it starts first.
         teams = self._teams(len(job.splits))[::-1]
         alone = len(teams) == 1 and not is_sparse(self.terms)
-        with lent_blas(alone and min(self.terms.shape) >= MIN_LENT_WIDTH):
+        with lent_blas(alone and self.terms.size > MIN_LENT_CELLS):
             traced = list(in_order(lambda team: self._trace_team(job, team), teams))[::-1]
         pieces = list(chain.from_iterable(team for team, _ in traced))
 

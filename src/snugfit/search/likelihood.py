@@ -75,7 +75,8 @@ class Likelihood:
             total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
             return total, product(mean.reshape(-1, len(X)), X), curvature
 
-        size = block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
+        # Threads wait less for each other on long blocks, since a block takes many short calls.
+        size = 2 * block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
         total, gradient, curvature = self.rows.reduce(of_block, size)
         if curvature is None:
             hessian: Floats = np.empty(0)

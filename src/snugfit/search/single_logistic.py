@@ -3,7 +3,7 @@
 import numpy as np
 
 from snugfit.rows.source import MAX_CACHED_CELLS, Block, MemoryRows
-from snugfit.rows.threads import lent_blas
+from snugfit.rows.threads import MIN_LENT_CELLS, lent_blas
 from snugfit.search.canonical import live_terms
 from snugfit.search.logistic_path import LogisticPath
 from snugfit.search.path import Path, Problem
@@ -19,8 +19,6 @@ from snugfit.terms.design import Design
 USUAL_PRODUCTS = 150
 # With more rows than this for each unknown, the usual route saves time by starting on a sample.
 MAX_ROWS_PER_UNKNOWN = 160
-# From this many cells on, BLAS's own threads speed up a product.
-MIN_LENT_CELLS = 1_500_000
 # A weaker ridge, on columns of length 1, is lost in the rounding of float32 products.
 MIN_RIDGE = 1e-7
 

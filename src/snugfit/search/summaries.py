@@ -7,6 +7,7 @@ the digits.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import isqrt
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from snugfit.terms.basis import Basis
 
 # Four gigabytes.
 MAX_SUMMARY_CELLS = 2**29
-# About the square root of the most splits allowed.
-RUN = 64
+# With fewer parts than this, each of fewer cells, joining them costs next to nothing.
+MANY_PARTS, LARGE_PART = 64, 10_000
 # From this many products on, even one block of rows is halved between threads.
 MIN_SHARED_WORK = 1e8
 
@@ -79,27 +80,31 @@ class Summaries:
 
     def _joined(self, uses: Ints) -> Floats:
         """Parts are added, never subtracted from the total, which an outlier would swamp."""
-        used, left = [], uses.copy()
+        used, left, run = [], uses.copy(), isqrt(len(self.parts))
         for start, joined in self._runs.items():
-            if (uses[start : start + RUN] == 1).all():
+            if (uses[start : start + run] == 1).all():
                 used.append((1.0, joined))
-                left[start : start + RUN] = 0
-        return self._sum(used + [(float(uses[at]), self.parts[at]) for at in np.flatnonzero(left)])
+                left[start : start + run] = 0
+        return self._sum(used + [(float(uses[at]), self.parts[at]) for at in left.nonzero()[0]])
 
     @cached_property
     def _runs(self) -> dict[int, Floats]:
-        """With very many parts, each run of them is joined once for all the splits."""
-        starts = range(0, len(self.parts) - RUN, RUN)
-        return {at: self._sum([(1.0, part) for part in self.parts[at : at + RUN]]) for at in starts}
+        """Each run of parts is joined once for all the splits, unless they are few and small."""
+        count, run = len(self.parts), isqrt(len(self.parts))
+        if run < 2 or (count < MANY_PARTS and self.parts[0].size < LARGE_PART):
+            return {}
+        starts = range(0, count - run + 1, run)
+        return {at: self._sum([(1.0, part) for part in self.parts[at : at + run]]) for at in starts}
 
     def _sum(self, used: list[tuple[float, Floats]]) -> Floats:
         if len(used) == 1 and used[0][0] == 1:
             return used[0][1]
         if self.factored:
             return triangular(times**0.5 * part for times, part in used)
-        total = np.zeros_like(self.parts[0])
-        for times, part in used:
-            total += part if times == 1 else times * part
+        terms = [part if times == 1 else times * part for times, part in used]
+        total = terms[0] + terms[1] if len(terms) > 1 else sum(terms, np.zeros_like(self.parts[0]))
+        for term in terms[2:]:
+            total += term
         return total
 
 

@@ -7,7 +7,6 @@ gradients take over on those terms. Dense and sparse columns go through the same
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.columns import Columns, Curvature
@@ -77,6 +76,8 @@ class LocalModel:
         def curve(step: Floats) -> Floats:
             check_interrupt()
             return columns.gather(self.curvature.times(columns.scores(step)))
+
+        from scipy.sparse.linalg import LinearOperator, cg
 
         scales = _preconditioner(columns, self.curvature, l2)
         damping = DAMPING * (l1 > 0)
