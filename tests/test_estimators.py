@@ -119,5 +119,8 @@ def test_a_lazy_frame_has_feature_names():
     X = pl.LazyFrame({"a": np.arange(30.0), "b": np.arange(30.0) % 7})
     y = 2 * np.arange(30.0)
     estimator = sf.Regressor(degree=1, penalty=None).fit(X, y)
-    assert (estimator.n_features_in_, estimator.feature_names_in_.tolist()) == (2, ["a", "b"])
+    # Older versions of scikit-learn find no names in any Polars frame.
+    names = getattr(StandardScaler().fit(X.collect()), "feature_names_in_", [])
+    assert list(getattr(estimator, "feature_names_in_", [])) == list(names)
+    assert (estimator.n_features_in_, estimator.terms_) == (2, ["a", "b"])
     assert_allclose(estimator.predict(X), y, atol=1e-9)
