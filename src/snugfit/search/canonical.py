@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, add
-from snugfit.rows.threads import in_order
+from snugfit.rows.threads import held_blas, in_order
 from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Problem
 from snugfit.search.summaries import augmented, moments
@@ -22,8 +22,8 @@ from snugfit.spec.arrays import Floats, Matrix, dense, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.terms.design import Design
 
-# Wide data is taken this many columns at a time.
-CHUNK = 2048
+# Wide data is taken at most this many columns at a time.
+CHUNK = 4096
 # Fewer cells than this are done before a second thread could help.
 MIN_SHARED_CELLS = 2**18
 # A column is far from 0 if its centre is this many times its spread.
@@ -88,6 +88,15 @@ def canonical(problem: Problem, design: Design, least_lam: float | None) -> Cano
     )
 
 
+def _chunk_size(rows: int, width: int) -> int:
+    """Columns at a time: as many like chunks for each thread, whose rows fill whole cache lines."""
+    with held_blas() as workers:
+        # Each chunk makes a kernel, so few chunks should be narrower than that is.
+        sharing = min(workers, 2 * width // rows) if rows * width > MIN_SHARED_CELLS else 1
+    chunks = sharing * -(-width // (sharing * CHUNK))
+    return 64 * -(-width // (64 * chunks))
+
+
 class WideColumns:
     """A design with more columns than rows, which is in memory and is read by columns.
 
@@ -97,9 +106,7 @@ class WideColumns:
     def __init__(self, problem: Problem, design: Design) -> None:
         self.design, self.block = design, problem.rows.whole()
         self.root = np.sqrt(self.block.counts)
-        # An even number of like chunks, so that threads end together. Rows fill whole cache lines.
-        count = 2 * -(-design.width // (2 * CHUNK)) if self.block.X.size > MIN_SHARED_CELLS else 1
-        size = 64 * -(-design.width // (64 * count))
+        size = _chunk_size(len(self.root), design.width)
         starts = range(1, design.width, size)
         self.chunks = [slice(0, 1), *(slice(at, min(at + size, design.width)) for at in starts)]
         self.each: Any = in_order if len(starts) > 1 else map

@@ -25,7 +25,8 @@ def from_kernel(kernel: Floats, free_units: Floats) -> tuple[Floats, Floats, flo
     """
     count, largest = free_units.shape[1], float(kernel.diagonal().max())
     project_out(kernel, free_units)
-    with lent_blas(len(kernel) >= MIN_LENT_WIDTH):
+    # In a run of wide fits, BLAS's spinning threads would slow the next kernel's long pass.
+    with lent_blas(len(kernel) >= 2 * MIN_LENT_WIDTH):
         eigenvalues, vectors = np.linalg.eigh(kernel)
     largest = max(largest, float(eigenvalues[-1]))
     # The smallest `count` belong to the free directions that were just projected out.
