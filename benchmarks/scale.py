@@ -7,11 +7,13 @@ that its peak memory is its own. Dask-ML runs under $DASK_ML_PYTHON, if that is 
 """
 
 import json
+import multiprocessing
 import os
 import resource
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +132,9 @@ def main() -> None:
         return
     from benchmarks import page
 
-    write_files(Path(folder))
+    # A child's peak memory starts from its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as writer:
+        writer.submit(write_files, Path(folder)).result()
     results = {label: measure(Path(folder), job, count) for label, job, count in JOBS}
     rows = []
     for label, found in results.items():
