@@ -48,6 +48,11 @@ class Block(NamedTuple):
         """The weights, as an array in either case."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
+    def places_of(self, numbers: Ints) -> Ints:
+        """Where in this block those of these ascending row numbers are that it holds."""
+        start, end = numbers.searchsorted([self.offset, self.offset + len(self.y)])
+        return numbers[start:end] - self.offset
+
     def take(self, rows: slice | Ints, offset: int = 0) -> "Block":
         weights = None if self.weights is None else self.weights[rows]
         return Block(self.X[rows], self.y[rows], weights, offset)

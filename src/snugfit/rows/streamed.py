@@ -156,8 +156,7 @@ class StreamedRows(Rows):
         wanted = sample_numbers(self.count, SAMPLE_ROWS)
 
         def with_sample(block: Block) -> tuple[Result, list[Block]]:
-            first, last = np.searchsorted(wanted, [block.offset, block.offset + len(block.y)])
-            return function(block), [block.take(wanted[first:last] - block.offset)]
+            return function(block), [block.take(block.places_of(wanted))]
 
         result, sample = self._pass(
             with_sample, size, lambda a, b: (merge(a[0], b[0]), a[1] + b[1])

@@ -10,7 +10,7 @@ from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.rows.threads import in_order
 from snugfit.search.comparison import compare
 from snugfit.search.families import family_name
-from snugfit.search.outcome import Member, Outcome, part_of
+from snugfit.search.outcome import Member, Outcome
 from snugfit.search.path import Path
 from snugfit.search.rules import Choice
 from snugfit.search.scoring import HeldOut
@@ -54,7 +54,7 @@ def _joined(parts: Sequence[Part]) -> Part:
 
 def _with_linear_trend(members: Sequence[Member], linear: Choice) -> Formula:
     """What the clamps cut off an input acts with the slope of the linear fit."""
-    parts = [part_of(c.path, share * c.path.coef(c.at)) for c, share in members]
+    parts = [member.part for member in members]
     curved = [member for member in members if member.choice.path.design.degree > 1]
     if curved:
         basis, bounds = (

@@ -13,7 +13,7 @@ from snugfit.search.blending import blend, clamped_outcome, held_out_of
 from snugfit.search.comparison import compare
 from snugfit.search.edges import edge_notes
 from snugfit.search.families import Ladder, bounds_for, curved_families, input_ranks, is_mixed
-from snugfit.search.outcome import Member, Outcome, averaged, formula_of, part_of
+from snugfit.search.outcome import Member, Outcome, averaged, formula_of
 from snugfit.search.path import Path, Problem
 from snugfit.search.paths import fit_paths
 from snugfit.search.relevance import focused, relevance
@@ -160,13 +160,12 @@ def _confirmation(linear: Choice, change: Sequence[Member]) -> float:
     problem, loss = linear.path.problem, linear.path.problem.loss
     seen = sample_numbers(problem.rows.count, change[0].choice.path.problem.rows.count)
     base = formula_of(linear)
-    added = Formula(tuple(part_of(c.path, share * c.path.coef(c.at)) for c, share in change))
+    added = Formula(tuple(member.part for member in change))
 
     def of_block(block: Block) -> Floats:
         residuals = loss.targets(block.y) - loss.mean(base.scores(block.X))
         products = (residuals * added.scores(block.X)).sum(axis=0) * block.counts
-        start, end = seen.searchsorted([block.offset, block.offset + len(block.y)])
-        products[seen[start:end] - block.offset] = 0
+        products[block.places_of(seen)] = 0
         return np.array([products.sum(), products @ products])
 
     total, squares = problem.rows.reduce(of_block, block_rows(12 * problem.rows.width))

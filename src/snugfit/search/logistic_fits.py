@@ -167,6 +167,9 @@ class LogisticSolver:
         pull = self.ridge(fits.lam) * fits.coef
         return -newton.apply_inverse(fits.inverse, pull[:, None])[:, 0]
 
+    def train_errors(self, fits: Fits) -> Floats:
+        return np.maximum(fits.loss, 0) / self.weight
+
     def dof(self, fits: Fits) -> Floats:
         inverse, ridge = fits.inverse, self.ridge(fits.lam)
         diagonal = inverse if inverse.ndim == 2 else inverse.diagonal(axis1=1, axis2=2)

@@ -88,13 +88,13 @@ class Outline:
         common, counts = bends.mean(axis=1, keepdims=True), block.counts.astype(np.float32)
         for _ in range(ROUNDS):
             forms = (1 / (common + ridge)).astype(np.float32) @ self.squares.T * counts
-            # Each row's x'H⁻¹x, under the Hessian of the other rows.
             gaps = 1 - common * forms
+            # Each row's x'H⁻¹x, under the Hessian of the other rows.
             reach = forms / np.maximum(gaps, MIN_LEVERAGE_GAP)
             shares = forms / (1 + bends * reach)
             common = (np.vecdot(shares, bends) / shares.sum(axis=1))[:, None]
         dof = np.sum(1 - 1 / (1 + bends * reach), axis=1, dtype=float)
         errors = loss.errors((scores + reach * (chances - block.y))[:, None], block.y)
-        train = np.maximum(fits.loss, 0) / self.solver.weight
+        train = self.solver.train_errors(fits)
         rows = np.array([dof, train, *scores_of(tally(errors, block.weights))]).T
         return np.where(gaps.min(axis=1, keepdims=True) < MIN_LEVERAGE_GAP, np.nan, rows)

@@ -149,7 +149,7 @@ class LogisticPath(Path):
             fits = solver.fit(lams[start : start + solver.batch], self.latest)
             fits = self.latest = solver.with_exact_inverse(fits)[0] if validated else fits
             dof = solver.dof(fits) if validated else np.full(len(fits.lam), np.nan)
-            columns = dof, np.maximum(fits.loss, 0) / solver.weight, *self._score(fits)
+            columns = dof, solver.train_errors(fits), *self._score(fits)
             rows = np.array(columns).T.tolist()
             for at, lam in enumerate(fits.lam.tolist()):
                 affordable = len(self.solved) * fits.inverse[at].size < 2**26
@@ -264,7 +264,7 @@ class LogisticPath(Path):
         fit = self.solver.with_exact_inverse(fit)[0]
         if not fit.converged[0]:
             fit = self.solver.with_exact_inverse(self.solver.finish(fit))[0]
-        row = self.solver.dof(fit), np.maximum(fit.loss, 0) / self.solver.weight, *self._score(fit)
+        row = self.solver.dof(fit), self.solver.train_errors(fit), *self._score(fit)
         solved = _Solved(fit.coef[0], fit.converged[0], tuple(np.ravel(row)), fit)
         self.solved[float(fit.lam[0])] = solved
         return fit

@@ -21,6 +21,12 @@ class Member(NamedTuple):
     choice: Choice
     share: float = 1.0
 
+    @property
+    def part(self) -> Part:
+        """What it adds to the average's formula."""
+        path, at = self.choice
+        return part_of(path, self.share * path.coef(at))
+
 
 def averaged(members: Sequence[Member]) -> HeldOut:
     if len(members) == 1:

@@ -16,6 +16,8 @@ from snugfit.terms.extended import Extended
 
 # Extra precision costs some fifty operations a cell, so it is for small problems.
 MAX_REFINED_CELLS = 100_000
+# A plain, well-conditioned line that leaves this share unexplained has no digits to regain.
+NOISY = 0.01
 
 
 def _columns(basis: Basis, X: Floats) -> Extended:

@@ -112,23 +112,17 @@ class _Tiles:
     def __init__(self, matrix: Floats, block: Block, length: int, sample: Ints | None) -> None:
         self.count, self.offset, self.matrix = len(matrix), block.offset, _tiled(matrix, length)
         self.weights = None if block.weights is None else _tiled(block.weights[:, None], length)
-        self.sampled = None
-        if sample is not None:
-            start, end = sample.searchsorted([self.offset, self.offset + self.count])
-            self.sampled = np.divmod(sample[start:end] - self.offset, length)
+        self.sampled = None if sample is None else np.divmod(block.places_of(sample), length)
 
     def _kept(self, residuals: Floats, unit: Floats | float = 1.0) -> list[Floats]:
         return [residuals[self.sampled[0], :, self.sampled[1]] * unit] if self.sampled else []
 
     def plainly(self, formula: LeaveOneOut) -> _Share:
         residuals, unserved = formula.residuals(self.matrix)
-        refit, kept = (
-            self.offset + unserved.ravel()[: self.count].nonzero()[0],
-            self._kept(residuals),
-        )
-        return _Share(
-            _tally_squares(residuals, self.weights, self.count), None, refit.tolist(), kept
-        )
+        refit = self.offset + unserved.ravel()[: self.count].nonzero()[0]
+        kept = self._kept(residuals)
+        sums = _tally_squares(residuals, self.weights, self.count)
+        return _Share(sums, None, refit.tolist(), kept)
 
     def by_excess(self, formula: LeaveOneOut, excess: Excess, space: Workspace) -> _Share:
         totals, residuals, left = excess.tally(space)

@@ -11,7 +11,7 @@ from snugfit.search.dependence import dependence_notes, spare_terms
 from snugfit.search.lam_range import budget_lams, eigenvalue_range, least_lam_of, ridge_range
 from snugfit.search.least_squares import LeastSquares
 from snugfit.search.path import Candidates, Path, Problem
-from snugfit.search.refinement import MAX_REFINED_CELLS, correction
+from snugfit.search.refinement import MAX_REFINED_CELLS, NOISY, correction
 from snugfit.search.ridge_excess import Excess
 from snugfit.search.ridge_loo import MIN_LEVERAGE_GAP, LeaveOneOut, Tally, tally_rows
 from snugfit.search.scoring import HeldOut, Scores, fold_scores, scores_of, tally, unscored
@@ -169,9 +169,9 @@ class RidgePath(Path):
             return None
         spectrum = self.source.spectrum
         extremes = eigenvalue_range(spectrum.roughness) or (1.0, 1.0)
-        noisy = spectrum.unexplained > 0.01 * spectrum.target @ spectrum.target
+        noisy = spectrum.unexplained > NOISY * spectrum.target @ spectrum.target
         if basis.terms is None and noisy and extremes[1] < 100 * extremes[0]:
-            return None  # A plain, well-conditioned line has no digits to regain.
+            return None
         block = rows.whole()
         block = block._replace(X=dense(block.X))
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
@@ -234,11 +234,8 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
 def _tally(paths: Sequence[RidgePath]) -> list[Tally]:
     """Residuals are kept for `held_out` where they are few beside the work of finding them."""
     widest = max(paths, key=lambda path: path.design.width)
-    squares, formulas = (
-        widest.source.squares,
-        [(path.formula(path.lams), path.excess()) for path in paths],
-    )
-    basis = widest.source.design.basis
+    squares, basis = widest.source.squares, widest.source.design.basis
+    formulas = [(path.formula(path.lams), path.excess()) for path in paths]
     few = 3 * sum(len(path.lams) for path in paths) <= basis.width
     sample = widest.problem.sample if few else None
     return tally_rows(squares.rows, basis, squares.shift, formulas, sample)

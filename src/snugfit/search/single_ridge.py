@@ -7,7 +7,7 @@ import numpy as np
 from snugfit.search.canonical import WideColumns, is_wide, live_terms
 from snugfit.search.least_squares import LeastSquares, keeps_digits
 from snugfit.search.path import Path, Problem
-from snugfit.search.refinement import MAX_REFINED_CELLS
+from snugfit.search.refinement import MAX_REFINED_CELLS, NOISY
 from snugfit.search.ridge_path import ridge_paths
 from snugfit.search.single_fit import Single, SingleFit
 from snugfit.solvers.dual import project_out
@@ -17,9 +17,9 @@ from snugfit.terms.design import Design
 
 # The estimate of a condition number errs on the high side, so this is above 1 / MIN_GRAM_RATIO.
 MAX_CONDITION = 10 / MIN_GRAM_RATIO
-# A small unpenalised fit is given every digit, which this route can do only for a plain line whose
-# condition number is below this, and that leaves this share of the target unexplained.
-MAX_FULL_CONDITION, MIN_FULL_NOISE = 1_000, 0.01
+# A small unpenalised fit is given every digit, which this route can do only for a plain, noisy
+# line whose condition number is below this.
+MAX_FULL_CONDITION = 1_000
 # The condition number is estimated from so many patternless right-hand sides.
 PROBES = 4
 
@@ -47,20 +47,22 @@ def _inverse_diagonal(system: Floats) -> Floats:
 
 def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> Single | None:
     """Solve (Z'Z + lam·l2)b = Z'y."""
-    gram, live, design = squares.grams.whole, squares.l2 < np.inf, squares.top
+    full = lam == 0 and problem.rows.count * squares.top.width <= MAX_REFINED_CELLS
+    if full and squares.top.basis.terms is not None:
+        return None
+    gram, live = squares.grams.whole, squares.l2 < np.inf
     ridge = ridge_terms(np.array([lam]), np.where(live, squares.l2, 0))[0]
     # A column that must stay out gets a scale of 0, and so a row of the identity.
     scale = live * np.maximum(gram.diagonal()[:-1] + ridge, 1e-300) ** -0.5
     system = gram[:-1, :-1] * scale
     system *= scale[:, None]
     system.flat[:: len(system) + 1] = 1
-    full = lam == 0 and problem.rows.count * design.width <= MAX_REFINED_CELLS
     solved = _solve(system, scale * gram[-1, :-1], MAX_FULL_CONDITION if full else MAX_CONDITION)
-    if solved is None or (full and design.basis.terms is not None):
+    if solved is None:
         return None
     signed = np.append(scale * solved, -1)
     coef, residual = signed[None, :-1], signed @ gram @ signed
-    noisy = not full or residual > MIN_FULL_NOISE * gram[-1, -1]
+    noisy = not full or residual > NOISY * gram[-1, -1]
     if not (noisy and keeps_digits(gram, coef, residual)):
         return None
 
@@ -85,10 +87,8 @@ def _by_rows(problem: Problem, design: Design, lam: float) -> Single | None:
     if duals is None:
         return None
     duals = duals - units @ (duals @ units)
-    coef, error = (
-        wide.coefs((y @ units)[None], duals[None]),
-        np.sum((lam * duals) ** 2) / problem.weight,
-    )
+    coef = wide.coefs((y @ units)[None], duals[None])
+    error = np.sum((lam * duals) ** 2) / problem.weight
 
     def dof() -> float:
         return float(

@@ -40,15 +40,11 @@ class Folds:
     @cached_property
     def sides(self) -> Ints:
         """(2 · splits + 1, cells): the training sides, the test sides, then all the rows."""
-        return np.vstack([self.train, self.test, self._train_then_whole[-1:]])
-
-    @cached_property
-    def _train_then_whole(self) -> Ints:
-        return np.vstack([self.train, np.ones((1, self.cells), dtype=self.train.dtype)])
+        return np.vstack([self.train, self.test, np.ones((1, self.cells), dtype=self.train.dtype)])
 
     def train_weights(self, block: Block, splits: Ints) -> Floats:
         """(splits, rows): each row's weight in the training of each split, or of WHOLE."""
-        return self._train_then_whole[splits][:, self.cell_of(block.numbers)] * block.counts
+        return self.sides[splits][:, self.cell_of(block.numbers)] * block.counts
 
     def test_weights(self, block: Block) -> Floats:
         """(all splits, rows)."""

@@ -11,7 +11,7 @@ from math import isqrt
 
 import numpy as np
 
-from snugfit.rows.source import Block, Rows, add, block_rows
+from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.search.splits import WHOLE, Folds
 from snugfit.spec.arrays import Floats, Ints, is_column_major, product
 from snugfit.spec.caching import cached_property
@@ -139,6 +139,9 @@ def summarise(
         # NumPy sends A'A to the symmetric product, which is the slower one on few columns.
         return product(matrix.T, matrix.copy(order="K") if size < 16 else matrix)
 
+    def join(left: Floats, right: Floats) -> Floats:
+        return triangular([left, right]) if factored else left + right
+
     def of_block(block: Block) -> tuple[Floats, ...]:
         if count == 1:
             return (summary(block),)
@@ -156,15 +159,12 @@ def summarise(
         # The cells come in a few stretches, which need no gathering.
         parts = [np.zeros((0 if factored else size, size))] * count
         for start, end in zip(starts, [*starts[1:], len(cells)], strict=True):
-            both = parts[cells[start]], summary(block.take(slice(start, end)))
-            parts[cells[start]] = triangular(both) if factored else add(*both)
+            parts[cells[start]] = join(parts[cells[start]], summary(block.take(slice(start, end))))
         return tuple(parts)
 
     def merge(left: Found, right: Found) -> Found:
-        pairs = zip(left[0], right[0], strict=True)
-        return tuple(triangular(both) if factored else add(*both) for both in pairs), left[
-            1
-        ] or right[1]
+        (lefts, left_weighted), (rights, right_weighted) = left, right
+        return tuple(map(join, lefts, rights)), left_weighted or right_weighted
 
     # Merging costs as much as summarising a few rows for each column, so blocks are longer.
     length = max(block_rows(size), (8 if factored else 2) * size) * (count if by_cell else 1)

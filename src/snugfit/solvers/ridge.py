@@ -106,6 +106,7 @@ def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     left = gram[held][:, held] * gain
     left *= gain[:, None]
     largest = float(left.diagonal().max(initial=0))
+    # The copy keeps NumPy from its symmetric product, which is slow on so few rows.
     left -= np.dot(shared.T, shared.copy())
     with lent_blas(len(gain) >= MIN_LENT_WIDTH):
         eigenvalues, vectors = np.linalg.eigh(left)

@@ -56,13 +56,15 @@ def minimise(
     """The minimum of loss + Σ ridge·coef² / 2 and the loss there, or None if that would take more
     than so many Hessian `products`. Only the intercept may be free.
     """
-    coef, here = start, evaluate(start)
+
+    def at(coef: Floats) -> tuple[Local, float]:
+        local = evaluate(coef)
+        return local, local.loss + float(np.vdot(coef, ridge * coef)) / 2
+
+    coef, (here, objective) = start, at(start)
     for _ in range(MAX_STEPS):
         check_interrupt()
-        objective, gradient = (
-            here.loss + np.vdot(coef, ridge * coef) / 2,
-            here.gradient + ridge * coef,
-        )
+        gradient = here.gradient + ridge * coef
         # No direction curves less than its penalty does, which bounds what is left to gain.
         gain = float(np.sum(gradient**2 / np.where(ridge > 0, ridge, here.typical)) / objective)
         if gain <= TOLERANCE:
@@ -73,10 +75,7 @@ def minimise(
         if used == products // 2 or not np.isfinite(step).all():
             return None
         products -= used
-        while True:
-            tried, here = coef + step, evaluate(coef + step)
-            if here.loss + np.vdot(tried, ridge * tried) / 2 <= objective * (1 + 64 * EPSILON):
-                break
+        while not (tried := at(coef + step))[1] <= objective * (1 + 64 * EPSILON):
             step /= 4
-        coef = tried
+        coef, (here, objective) = coef + step, tried
     return None

@@ -70,6 +70,10 @@ class Stretch(ABC):
         """The decimal mark by which `cells` has parsed a written column, if it has."""
         return None
 
+    def is_written(self, name: str) -> bool:
+        """Whether the source holds this column as text, even if a short cut has parsed it."""
+        return self.kind(name) == "written" or self.short_cut(name) is not None
+
     def text_cells(self, name: str) -> Cells:
         """The cells as their source has them, where `cells` takes a short cut to numbers."""
         return self.cells(name)

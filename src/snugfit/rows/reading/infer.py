@@ -112,7 +112,7 @@ class Judge:
         self, name: str, column: Column, stretches: Sequence[Stretch], trained: Sequence[Column]
     ) -> Column:
         """Follow this source's spelling of a trained column, and the training where it is open."""
-        written = [v for v in stretches if v.kind(name) == "written" or v.short_cut(name)]
+        written = [v for v in stretches if v.is_written(name)]
         if not written:
             return column
         if self._may_go_on_with_marks(column):

@@ -40,7 +40,7 @@ class Joined(Stretch):
 
 def joined(stretches: Sequence[Stretch], name: str) -> Sequence[Stretch]:
     """One stretch, if the column is written in them all. Otherwise they stay as they are."""
-    written = all(v.kind(name) == "written" or v.short_cut(name) for v in stretches)
+    written = all(v.is_written(name) for v in stretches)
     return [Joined(stretches)] if stretches and written else stretches
 
 

@@ -86,5 +86,5 @@ class Neighbours:
         return [self._texts(name) for name in self.source.names if name not in self._parsed]
 
     def _texts(self, name: str) -> list[str]:
-        written = [v for v in self._stretches if v.kind(name) == "written" or v.short_cut(name)]
+        written = [v for v in self._stretches if v.is_written(name)]
         return tally(joined(written, name), name, ()).texts
