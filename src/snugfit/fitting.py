@@ -7,24 +7,24 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from snugfit.columns.dataset import ColumnUse, Selection
+from snugfit.columns.prepare import prepare
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
+from snugfit.printing import notebook, text
 from snugfit.rows.source import SAMPLE_ROWS
 from snugfit.rows.threads import own_threads
-from snugfit.search.descent_path import DescentPath
-from snugfit.search.schemes import columns_set_aside
+from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
-from snugfit.terms.dataset import ColumnUse, Selection
-from snugfit.terms.prepare import prepare
-from snugfit.views import notebook, text
+from snugfit.validation.schemes import columns_set_aside
 
 _USUAL_READING = Reading()
 
@@ -269,19 +269,19 @@ class Fit:
 
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """A Matplotlib figure. A kind that does not suit the model says which ones do."""
-        from snugfit import pictures
+        from snugfit.pictures import output as pictures
 
         return pictures.plot(self._study, kind, ax, **options)
 
     def animate(self, path: str | os.PathLike[str], over: str | None = None) -> None:
         """Write a GIF with a frame for each "degree", "lam" or "step"."""
-        from snugfit import pictures
+        from snugfit.pictures import output as pictures
 
         pictures.animate(self._study, path, over)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network."""
-        from snugfit import pictures
+        from snugfit.pictures import output as pictures
 
         pictures.report(self._study, path)
 

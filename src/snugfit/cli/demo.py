@@ -7,9 +7,9 @@ from pathlib import Path
 from snugfit.cli.lesson import CREDIT, HUGE_C, Lesson
 from snugfit.cli.outputs import check_outputs, write_all
 from snugfit.cli.terminal import paragraph, show, watching
+from snugfit.printing.text import Line
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.results import ResultTable
-from snugfit.views.text import Line
 
 
 def run(options: Namespace) -> None:

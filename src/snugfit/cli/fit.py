@@ -56,7 +56,7 @@ def _output_paths(options: Namespace) -> list[str]:
 def _check_kinds(options: Namespace) -> None:
     """Refuse at once what would otherwise be refused after the fit."""
     for kind, path in options.plot:
-        from snugfit.diagnosis.scenes.gallery import KINDS
+        from snugfit.pictures.scenes.gallery import KINDS
 
         _check_choice("plot", kind, KINDS)
         _check_suffix(path, PICTURES)

@@ -10,13 +10,13 @@ import numpy as np
 from snugfit.cli.fit import DOTS_PER_INCH, plot_writer
 from snugfit.cli.lesson import HUGE_C, ORDERS, USUAL_C, Lesson
 from snugfit.cli.outputs import Writer, write_table
-from snugfit.diagnosis.scenes.records import Axis, Chart, Line, Points, Scene
 from snugfit.fitting import fit
+from snugfit.pictures.drawing.figures import Figure, figure_of
+from snugfit.pictures.scenes.records import Axis, Chart, Line, Points, Scene
 from snugfit.spec.arrays import Floats
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.results import ResultTable
-from snugfit.views.figures import Figure, figure_of
 
 DESCENT_STEPS = 10_000
 # Six powers of two inputs, as in Andrew Ng's microchip exercise.

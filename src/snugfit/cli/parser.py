@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from snugfit.cli import values
 from snugfit.cli.values import UsageError
+from snugfit.columns.target import TASKS
 from snugfit.spec.penalties import PENALTIES
 from snugfit.spec.request import RULES
-from snugfit.terms.target import TASKS
 
 LANGUAGES = ("python", "c", "sql", "excel", "latex")
 TABLES = {

@@ -14,10 +14,10 @@ from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.fitting import Fit
+from snugfit.printing.text import Line, lines_of
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import SHOWN_ROWS, ResultTable
 from snugfit.spec.words import counted, plainly
-from snugfit.views.text import Line, lines_of
 
 # Of the columns that were read and used alike, this many are named.
 NAMED_COLUMNS = 12

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 from snugfit.cli.wording import reworded, reworded_notes
+from snugfit.printing.text import MAX_WIDTH, Line, printable, wrapped
 from snugfit.spec.errors import Note
 from snugfit.spec.progress import on_progress
-from snugfit.views.text import MAX_WIDTH, Line, printable, wrapped
 
 # Work that ends within this many seconds shows no progress.
 PATIENCE = 1.0

@@ -10,14 +10,13 @@ from snugfit.diagnosis.resampling import refitted_scores
 from snugfit.diagnosis.verdict import best_of
 from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
-from snugfit.search.comparison import evidence_units
-from snugfit.search.families import family_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import Path
-from snugfit.search.rules import Choice
-from snugfit.solvers.losses import Squared
+from snugfit.search.polynomials import family_name
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.results import ResultTable
+from snugfit.validation.choice import Choice
+from snugfit.validation.comparison import evidence_units
+from snugfit.validation.path import Path
 
 MAX_ROWS = 5_000
 MAX_STEPS = 15
@@ -67,9 +66,7 @@ def bias_variance(outcome: Outcome, surroundings: Sequence[Path]) -> ResultTable
     numbers = sample_numbers(problem.rows.count, MAX_ROWS)
     block, together = problem.rows.pick(numbers), evidence_units(problem.validation, numbers)
     units = np.unique(numbers if together is None else together, return_inverse=True)[1]
-    work = refit_work(outcome, len(numbers)) * (
-        1 if isinstance(problem.loss, Squared) else len(steps)
-    )
+    work = refit_work(outcome, len(numbers)) * (1 if problem.family.quadratic else len(steps))
     rng, count = np.random.default_rng(0), units.max() + 1
     draws = range(int(np.clip(3 * MAX_WORK / work, *RESAMPLES)))
     drawn = np.array([rng.permutation(count)[units] < TRAINING_SHARE * count - 0.5 for _ in draws])
@@ -81,12 +78,12 @@ def bias_variance(outcome: Outcome, surroundings: Sequence[Path]) -> ResultTable
 
     total, mean_scores = 0.0, 0.0
     for trains, scores in zip(drawn, in_order(refit, list(drawn)), strict=True):
-        total = total + problem.loss.errors(scores, block.y) * ~trains
+        total = total + problem.family.errors(scores, block.y) * ~trains
         mean_scores = mean_scores + scores * ~trains
     # A row's mean error is the error of its mean score plus the variance, for either loss.
     times = np.maximum((~drawn).sum(axis=0), 1)
     error = total / times
-    spread = error - problem.loss.errors(np.asarray(mean_scores) / times, block.y)
+    spread = error - problem.family.errors(np.asarray(mean_scores) / times, block.y)
     weights = block.counts * (times > 1) / (block.counts @ (times > 1))
     variance = np.minimum((spread * times / np.maximum(times - 1, 1)) @ weights, error @ weights)
     columns = {

@@ -4,8 +4,8 @@ import numpy as np
 
 from snugfit.model.intervals import Intervals, Noise, noise_features
 from snugfit.rows.source import Block, sample_numbers
-from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats, Matrix
+from snugfit.validation.scoring import HeldOut
 
 CORNERS = 9
 # The noise may depend on this many features, out of this many that look likeliest.

@@ -12,7 +12,7 @@ from snugfit.rows.arrays import as_array
 from snugfit.rows.source import Block, MemoryRows, sample_numbers, scramble
 from snugfit.spec.arrays import Floats, Ints, is_sparse
 from snugfit.spec.results import ResultTable
-from snugfit.terms.basis import Basis
+from snugfit.terms.polynomial.basis import Basis
 from snugfit.terms.ranges import measure_ranges
 
 MAX_ROWS = 2_000

@@ -2,16 +2,15 @@
 
 import numpy as np
 
+from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis.resampling import outer_splits, refitted_scores
 from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
 from snugfit.rows.source import SAMPLE_ROWS, sample_numbers, scramble
 from snugfit.rows.threads import in_order
-from snugfit.search.comparison import row_errors
 from snugfit.search.outcome import Outcome
-from snugfit.solvers.losses import Squared
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.results import ResultTable
-from snugfit.terms.dataset import Dataset
+from snugfit.validation.comparison import row_errors
 
 SIZES = 8
 # Refits cost about rows times coefficients squared. Dear ones are repeated on fewer splits.
@@ -20,8 +19,8 @@ MAX_WORK = 3e8
 
 def refit_work(outcome: Outcome, rows: int) -> float:
     """A rough count of the operations in one fit on this many rows."""
-    loss, width = outcome.problem.loss, min(outcome.choice.path.design.width, rows)
-    return rows * (width * loss.outputs) ** 2 * (1 if isinstance(loss, Squared) else 5)
+    loss, width = outcome.problem.family, min(outcome.choice.path.design.width, rows)
+    return rows * (width * loss.outputs) ** 2 * (1 if loss.quadratic else 5)
 
 
 def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
@@ -41,7 +40,7 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
         size, (train, test) = job
         train = np.sort(train[np.argsort(scramble(train + test[0] * len(numbers)))[:size]])
         both = block.take(np.concatenate([train, test]))
-        each = problem.loss.errors(refitted_scores([choice], block.take(train), both)[0], both.y)
+        each = problem.family.errors(refitted_scores([choice], block.take(train), both)[0], both.y)
         sides = zip(np.split(each, [size]), np.split(both.counts, [size]), strict=True)
         return np.array([np.average(side, weights=weights) for side, weights in sides])
 

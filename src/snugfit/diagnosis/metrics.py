@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.solvers.losses import Loss, Squared
+from snugfit.families.family import Family
 from snugfit.spec.arrays import Floats
 
 
@@ -25,9 +25,9 @@ def _auc(scores: Floats, y: Floats, weights: Floats) -> float | None:
     return float(second @ (np.cumsum(first) - first / 2) / pairs) if pairs else None
 
 
-def score_of(loss: Loss, scores: Floats, y: Floats, weights: Floats) -> Score:
-    error = float(np.average(loss.errors(scores, y), weights=weights))
-    if isinstance(loss, Squared):
+def score_of(family: Family, scores: Floats, y: Floats, weights: Floats) -> Score:
+    error = float(np.average(family.errors(scores, y), weights=weights))
+    if family.quadratic:
         return Score(len(y), error)
     binary = len(scores) == 1
     right = (scores[0] > 0 if binary else scores.argmax(axis=0)) == y

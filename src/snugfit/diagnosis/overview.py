@@ -12,11 +12,11 @@ from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.coefficients import coefficient_rows
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
-from snugfit.search.families import shape_name
-from snugfit.search.rules import Choice
+from snugfit.search.polynomials import shape_name
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.penalties import Subset
 from snugfit.spec.words import counted, penalty_words, plainly
+from snugfit.validation.choice import Choice
 
 if TYPE_CHECKING:
     from snugfit.diagnosis.study import Study
@@ -148,7 +148,7 @@ def overview(study: "Study") -> Overview:
     terms, columns = _within_range(model), []
     shape = _chosen(study, sum(name != "intercept" for name, _ in terms))
     facts = [("Model", shape + "; straight beyond the training range" * _is_clamped(model))]
-    if len(terms) > SHOWN_TERMS + 4 or model.loss.outputs > 5:
+    if len(terms) > SHOWN_TERMS + 4 or model.family.outputs > 5:
         table, terms = study.importance, []
         columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
     outputs = ["coefficient"]

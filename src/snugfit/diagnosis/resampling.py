@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.columns.dataset import Dataset
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import Problem
-from snugfit.search.paths import fit_paths
-from snugfit.search.rules import Choice
 from snugfit.search.run import has_shortcut, run_search
-from snugfit.search.schemes import default_folds, make_validation
-from snugfit.search.splits import NOT_VALIDATED, Validation
+from snugfit.solvers.routes import fit_paths
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties import ElasticNet, Ridge, Subset
 from snugfit.spec.request import Request
 from snugfit.spec.validation import Groups, TimeOrder
-from snugfit.terms.dataset import Dataset
+from snugfit.validation.choice import Choice
+from snugfit.validation.path import Problem
+from snugfit.validation.schemes import default_folds, make_validation
+from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 
 def fixed_problem(choices: Sequence[Choice], rows: Rows) -> Problem:
@@ -92,7 +92,7 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     """
     if request.fixed or data.rows.count > SAMPLE_ROWS:
         return outcome.cv_error
-    validation, loss = outcome.problem.validation, outcome.problem.loss
+    validation, loss = outcome.problem.validation, outcome.problem.family
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
 

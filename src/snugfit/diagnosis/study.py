@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance
 from snugfit.diagnosis.calibration import calibrate
@@ -22,17 +23,16 @@ from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import Path
 from snugfit.search.run import has_shortcut, run_search
-from snugfit.search.schemes import make_validation
-from snugfit.search.splits import NOT_VALIDATED
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, warn_of
 from snugfit.spec.penalties import NO_PENALTY, Ridge, penalty_name
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
-from snugfit.terms.dataset import Dataset
+from snugfit.validation.path import Path
+from snugfit.validation.schemes import make_validation
+from snugfit.validation.splits import NOT_VALIDATED
 
 Result = TypeVar("Result")
 
@@ -137,12 +137,12 @@ class Study:
     @_from_rows
     def held_score(self) -> Score:
         held = self.validated.held_out
-        return score_of(self.model.loss, held.scores, held.y, held.weights)
+        return score_of(self.model.family, held.scores, held.y, held.weights)
 
     def score(self, X: Any, y: Any) -> Score:
         block, model = self.encode_held(X, y), self.model
         self.add_notes(self.encode_held.notes)
-        return score_of(model.loss, model.formula.scores(block.X), block.y, block.counts)
+        return score_of(model.family, model.formula.scores(block.X), block.y, block.counts)
 
     @_from_rows
     def calibrated(self) -> Model:

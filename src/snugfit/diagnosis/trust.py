@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis.resampling import fixed_problem
 from snugfit.rows.source import SAMPLE_ROWS, MemoryRows
-from snugfit.search.comparison import row_errors
 from snugfit.search.outcome import Outcome
-from snugfit.search.paths import fit_paths
-from snugfit.search.splits import Validation, partition, shuffled_fold
-from snugfit.solvers.losses import Squared
+from snugfit.solvers.routes import fit_paths
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note, listed
-from snugfit.terms.dataset import Dataset
+from snugfit.validation.comparison import row_errors
+from snugfit.validation.splits import Validation, partition, shuffled_fold
 
 MIN_ROWS = 20
 # Neighbours are compared on at most this many values, at the start of the data.
@@ -49,7 +48,7 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     if level < chance or turns < max(count / 50, 3):
         return []
     residuals = (
-        problem.loss.targets(block.y) - problem.loss.mean(outcome.formula.scores(block.X))
+        problem.family.targets(block.y) - problem.family.mean(outcome.formula.scores(block.X))
     ).T
     correlation = _persistence(residuals - residuals.mean(axis=0))
     # A rich model can absorb the dependence, but then the inputs drift along with the target.
@@ -122,7 +121,7 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
 def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     problem, choice = outcome.problem, outcome.choice
     uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
-    if not (uneven and isinstance(problem.loss, Squared)) or problem.validation.holdout:
+    if not (uneven and problem.family.quadratic) or problem.validation.holdout:
         return []
     held = outcome.held_out
     errors = row_errors(problem, held) * held.weights

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.search.comparison import Gap, compare
-from snugfit.search.families import family_name, shape_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import Path
-from snugfit.search.rules import Choice
-from snugfit.solvers.losses import Squared
+from snugfit.search.polynomials import family_name, shape_name
 from snugfit.spec.errors import listed
 from snugfit.spec.penalties import Subset
+from snugfit.validation.choice import Choice
+from snugfit.validation.comparison import Gap, compare
+from snugfit.validation.path import Path
 
 # A difference in error below this share is not worth acting on, however certain.
 MATERIAL = 0.02
@@ -71,7 +70,7 @@ def removable_share(outcome: Outcome) -> float:
 def _described(choice: Choice) -> str:
     path = choice.path
     design, size = path.design, int(path.candidates.size[choice.at])
-    if design.degree == 0 or choice.dof < path.problem.loss.outputs + 0.05:
+    if design.degree == 0 or choice.dof < path.problem.family.outputs + 0.05:
         return "a constant"
     shape = shape_name(design)
     if isinstance(path.problem.penalty, Subset):
@@ -148,7 +147,7 @@ class _Judge:
 
     def _interpolates(self) -> bool:
         outcome, problem = self.outcome, self.problem
-        saturated = isinstance(problem.loss, Squared) and outcome.dof > problem.rows.count - 1e-6
+        saturated = problem.family.quadratic and outcome.dof > problem.rows.count - 1e-6
         # On wide data the best penalty may be a tiny one, so penalised fits are judged as usual.
         return saturated and not outcome.choice.lam and outcome.cv_error > problem.negligible_error
 

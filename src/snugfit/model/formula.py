@@ -9,10 +9,10 @@ import numpy as np
 from snugfit.rows.source import block_rows
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Matrix
-from snugfit.terms.basis import Basis, Term, Variables, degree_of
-from snugfit.terms.expansion import expand
-from snugfit.terms.extended import Extended
-from snugfit.terms.monomials import term_name
+from snugfit.terms.polynomial.basis import Basis, Term, Variables, degree_of
+from snugfit.terms.polynomial.expansion import expand
+from snugfit.terms.polynomial.extended import Extended
+from snugfit.terms.polynomial.monomials import term_name
 
 # Sorts after every degree.
 LAST = 2**31

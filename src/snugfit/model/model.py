@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.columns.encoding import Encoding
+from snugfit.families import family_for
+from snugfit.families.family import Family
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals
 from snugfit.rows.threads import Result, in_order, own_threads
-from snugfit.solvers.losses import Loss, loss_for
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.output import PathLike
 from snugfit.spec.words import counted, penalty_words
-from snugfit.terms.basis import degree_of
-from snugfit.terms.encoding import Encoding
+from snugfit.terms.polynomial.basis import degree_of
 
 # How many terms a model's repr spells out.
 SHOWN_TERMS = 6
@@ -48,8 +49,8 @@ class Model:
     intervals: Intervals | None = None
 
     @cached_property
-    def loss(self) -> Loss:
-        return loss_for(0 if self.classes is None else len(self.classes))
+    def family(self) -> Family:
+        return family_for(0 if self.classes is None else len(self.classes))
 
     @cached_property
     def _coefficients(self) -> Coefficients:
@@ -131,7 +132,7 @@ class Model:
 
     def probabilities(self, inputs: Matrix) -> Floats:
         scores = self.formula.scores(inputs)
-        return self.loss.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
+        return self.family.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
 
     def interval(self, inputs: Matrix, level: float) -> Floats:
         if self.intervals is None:

@@ -12,8 +12,8 @@ from snugfit.model.labels import restored_labels
 from snugfit.model.model import Model
 from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
 from snugfit.spec.arrays import Floats
-from snugfit.terms.basis import Basis, Term, Variables
-from snugfit.terms.designer import MAX_POLYNOMIAL_TERMS
+from snugfit.terms.polynomial.basis import Basis, Term, Variables
+from snugfit.terms.polynomial.designer import MAX_POLYNOMIAL_TERMS
 
 # Predicting holds a weight for each output, stem of a term and power of an input: 8 GB of them.
 MAX_WEIGHTS = 2**30

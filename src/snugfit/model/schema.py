@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from snugfit.columns.encoding import Encoding
 from snugfit.spec.request import MAX_DEGREE
-from snugfit.terms.encoding import Encoding
 
 FORMAT = "snugfit model"
 VERSION = 1

@@ -1,1 +1,1 @@
-"""Candidates, splits, scores and the rule that chooses."""
+"""The rules that choose among candidates, and the default search."""

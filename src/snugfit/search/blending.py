@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.families.family import Family
 from snugfit.model.formula import Formula, Part
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.rows.threads import in_order
-from snugfit.search.comparison import compare
-from snugfit.search.families import family_name
 from snugfit.search.outcome import Member, Outcome
-from snugfit.search.path import Path
-from snugfit.search.rules import Choice
-from snugfit.search.scoring import HeldOut
-from snugfit.solvers.losses import Loss
+from snugfit.search.polynomials import family_name
 from snugfit.spec.errors import Note, listed
 from snugfit.spec.penalties import Ridge
-from snugfit.terms.basis import Basis, Term, degree_of
+from snugfit.terms.polynomial.basis import Basis, Term, degree_of
+from snugfit.validation.choice import Choice
+from snugfit.validation.comparison import compare
+from snugfit.validation.path import Path
+from snugfit.validation.scoring import HeldOut
 
 # Shares are dealt out in this many lots. Stopping there guards against fitting them to noise.
 LOTS = 10
@@ -27,13 +27,13 @@ def held_out_of(choices: Sequence[Choice]) -> list[HeldOut]:
     return list(in_order(lambda choice: choice.held_out, choices))
 
 
-def blend(loss: Loss, contenders: Sequence[Choice]) -> list[Member]:
+def blend(family: Family, contenders: Sequence[Choice]) -> list[Member]:
     """Give each lot in turn to the contender that most lowers the average's held-out error."""
     held = held_out_of(contenders)
     scores, (_, y, weights, _) = np.array([each.scores for each in held]), held[0]
     lots, total = np.zeros(len(held)), np.zeros_like(scores[0])
     for dealt in range(1, LOTS + 1):
-        best = np.argmin(loss.errors((total + scores) / dealt, y) @ weights)
+        best = np.argmin(family.errors((total + scores) / dealt, y) @ weights)
         lots[best] += 1
         total += scores[best]
     order = np.argsort(-lots, kind="stable")
@@ -78,9 +78,9 @@ def _with_own_trend(part: Part) -> Formula:
     return Formula((linear, Part(higher, rest, part.origin)))
 
 
-def _mean_error(rows: Rows, loss: Loss, formula: Formula) -> float:
+def _mean_error(rows: Rows, family: Family, formula: Formula) -> float:
     def of_block(block: Block) -> tuple[float, float]:
-        errors = loss.errors(formula.scores(block.X), block.y)
+        errors = family.errors(formula.scores(block.X), block.y)
         return float(errors @ block.counts), float(block.counts.sum())
 
     total, weight = rows.reduce(of_block, block_rows(12 * rows.width))
@@ -113,10 +113,10 @@ def clamped_outcome(paths: Sequence[Path], members: Sequence[Member], linear: Ch
         gap = compare(problem, outcome.held_out, leader.held_out)
         outcome = replace(
             outcome,
-            train_error=_mean_error(problem.rows, problem.loss, outcome.formula),
+            train_error=_mean_error(problem.rows, problem.family, outcome.formula),
             cv_error=leader.cv_error * (gap.error / gap.other_error if gap.other_error else 1),
             notes=[*outcome.notes, _blend_note(members)],
         )
     if holdout := problem.validation.holdout:
-        outcome = replace(outcome, cv_error=_mean_error(holdout, problem.loss, outcome.formula))
+        outcome = replace(outcome, cv_error=_mean_error(holdout, problem.family, outcome.formula))
     return outcome

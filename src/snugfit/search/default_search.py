@@ -10,21 +10,21 @@ from snugfit.model.formula import Formula
 from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
 from snugfit.rows.threads import in_order
 from snugfit.search.blending import blend, clamped_outcome, held_out_of
-from snugfit.search.comparison import compare
 from snugfit.search.edges import edge_notes
-from snugfit.search.families import Ladder, bounds_for, curved_families, input_ranks, is_mixed
 from snugfit.search.outcome import Member, Outcome, averaged, formula_of
-from snugfit.search.path import Path, Problem
-from snugfit.search.paths import fit_paths
+from snugfit.search.polynomials import Ladder, bounds_for, curved_families, input_ranks, is_mixed
 from snugfit.search.relevance import focused, relevance
-from snugfit.search.rules import Choice, choose
-from snugfit.search.subset_designs import able_designs, cut_to
-from snugfit.solvers.losses import Squared
+from snugfit.search.rules import choose
+from snugfit.solvers.routes import fit_paths
+from snugfit.solvers.subset.designs import able_designs, cut_to
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, is_sparse
 from snugfit.spec.penalties import Ridge, Subset
 from snugfit.terms.design import Design
-from snugfit.terms.designer import Designer
+from snugfit.terms.polynomial.designer import Designer
+from snugfit.validation.choice import Choice
+from snugfit.validation.comparison import compare
+from snugfit.validation.path import Path, Problem
 
 # On more rows than these, the families are first compared on a sample of this size.
 SCREENED_ROWS = 10_000
@@ -50,7 +50,7 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     # An average has no one penalty, and would spoil a sparse model or a single plain curve.
     plain_ridge = problem.penalty == Ridge() and not designer.request.solver
     may_blend = plain_ridge and problem.rule == "auto" and problem.rows.width > 1
-    most = SCREENED_ROWS if isinstance(problem.loss, Squared) else SCREENED_ROWS_OF_CLASSES
+    most = SCREENED_ROWS if problem.family.quadratic else SCREENED_ROWS_OF_CLASSES
     ladders = _ladders(problem, designer, linear, min(problem.rows.count, most))
     plain, ladders = _able(problem, linear, ladders)
     screened = bool(ladders) and problem.rows.count > most
@@ -63,12 +63,12 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
         best = min(contenders, key=lambda choice: choice.cv_error)
         members = _simplest_as_good(problem, contenders, [Member(best)])
     else:
-        members = _simplest_as_good(problem, [linear], blend(problem.loss, contenders))
+        members = _simplest_as_good(problem, [linear], blend(problem.family, contenders))
         if members != [Member(linear)] and not screened:
             kept = [choice for choice in contenders if not is_mixed(choice.path.design)]
             mixed = [choice.path.design for choice in contenders if choice not in kept]
             sharpened = _sharpened(problem, kept, mixed)
-            members = blend(problem.loss, [*kept, *sharpened])
+            members = blend(problem.family, [*kept, *sharpened])
             members = _simplest_as_good(problem, contenders, members, WORTH_AVERAGING)
             contenders += sharpened
     paths, leader = [choice.path for choice in contenders], members[0].choice
@@ -80,7 +80,7 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
 
 
 def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
-    if isinstance(problem.loss, Squared):
+    if problem.family.quadratic:
         return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
     # Logistic degrees share no work, so the climb ends once it has stopped paying.
     paths: list[Path] = []
@@ -142,7 +142,7 @@ def _finalists(
     contenders = _climb(sample, [*map(Ladder.of, fitted), *(a for a in ladders if a not in later)])
     if later:
         contenders += _sharpened(sample, contenders, [d for each in later for d in each.designs])
-    best = blend(sample.loss, contenders)
+    best = blend(sample.family, contenders)
     designs = [member.choice.path.design for member in best[:FINALISTS]]
     finalists = [Ladder.of(design) for design in designs if design not in fitted]
     if plain and finalists and plain[0].path.problem.rows.count >= 2 * sample.rows.count:
@@ -157,7 +157,7 @@ def _confirmation(linear: Choice, change: Sequence[Member]) -> float:
     """How strongly a change that was fitted on the sample goes with the linear fit's residuals on
     the other rows, in standard errors. Predicting them costs far less than fitting them.
     """
-    problem, loss = linear.path.problem, linear.path.problem.loss
+    problem, loss = linear.path.problem, linear.path.problem.family
     seen = sample_numbers(problem.rows.count, change[0].choice.path.problem.rows.count)
     base = formula_of(linear)
     added = Formula(tuple(member.part for member in change))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from snugfit.search.path import Path, Problem
 from snugfit.search.rules import choose
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Subset
 from snugfit.spec.request import Request
+from snugfit.validation.path import Path, Problem
 
 
 def _edge(name: str, best: float, offered: object, limits: tuple[bool, bool]) -> list[Note]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.model.formula import Formula, Part
-from snugfit.search.path import Path, Problem
-from snugfit.search.rules import Choice
-from snugfit.search.scoring import HeldOut
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
+from snugfit.validation.choice import Choice
+from snugfit.validation.path import Path, Problem
+from snugfit.validation.scoring import HeldOut
 
 
 class Member(NamedTuple):

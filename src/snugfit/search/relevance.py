@@ -10,10 +10,10 @@ from math import prod
 import numpy as np
 
 from snugfit.rows.source import sample_numbers
-from snugfit.search.rules import Choice
 from snugfit.spec.arrays import Floats
-from snugfit.terms.basis import degree_of
 from snugfit.terms.design import Design
+from snugfit.terms.polynomial.basis import degree_of
+from snugfit.validation.choice import Choice
 
 MEASURED_ROWS = 2_000
 # An input with no effect of its own keeps this much of the strongest one's relevance.

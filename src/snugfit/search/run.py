@@ -2,23 +2,24 @@
 
 from dataclasses import replace
 
+from snugfit.columns.dataset import Dataset
+from snugfit.families import family_for
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows
 from snugfit.search.default_search import default_search
-from snugfit.search.descent_path import DescentPath
 from snugfit.search.edges import edge_notes
 from snugfit.search.outcome import Outcome
-from snugfit.search.path import Problem
-from snugfit.search.paths import fit_paths, is_large_sparse
-from snugfit.search.rules import Choice, choose
-from snugfit.search.schemes import default_folds
-from snugfit.search.splits import ShortcutUnreliable, Validation
-from snugfit.search.subset_designs import able_designs
-from snugfit.solvers.losses import loss_for
+from snugfit.search.rules import choose
+from snugfit.solvers.descent.path import DescentPath
+from snugfit.solvers.routes import fit_paths, is_large_sparse
+from snugfit.solvers.subset.designs import able_designs
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
-from snugfit.terms.dataset import Dataset
-from snugfit.terms.designer import Designer
+from snugfit.terms.polynomial.designer import Designer
+from snugfit.validation.choice import Choice
+from snugfit.validation.path import Problem
+from snugfit.validation.schemes import default_folds
+from snugfit.validation.splits import ShortcutUnreliable, Validation
 
 # Where cv="loo" was asked for and cannot be approximated, so many rows are refitted instead.
 MAX_LOGISTIC_REFITS = 1_000
@@ -48,7 +49,7 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
     if request.degrees is None and few and not isinstance(rows, MemoryRows):
         # The default search makes many passes, and these few rows are all its sample anyway.
         data = replace(data, rows=MemoryRows(rows.whole()))
-    loss = loss_for(0 if target.classes is None else len(target.classes))
+    loss = family_for(0 if target.classes is None else len(target.classes))
     problem = Problem(
         data.rows, loss, request.penalty, validation, target.mean, request.rule, data.encoding
     )

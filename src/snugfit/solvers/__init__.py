@@ -1,1 +1,1 @@
-"""One algorithm a file, each on summaries or on a function that evaluates a loss."""
+"""A folder for each algorithm, and the table of routes that picks among them."""

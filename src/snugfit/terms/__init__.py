@@ -1,1 +1,1 @@
-"""Columns become encoded inputs, and inputs become polynomial terms."""
+"""Inputs become blocks of terms, and blocks make a design."""

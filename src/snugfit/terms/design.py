@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.penalties import Factors
-from snugfit.terms.basis import Basis, degree_of
-from snugfit.terms.encoding import Encoding
-from snugfit.terms.monomials import term_name
+from snugfit.terms.polynomial.basis import Basis, degree_of
+from snugfit.terms.polynomial.monomials import term_name
 from snugfit.terms.ranges import is_rounding
 
 Intercept = Literal["free", "penalised", "none"]

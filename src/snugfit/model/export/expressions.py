@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from snugfit.terms.sources import Source
+from snugfit.columns.sources import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,8 @@
 """How exported code tells a category's levels apart, as `predict` does."""
 
+from snugfit.columns.sources import Source, level_key
 from snugfit.rows.reading.cells import GAPS
 from snugfit.rows.reading.convert import TRUTHS
-from snugfit.terms.sources import Source, level_key
 
 # The levels themselves count from 1.
 OTHER, GAP = 0, -1

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
+from snugfit.columns.sources import Source
 from snugfit.model.export.expressions import (
     Call,
     Clamp,
@@ -21,7 +22,6 @@ from snugfit.model.export.expressions import (
 )
 from snugfit.model.export.program import Program
 from snugfit.rows.reading.convert import marker_values
-from snugfit.terms.sources import Source
 
 Item = TypeVar("Item")
 

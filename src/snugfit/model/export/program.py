@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.columns.sources import Source
 from snugfit.model.export.expressions import (
     Call,
     Clamp,
@@ -25,8 +26,7 @@ from snugfit.model.export.levels import GAP, OTHER, level_code, tells_gaps
 from snugfit.model.formula import Part
 from snugfit.model.model import Model
 from snugfit.spec.arrays import Floats
-from snugfit.terms.basis import Variables, degree_of
-from snugfit.terms.sources import Source
+from snugfit.terms.polynomial.basis import Variables, degree_of
 
 # A linear term sheds its centre if that adds at most this many times the constant: two digits.
 HARMLESS_SHIFT = 100

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import chain, count
 from typing import Any, ClassVar
 
+from snugfit.columns.sources import Source
 from snugfit.model.export.expressions import Read, Step
 from snugfit.model.export.levels import OTHER, SPACES, case_folds, level_codes
 from snugfit.model.export.printer import Printer, batches, gap_numbers, indented, lines, nested
 from snugfit.model.export.program import Program
 from snugfit.spec.errors import SnugfitError
-from snugfit.terms.sources import Source
 
 # PostgreSQL allows a query 1,664 columns, and SQLite 2,000.
 MAX_COLUMNS = 1600

@@ -1,0 +1,94 @@
+"""The user's data as numbers, ready to fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from snugfit.columns.encoding import Encoding
+from snugfit.columns.target import Target
+from snugfit.rows.source import Rows
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note
+from snugfit.spec.reading import Reading
+
+if TYPE_CHECKING:
+    from snugfit.columns.held_out import HeldOut
+
+__all__ = ["ColumnUse", "Dataset", "Selection", "Target"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the user's columns serve what.
+
+    weights : one for each row, or a column's name.
+    columns : the only columns to use as inputs. None offers all that have no other use.
+    aside : columns that serve validation (groups, time), and are not inputs.
+    all_levels : give each of three or more levels an indicator, as suits a penalised fit.
+        Otherwise the first in sorted order has none.
+    scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
+    """
+
+    weights: Any = None
+    task: str = "auto"
+    columns: Sequence[str] | None = None
+    drop: Sequence[str] = ()
+    aside: Sequence[str] = ()
+    reading: Reading = field(default_factory=Reading)
+    all_levels: bool = True
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        """Take a lone name, or any collection of names."""
+        for key in ("columns", "drop", "aside"):
+            names = getattr(self, key)
+            if isinstance(names, str | int):
+                object.__setattr__(self, key, (names,))
+            elif type(names) is not tuple and (names is not None or key != "columns"):
+                object.__setattr__(self, key, () if names is None else tuple(names))
+
+
+class ColumnUse(NamedTuple):
+    """How a column was read and what became of it, in words, and how many gaps it has."""
+
+    name: str
+    reading: str
+    use: str
+    missing: int = 0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows in use: those with a target and a positive weight.
+
+    given : how many rows the user gave.
+    kept : returns the position among those of each row in use.
+    place : where the user finds the row in use with this number.
+    side : returns, for the rows in use, a column named or given for validation (groups or
+        times), as numbers that are equal or ordered as its values are.
+    times : as `side`, with labels in the order of the times they stand for, or else refused.
+    held_out : encodes the further rows (X, y) as these were, and adds to `notes` what the user
+        should know about them. y may name a column of X; None names the target.
+    check_unchanged : raises if the caller has changed the data since it was prepared.
+    rough_centre : (inputs,), a typical value of each input.
+    uses : how each column of a table was read and used. Arrays have none.
+    paths : the files that the rows come from, which no output may overwrite.
+    ends : (2, inputs), the range of each input, where a table's survey has measured it.
+    """
+
+    rows: Rows
+    encoding: Encoding
+    target: Target
+    notes: list[Note]
+    given: int
+    kept: Callable[[], Ints]
+    place: Callable[[int], str]
+    side: Callable[[Any], Floats]
+    times: Callable[[Any], Floats]
+    held_out: "HeldOut"
+    check_unchanged: Callable[[], None]
+    rough_centre: Floats
+    uses: Sequence[ColumnUse] = ()
+    paths: Sequence[Path] = ()
+    ends: Floats | None = None

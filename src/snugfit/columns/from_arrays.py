@@ -1,0 +1,111 @@
+"""Prepare arrays and lists of numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.columns.dataset import Dataset, Selection
+from snugfit.columns.encoding import Encoding
+from snugfit.columns.held_out import HeldOut, given_values
+from snugfit.columns.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
+from snugfit.columns.target import (
+    Place,
+    Target,
+    as_numbers,
+    as_weights,
+    choose_classes,
+    code_target,
+    count_labels,
+    row_place,
+)
+from snugfit.rows import arrays
+from snugfit.rows.holding import Picked, hold
+from snugfit.rows.reading import find_name
+from snugfit.rows.table import Labels, Values
+from snugfit.spec.arrays import Floats, Ints, Matrix
+from snugfit.spec.errors import Note, SnugfitError
+
+# The rough centre is the mean of about this many evenly spaced rows.
+CENTRE_ROWS = 64
+
+
+def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
+    X = arrays.as_matrix(X)
+    given = X.shape[0]
+    if not X.shape[1] or not given:
+        raise SnugfitError(f"X has no {'columns' if given else 'rows'}: its shape is {X.shape}.")
+    values = given_values(y, "y", given)
+    weights, kept = _read_weights(selection.weights, given)
+    notes = [] if kept is None else notes_on_rows("y", given, len(kept))
+    place = among(kept, row_place)
+    target, numbers, found = _read_target(_among(values, kept), weights, selection.task, place)
+    notes += found
+    encoding, columns = _choose_columns(X.shape[1], selection)
+    rows, check_unchanged = hold(X, Picked(kept, columns), numbers, weights)
+
+    def side(column: Any) -> Values:
+        if isinstance(column, str):
+            column = X[:, [int(find_name(column, Encoding(X.shape[1]).columns)[1:])]]
+        return _among(arrays.as_values(column, GIVEN_SIDE, given), kept)
+
+    return Dataset(
+        rows,
+        encoding,
+        target,
+        notes,
+        given,
+        lambda: np.arange(given) if kept is None else kept,
+        place,
+        lambda column: ranks(side(column), GIVEN_SIDE, place),
+        lambda column: time_ranks(side(column), GIVEN_SIDE, place, getattr(column, "dtype", None)),
+        HeldOut(encoding, target, notes),
+        check_unchanged,
+        _rough_centre(X, kept, columns),
+    )
+
+
+def _among(values: Values, kept: Ints | None) -> Values:
+    return values if kept is None else arrays.take(values, kept)
+
+
+def _read_weights(given: Any, count: int) -> tuple[Floats | None, Ints | None]:
+    """The positive weights, and their rows if there are others."""
+    if given is None:
+        return None, None
+    weights = as_weights(given_values(given, "weights", count), "weights", row_place)
+    if weights.all():
+        return weights, None
+    kept = np.flatnonzero(weights)
+    return weights[kept], kept
+
+
+def _read_target(
+    values: Values, weights: Floats | None, task: str, place: Place
+) -> tuple[Target, Floats, list[Note]]:
+    labelled = isinstance(values, Labels)
+    if isinstance(values, Labels) and values.codes.min() < 0:
+        row = place(int(values.codes.argmin()))
+        raise SnugfitError(f"In y, {row} is missing (None or NaN). Remove the row or label it.")
+    y = None if labelled and task != "regression" else as_numbers(values, "y", place)
+    target, notes = choose_classes("y", count_labels(values, task), task, labelled)
+    if target is not None:
+        return target, code_target(target, values, place), notes
+    assert y is not None
+    mean = np.add.reduce(y) / len(y) if weights is None else weights @ y / weights.sum()
+    return Target("y", mean=float(mean)), y, notes
+
+
+def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:
+    """An array's columns are x0, x1, ..., and may also be given by number."""
+    whole = Encoding(width)
+    if selection.columns is None and not (selection.drop or selection.aside):
+        return whole, None
+    roles = assign_roles(whole.columns, None, selection)
+    positions = [int(name[1:]) for name in roles.inputs]
+    return whole.only(positions), np.array(positions)
+
+
+def _rough_centre(X: Matrix, kept: Ints | None, columns: Ints | None) -> Floats:
+    spaced = slice(None, None, -(-(X.shape[0] if kept is None else len(kept)) // CENTRE_ROWS))
+    sample = Picked(None, columns).of(X[spaced if kept is None else kept[spaced]])
+    return np.asarray(sample.sum(axis=0, dtype=np.float64)) / sample.shape[0]

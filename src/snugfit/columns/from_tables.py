@@ -1,0 +1,308 @@
+"""Prepare frames, files and Dask collections: survey them once, then encode their rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from snugfit.columns.dataset import ColumnUse, Dataset, Selection
+from snugfit.columns.encoder import Surprises
+from snugfit.columns.encoding import Encoding
+from snugfit.columns.held_out import HeldOut
+from snugfit.columns.leaks import notes_on_leaks, sample_size
+from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
+from snugfit.columns.roles import (
+    GIVEN_SIDE,
+    GIVEN_TARGET,
+    Roles,
+    Used,
+    assign_roles,
+    notes_on_rows,
+    ranks,
+    time_ranks,
+)
+from snugfit.columns.sources import level_key
+from snugfit.columns.survey import Survey, Surveyor
+from snugfit.columns.table_reader import BlockMaker, TableReader
+from snugfit.columns.tallies import NumberTally
+from snugfit.columns.target import Place, Target, choose_classes
+from snugfit.rows import arrays
+from snugfit.rows.checksums import FirstPass
+from snugfit.rows.cluster import is_dask, is_dask_array
+from snugfit.rows.holding import Picked, hold, never_changes
+from snugfit.rows.opening import as_table, choose_runner, values_in_memory
+from snugfit.rows.reading import find_name
+from snugfit.rows.reading.libraries import collected
+from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
+from snugfit.rows.streamed import Stream, StreamedRows, run_here
+from snugfit.rows.table import Column, Values
+from snugfit.spec.arrays import Floats, Ints, Matrix
+from snugfit.spec.errors import Note, SnugfitError, listed
+
+# A table whose inputs would pass this many values (1 GiB), and several times its own size, is
+# encoded afresh at each pass.
+MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
+
+
+class AsStream(NamedTuple):
+    """A table's columns, which may be `held` in memory."""
+
+    stream: Stream
+    held: bool
+
+
+class AsMatrix(NamedTuple):
+    """The rows `used`, whose inputs are all in one `matrix`."""
+
+    matrix: Matrix
+    used: Used
+
+
+class Surveyed(NamedTuple):
+    reader: TableReader
+    survey: Survey
+    rows: AsStream | AsMatrix
+
+
+def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
+    X = collected(X)
+    table = as_table(X, selection.reading)
+    if selection.columns is None and _is_own_column(X, y, table.names):
+        y = y.name
+    roles = assign_roles(table.names, y, selection)
+    if is_dask_array(X):
+        roles = roles._replace(strict=True)
+    runner = choose_runner(X, table, selection.scheduler)
+    reader = TableReader(table, roles, y, selection.weights, runner, selection.task == "regression")
+    _require_a_target(reader)
+    columns = table.columns(roles.inputs)
+    surveyed = _survey(reader, columns, selection.task)
+    survey = surveyed.survey
+    notes = notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
+    target, spellings = _choose_target(survey, roles, selection.task, notes)
+
+    position = roles.positions(table.names)
+    offered = {position[column.name]: column for column in columns}
+    if roles.strict:
+        selection = replace(selection, columns=roles.inputs)
+    plans = plan_columns(offered, survey.tallies, survey.used, selection)
+    encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
+    maker = BlockMaker(roles, encoding.used, target, spellings)
+    rows, check_unchanged = _make_rows(surveyed, maker)
+    kept, place, values = _row_lookups(surveyed, selection.aside)
+    side, times = _rankers(values, place, _dtypes(X, table.names, selection.aside))
+    notes = [*table.notes, *notes, *notes_on_columns(plans)]
+    centre, ends = _centre_and_ends(encoding, survey)
+    if roles.strict:
+        encoding = Encoding(len(position)).only(list(offered))
+    else:
+        notes += notes_on_leaks(_sample(rows, survey, maker), encoding, target)
+
+    uses = () if roles.strict else _uses(reader, zip(columns, plans, strict=True), survey)
+    return Dataset(
+        rows,
+        encoding,
+        target,
+        notes,
+        survey.given,
+        kept,
+        place,
+        side,
+        times,
+        HeldOut(encoding, target, notes, maker, selection.reading),
+        check_unchanged,
+        centre,
+        uses,
+        table.paths,
+        None if encoding.sources is None else ends,
+    )
+
+
+def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
+    """Whether y is `X[name]`, which must then not be an input as well."""
+    name = getattr(y, "name", None)
+    if not isinstance(name, str) or len(names) == 1 or not hasattr(type(X), "dtypes"):
+        return False
+    if name not in X.columns or type(column := X[name]) is not type(y):
+        return False
+    return column.__dask_keys__() == y.__dask_keys__() if is_dask(y) else column.equals(y)
+
+
+def _require_a_target(reader: TableReader) -> None:
+    if reader.y is None:
+        raise SnugfitError(f"Name the column to predict: one of {listed(reader.table.names, 12)}.")
+    for column in reader.judging:
+        if column.kind in ("date", "time"):
+            raise SnugfitError(
+                f"{column.name} holds {column.kind}s, so it cannot be the "
+                f"{reader.roles.others[column.name]}. Turn it into a number, such as days elapsed."
+            )
+
+
+def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Surveyed:
+    table, roles = reader.table, reader.roles
+    here = reader.runner is run_here and not table.streamed
+    matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
+    if matrix is not None and len(matrix):
+        used = reader.in_use(len(matrix))
+        X = Picked(used.rows).of(matrix)
+        if len(X) and (survey := Surveyor(roles, (), task).of_matrix(X, len(matrix), used)):
+            return Surveyed(reader, survey, AsMatrix(X, used))
+    columns = [column for column in columns if column.kind != "empty"]
+    stream = reader.stream(columns)
+    # Files are known to be unchanged by their size and time. What Dask computes is not.
+    computed = any(stretch.needs for stretch in stream.stretches)
+    watched = [*roles.judging, *(column.name for column in columns)] if computed else []
+    surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
+    survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
+    if watched:
+        reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
+    lengths = [given for given, _ in survey.stretches]
+    return Surveyed(reader, survey, AsStream(stream._replace(lengths=lengths), here))
+
+
+def _choose_target(
+    survey: Survey, roles: Roles, task: str, notes: list[Note]
+) -> tuple[Target, dict[str, Any] | None]:
+    """The target, and for a column of labels the one spelling of each."""
+    name, labels, spellings = roles.target_name, survey.labels, None
+    if labels and survey.labelled and roles.target != GIVEN_TARGET:
+        spellings, labels = commonest_spellings(labels), Counter()
+        respelled = []
+        for label, count in (survey.labels or {}).items():
+            usual = spellings[level_key(label)]
+            labels[usual] += count
+            respelled += [f"{label!r} as {usual!r}"] * (label != usual)
+        if respelled:
+            notes.append(Note(f"In {name}, labels were matched: {listed(sorted(respelled), 4)}."))
+    elif labels and roles.target != GIVEN_TARGET and not any(label % 1 for label in labels):
+        # A table's numbers are all read as floats, but whole labels were surely written as such.
+        labels = Counter({int(label): count for label, count in labels.items()})
+    target, found = choose_classes(name, labels, task, survey.labelled)
+    notes += found
+    if target is not None:
+        return target, spellings
+    assert survey.target is not None
+    return Target(name, mean=survey.target.mean), None
+
+
+def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[], None]]:
+    reader, survey, found = surveyed
+    place, roles = reader.table.place, reader.roles
+    if isinstance(found, AsMatrix):
+        matrix, used = found
+        if len(maker.sources) < len(roles.inputs):
+            names = {source.column.name for source in maker.sources}
+            matrix = matrix[:, [name in names for name in roles.inputs]]
+        return hold(matrix, Picked(), maker.targets(used), used.weights, checked=True)
+    stream, held = found
+    width = sum(source.width for source in maker.sources)
+    counts = [count for _, count in survey.stretches]
+    if not held:
+        stream = reader.guarded(stream, [source.column.name for source in maker.sources])
+        rows = StreamedRows(stream, maker, counts, width)
+        rows.weight = survey.weight
+        return rows, never_changes
+    if survey.used * width <= MAX_HELD_VALUES or width <= MAX_GROWTH * len(maker.sources):
+        return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
+    copies = [arrays.copy_of(chunk) for chunk in stream.chunks()]
+    return StreamedRows(Stream.holding(copies), maker, counts, width), never_changes
+
+
+def _row_lookups(
+    surveyed: Surveyed, aside: Sequence[str]
+) -> tuple[Callable[[], Ints], Place, Callable[[Any], Values]]:
+    """A dataset's `kept`, `place` and side values. A stream pays for their passes only if asked."""
+    reader, survey = surveyed.reader, surveyed.survey
+    table, given, complete = reader.table, survey.given, survey.used == survey.given
+
+    def kept() -> Ints:
+        return np.arange(given) if complete else reader.kept
+
+    def place(row: int) -> str:
+        return table.place(row if complete else int(kept()[row]))
+
+    known: dict[str, Values] = {}
+
+    def side(column: Any) -> Values:
+        if isinstance(column, str):
+            if column not in known:
+                known[column] = reader.column(column)
+            return known[column]
+        values = values_in_memory(column, GIVEN_SIDE, given)
+        return values if complete else arrays.take(values, kept())
+
+    if isinstance(surveyed.rows, AsMatrix) or surveyed.rows.held:
+        # The caller may change a frame later, so all that can be asked of it is read now.
+        if not complete:
+            kept()
+        for name in aside:
+            side(name)
+    return kept, place, side
+
+
+def _dtypes(X: Any, names: Sequence[str], wanted: Sequence[str]) -> dict[str, Any]:
+    """The types that a frame declares for some of its columns."""
+    declared = list(getattr(X, "dtypes", ())) if wanted and len(names) > 1 else []
+    if len(declared) != len(names):
+        return {}
+    return {name: declared[list(names).index(find_name(name, names))] for name in wanted}
+
+
+def _rankers(
+    values: Callable[[Any], Values], place: Place, dtypes: dict[str, Any]
+) -> tuple[Callable[[Any], Floats], Callable[[Any], Floats]]:
+    """A dataset's `side` and `times`."""
+
+    def side(column: Any) -> Floats:
+        named = isinstance(column, str)
+        return ranks(values(column), column if named else GIVEN_SIDE, place, exact=not named)
+
+    def times(column: Any) -> Floats:
+        if isinstance(column, str):
+            return time_ranks(values(column), column, place, dtypes.get(column))
+        return time_ranks(values(column), GIVEN_SIDE, place, getattr(column, "dtype", None))
+
+    return side, times
+
+
+def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats]:
+    """Each input's mean, and (2, inputs) its range. An indicator's is 0 to 1."""
+    found: list[float] = []
+    for source in encoding.used:
+        tally = survey.tallies[source.column.name]
+        if isinstance(tally, NumberTally):
+            origin, unit = source.origin, source.unit
+            found += source.fill or 0.0, (tally.low - origin) / unit, (tally.high - origin) / unit
+        for level in source.levels:
+            if level.indicated:
+                found += level.share * (tally.present / survey.used), 0, 1
+        if source.gap_label is not None:
+            found += 1 - tally.present / survey.used, 0, 1
+    by_input = np.array(found, np.float64).reshape(-1, 3).T.copy()
+    return by_input[0], by_input[1:]
+
+
+def _sample(rows: Rows, survey: Survey, maker: BlockMaker) -> Block:
+    if survey.samples:
+        return stack([block for sample in survey.samples for block in maker(sample.chunk)])
+    return rows.pick(sample_numbers(rows.count, sample_size(rows.width)))
+
+
+def _uses(
+    reader: TableReader, plans: Iterable[tuple[Column, Plan]], survey: Survey
+) -> list[ColumnUse]:
+    roles = reader.roles
+    uses = {c.name: ColumnUse(c.name, c.describe(), p.use, p.missing) for c, p in plans}
+    for column in reader.judging:
+        missing = survey.without_target if column.name == roles.target else 0
+        uses[column.name] = ColumnUse(
+            column.name, column.describe(), roles.others[column.name], missing
+        )
+    return [
+        uses.get(name) or ColumnUse(name, "", roles.others.get(name, "not chosen"))
+        for name in reader.table.names
+    ]

@@ -1,0 +1,87 @@
+"""Encode further rows, for validation, as the training rows were."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from snugfit.columns.dataset import Selection
+from snugfit.columns.encoder import Surprises
+from snugfit.columns.encoding import Encoding
+from snugfit.columns.new_rows import NewRows
+from snugfit.columns.roles import GIVEN_TARGET, assign_roles
+from snugfit.columns.table_reader import BlockMaker, TableReader
+from snugfit.columns.target import Target, code_target
+from snugfit.rows import arrays
+from snugfit.rows.cluster import is_dask
+from snugfit.rows.holding import private_copy
+from snugfit.rows.opening import as_table
+from snugfit.rows.reading import is_table
+from snugfit.rows.source import Block
+from snugfit.rows.streamed import run_here
+from snugfit.rows.table import Values
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.reading import Reading
+
+_NO_ROWS = "The held-out X has no rows."
+
+
+def given_values(given: Any, name: str, count: int) -> Values:
+    if isinstance(given, str):
+        raise SnugfitError(
+            f"{name} names the column {given!r}, but X is an array, whose columns have no names. "
+            "Pass the values themselves, or pass X as a table."
+        )
+    return arrays.as_values(given, name, count)
+
+
+@dataclass
+class HeldOut:
+    """Makes a private block of rows, and adds to `notes`. A table's training has a `maker`."""
+
+    encoding: Encoding
+    target: Target
+    notes: list[Note]
+    maker: BlockMaker | None = None
+    reading: Reading | None = None
+
+    def __call__(self, X: Any, y: Any) -> Block:
+        if self.maker and (is_table(X) or is_dask(X)):
+            block, found = self._of_table(X, y, self.maker)
+        else:
+            block, found = self._of_values(X, y)
+        for note in found:
+            marked = note._replace(text=f"Among the held-out rows: {note.text}")
+            if marked not in self.notes:
+                self.notes.append(marked)
+        return block
+
+    def _of_values(self, X: Any, y: Any) -> tuple[Block, list[Note]]:
+        matrix, notes = self.encoding.encode(X)
+        if not matrix.shape[0]:
+            raise SnugfitError(_NO_ROWS)
+        values = given_values(y, "the held-out y", matrix.shape[0])
+        numbers = code_target(self.target, values, lambda row: f"held-out row {row}")
+        return Block(private_copy(matrix), numbers), notes
+
+    def _of_table(self, X: Any, y: Any, maker: BlockMaker) -> tuple[Block, list[Note]]:
+        """The rows carry weights if their table has the training table's column of them."""
+        table = as_table(X, self.reading)
+        if y is None and maker.roles.target != GIVEN_TARGET:
+            y = maker.roles.target
+        weights = maker.roles.weights if maker.roles.weights in table.names else None
+        roles = assign_roles(table.names, y, Selection(weights))
+        new_rows = NewRows(maker.sources, self.encoding.width, [])
+        sources = new_rows.renamed(new_rows.match(roles.inputs))
+        reader = TableReader(table, roles, y, weights, run_here, self.target.classes is None)
+        chunks = reader.stream([source.column for source in sources]).chunks()
+        if not chunks:
+            raise SnugfitError(_NO_ROWS)
+        surprises = Surprises()
+        maker = BlockMaker(roles, sources, maker.target, maker.spellings)
+        block = maker.whole(chunks, table.place, surprises)
+        if not len(block.y):
+            raise SnugfitError(f"No held-out row has a {roles.target_name} and a positive weight.")
+        notes = surprises.notes(sources)
+        given = sum(chunk.count for chunk in chunks)
+        if lost := given - len(block.y):
+            notes.append(Note(f"{lost:,} of {given:,} were left out, having no target or weight."))
+        return block, [*table.notes, *notes]

@@ -1,0 +1,138 @@
+"""Point out a column that gives the target away."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from snugfit.columns.encoding import Encoding
+from snugfit.columns.target import Target
+from snugfit.rows.source import Block
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, listed
+
+# The share of the target's variance, or of a guesser's errors, that a leak leaves unexplained.
+UNEXPLAINED = 0.002
+# Chance rarely lines up this many rows, or this many for each level or outside the largest class.
+MIN_ROWS, ROWS_PER_LEVEL, MIN_MINORITY = 20, 5, 10
+# Only this many numeric columns, the most related to the target, are looked at closely.
+SUSPECTS = 12
+# A monotone transform that is close enough to be a leak has far more `_agreement` than this.
+ORDERED = 0.8
+# The sample has about this many values, within these numbers of rows.
+SAMPLE_VALUES, SAMPLE_ROWS = 100_000, (200, 2000)
+
+
+def sample_size(width: int) -> int:
+    return min(max(SAMPLE_VALUES // width, SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
+
+
+def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
+    """A lone column is never a leak: a calibration line is meant to fit almost perfectly."""
+    X, y = np.asarray(sample.X, np.float64), sample.y
+    if len(encoding.columns) < 2 or len(y) < MIN_ROWS or not np.count_nonzero(y != y[0]):
+        return []
+    classes = target.classes is not None
+    leaks, numbers, first = set(), {}, 0
+    for column, source in enumerate(encoding.used):
+        end = first + source.width
+        if not source.levels:
+            numbers[first] = column
+            first += 1
+        if first < end:
+            level = (X[:, first:end] @ np.arange(1, end - first + 1)).astype(np.intp)
+            if _levels_determine(level, y, classes):
+                leaks.add(column)
+        first = end
+    inputs, determines = list(numbers), _separates if classes else _follows
+    for suspect in _most_related(X if len(inputs) == X.shape[1] else X[:, inputs], y, classes):
+        at = inputs[suspect]
+        rows = X[:, at + 1] == 0 if encoding.used[numbers[at]].gap_label else slice(None)
+        if len(y[rows]) >= max(MIN_ROWS, len(y) / 2) and determines(X[rows, at], y[rows]):
+            leaks.add(numbers[at])
+    if not leaks:
+        return []
+    names = [encoding.columns[column] for column in sorted(leaks)]
+    text = (
+        f"{listed(names)} {'gives' if len(names) == 1 else 'each give'} {target.name} away almost "
+        f"perfectly. A column that is derived from {target.name}, or known only after it, makes "
+        "the model look far better than it is: if so, drop it."
+    )
+    return [Note(text, doubt=True)]
+
+
+def _ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+
+
+def _standard(values: Floats) -> Floats:
+    """Centred columns of length 1, or of zeros where they are constant."""
+    centred = values - values[0].astype(np.float64)
+    centred -= centred.sum(axis=0) / len(centred)
+    length = np.sqrt(np.einsum("i...,i...->...", centred, centred))
+    return centred / np.where(length > 0, length, 1)
+
+
+def _most_related(X: Floats, y: Floats, classes: bool) -> list[int]:
+    """The few columns that are worth sorting."""
+    if classes:
+        related = np.square(_standard(y[:, None] == np.unique(y)).T @ _standard(X)).sum(axis=0)
+        return np.argsort(-related)[:SUSPECTS].tolist()
+    agreement = _agreement(X, y).tolist()
+    close = [at for at, share in enumerate(agreement) if share > 1 / 3]
+    return sorted(close, key=agreement.__getitem__, reverse=True)[:SUSPECTS]
+
+
+def _agreement(X: Floats, y: Floats) -> Any:
+    """How far pairs of rows are ordered as their targets are, which no transform changes."""
+    half = len(y) // 2
+    steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
+    return np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)
+
+
+def _unexplained(x: Floats, y: Floats) -> float:
+    x, y = x - np.add.reduce(x) / len(x), y - np.add.reduce(y) / len(y)
+    lengths = math.sqrt(x @ x) * math.sqrt(y @ y)
+    return 1 - (float(x @ y) / lengths) ** 2 if lengths else 1
+
+
+def _follows(x: Floats, y: Floats) -> bool:
+    """A near copy or a monotone transform. One shared outlier can fake only the first."""
+    copy = _unexplained(x, y) < UNEXPLAINED
+    if not copy and _agreement(x, y) < ORDERED:
+        return False
+    return _unexplained(_ranks(x), _ranks(y)) < (0.1 if copy else UNEXPLAINED / 10)
+
+
+def _separates(x: Floats, y: Floats) -> bool:
+    """Whether thresholds on x tell the classes apart: in its order, they come in few runs."""
+    counts = np.bincount(y.astype(np.intp))
+    changes = 0
+    # Both orders of tied rows are tried, so that ties cannot pass for a threshold.
+    for tiebreak in (y, -y):
+        changes = max(changes, int(np.count_nonzero(np.diff(y[np.lexsort([tiebreak, x])]))))
+    minority, runs = len(y) - counts.max(), np.count_nonzero(counts)
+    enough = minority >= MIN_MINORITY and len(y) >= ROWS_PER_LEVEL * runs and np.ptp(x) > 0
+    if not enough or changes >= runs + 2 * UNEXPLAINED * minority:
+        return False
+    # Tied rows of two classes make just one change, however many they are.
+    return _errors(np.unique(x, return_inverse=True)[1], y) <= UNEXPLAINED * minority
+
+
+def _errors(level: Ints, y: Floats) -> int:
+    """How many rows are not of their level's commonest class."""
+    table: Any = np.zeros((level.max() + 1, int(y.max()) + 1), np.intp)
+    np.add.at(table, (level, y.astype(np.intp)), 1)
+    return len(y) - int(table.max(axis=1).sum())
+
+
+def _levels_determine(level: Ints, y: Floats, classes: bool) -> bool:
+    sizes = np.bincount(level)
+    if len(y) < ROWS_PER_LEVEL * np.count_nonzero(sizes):
+        return False
+    if not classes:
+        centred = _standard(y)
+        return bool(1 - (np.bincount(level, centred) ** 2 / sizes.clip(1)).sum() < UNEXPLAINED)
+    minority = len(y) - np.bincount(y.astype(np.intp)).max()
+    return bool(minority >= MIN_MINORITY and _errors(level, y) <= UNEXPLAINED * minority)

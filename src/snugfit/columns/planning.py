@@ -1,0 +1,209 @@
+"""Decide from a survey how each column is used."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from snugfit.columns.dataset import Selection
+from snugfit.columns.identifiers import numbers_identify, text_identifies
+from snugfit.columns.sources import Level, Source, level_key
+from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
+from snugfit.rows.table import Column
+from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.reading import option
+from snugfit.spec.words import counted
+
+DAY, HOUR = 86_400.0, 3_600.0
+# A category has at most this many levels; the smallest are pooled into the last of them.
+MAX_LEVELS = 500
+# A level is rare with one row, or with fewer than this many if they are also under 1% of all.
+RARE_ROWS, RARE_SHARE = 5, 0.01
+# True and False may come back as 1 and 0, as they do from a spreadsheet or an array.
+_TRUTHS: dict[str, tuple[str, ...]] = {"false": ("0",), "true": ("1",)}
+
+
+class Plan(Struct, frozen=True):
+    """One column's `source`, or None if it is set aside, and its `use` in words."""
+
+    source: Source | None
+    use: str
+    missing: int = 0
+    note: Note | None = None
+
+
+def plan_columns(
+    columns: Mapping[int, Column], tallies: Mapping[str, Tally], used: int, selection: Selection
+) -> list[Plan]:
+    """A plan for each of the columns, which are keyed by position.
+
+    One that the user named is never set aside as an identifier, nor are numbers if nothing
+    else would be left.
+    """
+
+    def plan_all(keep_numbers: bool) -> list[Plan]:
+        plans = []
+        for at, column in columns.items():
+            tally = tallies.get(column.name)
+            if tally is None or not tally.present:
+                plan = _aside(column, "empty")
+            elif isinstance(tally, LevelTally):
+                plan = _plan_category(column, at, tally, used, selection)
+            elif not keep_numbers and column.kind == "number" and numbers_identify(tally.head):
+                plan = _aside(column, "an identifier", _HOW_TO_KEEP)
+            else:
+                plan = _plan_number(column, at, tally, used)
+            missing = used - (tally.present if tally else 0)
+            plans.append(replace(plan, missing=missing) if missing else plan)
+        return plans
+
+    for keep_numbers in (selection.columns is not None, True):
+        plans = plan_all(keep_numbers)
+        if any(plan.source for plan in plans):
+            return plans
+    reasons = " ".join(plan.note.text for plan in plans[:5] if plan.note)
+    raise SnugfitError(f"No column can serve as an input. {reasons}")
+
+
+_HOW_TO_KEEP = " To use it, name it among the columns."
+
+
+def _aside(column: Column, what: str, remedy: str = "", doubt: bool = False) -> Plan:
+    note = Note(f"{column.name} was set aside: it is {what}.{remedy}", doubt)
+    return Plan(None, f"set aside: {what}", note=note)
+
+
+def _plan_number(column: Column, position: int, tally: NumberTally, used: int) -> Plan:
+    gap_label = "missing" if tally.present < used else None
+    gaps = ", gaps filled and marked" if gap_label else ""
+    if column.kind == "number":
+        source = Source(column, position, tally.mean, gap_label=gap_label)
+        return Plan(source, f"number{gaps}")
+    origin, unit = (tally.low // DAY * DAY, DAY) if column.kind == "date" else (0.0, HOUR)
+    fill = (tally.mean - origin) / unit
+    source = Source(column, position, fill, origin, unit, gap_label=gap_label)
+    scale = source.inputs[0].scale
+    note = Note(f"{column.name} is used as {scale}.")
+    return Plan(source, scale + gaps, note=note)
+
+
+def commonest_spellings(rows: Mapping[Any, int]) -> dict[str, Any]:
+    """For each `level_key`, the spelling that most rows use; among equals, the first in order."""
+    ranked = sorted(rows, key=lambda label: (-rows[label], len(str(label)), str(label)))
+    return {level_key(label): label for label in reversed(ranked)}
+
+
+def _by_key(amounts: Counter[str]) -> Counter[str]:
+    merged: Counter[str] = Counter()
+    for label, amount in amounts.items():
+        merged[label.casefold()] += amount
+    return merged
+
+
+def _plan_category(
+    column: Column, position: int, tally: LevelTally, used: int, selection: Selection
+) -> Plan:
+    named = selection.columns is not None
+    if tally.overflowing:
+        what = f"text with over {MAX_DISTINCT:,} different values, the limit for a category"
+        if named:
+            raise SnugfitError(f"{column.name} is {what}. Group its values, or leave it out.")
+        return _aside(column, what)
+    rows = _by_key(tally.rows)
+    if len(rows) == 1 and tally.present == used:
+        return _aside(column, f"{next(iter(tally.rows))!r} in every row")
+    if not named and (kind := text_identifies(rows)):
+        remedy = _HOW_TO_KEEP
+        if all(map(str.isdecimal, rows)):
+            remedy = f" To use it as a number, add {option('numbers', column.name)}."
+        return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)
+    levels, rare = _levels(tally, column.kind == "boolean")
+    # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
+    if len(levels) <= 2 or not selection.all_levels:
+        levels[0] = Level(levels[0].label, levels[0].keys, levels[0].share, indicated=False)
+    gap_label = _unused("missing", rows) if tally.present < used else None
+    source = Source(column, position, levels=tuple(levels), pooled=bool(rare), gap_label=gap_label)
+    use = f"category, {counted(len(levels), 'level')}" + (", gaps marked" if gap_label else "")
+    if not rare:
+        return Plan(source, use)
+    text = (
+        f"In {column.name}, {len(rare):,} rare levels ({listed(map(repr, rare), 4)}) were pooled "
+        f"as {column.name}={levels[-1].label}."
+    )
+    if len(levels) == MAX_LEVELS:
+        text += f" A category may have at most {MAX_LEVELS} levels."
+    return Plan(source, f"{use}, {len(rare):,} rare ones pooled", note=Note(text))
+
+
+def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
+    """The levels in sorted order, any pool coming last, and the labels of those in the pool."""
+    weights, spelling = _by_key(tally.weights), commonest_spellings(tally.rows)
+    total = weights.total()
+    rare = _rare(weights, tally.present)
+    also = _TRUTHS if boolean else _without_zeros(weights)
+    levels = [
+        Level(spelling[key], (key, *also.get(key, ())), weights[key] / total)
+        for key in sorted(weights.keys() - rare, key=_numbers_first)
+    ]
+    if rare:
+        share = sum(weights[key] for key in rare) / total
+        keys = (*rare, *(other for key in rare for other in also.get(key, ())))
+        levels.append(Level(_unused("other", weights), keys, share))
+    return levels, [spelling[key] for key in rare]
+
+
+def _without_zeros(keys: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """What a spreadsheet or a frame may make of codes such as 01234: 1234, or 1234.0."""
+    if not any(key[0] == "0" and key[1:].isdecimal() for key in keys):
+        return {}
+    numbers = {key: key.lstrip("0") or "0" for key in keys if key.isdecimal()}
+    claims = Counter(numbers.values())
+    return {
+        key: tuple(other for other in (number, f"{number}.0") if other not in keys)
+        for key, number in numbers.items()
+        if claims[number] == 1
+    }
+
+
+def _rare(weights: Counter[str], rows: int) -> list[str]:
+    """The keys to pool. Weights count as rows, after scaling up any that average under 1."""
+    total = weights.total()
+    scale = max(rows / total, 1)
+    # Rounded, so that the order in which weights were summed cannot tip a level over.
+    sizes = {key: float(f"{weight * scale:.9g}") for key, weight in weights.items()}
+    least = max(2, min(RARE_ROWS, round(RARE_SHARE * total * scale, 6)))
+    ranked = sorted(sizes, key=lambda key: (-sizes[key], key))
+    common = sum(size >= least for size in sizes.values()) or len(ranked)
+    if len(ranked) - common < 2 and len(ranked) <= MAX_LEVELS:
+        return []
+    return sorted(ranked[min(common, MAX_LEVELS - 1) :])
+
+
+def _numbers_first(key: str) -> tuple[bool, float, str]:
+    """Sorts levels that are numbers by value, so that 2 comes before 10."""
+    numeric = key.removeprefix("-").replace(".", "", 1).isdecimal()
+    return not numeric, float(key) if numeric else 0.0, key
+
+
+def _unused(label: str, keys: Mapping[str, Any]) -> str:
+    while label in keys:
+        label = f"({label})"
+    return label
+
+
+def notes_on_columns(plans: Sequence[Plan]) -> list[Note]:
+    notes = [plan.note for plan in plans if plan.note]
+    gapped = [
+        f"{plan.source.column.name} ({plan.missing:,})"
+        for plan in plans
+        if plan.source and plan.missing
+    ]
+    if gapped:
+        text = (
+            f"Values are missing in {listed(gapped)}. Those rows were kept: a gap in a number was "
+            "filled with its mean, and each such column has an indicator of its gaps."
+        )
+        notes.append(Note(text))
+    return notes

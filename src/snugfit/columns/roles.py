@@ -1,0 +1,182 @@
+"""Which column serves what, and which rows are in use."""
+
+from collections.abc import Collection, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snugfit.columns.dataset import Selection
+from snugfit.columns.sources import level_key
+from snugfit.columns.target import Place, as_weights, in_sorted_order
+from snugfit.rows.arrays import spread, take
+from snugfit.rows.reading import find_name
+from snugfit.rows.table import Chunk, Labels, Values
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.words import counted
+
+# The keys under which values that were given beside a table join its chunks.
+GIVEN_TARGET, GIVEN_WEIGHTS = "\0y", "\0weights"
+# What messages call values that were given for validation.
+GIVEN_SIDE = "the column of groups or times"
+
+
+class Used(NamedTuple):
+    """A chunk's rows in use. `rows` are their positions in it, or None if it lost none."""
+
+    chunk: Chunk
+    y: Values
+    weights: Floats | None
+    rows: Ints | None
+    without_target: int
+    place: Place
+
+
+class Roles(NamedTuple):
+    """The names of the columns that are the target, the weights, and on offer as inputs.
+
+    others : the use of each column that is not on offer.
+    strict : whether gaps are refused, as in an array.
+    """
+
+    target: str
+    weights: str | None
+    inputs: Sequence[str]
+    others: dict[str, str]
+    strict: bool = False
+
+    @property
+    def target_name(self) -> str:
+        return self.target.lstrip("\0")
+
+    @property
+    def judging(self) -> list[str]:
+        """The columns that decide which rows are in use, the target first."""
+        return [self.target] if self.weights is None else [self.target, self.weights]
+
+    def positions(self, names: Sequence[str]) -> dict[str, int]:
+        """Each column's place among these `names`, leaving out the target and the weights."""
+        judging = self.judging
+        return {name: at for at, name in enumerate(n for n in names if n not in judging)}
+
+    def in_use(self, chunk: Chunk, place: Place) -> Used:
+        """Leave out the rows that have no target or a weight of 0."""
+        y = chunk.values[self.target]
+        lacking = _blanks(y)
+        without_target = int(np.count_nonzero(lacking))
+        if without_target and self.strict:
+            raise SnugfitError(
+                f"In {place(int(lacking.argmax()))}, {self.target_name} is missing (NaN). "
+                "Remove the row."
+            )
+        rows = np.flatnonzero(~lacking) if without_target else None
+        weights = None
+        if self.weights is not None:
+            given = take(chunk.values[self.weights], slice(None) if rows is None else rows)
+            weights = as_weights(given, self.weights.lstrip("\0"), among(rows, place))
+            if not weights.all():
+                positive = np.flatnonzero(weights)
+                rows, weights = positive if rows is None else rows[positive], weights[positive]
+        if rows is not None:
+            chunk = Chunk(len(rows), {name: take(v, rows) for name, v in chunk.values.items()})
+        return Used(
+            chunk, chunk.values[self.target], weights, rows, without_target, among(rows, place)
+        )
+
+
+def _blanks(values: Values) -> Any:
+    """Which rows hold nothing, or only spaces."""
+    if not isinstance(values, Labels):
+        return np.isnan(values)
+    blank = [isinstance(level, str) and not level.strip() for level in values.levels]
+    return spread(values, np.array(blank, bool), True)
+
+
+def among(rows: Ints | None, place: Place) -> Place:
+    """Places by number among these rows."""
+    return place if rows is None else lambda row: place(int(rows[row]))
+
+
+def _as_names(names: Any, known: Collection[str]) -> list[str]:
+    # An array's column 3 is x3.
+    return [
+        find_name(f"x{n}" if isinstance(n, Integral) and f"x{n}" in known else n, known)
+        for n in names
+    ]
+
+
+def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
+    """Match what the user named to a table's `names`."""
+    target = find_name(y, names) if isinstance(y, str) else GIVEN_TARGET
+    weights = selection.weights
+    if weights is not None:
+        weights = find_name(weights, names) if isinstance(weights, str) else GIVEN_WEIGHTS
+    if weights == target:
+        raise SnugfitError(f"{target} cannot be both the target and the weights.")
+    known, others = dict.fromkeys(names), dict[str, str]()
+    for use, named in ("validation", selection.aside), ("dropped", selection.drop):
+        if named:
+            others |= dict.fromkeys(_as_names(named, known), use)
+    others |= {target: "target"} if weights is None else {target: "target", weights: "weights"}
+    if selection.columns is None:
+        inputs = [name for name in names if name not in others]
+    else:
+        asked = dict.fromkeys(_as_names(selection.columns, known))
+        if target in asked:
+            raise SnugfitError(f"{target} is the target, so it cannot also be among the columns.")
+        inputs = [name for name in asked if others.get(name, "") not in ("dropped", "weights")]
+    if not inputs:
+        raise SnugfitError("No column is left to predict from. At least one input is needed.")
+    return Roles(target, weights, inputs, others)
+
+
+def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> list[Note]:
+    """Count the rows that were left out, or refuse data that has no others."""
+    weightless = given - used - without_target
+    if not given:
+        raise SnugfitError("X has no rows, so there is nothing to fit.")
+    if without_target == given:
+        raise SnugfitError(f"{name} is missing in every row, so there is nothing to fit.")
+    if not used:
+        raise SnugfitError("Every weight is zero. At least one must be positive.")
+    return [
+        Note(f"Left out {counted(count, 'row')} of {given:,} {why}.")
+        for count, why in [(without_target, f"with no {name}"), (weightless, "with a weight of 0")]
+        if count
+    ]
+
+
+def ranks(values: Values, name: str, place: Place, exact: bool = True) -> Floats:
+    """Numbers that are equal and ordered as the values are; text by `level_key` unless `exact`."""
+    _require_all(values, name, place)
+    if not isinstance(values, Labels):
+        return np.unique(values, return_inverse=True)[1].astype(np.float64)
+    keys = [v if exact or not isinstance(v, str) else level_key(v) for v in values.levels]
+    return _ranked(keys)[values.codes]
+
+
+def time_ranks(values: Values, name: str, place: Place, dtype: Any = None) -> Floats:
+    """As `ranks`, but labels go by the times they stand for, or by the order in their `dtype`."""
+    if not isinstance(values, Labels):
+        return ranks(values, name, place)
+    from snugfit.columns.times import declared_order, time_keys
+
+    _require_all(values, name, place)
+    used, codes = np.unique(values.codes, return_inverse=True)
+    levels = [values.levels[code] for code in used.tolist()]
+    return _ranked(time_keys(levels, declared_order(dtype), name))[codes]
+
+
+def _ranked(keys: Sequence[Any]) -> Floats:
+    rank = {key: at for at, key in enumerate(in_sorted_order(list(set(keys))))}
+    return np.array([rank[key] for key in keys], np.float64)
+
+
+def _require_all(values: Values, name: str, place: Place) -> None:
+    missing = np.flatnonzero(_blanks(values))
+    if missing.size:
+        raise SnugfitError(
+            f"In {place(int(missing[0]))}, {name} is missing. Validation needs it in every row: "
+            "fill it in, or remove the row."
+        )

@@ -1,0 +1,148 @@
+"""Read a table's rows in use, with the target and weights that may lie beside it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from snugfit.columns.encoder import Encoder, Surprises, write_all
+from snugfit.columns.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, Used
+from snugfit.columns.sources import Source, level_key
+from snugfit.columns.target import Place, Target, code_target, onwards
+from snugfit.rows import arrays
+from snugfit.rows.checksums import FirstPass
+from snugfit.rows.opening import stream_of, values_in_memory, with_values
+from snugfit.rows.reading import find_name
+from snugfit.rows.source import Block
+from snugfit.rows.streamed import Runner, Stream, changed_while_read
+from snugfit.rows.table import Chunk, Column, Labels, Table, Values
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
+
+
+class TableReader(Struct, frozen=True, dict=True):
+    """A table, and the `y` and `weights` that the user gave: values, or its columns' names.
+
+    regression : whether the target must be numbers.
+    first_pass : what later passes must find again, where Dask computes the rows afresh.
+    """
+
+    table: Table
+    roles: Roles
+    y: Any
+    weights: Any
+    runner: Runner
+    regression: bool
+    first_pass: FirstPass | None = None
+
+    @cached_property
+    def judging(self) -> list[Column]:
+        """The table's columns that decide which rows are in use."""
+        return [
+            self.table.columns([key], quantities=self.regression or key != self.roles.target)[0]
+            for key in self.roles.judging
+            if not key.startswith("\0")
+        ]
+
+    def stream(self, columns: Sequence[Column]) -> Stream:
+        """These columns, and the target and weights."""
+        by_name = {column.name: column for column in [*self.judging, *columns]}
+        stream = stream_of(self.table, list(by_name.values()), self.runner)
+        for key, given in self._beside():
+            stream = with_values(stream, key, given, key.lstrip("\0"))
+        return self.guarded(stream, list(by_name))
+
+    def in_use(self, count: int) -> Used:
+        """The rows in use, without their inputs, of a table that is one stretch of `count`."""
+        values: dict[str, Values] = {}
+        if self.judging:
+            ((_, values),) = self.table.parts(self.judging)[0]()
+        for key, given in self._beside():
+            values[key] = values_in_memory(given, key.lstrip("\0"), count)
+        return self.roles.in_use(Chunk(count, values), self.table.place)
+
+    def _beside(self) -> Iterator[tuple[str, Any]]:
+        """The values that were given beside the table, each with its key."""
+        if self.roles.target == GIVEN_TARGET:
+            yield GIVEN_TARGET, self.y
+        if self.roles.weights == GIVEN_WEIGHTS:
+            yield GIVEN_WEIGHTS, self.weights
+
+    def guarded(self, stream: Stream, names: Sequence[str]) -> Stream:
+        """The stream, refusing a change in the target, the weights or these columns."""
+        if self.first_pass is None:
+            return stream
+        return self.first_pass.guard(stream, list(dict.fromkeys([*self.roles.judging, *names])))
+
+    @cached_property
+    def kept(self) -> Ints:
+        """The position of each row in use."""
+        roles = self.roles
+
+        def mask(chunk: Chunk) -> Any:
+            rows = roles.in_use(chunk, changed_place).rows
+            return np.ones(chunk.count, bool) if rows is None else _mask(rows, chunk.count)
+
+        return np.flatnonzero(np.concatenate(self.stream([]).gather(mask, "Numbering rows")))
+
+    def column(self, name: str) -> Values:
+        """One of the table's columns, in the rows in use."""
+        (column,) = self.table.columns([find_name(name, self.table.names)])
+        roles = self.roles
+
+        def read(chunk: Chunk) -> Values:
+            return arrays.compact(roles.in_use(chunk, changed_place).chunk.values[column.name])
+
+        return arrays.join(self.stream([column]).gather(read, f"Reading {column.name}"))
+
+
+def _mask(rows: Ints, count: int) -> Any:
+    return np.bincount(rows, minlength=count).astype(bool)
+
+
+def changed_place(row: int) -> str:
+    """The place of a fault in rows that have already been surveyed, and had none then."""
+    return "a row that has changed since it was first read"
+
+
+class BlockMaker(Struct, frozen=True):
+    """Turns a table's chunks into blocks. It holds no rows, and so can be sent to a worker.
+
+    spellings : for a text target in a table, each class by its `level_key`.
+    """
+
+    roles: Roles
+    sources: Sequence[Source]
+    target: Target
+    spellings: dict[str, Any] | None = None
+
+    def targets(self, used: Used) -> Floats:
+        y = used.y
+        if self.spellings is not None:
+            y = arrays.as_labels(y)
+            y = Labels(y.codes, [self.spellings.get(level_key(v), v) for v in y.levels])
+        return code_target(self.target, y, used.place)
+
+    def __call__(self, chunk: Chunk) -> Iterator[Block]:
+        """The chunk's rows in use, in blocks of bounded size."""
+        used, surprises = self.roles.in_use(chunk, changed_place), Surprises()
+        encoder = Encoder(self.sources, used.chunk, used.place, surprises)
+        if name := next(iter(surprises.gaps + surprises.unseen), None):
+            raise changed_while_read(f"{name} has new levels or gaps")
+        y, first = self.targets(used), 0
+        for X in encoder.blocks():
+            rows = slice(first, first := first + len(X))
+            yield Block(X, y[rows], None if used.weights is None else used.weights[rows])
+
+    def whole(self, chunks: Sequence[Chunk], place: Place, surprises: Surprises) -> Block:
+        """The rows in use of a table's chunks, as one private block."""
+        encoders, targets, weights, first = [], [], [], 0
+        for chunk in chunks:
+            used = self.roles.in_use(chunk, onwards(first, place))
+            encoders.append(Encoder(self.sources, used.chunk, used.place, surprises))
+            targets.append(self.targets(used))
+            weights += [] if used.weights is None else [used.weights]
+            first += chunk.count
+        X = write_all(encoders, encoders[0].width)
+        return Block(X, np.concatenate(targets), np.concatenate(weights) if weights else None)

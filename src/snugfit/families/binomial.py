@@ -1,0 +1,41 @@
+"""The log loss of two classes."""
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.spec.arrays import EPSILON, Floats
+
+# Past this the loss is linear to rounding, and float32's exp would soon overflow.
+MAX_LOG_ODDS = 80.0
+
+
+class Binomial(Family):
+    """The score is the log odds of the second class."""
+
+    max_curvature = 0.25
+
+    def mean(self, scores: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-scores))
+
+    def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
+        against = scores[..., 0, :] * (1 - 2 * y)
+        beyond = None
+        if against.size and against.max() > MAX_LOG_ODDS:
+            beyond = np.maximum(against - MAX_LOG_ODDS, 0)
+            np.minimum(against, MAX_LOG_ODDS, out=against)
+        odds = np.exp(against, out=against)
+        value = np.log1p(odds)
+        # The chance of the other class, then of the second one.
+        odds /= odds + 1
+        odds -= y
+        mean = np.abs(odds, out=odds)[..., None, :]
+        return value if beyond is None else value + beyond, mean
+
+    def curvature(self, mean: Floats, y: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def link(self, mean: Floats) -> Floats:
+        """Finite, even where a class has no rows."""
+        mean = np.clip(mean, EPSILON, 1 - EPSILON)
+        return np.log(mean / (1 - mean))

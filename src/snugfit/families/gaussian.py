@@ -1,0 +1,24 @@
+"""Squared error."""
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.spec.arrays import Floats
+
+
+class Gaussian(Family):
+    quadratic = True
+    max_curvature = 1.0
+    error_scale = 2.0
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores
+
+    def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return 0.5 * (scores[..., 0, :] - y) ** 2, scores
+
+    def curvature(self, mean: Floats, y: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def link(self, mean: Floats) -> Floats:
+        return mean

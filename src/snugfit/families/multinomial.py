@@ -1,0 +1,38 @@
+"""The log loss of three or more classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.spec.arrays import EPSILON, Floats
+
+
+@dataclass
+class Multinomial(Family):
+    """Softmax over a score for each class."""
+
+    outputs: int
+    max_curvature = 0.5
+
+    def mean(self, scores: Floats) -> Floats:
+        odds = np.exp(scores - scores.max(axis=-2, keepdims=True))
+        return odds / odds.sum(axis=-2, keepdims=True)
+
+    def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
+        odds = scores - scores.max(axis=-2, keepdims=True)
+        own = odds[..., y.astype(np.intp), np.arange(len(y))]
+        total = np.exp(odds, out=odds).sum(axis=-2)
+        odds /= total[..., None, :]
+        return np.log(total) - own, odds
+
+    def targets(self, y: Floats) -> Floats:
+        return (y == np.arange(self.outputs)[:, None]).astype(y.dtype)
+
+    def curvature(self, mean: Floats, y: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def link(self, mean: Floats) -> Floats:
+        """Finite, even where a class has no rows."""
+        mean = np.clip(mean, EPSILON, 1 - EPSILON)
+        return np.log(mean)

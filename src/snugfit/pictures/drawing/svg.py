@@ -1,0 +1,101 @@
+"""A chart as SVG to be placed in a page, with a film's frames as groups to show one at a time."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.contour import ContourSet
+from matplotlib.path import Path
+from matplotlib.transforms import Transform
+
+from snugfit.pictures.drawing.axes import slant_depth
+from snugfit.pictures.drawing.figures import Picture, axes_grid, draw_chart, write_heading
+from snugfit.pictures.drawing.layers import draw_layer
+from snugfit.pictures.drawing.margins import lay_out
+from snugfit.pictures.scenes.records import Chart, Layer, Strips
+
+# In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
+SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
+# Of crowds of points, which are pixels. Twice a screen's usual, to stay sharp.
+DPI = 170
+# In pixels: how far a simplified contour may stray.
+TOLERANCE = 0.3
+
+
+class Easel:
+    """Charts with like scales take turns on one figure: axes take longer to make than to draw."""
+
+    def __init__(self) -> None:
+        self._used: dict[object, Axes] = {}
+
+    def svg_of(
+        self, chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False
+    ) -> Markup:
+        """What frame i adds has the attribute data-frame="i". The page writes the heading."""
+        size, slant = NARROW_SIZE if narrow else SIZE, slant_depth(chart.x)
+        kind = (chart.x.scale, chart.y.scale, size, slant > 0)
+        # Used axes would keep their colour bar, and any limits that a chart does not set.
+        plain = chart.x.limits and chart.y.limits and Strips not in map(type, chart.layers)
+        ax = self._used.get(kind) if plain else None
+        ax = ax or axes_grid(Picture(figsize=size), 1, 1)[0]
+        figure, place = ax.figure.figure, ax.get_position()
+        draw_chart(ax, chart)
+        figure.set_figheight(size[1] + write_heading(ax, "", "") + slant)
+        body = _body(_document(ax, frames))
+        if plain:
+            for artist in filter(None, [*ax.lines, *ax.collections, ax.get_legend()]):
+                artist.remove()
+            ax.set_position(place)
+            self._used[kind] = ax
+        description = chart.title or f"{chart.y.label} against {chart.x.label}"
+        box = f"0 0 {72 * figure.get_figwidth():g} {72 * figure.get_figheight():g}"
+        opening = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description)
+        return opening + body
+
+
+def _document(ax: Axes, frames: Sequence[Sequence[Layer]]) -> str:
+    figure, text = ax.figure.figure, io.StringIO()
+    ax.set_autoscale_on(False)
+    with warnings.catch_warnings():
+        # The browser sets the text, and has fonts for scripts that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        lay_out(ax)
+        for at, layers in enumerate(frames):
+            for layer in layers:
+                for artist in draw_layer(ax, layer):
+                    artist.set_gid(f"frame-{at}")
+                    if isinstance(artist, ContourSet):
+                        artist.set_paths([_simplified(p, ax.transData) for p in artist.get_paths()])
+        figure.savefig(text, format="svg", dpi=DPI, transparent=True)
+    return text.getvalue()
+
+
+def _simplified(path: Path, to_pixels: Transform) -> Path:
+    """A contour has a corner in every cell that it crosses, and few of them show."""
+    if path.codes is None or not len(path):
+        return path
+    opened = Path(to_pixels.transform(path.vertices), np.minimum(path.codes, Path.LINETO))
+    opened.simplify_threshold = TOLERANCE
+    fewer = opened.cleaned(simplify=True)
+    assert fewer.codes is not None
+    drawn = np.asarray(fewer.codes) != Path.STOP
+    corners = to_pixels.inverted().transform(np.asarray(fewer.vertices)[drawn])
+    return Path(corners, np.asarray(fewer.codes)[drawn])
+
+
+def _body(document: str) -> Markup:
+    """Matplotlib has escaped all text, so the patterns here can match only its own tags."""
+    body = document.partition("</metadata>")[2]
+    body = re.sub(r'<g id="frame-(\d+)"', r'<g data-frame="\1"', body)
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    # Four decimals of a point show nothing, and are a third of the file.
+    body = re.sub(r'<path d="[^"]*"', lambda path: _rounded(path[0]), body)
+    return Markup(body)
+
+
+def _rounded(path: str) -> str:
+    return re.sub(r"(?<=\.\d\d)\d+|\n", "", path)

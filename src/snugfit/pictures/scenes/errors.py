@@ -1,0 +1,165 @@
+"""Charts of error: against a setting, the rows or the steps, and split into its parts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.diagnosis.study import Study
+from snugfit.pictures.scenes.ladders import Ladder, Ladders, along, found
+from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Mark, Strips
+from snugfit.pictures.scenes.scales import (
+    error_axis,
+    lam_axis,
+    log_padded,
+    padded,
+    rounded,
+    whole_axis,
+)
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.penalties import Subset
+
+# A line shows each of its points if it has no more than this many.
+MOST_MARKED = 32
+# The map's colours end at this multiple of the best error, to tell the good cells apart.
+WORST_COLOURED = 3
+# A longer descent gets a log scale, since the early steps change the most.
+MOST_LINEAR_STEPS = 500
+SETTING_NAMES = {"degree": "degree", "lam": "penalty", "size": "number of terms"}
+
+
+def error_name(study: Study) -> str:
+    return "mean squared error" if study.model.classes is None else "mean log loss"
+
+
+def _error_lines(x: Floats, training: Floats, validation: Floats) -> list[Line]:
+    return [
+        Line(x, training, "training", "training", "dashed"),
+        Line(
+            x,
+            validation,
+            "validation",
+            "validation",
+            "marked" if len(x) <= MOST_MARKED else "solid",
+        ),
+    ]
+
+
+def own_word(study: Study) -> str:
+    return "this fit" if study.request.fixed else "chosen"
+
+
+def error_curve(study: Study, ladder: Ladder) -> Chart:
+    (axis, x), own, outcome = ladder.scale, ladder.rungs[ladder.own], study.validated
+    training, validation, se = (
+        found(ladder.rungs, name) for name in ("train_error", "cv_error", "cv_se")
+    )
+    dashed, line = _error_lines(x, training, validation)
+    y = error_axis(error_name(study), training, validation, outcome.cv_error)
+    # One exploding row makes a standard error as large as the error, which a log scale cannot show.
+    with np.errstate(invalid="ignore"):
+        band = np.array([np.maximum(validation - se, validation / 3), validation + se])
+    name = f"{ladder.setting} {rounded(ladder.values[ladder.own])}"
+    name = name if len(outcome.members) == 1 else f"average of {len(outcome.members)}"
+    mark = Mark(x[ladder.own], [outcome.cv_error], f"{own_word(study)}: {name}")
+    note = f"Validation: {outcome.problem.validation.label}, shaded by one standard error."
+    if ladder.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
+        note += f" All are of degree {own.path.design.degree}."
+    elif ladder.setting == "degree" and not study.request.penalty.fixed:
+        subset = isinstance(study.request.penalty, Subset)
+        note += f" Each degree is at its best {'size' if subset else 'penalty'}."
+    title = f"Error against the {SETTING_NAMES[ladder.setting]}"
+    return Chart(axis, y, [dashed, line._replace(band=band), mark], title, note)
+
+
+def _edges(places: Floats, log: bool) -> Floats:
+    """The borders of cells around ascending or descending places."""
+    if log:
+        return np.exp(_edges(np.log(places), log=False))
+    gaps = np.diff(places) if len(places) > 1 else np.ones(1)
+    return np.concatenate(
+        [places - np.append(gaps[0], gaps)[: len(places)] / 2, places[-1:] + gaps[-1] / 2]
+    )
+
+
+def error_map(ladders: Ladders) -> Chart:
+    """Each degree has its own range of penalties, so each is a strip of its own."""
+    study, setting, degrees = ladders.study, ladders.penalty_setting, ladders.over("degree")
+    rows = [along(*rung) for rung in degrees.rungs]
+    every = Ladder(setting, [choice for row in rows for choice in row], 0)
+    (axis, places), cuts = every.scale, np.cumsum([len(row) for row in rows])[:-1]
+    errors = np.nan_to_num(found(every.rungs, "cv_error"), nan=np.inf, posinf=np.inf)
+    best = max(errors.min(), 1e-100)
+    worst = float(np.clip(errors.max(), 1.01 * best, WORST_COLOURED * best))
+    strips = Strips(
+        range(len(rows)),
+        [_edges(row, setting == "lam") for row in np.split(places, cuts)],
+        np.split(np.clip(errors, best, 2 * worst), cuts),
+        Axis(f"validation {error_name(study)}", "log", (best, worst)),
+    )
+    stride = -(-len(rows) // 15)
+    names = {
+        float(at): f"{degree:g}" for at, degree in enumerate(degrees.values) if not at % stride
+    }
+    y = Axis("degree", "names", (-0.5, len(rows) - 0.5), names)
+    label = own_word(study) if len(study.validated.members) == 1 else "largest share of the average"
+    mark = Mark(places[every.rungs.index(ladders.own)], [degrees.own], label)
+    note = "Lighter is better. Blank cells were not tried."
+    return Chart(axis, y, [strips, mark], f"Error by degree and {SETTING_NAMES[setting]}", note)
+
+
+def learning_chart(study: Study) -> Chart:
+    table = study.learning_curve
+    rows, training, validation = table["rows"], table["train_error"], table["cv_error"]
+    x = Axis("training rows", "log", log_padded(rows))
+    if rows.max() < 10 * rows.min():
+        x = whole_axis(x.label, rows)
+    # A gap of a percent should not fill the chart.
+    y = error_axis(error_name(study), training, validation, *validation[-1] * np.array([0.9, 1.1]))
+    return Chart(x, y, _error_lines(rows, training, validation), "Learning curve", table.caption)
+
+
+def bias_variance_chart(study: Study) -> Chart:
+    table = study.bias_variance
+    setting = next((name for name in ("degree", "lam") if np.ptp(table[name])), "size")
+    x = table[setting].astype(float)
+    axis, x = lam_axis(x) if setting == "lam" else (whole_axis(setting, x), x)
+    bias, variance, error = table["bias_and_noise"], table["variance"], table["error"]
+    # Where the variance explodes, what is left of the error is lost in its rounding.
+    bias = np.where((bias > 0) | (variance == 0), bias, np.nan)
+    layers: list[Layer] = [
+        Line(x, error, "validation", "total", "marked"),
+        Line(
+            x, bias, 0, "bias² + noise" if study.model.classes is None else "bias + noise", "dashed"
+        ),
+        Line(x, variance, 2, "variance", "dotted"),
+    ]
+    note = "Without a known truth, bias and noise come as one. Refits see 63% of the rows."
+    if setting == "degree" and np.ptp(table["lam"]):
+        note += " Each degree is at its best penalty."
+    y = error_axis(error_name(study), np.append(bias, error.min()), error)
+    if y.scale == "log" and y.limits is not None:
+        floor = np.clip(variance.max() / 10, y.limits[0] / 1e3, y.limits[0])
+        y = replace(y, limits=(floor, y.limits[1]))
+    elif y.limits is not None:
+        y = replace(y, limits=(0, 1.05 * y.limits[1]))
+    return Chart(axis, y, layers, "Bias and variance", note)
+
+
+def step_places(steps: Ints, last: int) -> Floats:
+    """A log scale has no step 0, so that gets a place just before step 1."""
+    return np.maximum(steps, 0.3) if last > MOST_LINEAR_STEPS else steps.astype(float)
+
+
+def cost_chart(history: Floats) -> Chart:
+    last = len(history) - 1
+    steps = np.union1d(0, np.geomspace(1, max(last, 1), 8 * MOST_LINEAR_STEPS).round().astype(int))
+    steps = steps[steps <= last]
+    x, costs = step_places(steps, last), history[steps]
+    axis = whole_axis("step of gradient descent", x)
+    if last > MOST_LINEAR_STEPS:
+        axis = Axis(axis.label, "log", log_padded(x, 0.03), {x[0]: "0"})
+    y = Axis("cost J", limits=padded(costs, 0.08))
+    if costs[0] > 12 * costs[-1]:
+        y = Axis(y.label, "log", log_padded(np.maximum(costs, costs[0] * 1e-12), 0.07))
+    note = f"From {costs[0]:.4g} to {costs[-1]:.6g} in {last:,} steps."
+    return Chart(axis, y, [Line(x, costs, "training")], "Cost at each step", note)

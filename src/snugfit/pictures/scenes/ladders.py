@@ -1,0 +1,202 @@
+"""Candidates in order from simple to rich, along one setting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.diagnosis.study import Study
+from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.records import Axis
+from snugfit.pictures.scenes.scales import lam_axis, rounded, whole_axis
+from snugfit.search.outcome import Outcome, part_of
+from snugfit.search.polynomials import family_name
+from snugfit.search.rules import choose
+from snugfit.solvers.descent.path import DescentPath
+from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset
+from snugfit.spec.request import MAX_DEGREE
+from snugfit.spec.words import counted
+from snugfit.validation.choice import Choice
+from snugfit.validation.path import Path
+
+# Around a fixed degree, with one input and with two: at least this high, and this far past it.
+DEGREES_SHOWN = {1: (9, 3), 2: (4, 2)}
+# With more inputs than this, even their squares and products are too many to fit for a picture.
+MOST_SQUARED_INPUTS = 20
+
+
+def found(choices: Sequence[Choice], name: str) -> Floats:
+    """A field of `Candidates`, for each of these."""
+    return np.array([getattr(path.candidates, name)[at] for path, at in choices], dtype=float)
+
+
+def described(choice: Choice) -> str:
+    """As in "degree 3, lam 0.1"."""
+    path, design = choice.path, choice.path.design
+    family, found_itself = family_name(design), design.basis.variables.bounds is not None
+    extras = ["logs"] * ("logs" in family) + ["products"] * ("interactions" in family)
+    words = [
+        f"degree {design.degree}" + f" ({', '.join(extras)})" * (found_itself and bool(extras))
+    ]
+    if isinstance(path.problem.penalty, Subset):
+        words.append(counted(int(path.candidates.size[choice.at]), "term"))
+    elif path.problem.penalty != NO_PENALTY:
+        words.append(f"lam {rounded(choice.lam)}")
+    return ", ".join(words)
+
+
+def model_name(outcome: Outcome) -> str:
+    count = len(outcome.members)
+    return described(outcome.choice) if count == 1 else f"an average of {count} fits"
+
+
+def along(path: Path, mix_of: int = 0) -> list[Choice]:
+    """A path's candidates from the simplest. Of an elastic net's, those that share one's mix."""
+    each = path.candidates
+    order = np.lexsort((each.size, -each.lam))
+    if each.mix is not None:
+        order = order[each.mix[order] == each.mix[mix_of]]
+    return [Choice(path, at) for at in order.tolist()]
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """`setting` is "degree", "lam" or "size". `own` is the place of the model among `rungs`."""
+
+    setting: str
+    rungs: Sequence[Choice]
+    own: int
+
+    @cached_property
+    def values(self) -> Floats:
+        if self.setting == "degree":
+            return np.array([path.design.degree for path, _ in self.rungs], dtype=float)
+        return found(self.rungs, self.setting)
+
+    @cached_property
+    def scale(self) -> tuple[Axis, Floats]:
+        """The axis, and each rung's place on it."""
+        if self.setting == "lam":
+            return lam_axis(self.values)
+        label = "degree" if self.setting == "degree" else "size (number of terms)"
+        return whole_axis(label, self.values), self.values
+
+    def thinned(self, most: int) -> list[int]:
+        """The places of at most this many rungs, evenly spread, with the model's among them."""
+        places = np.unique(np.linspace(0, len(self.rungs) - 1, most).round().astype(int))
+        if self.own not in places:
+            places[1 + np.abs(places[1:-1] - self.own).argmin()] = self.own
+        return places.tolist()
+
+    def coefs(self, places: Sequence[int]) -> list[Floats]:
+        """A path gives all its coefficients at once much faster than one by one."""
+        rungs = [self.rungs[at] for at in places]
+        if self.setting == "degree":
+            return [path.coef(at) for path, at in rungs]
+        every = {path: path.coefs() for path in {path for path, _ in rungs}}
+        return [every[path][at] for path, at in rungs]
+
+    def formulas(self, places: Sequence[int]) -> list[Formula]:
+        pairs = zip(places, self.coefs(places), strict=True)
+        return [Formula((part_of(self.rungs[at].path, coef),)) for at, coef in pairs]
+
+
+class Ladders:
+    """The ladders through a study's model. A setting that was fixed is searched when asked for."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.request = study, study.request
+        self.penalty_setting = "size" if isinstance(self.request.penalty, Subset) else "lam"
+        self._made: dict[str, Ladder] = {}
+
+    @cached_property
+    def own(self) -> Choice:
+        choice = self.study.validated.choice
+        return choice.path.exact if isinstance(choice.path, DescentPath) else choice
+
+    @cached_property
+    def searched(self) -> list[str]:
+        """The settings that the fit itself chose."""
+        several = len({path.design.degree for path in self.study.outcome.paths}) > 1
+        penalties = not self.request.fixed and len(along(*self.own)) > 1
+        return ["degree"] * several + [self.penalty_setting] * penalties
+
+    @cached_property
+    def settings(self) -> list[str]:
+        """Those that can be shown, the most telling first."""
+        request, searched = self.request, self.searched
+        possible = [*searched]
+        if request.degrees is not None:
+            possible += ["degree"] * (len(self._other_degrees) > 1)
+            possible += [self.penalty_setting] * (self.own.path.design.width > 1)
+        curves = self.study.data.rows.width == 1
+        if request.degrees is None:
+            first = "degree" if curves else self.penalty_setting
+        elif searched:
+            first = searched[0]
+        else:
+            plain = request.penalty == NO_PENALTY and self.study.data.rows.width <= 2
+            first = "degree" if plain else self.penalty_setting
+        return sorted(set(possible), key=lambda setting: (setting != first, setting))
+
+    def over(self, setting: str | None, others: Sequence[str] = ()) -> Ladder:
+        """`others` are further settings that the caller serves, for the message of a refusal."""
+        setting = next(iter(self.settings), "degree") if setting is None else setting
+        if isinstance(setting, str) and setting == "lam" and self.penalty_setting == "size":
+            setting = "size"
+        if not isinstance(setting, str) or setting not in self.settings:
+            choices = listed(map(repr, [*self.settings, *others]))
+            remedy = f"It can be shown over {choices}." if choices else "Give a list of degrees."
+            raise SnugfitError(f"This model cannot be shown over {setting!r:.60}. {remedy}")
+        if setting not in self._made:
+            self._made[setting] = self._degrees() if setting == "degree" else self._penalties()
+        return self._made[setting]
+
+    @cached_property
+    def _other_degrees(self) -> tuple[int, ...]:
+        own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
+        if isinstance(penalty, Subset) or isinstance(penalty.factors, tuple):
+            return ()
+        if self.study.data.encoding.indicator.all():
+            return ()
+        least, past = DEGREES_SHOWN.get(rows.width, (2 * (rows.width <= MOST_SQUARED_INPUTS), 0))
+        top = min(max(least, own + past), max(own, rows.count - 1), MAX_DEGREE)
+        return tuple(range(min(own, 1), top + 1))
+
+    def _degrees(self) -> Ladder:
+        """Each degree at its best penalty, in its best family of terms."""
+        own, paths = self.own, self.study.validated.paths
+        if "degree" not in self.searched:
+            again = replace(self.request, degrees=self._other_degrees, solver=None)
+            paths = self.study.search(again).paths
+        rungs = []
+        for degree in sorted({path.design.degree for path in paths}):
+            alike = [path for path in paths if path.design.degree == degree]
+            mine = degree == own.path.design.degree
+            rungs.append(own if mine else choose(alike[0].problem, alike))
+        return Ladder("degree", rungs, rungs.index(own))
+
+    def _penalties(self) -> Ladder:
+        own, setting = self.own, self.penalty_setting
+        if setting in self.searched:
+            rungs = along(*own)
+            return Ladder(setting, rungs, rungs.index(own))
+        penalty = self.request.penalty
+        unset: Any = {setting: None} | ({"budget": None} if isinstance(penalty, Ridge) else {})
+        again = replace(
+            self.request,
+            degrees=(own.path.design.degree,),
+            penalty=replace(penalty, **unset),
+            standardize=self.request.standardize or penalty == NO_PENALTY,
+            solver=None,
+        )
+        value = found([own], setting)[0]
+        others = along(self.study.search(again).paths[0])
+        pairs = list(zip(others, found(others, setting), strict=True))
+        simpler = [rung for rung, v in pairs if (v > value if setting == "lam" else v < value)]
+        richer = [rung for rung, v in pairs[len(simpler) :] if v != value]
+        return Ladder(setting, [*simpler, own, *richer], len(simpler))

@@ -1,0 +1,248 @@
+"""The rows as a backdrop, over which any candidate's fit can be drawn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.diagnosis.study import Study
+from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.columns import Sweep, jitter, sweep_of, with_inputs
+from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Ink, Layer, Line, Points, Regions
+from snugfit.pictures.scenes.scales import padded
+from snugfit.rows.reading.cells import text_of
+from snugfit.rows.source import Block, sample_numbers
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
+from snugfit.spec.errors import unknown
+
+# More points than this only darken a chart.
+MOST_POINTS = 4_000
+# Steps along the only column, along one of many, and along each side of a plane.
+FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
+# An effect is averaged over at most this many rows, and fewer where that would pass the cells.
+BACKGROUND_ROWS, MOST_CELLS = 24, 2_000_000
+# How far a fit is followed past the rows, as a share of their range.
+SWING = 0.25
+RARE = 0.1
+
+
+def thinned(block: Block, most: int = MOST_POINTS) -> Block:
+    return block.take(sample_numbers(len(block.y), most))
+
+
+def sample_note(shown: int, count: int) -> str:
+    return f"A sample of {shown:,} of the {count:,} rows is shown." if shown < count else ""
+
+
+class Stage:
+    """What the panels of one study share."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.model, self.encoding = study, study.model, study.data.encoding
+        self.training = thinned(study.sample)
+        self.blocks = [self.training]
+        if (holdout := study.validation.holdout) is not None:
+            self.blocks.append(holdout.pick(sample_numbers(holdout.count, MOST_POINTS // 4)))
+        self.lone = len(self.encoding.columns) == 1
+        self.note = sample_note(len(self.training.y), study.data.rows.count)
+
+    @cached_property
+    def ranked(self) -> list[int]:
+        """The columns, from the one that matters most."""
+        if self.lone:
+            return [0]
+        position = {name: at for at, name in enumerate(self.encoding.columns)}
+        return [position[name] for name in self.study.importance["column"].tolist()]
+
+    def named(self, names: str | Sequence[str]) -> list[int]:
+        several = np.iterable(names) and not isinstance(names, str)
+        columns, listed = self.encoding.columns, list(names) if several else [names]
+        for name in listed:
+            if not isinstance(name, str) or name not in columns:
+                raise unknown("input column", name, columns)
+        return [columns.index(name) for name in listed]
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [at for at, source in enumerate(self.encoding.used) if not source.levels]
+
+    @property
+    def planar(self) -> bool:
+        """Whether a decision boundary shows the whole model."""
+        two = len(self.encoding.columns) == 2 and len(self.numeric) == 2
+        return two and self.model.classes is not None
+
+    @property
+    def whole(self) -> bool:
+        """Whether one chart shows the whole model."""
+        return self.lone or self.planar
+
+    @cached_property
+    def classes(self) -> dict[int, Ink]:
+        """The classes that get a colour of their own, which are the commonest."""
+        counts = self.study.data.target.class_counts
+        assert counts is not None
+        shown = np.sort(np.argsort(-counts, kind="stable")[:SERIES])
+        return {index: ink for ink, index in enumerate(shown.tolist())}
+
+    def class_name(self, index: int) -> str:
+        assert self.model.classes is not None
+        return f"{self.model.target} = {text_of(self.model.classes[index])}"
+
+    @cached_property
+    def scores(self) -> list[Floats]:
+        return [self.model.formula.scores(block.X) for block in self.blocks]
+
+    def sweep(self, column: int, steps: int, flag: bool = True) -> Sweep:
+        return sweep_of(self.encoding, column, [block.X for block in self.blocks], steps, flag)
+
+    def background(self, steps: int, free: int) -> Matrix:
+        """Rows to average over, spread evenly through the predictions so that few will do."""
+        X, weights = self.training.X, self.training.counts
+        if len(self.encoding.columns) == free:
+            return X[:1]
+        width = X.nnz // X.shape[0] + 1 if is_sparse(X) else X.shape[1]
+        count = int(np.clip(MOST_CELLS // (steps * width), 1, min(BACKGROUND_ROWS, len(weights))))
+        scores = self.scores[0]
+        order = np.lexsort((scores.max(axis=0), scores.argmax(axis=0)))
+        shares = np.cumsum(weights[order]) / weights.sum()
+        return X[order[np.searchsorted(shares, (np.arange(count) + 0.5) / count)]]
+
+
+class Panel(ABC):
+    """`chart` holds the rows, and `layers` draws a formula over them."""
+
+    chart: Chart
+
+    def __init__(self, stage: Stage, inputs: Ints, settings: Floats, free: int) -> None:
+        self.stage, self.steps = stage, len(settings)
+        self.rows = with_inputs(stage.background(self.steps, free), inputs, settings)
+
+    def scores(self, formula: Formula) -> Floats:
+        """(outputs, steps, background rows)."""
+        with np.errstate(all="ignore"):
+            scores = np.clip(np.nan_to_num(formula.scores(self.rows)), -1e300, 1e300)
+        return scores.reshape(len(scores), self.steps, -1)
+
+    def means(self, formula: Formula) -> Floats:
+        """(outputs, steps): the prediction or the probabilities, averaged over the background."""
+        return self.stage.model.family.mean(self.scores(formula).swapaxes(0, 1)).mean(axis=2).T
+
+    @abstractmethod
+    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
+        """An `ink` tells this fit from others on the same chart."""
+
+
+class Effect(Panel):
+    """The prediction along one column: its partial dependence, where there are other columns."""
+
+    def __init__(self, stage: Stage, column: int) -> None:
+        self.sweep = sweep = stage.sweep(column, FINE_STEPS if stage.lone else STEPS)
+        super().__init__(stage, sweep.inputs, sweep.settings, 1)
+        model = stage.model
+        if model.classes is None:
+            own = self.means(model.formula)[0]
+            points = self._numbers(own)
+            heights = np.concatenate([each.y for each in points])
+            # The fit may widen the chart, but not so far that the rows shrink to nothing.
+            heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
+            y = Axis(model.target, limits=padded(heights, 0.1 if stage.lone else 0.04))
+        elif len(model.classes) == 2:
+            # A rare class's curve would lie on the floor, so its rows come down to meet it.
+            rare = np.mean(stage.blocks[0].y) < RARE
+            top = min(1.3 * float(model.family.mean(stage.scores[0]).max()), 1.0) if rare else 1.0
+            points = self._classes({0: 0.0, 1: top}, 0.025 * top)
+            y = Axis(f"probability of {stage.class_name(1)}", limits=(-0.06 * top, 1.06 * top))
+        else:
+            rugs = {index: -0.06 - 0.035 * at for at, index in enumerate(stage.classes)}
+            points = self._classes(rugs, 0.008)
+            y = Axis("probability", limits=(min(rugs.values()) - 0.04, 1.04))
+        self.chart = Chart(sweep.axis, y, points)
+
+    def _placed(self, values: Floats, heights: Floats, ink: Ink, label: str, held: bool) -> Points:
+        known = ~np.isnan(values)
+        spread = values + 0.25 * jitter(len(values)) if self.sweep.discrete else values
+        return Points(self.sweep.positions(spread[known]), heights[known], ink, label, held)
+
+    def _numbers(self, own: Floats) -> list[Points]:
+        """Among other columns, a row is drawn at this one's `own` effect plus its residual."""
+        stage, points = self.stage, []
+        for held, (block, scores) in enumerate(zip(stage.blocks, stage.scores, strict=True)):
+            values, heights = self.sweep.values(block.X), block.y
+            if not stage.lone:
+                heights = heights - scores[0] + np.interp(values, self.sweep.grid, own)
+            ink: Ink = "validation" if held else "training"
+            label = ("held-out rows" if held else "training rows") * (len(stage.blocks) > 1)
+            points.append(self._placed(values, heights, ink, label, bool(held)))
+        return points
+
+    def _classes(self, levels: dict[int, float], spread: float) -> list[Points]:
+        points = []
+        for held, block in enumerate(self.stage.blocks):
+            values, offsets = self.sweep.values(block.X), spread * jitter(len(block.y))[::-1]
+            for index, ink in self.stage.classes.items():
+                own, label = block.y == index, "" if held else self.stage.class_name(index)
+                heights = levels[index] + offsets[own]
+                points.append(self._placed(values[own], heights, ink, label, bool(held)))
+        return points
+
+    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
+        assert self.chart.y.limits is not None
+        low, high = self.chart.y.limits
+        # Far enough off the chart that the line leaves it at the right slope.
+        means = np.clip(self.means(formula), low - 50 * (high - low), high + 50 * (high - low))
+        line = Line(self.sweep.positions(self.sweep.grid), means[0], "model", label)
+        line = line._replace(style="levels") if self.sweep.discrete else line
+        if len(means) == 1:
+            return [line if ink is None else line._replace(ink=ink)]
+        return [
+            line._replace(y=means[index], ink=own, label="")
+            if ink is None
+            else line._replace(y=means[index], ink=ink)
+            for index, own in self.stage.classes.items()
+        ]
+
+
+def effects(stage: Stage, columns: Sequence[int]) -> list[Effect]:
+    """On one scale, so that a strong effect looks strong."""
+    panels = [Effect(stage, column) for column in columns]
+    ends = np.array([panel.chart.y.limits for panel in panels])
+    for panel in panels:
+        panel.chart = replace(panel.chart, y=replace(panel.chart.y, limits=padded(ends, 0)))
+    return panels
+
+
+class Boundary(Panel):
+    """The likeliest class over two columns, with the log odds averaged over any others."""
+
+    def __init__(self, stage: Stage, columns: Sequence[int]) -> None:
+        self.across, self.up = sweeps = [
+            stage.sweep(at, PLANE_STEPS, flag=False).widened() for at in columns
+        ]
+        left, right = (sweep.settings for sweep in sweeps)
+        settings = np.hstack([np.tile(left, (len(right), 1)), np.repeat(right, len(left), axis=0)])
+        super().__init__(stage, np.concatenate([sweep.inputs for sweep in sweeps]), settings, 2)
+        points = []
+        for held, block in enumerate(stage.blocks):
+            x, y = (sweep.values(block.X) for sweep in sweeps)
+            groups = [
+                (block.y == at, ink, stage.class_name(at)) for at, ink in stage.classes.items()
+            ]
+            groups.append((~np.isin(block.y, list(stage.classes)), "guide", "other classes"))
+            for members, ink, name in groups:
+                if (own := members & ~np.isnan(x + y)).any():
+                    places = self.across.positions(x[own]), self.up.positions(y[own])
+                    points.append(Points(*places, ink, "" if held else name, bool(held)))
+        self.chart = Chart(self.across.axis, self.up.axis, points)
+
+    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
+        scores = self.scores(formula).mean(axis=2)
+        scores = np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
+        second, first = np.partition(scores, -2, axis=0)[-2:]
+        shown = scores[list(self.stage.classes)]
+        leads = shown - np.where(shown == first, second, first)
+        x, y = (sweep.positions(sweep.grid) for sweep in (self.across, self.up))
+        inks = list(self.stage.classes.values())
+        return [Regions(x, y, leads.reshape(-1, len(y), len(x)), inks, ink, label)]

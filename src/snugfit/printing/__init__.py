@@ -1,0 +1,1 @@
+"""A fit as text for the terminal, and as HTML for a notebook."""

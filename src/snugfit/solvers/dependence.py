@@ -1,0 +1,20 @@
+"""Terms that the rows cannot tell apart, which matters only where no penalty settles them."""
+
+from snugfit.spec.errors import Note
+from snugfit.validation.path import Path
+
+
+def spare_terms(path: Path, index: int, rank: int) -> int:
+    """How many more terms an unpenalised candidate has than its columns have dimensions."""
+    if path.candidates.lam[index]:
+        return 0
+    return max(int(path.candidates.size[index]) + (path.design.intercept != "none") - rank, 0)
+
+
+def dependence_notes(spare: int) -> list[Note]:
+    text = (
+        f"The rows cannot tell the terms apart: {spare:,} {'is' if spare == 1 else 'are'} a "
+        "combination of the others. Of the fits that are equally good, this is the one with the "
+        "smallest standardised coefficients."
+    )
+    return [Note(text)] if spare else []

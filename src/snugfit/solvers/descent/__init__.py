@@ -1,0 +1,1 @@
+"""Gradient descent, for watching a fit converge."""

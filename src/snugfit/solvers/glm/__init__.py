@@ -1,0 +1,1 @@
+"""Ridge-penalised generalised linear models, by Newton's method."""

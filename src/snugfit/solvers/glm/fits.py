@@ -1,0 +1,218 @@
+"""Ridge-penalised logistic fits in the canonical basis, by Newton's method."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, sample_numbers
+from snugfit.solvers.glm import newton
+from snugfit.solvers.glm.likelihood import Likelihood
+from snugfit.solvers.glm.newton import Evaluate, Evaluation, Goal, Solution
+from snugfit.solvers.ridge.lam_range import eigenvalue_range
+from snugfit.solvers.ridge.spectrum import ridge_terms
+from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.caching import cached_property
+from snugfit.validation.splits import WHOLE, Folds
+
+TOLERANCE = 1e-13
+# On this many rows a pass costs more than a Hessian, and the steps converge so fast that the last,
+# unchecked one gains several more digits than this tolerance.
+DEAR_PASS_ROWS, DEAR_TOLERANCE = 1_000_000, 1e-8
+# With many classes, adding the same to every score changes nothing. This curvature, about that
+# of the other directions, keeps the Hessian invertible and the steps out of that direction.
+GAUGE = 0.1
+# Tall problems start from the fit on a sample with this many rows for each column.
+SAMPLE_PER_COLUMN = 40
+# How many numbers the fits that are stepped together may hold in their Hessians.
+MAX_BATCH_CELLS = 2**23
+
+
+class Fits(NamedTuple):
+    """Fits on every row, one for each penalty.
+
+    coef : (lams, unknowns), class by class.
+    loss : (lams,), summed over the rows.
+    inverse : the inverse Hessian of each, penalty included.
+    """
+
+    lam: Floats
+    coef: Floats
+    loss: Floats
+    converged: Bools
+    inverse: Floats
+
+    def only(self, at: int) -> "Fits":
+        return Fits._make(field[at : at + 1] for field in self)
+
+    @classmethod
+    def of(cls, lams: Floats, found: Solution) -> "Fits":
+        """From groups of one member."""
+        return cls(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticSolver:
+    """`likelihood` is on canonical rows of this roughness and total weight."""
+
+    likelihood: Likelihood
+    roughness: Floats
+    weight: float
+    max_steps: int = newton.MAX_STEPS
+
+    @property
+    def outputs(self) -> int:
+        return self.likelihood.family.outputs
+
+    @property
+    def unknowns(self) -> int:
+        return self.outputs * len(self.roughness)
+
+    @property
+    def batch(self) -> int:
+        """How many penalties to fit together. Where Hessians are dear, warm starts save more."""
+        cheap = self.likelihood.rows.count * self.unknowns**2 < 2e7
+        return max(MAX_BATCH_CELLS // self.unknowns**2, 1) if cheap or self.on_sample else 1
+
+    def ridge(self, lams: Floats) -> Floats:
+        """(..., unknowns), from lams of any shape."""
+        terms = ridge_terms(lams.ravel(), self.roughness)
+        return np.tile(terms, self.outputs).reshape(*lams.shape, -1)
+
+    def by_class(self, coef: Floats) -> Floats:
+        return coef.reshape(*coef.shape[:-1], self.outputs, -1)
+
+    def _evaluator(self, splits: Ints, folds: Folds | None = None) -> Evaluate:
+        """`splits` has shape (groups, members)."""
+        likelihood = replace(self.likelihood, folds=folds) if folds else self.likelihood
+        outputs, rank = self.outputs, len(self.roughness)
+
+        def evaluate(groups: Ints, coef: Floats, curved: Bools) -> Evaluation:
+            flat, leaders = coef.reshape(-1, outputs, rank), curved.nonzero()[0] * coef.shape[1]
+            loss, gradient, hessian = likelihood.evaluate(flat, splits[groups].ravel(), leaders)
+            if outputs > 1 and hessian.ndim == 3:
+                blocks = hessian.reshape(-1, outputs, rank, outputs, rank)
+                np.einsum("gkiji->gkji", blocks)[...] += GAUGE / outputs
+            elif outputs > 1 and hessian.ndim == 2:
+                hessian = np.tile(self.by_class(hessian).mean(axis=1), outputs)
+            return Evaluation(loss.reshape(coef.shape[:2]), gradient.reshape(coef.shape), hessian)
+
+        return evaluate
+
+    def _goal(self, tolerance: float) -> Goal:
+        # Separated classes have no optimum, and their objective falls to 0.
+        return Goal(tolerance, 0.1 * TOLERANCE * self.weight, self.max_steps)
+
+    @cached_property
+    def on_sample(self) -> "LogisticSolver | None":
+        rows = self.likelihood.rows
+        size = max(SAMPLE_PER_COLUMN * rows.width, min(rows.count // 16, SAMPLE_ROWS))
+        if rows.count < max(4 * size, 4_000):
+            return None
+        block = rows.pick(sample_numbers(rows.count, size))
+        block = block._replace(weights=block.counts * (self.weight / block.counts.sum()))
+        return replace(self, likelihood=replace(self.likelihood, rows=MemoryRows(block)))
+
+    def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
+        """Fit these penalties on every row, going on from the last fit of `before`."""
+        start: Floats = np.zeros((len(lams), 1, self.unknowns))
+        inverse, dear = None, self.likelihood.rows.count > DEAR_PASS_ROWS
+        ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
+        if before is not None:
+            start += before.coef[-1]
+        if sample := self.on_sample:
+            # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
+            prior = ridge + 0.25 / sample.likelihood.rows.count
+            rough = newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
+            start, inverse = rough.coef, None if dear and len(lams) == 1 else rough.inverse
+        elif before is not None and len(lams) == 1 and lams[0] > 0 and before.lam[-1] > 0:
+            start += self.slopes(before)[-1] * np.clip(np.log(lams[0] / before.lam[-1]), -1, 1)
+            inverse = before.inverse[-1:]
+        found = newton.minimise(
+            self._evaluator(whole),
+            start,
+            ridge,
+            self._goal(DEAR_TOLERANCE if dear else TOLERANCE),
+            inverse,
+        )
+        return Fits.of(lams, found)
+
+    def lam_for(self, budget: float) -> float:
+        """The penalty at which the fit just meets this budget, or 0 if it does unaided."""
+        from scipy.optimize import brentq
+
+        def excess(log_lam: float) -> float:
+            coef = self.fit(np.exp([log_lam])).coef
+            size = float((self.by_class(coef) ** 2 @ self.roughness).sum())
+            return float(np.log(max(size, 1e-300) / budget))
+
+        extremes = eigenvalue_range(self.roughness)
+        if extremes is None or excess(low := np.log(1e-14 * extremes[0])) <= 0:
+            return 0.0
+        # The loss at zero bounds lam·budget/2 from above.
+        high = np.log(4 * self.weight * np.log(self.outputs + 1) / budget)
+        return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
+
+    def with_exact_inverse(self, fits: Fits) -> tuple[Fits, Floats]:
+        """Take the Hessian at each solution. Also returns the Newton step that is left."""
+        count, ridge = len(fits.lam), self.ridge(fits.lam)
+        evaluate = self._evaluator(np.full((count, 1), WHOLE))
+        found = evaluate(np.arange(count), fits.coef[:, None], np.ones(count, dtype=bool))
+        inverse = newton.invert(found.hessian, ridge)
+        step = -newton.apply_inverse(inverse, found.gradient + (ridge * fits.coef)[:, None])
+        return fits._replace(inverse=inverse), step[:, 0]
+
+    def slopes(self, fits: Fits) -> Floats:
+        """The derivative of each fit's coefficients in log(lam)."""
+        pull = self.ridge(fits.lam) * fits.coef
+        return -newton.apply_inverse(fits.inverse, pull[:, None])[:, 0]
+
+    def train_errors(self, fits: Fits) -> Floats:
+        return np.maximum(fits.loss, 0) / self.weight
+
+    def dof(self, fits: Fits) -> Floats:
+        inverse, ridge = fits.inverse, self.ridge(fits.lam)
+        diagonal = inverse if inverse.ndim == 2 else inverse.diagonal(axis1=1, axis2=2)
+        dof = (1 - ridge * diagonal).sum(axis=1)
+        if self.outputs == 1:
+            return dof
+        if inverse.ndim == 2:
+            return dof * (1 - 1 / self.outputs)
+        return dof - (GAUGE / (GAUGE + ridge)).sum(axis=1) / self.outputs
+
+    def refit(self, fits: Fits, folds: Folds, tolerance: float = TOLERANCE) -> Solution:
+        """Fit each penalty on each split, from its fit on every row: (lams, splits, ...)."""
+        count, unknowns = len(fits.lam), self.unknowns
+        splits = np.tile(np.arange(folds.count), (count, 1))
+        start = np.repeat(fits.coef[:, None], folds.count, axis=1)
+        ridge, goal = self.ridge(fits.lam[:, None]), self._goal(tolerance)
+        found = None
+        if unknowns > newton.ALWAYS_RENEW and fits.lam.all():
+            found = newton.minimise(
+                self._evaluator(splits, folds), start, ridge, goal, fits.inverse
+            )
+            if found.converged.all() or splits.size * unknowns**2 > 16 * MAX_BATCH_CELLS:
+                return found
+        # Each on its own Hessian. With no penalty a split must not inherit, from a warm start,
+        # the coefficients that only its test rows determine.
+        start = (start if found is None else found.coef) * (fits.lam > 0)[:, None, None]
+        alone = newton.minimise(
+            self._evaluator(splits.reshape(-1, 1), folds),
+            start.reshape(-1, 1, unknowns),
+            np.repeat(ridge, folds.count, axis=0),
+            goal,
+        )
+        loss, converged = alone.loss.reshape(splits.shape), alone.converged.reshape(splits.shape)
+        return Solution(alone.coef.reshape(start.shape), loss, converged, fits.inverse)
+
+    def settle(
+        self, lams: Floats, start: Floats, inverse: Floats | None, tolerance: float
+    ) -> Solution:
+        """Finish good guesses (groups, members, unknowns) on their groups' inverse Hessians."""
+        evaluate = self._evaluator(np.full(lams.shape, WHOLE))
+        return newton.minimise(evaluate, start, self.ridge(lams), self._goal(tolerance), inverse)
+
+    def finish(self, guess: Fits) -> Fits:
+        """Solve fully from nearby coefficients and inverse Hessians."""
+        found = self.settle(guess.lam[:, None], guess.coef[:, None], guess.inverse, TOLERANCE)
+        return Fits.of(guess.lam, found)

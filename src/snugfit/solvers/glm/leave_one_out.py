@@ -1,0 +1,71 @@
+"""Approximate leave-one-out: one Newton step for each row, in closed form, and its check."""
+
+import numpy as np
+
+from snugfit.rows.source import Block, block_rows
+from snugfit.solvers.glm.curvature import pair_forms, quadratic_forms, removal_shifts
+from snugfit.solvers.glm.fits import Fits, LogisticSolver
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.validation.scoring import HeldOut, Scores, scores_of, tally
+from snugfit.validation.splits import each_left_out
+
+# How many of the rows that the approximation moves most are refitted to check it.
+CHECKED_ROWS = 16
+
+
+class Approximation:
+    """Of some fits with exact inverse Hessians."""
+
+    def __init__(self, solver: LogisticSolver, fits: Fits) -> None:
+        self.family = solver.likelihood.family
+        self.coef = solver.by_class(fits.coef)
+        self.forms: Floats = pair_forms(fits.inverse, solver.outputs).astype(
+            solver.likelihood.curvature_type
+        )
+
+    def scores(self, block: Block) -> tuple[Floats, Floats]:
+        """(fits, outputs, rows): the rows' scores as fitted, and as if each were left out."""
+        fits, pairs, rank, _ = self.forms.shape
+        fitted = (self.coef.reshape(-1, rank) @ block.X.T).reshape(fits, self.family.outputs, -1)
+        mean = self.family.mean(fitted)
+        forms = quadratic_forms(
+            block.X.astype(self.forms.dtype), self.forms.reshape(-1, rank, rank)
+        )
+        pull = mean - self.family.targets(block.y)
+        shifts = removal_shifts(forms.reshape(fits, pairs, -1), mean, pull, block.counts)
+        return fitted, fitted + shifts
+
+
+def approximate(solver: LogisticSolver, fits: Fits, unscored: tuple[int, ...]) -> Scores:
+    approximation, family = Approximation(solver, fits), solver.likelihood.family
+
+    def of_block(block: Block) -> Floats:
+        weights = block.counts * ~np.isin(block.numbers, unscored) if unscored else block.weights
+        return tally(family.errors(approximation.scores(block)[1], block.y), weights)
+
+    rows = solver.likelihood.rows
+    size = block_rows(rows.width + 4 * len(fits.lam) * family.outputs**2)
+    return scores_of(rows.reduce(of_block, size))
+
+
+def approximate_rows(solver: LogisticSolver, fit: Fits, numbers: Ints) -> tuple[Floats, HeldOut]:
+    """For a single fit: these rows' fitted scores, and their approximate held-out ones."""
+    block, approximation = solver.likelihood.rows.pick(numbers), Approximation(solver, fit)
+    fitted, left_out = np.concatenate([approximation.scores(b) for b in block.cut(2048)], axis=-1)
+    return fitted[0], HeldOut(numbers, block.y, block.counts, left_out[0])
+
+
+def relative_error(solver: LogisticSolver, fit: Fits, numbers: Ints) -> float:
+    """Estimate how far the approximate error is from the true one, by a few true refits."""
+    family = solver.likelihood.family
+    fitted, held = approximate_rows(solver, fit, numbers)
+    errors = family.errors(held.scores, held.y) * held.weights
+    # The approximation is of second order in a row's shift, which moves its loss by `moved`.
+    moved = errors - family.errors(fitted, held.y) * held.weights
+    worst = np.sort(np.argsort(-moved)[:CHECKED_ROWS])
+    coef = solver.by_class(solver.refit(fit, each_left_out(numbers[worst]), 1e-7).coef[0])
+    columns = solver.likelihood.rows.pick(numbers[worst]).X
+    scores = np.einsum("mkr,mr->km", coef, columns)
+    missed = family.errors(scores, held.y[worst]) * held.weights[worst] - errors[worst]
+    share = max(float(moved[worst].sum() / max(moved.sum(), 1e-300)), 1e-3)
+    return float(abs(missed.sum()) / share**0.5 / max(errors.sum(), 1e-300))

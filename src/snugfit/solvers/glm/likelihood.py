@@ -1,0 +1,87 @@
+"""A loss, its gradient and its Hessian for many fits, in one pass over the rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.solvers.glm.curvature import assemble, pair_weights, weighted_grams
+from snugfit.solvers.glm.newton import Evaluation
+from snugfit.solvers.ridge.canonical import RotatedRows
+from snugfit.spec.arrays import Floats, Ints, product
+from snugfit.validation.splits import NO_FOLDS, WHOLE, Folds
+
+# With more unknowns than this, a Hessian costs more than the steps that it saves.
+MAX_HESSIAN = 2_000
+# Each row has a curvature for every pair of classes.
+MAX_HESSIAN_CLASSES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives.
+
+    curvature_type : float32 halves a Hessian's cost, and serves a well-conditioned one.
+    diagonal : whether to do without Hessians, even of a size that could be had.
+    """
+
+    rows: Rows
+    family: Family
+    folds: Folds = NO_FOLDS
+    curvature_type: type = np.float64
+    diagonal: bool = False
+
+    @property
+    def has_hessian(self) -> bool:
+        outputs = self.family.outputs
+        fits = self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
+        return fits and not self.diagonal
+
+    def evaluate(self, coef: Floats, splits: Ints, curved: Ints) -> Evaluation:
+        """Sum the weighted loss of each fit over its training rows.
+
+        coef : (fits, outputs, width), which is also the gradient's shape.
+        splits : (fits,), each one's split, or WHOLE.
+        curved : the fits whose log-loss Hessian is wanted. Its unknowns run class by class.
+            Unless `has_hessian`, only the diagonal comes back.
+        """
+        if isinstance(self.rows, RotatedRows) and len(curved) == 0:
+            # Turning the coefficients back is far cheaper than turning every row.
+            plain, directions = replace(self, rows=self.rows.terms), self.rows.directions
+            found = plain.evaluate(coef @ directions.T, splits, curved)
+            return found._replace(gradient=found.gradient @ directions)
+        fits, outputs, width = coef.shape
+        flat, family, full = coef.reshape(-1, width), self.family, self.has_hessian
+        rounded = self.curvature_type
+        folds = self.folds if (splits != WHOLE).any() else None
+
+        def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
+            X = block.X
+            values, mean = family.value_and_mean((flat @ X.T).reshape(fits, outputs, -1), block.y)
+            weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
+            curvature = None
+            if len(curved):
+                chances = mean[curved]
+                bends = pair_weights(chances) if full else chances * (1 - chances)
+                if weights is not None:
+                    bends *= weights[curved] if folds else weights
+                bends, columns = bends.reshape(-1, len(X)), X.astype(rounded, copy=False)
+                curvature = weighted_grams(columns, bends) if full else product(bends, X**2)
+            mean -= family.targets(block.y)
+            if weights is not None:
+                mean *= weights
+            total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
+            return total, product(mean.reshape(-1, len(X)), X), curvature
+
+        # Threads wait less for each other on long blocks, since a block takes many short calls.
+        size = 2 * block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
+        total, gradient, curvature = self.rows.reduce(of_block, size)
+        if curvature is None:
+            hessian: Floats = np.empty(0)
+        elif full:
+            hessian = assemble(curvature.reshape(len(curved), -1, width, width), outputs)
+        else:
+            hessian = curvature.reshape(len(curved), -1)
+        return Evaluation(total, gradient.reshape(coef.shape), hessian)

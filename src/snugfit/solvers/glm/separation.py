@@ -1,0 +1,40 @@
+"""Classes that a combination of unpenalised terms separates have no finite best fit."""
+
+import numpy as np
+
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import listed
+from snugfit.terms.polynomial.monomials import term_name
+from snugfit.validation.path import Path
+
+# At a true optimum the next Newton step is nothing. With separated classes it stays near one
+# unit of log odds for ever, and harms no row.
+MIN_ENDLESS_STEP = 0.1
+MAX_HARM = 1e-3
+# A term is named if it carries this much of what the leading term does.
+NAMED_SHARE = 0.2
+
+
+def separates(rows: Rows, step: Floats) -> bool:
+    """Whether moving along `step`, (outputs, width), helps some rows and harms none."""
+
+    def of_block(block: Block) -> list[tuple[float, float]]:
+        scores = step @ block.X.T
+        if len(scores) == 1:
+            margins = scores * (2 * block.y - 1)
+        else:
+            margins = scores[block.y.astype(np.intp), np.arange(len(block.y))] - scores
+        return [(margins.min(), margins.max())]
+
+    extremes = np.array(rows.reduce(of_block, block_rows(rows.width)))
+    gain = extremes[:, 1].max()
+    return bool(gain > MIN_ENDLESS_STEP and extremes[:, 0].min() > -MAX_HARM * gain)
+
+
+def separating_terms(path: Path, step: Floats, spread: Floats) -> str:
+    """Name the terms that matter in a separating step, (outputs, width), the largest first."""
+    size = np.abs(step).max(axis=0) * spread
+    columns = [at for at in np.argsort(-size) if at and size[at] > NAMED_SHARE * size.max()]
+    terms, names = path.design.basis.listed_terms, path.problem.names
+    return listed((repr(term_name(terms[at - 1], names)) for at in columns), most=5)

@@ -1,0 +1,178 @@
+"""The elastic net's route for wide or sparse data, which it holds in memory by columns."""
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.rows.source import stack
+from snugfit.rows.threads import MIN_LENT_CELLS, in_order, lent_blas
+from snugfit.solvers.lasso.restricted import Training
+from snugfit.solvers.lasso.team import Team
+from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
+from snugfit.solvers.lasso.working_set import Chain, Wave, Wide
+from snugfit.solvers.summaries import moments
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.terms.design import Design
+from snugfit.terms.polynomial.basis import Basis
+from snugfit.validation.path import Problem
+from snugfit.validation.scoring import Scores, fold_scores, scores_of, tally, unscored
+from snugfit.validation.splits import WHOLE
+
+# The most splits that share one thread and one matrix product. Sparse products gain nothing.
+TEAM = 6
+# Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
+TILE_CELLS = 2**18
+MIN_TILE_ROWS = 32
+
+
+class _Piece(NamedTuple):
+    """What is kept of a wave: no more than the working set's coefficients, and sums over rows."""
+
+    working: Ints
+    coefs: Floats
+    met: Bools
+    losses: Floats
+    tally: Floats
+
+
+class ColumnRoute(Route):
+    """Held-out rows stay among the others with weight 0, so each fit scores them as it goes."""
+
+    decades = 0.5
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.block = block = problem.rows.whole()
+        holdout, folds = problem.validation.holdout, problem.validation.folds
+        every = stack([block, holdout.whole()]) if holdout else block
+        self.shift = problem.y_shift(design) if problem.family.quadratic else 0.0
+        self.y, self.counts = every.y - self.shift, every.counts
+        weights = self._padded(block.counts)
+        shares = weights / weights.sum()
+        self.terms, self.offsets = by_columns(design, every.X, shares)
+        if is_sparse(self.terms):
+            squares = self.terms**2 @ shares
+        else:
+            squares = np.einsum("tr,tr,r->t", self.terms, self.terms, shares)
+        mean, spread = moments(self.terms @ shares, squares)
+        cells = np.bincount(folds.cell_of(block.numbers), block.counts, folds.cells)
+        totals = Totals(
+            *(mean - self.offsets, spread, np.sqrt(squares)),
+            weights=np.append(folds.train @ cells, cells.sum()),
+            targets=problem.family.targets(every.y) @ shares,
+            y_squares=float(self.y**2 @ shares),
+        )
+        super().__init__(problem, design, totals)
+
+    def _padded(self, weights: Floats) -> Floats:
+        """Give the rows of any holdout set weight 0."""
+        return np.append(weights, np.zeros(len(self.y) - len(weights)))
+
+    def _moved(self, coefs: Floats, direction: int) -> Floats:
+        """Carry intercepts from our columns to the design's (1), or back (-1), in place."""
+        by_output = coefs.reshape(-1, self.design.width)
+        by_output[:, 0] += direction * (by_output @ self.offsets + self.shift)
+        return coefs
+
+    def _teams(self, count: int) -> list[Ints]:
+        if is_sparse(self.terms):
+            return np.array_split(np.arange(count), count)
+        # A team's fits affect each other's last digits, so teams must not follow the threads.
+        return np.array_split(np.arange(count), min(count, 2 * -(-count // (2 * TEAM))))
+
+    def trace(self, job: Job) -> Stretch:
+        # The fit on every row takes longest, so it starts first.
+        teams = self._teams(len(job.splits))[::-1]
+        alone = len(teams) == 1 and not is_sparse(self.terms)
+        with lent_blas(alone and self.terms.size > MIN_LENT_CELLS):
+            traced = list(in_order(lambda team: self._trace_team(job, team), teams))[::-1]
+        pieces = list(chain.from_iterable(team for team, _ in traced))
+
+        def coefs_of(split: list[_Piece], index: int) -> Floats:
+            coef = np.zeros(len(self.start))
+            for piece in split:
+                if 0 <= index < len(piece.coefs):
+                    coef[piece.working] = piece.coefs[index]
+                index -= len(piece.coefs)
+            return self._moved(coef, 1)
+
+        sums = np.array([np.hstack([piece.tally for piece in split]) for split in pieces])
+        return Stretch(
+            lams=job.lams,
+            coefs=np.array([coefs_of(pieces[WHOLE], index) for index in range(len(job.lams))]),
+            losses=np.concatenate([piece.losses for piece in pieces[WHOLE]]),
+            slope=traced[-1][1],
+            by_split=lambda index: np.array([coefs_of(split, index) for split in pieces]),
+            met=np.array([np.concatenate([piece.met for piece in split]) for split in pieces]).T,
+            scores=_scores(sums[WHOLE:] if self.problem.validation.holdout else sums[:WHOLE]),
+        )
+
+    def _trace_team(self, job: Job, team: Ints) -> tuple[list[list[_Piece]], Floats]:
+        """Each member's pieces, and the last member's last slopes."""
+        weights = self.problem.validation.folds.train_weights(self.block, job.splits[team])
+        chains = {
+            Chain(
+                Wide(self.terms, job.penalties, self.test._replace(share=job.tolerances[place])),
+                Training(self.problem.family, self.y, self._padded(train)),
+                *(share * job.lams, share * job.known_lams),
+                self._moved(job.known[place].copy(), -1),
+            ): self._test_weights(job.splits[place])
+            for place, train, share in zip(team, weights, self.shares(job)[team], strict=True)
+        }
+        pieces: dict[Chain, list[_Piece]] = {each: [] for each in chains}
+        slopes = {}
+        for each, wave in Team(list(chains)).waves():
+            pieces[each].append(self._piece(wave, each.training.weights, chains[each]))
+            slopes[each] = wave.slope
+        return list(pieces.values()), slopes[list(chains)[-1]]
+
+    def _test_weights(self, split: int) -> Floats:
+        if split == WHOLE:
+            return self.counts - self._padded(self.block.counts)
+        folds = self.problem.validation.folds
+        return folds.test[split, folds.cell_of(self.block.numbers)] * self.counts
+
+    def _piece(self, wave: Wave, train: Floats, test: Floats) -> _Piece:
+        fits, tested = wave.fits, np.flatnonzero(test)
+        sums = tally(self.problem.family.error_scale * fits.errors[:, tested], test[tested])
+        return _Piece(wave.working, fits.coefs.copy(), fits.met, fits.errors @ train, sums)
+
+
+def _scores(sums: Floats) -> Scores:
+    """From the `tally` of each split that tests."""
+    if len(sums) > 1:
+        return fold_scores(sums[:, 3].T, sums[:, 1, 0])
+    return scores_of(sums[0]) if len(sums) else unscored(sums.shape[2])
+
+
+def stays_sparse(basis: Basis, X: Matrix) -> bool:
+    variables = basis.variables
+    changed = basis.terms, variables.bounds, variables.log_shift, variables.gain
+    return is_sparse(X) and all(change is None for change in changed)
+
+
+def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
+    """The design's columns as (width, rows), and by how much each exceeds the design's own."""
+    if stays_sparse(design.basis, X):
+        return _sparse_columns(design, X, shares)
+    count, size = X.shape[0], max(TILE_CELLS // design.width, MIN_TILE_ROWS)
+    terms = np.empty((design.width, count))
+
+    def fill(start: int) -> None:
+        terms[:, start : start + size] = design.basis.evaluate(X[start : start + size]).T
+
+    list(in_order(fill, range(0, count, size)))
+    return terms, np.zeros(design.width)
+
+
+def _sparse_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
+    """Only a column more than half filled can be nearly constant, so only those are centred."""
+    from scipy import sparse
+
+    inputs = sparse.csr_array(X.T, dtype=np.float64)
+    ones = sparse.csr_array(np.ones((1, len(shares))))
+    centre = np.zeros(inputs.shape[0])
+    if design.intercept == "free":
+        centre = np.where(2 * np.diff(inputs.indptr) > len(shares), inputs @ shares, 0)
+    terms = sparse.vstack([ones, inputs - sparse.csr_array(centre[:, None]) @ ones], format="csr")
+    return terms, np.append(0, design.basis.variables.centre - centre)

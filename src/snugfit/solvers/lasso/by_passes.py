@@ -1,0 +1,153 @@
+"""The elastic net's route for classes on tall data: passes over the rows, many fits to a pass."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
+from snugfit.solvers.glm.likelihood import Likelihood
+from snugfit.solvers.lasso.columns import MIN_CURVATURE
+from snugfit.solvers.lasso.proximal_newton import (
+    Evaluation,
+    Method,
+    SharedHessians,
+    extrapolate,
+    minimise,
+)
+from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
+from snugfit.solvers.summaries import moments
+from snugfit.spec import progress
+from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.terms.design import Design
+from snugfit.validation.path import Problem
+from snugfit.validation.scoring import unscored
+from snugfit.validation.splits import WHOLE
+
+# Penalties within this ratio start on one Hessian.
+CIRCLE_RATIO = 0.75
+# Rows in memory are fitted a circle at a time, or more until a pass has this many scores.
+MIN_PASS_SCORES = 40_000
+# Streamed rows start from the path of a sample of this many cells, with this tolerance.
+SAMPLE_CELLS = 2**23
+SAMPLE_TOLERANCE = 1e-4
+# With this few coefficients and splits, a Hessian for each split repays its cost.
+FEW = 32
+NO_FITS = np.empty(0, dtype=np.intp)
+
+
+class PassRoute(Route):
+    """Each split's loss is divided by its share of the weight, so that splits share Hessians."""
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        rows, folds, loss = (
+            problem.term_rows(design).cached(),
+            problem.validation.folds,
+            problem.family,
+        )
+        self.likelihood = Likelihood(rows, loss, folds)
+        self.streamed = not isinstance(rows, MemoryRows)
+        self.decades = 4 if self.streamed else 1
+
+        def of_block(block: Block) -> tuple[Floats, Floats, Floats, Any]:
+            counts = block.counts
+            cells = np.bincount(folds.cell_of(block.numbers), counts, folds.cells)
+            return counts @ block.X, counts @ block.X**2, loss.targets(block.y) @ counts, cells
+
+        sums, squares, targets, cells = rows.reduce(of_block, block_rows(design.width))
+        norms, weights = np.sqrt(squares / sums[0]), np.append(folds.train @ cells, sums[0])
+        super().__init__(
+            problem, design, Totals(*moments(sums, squares), norms, weights, targets / sums[0])
+        )
+        self.sample = self._sample() if self.streamed else None
+
+    def _sample(self) -> Likelihood | None:
+        """Some rows that stand for all, unless they miss a class."""
+        rows, loss = self.likelihood.rows, self.problem.family
+        block = rows.pick(sample_numbers(rows.count, SAMPLE_CELLS // max(rows.width, 64)))
+        if len(np.unique(block.y)) < max(loss.outputs, 2):
+            return None
+        weights = block.counts * (self.test.weight / block.counts.sum())
+        return Likelihood(MemoryRows(block._replace(weights=weights)), loss)
+
+    def trace(self, job: Job) -> Stretch:
+        if not self.streamed:
+            return self._in_waves(self.likelihood, job)
+        starts = extrapolate(job.known_lams, job.known, job.lams)
+        if self.sample and job.known_lams[-1] != job.lams[0]:
+            rough = job._replace(
+                splits=job.splits[WHOLE:],
+                known=job.known[WHOLE:],
+                tolerances=np.array([SAMPLE_TOLERANCE]),
+            )
+            starts[:] = self._in_waves(self.sample, rough).coefs
+        return _stretch(job.lams, *self._wave(self.likelihood, job, starts))
+
+    def _in_waves(self, likelihood: Likelihood, job: Job) -> Stretch:
+        """A few penalties at a time, each wave started from the last."""
+        scores = likelihood.rows.count * len(job.splits) * self.problem.family.outputs
+        lams, waves, done = job.lams, [], 0
+        while done < len(lams):
+            progress.report("Fitting penalties", done, len(lams))
+            count = max(int(np.sum(_circles(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
+            job = job._replace(lams=lams[done : done + count])
+            waves.append(
+                self._wave(likelihood, job, extrapolate(job.known_lams, job.known, job.lams))
+            )
+            job = job._replace(
+                known_lams=np.append(job.known_lams, job.lams)[-2:],
+                known=np.hstack([job.known, waves[-1][0]])[:, -2:],
+            )
+            done += count
+        return _stretch(lams, *(np.hstack(parts) for parts in zip(*waves, strict=True)))
+
+    def _wave(
+        self, likelihood: Likelihood, job: Job, starts: Floats
+    ) -> tuple[Floats, Floats, Floats, Bools]:
+        """Step all the job's fits together. The coefficients, losses, slopes and whether each
+        met its test all have the shape (splits, lams, ...), as `starts` has.
+        """
+        shape, count = starts.shape[:2], len(job.lams)
+        splits, tolerances = np.repeat(job.splits, count), np.repeat(job.tolerances, count)
+        shares = self.weights[splits] / self.weights[WHOLE]
+        lams = np.outer(self.shares(job), job.lams).ravel() / shares
+        own = starts.shape[-1] <= FEW and shape[0] <= FEW and not self.streamed
+        rough = not own
+        by_output = -1, self.problem.family.outputs, self.design.width
+
+        def evaluate(fits: Ints, coefs: Floats) -> Evaluation:
+            found = likelihood.evaluate(coefs.reshape(by_output), splits[fits], NO_FITS)
+            losses, slopes = found.loss / shares[fits], -found.gradient.reshape(coefs.shape)
+            allowed = self.test._replace(share=tolerances[fits]).allowed(losses)
+            return Evaluation(losses, slopes / shares[fits, None], allowed)
+
+        def hessians(fits: Ints, coefs: Floats) -> Floats:
+            # Those first shared are of every row, or of a sample that stands for them.
+            nonlocal rough
+            source = self.sample if rough and self.sample and count > 1 else likelihood
+            on = np.full(len(fits), WHOLE) if rough else splits[fits]
+            rough = False
+            found = source.evaluate(coefs.reshape(by_output), on, np.arange(len(fits))).hessian
+            norms = np.nan_to_num(self.test.norms, posinf=0)
+            floor = np.diag(MIN_CURVATURE * self.test.weight * norms**2)
+            return found * (self.weights[WHOLE] / self.weights[on])[:, None, None] + floor
+
+        fits, near = np.arange(len(lams)), np.tile(_circles(job.lams), shape[0])
+        circles = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
+        propose = SharedHessians(hessians, circles, lams, job.penalties)
+        coefs = starts.reshape(len(lams), -1)
+        found, met = minimise(Method(evaluate, propose), coefs, lams, job.penalties)
+        slopes = found.slopes.reshape(starts.shape)
+        return coefs.reshape(starts.shape), found.losses.reshape(shape), slopes, met.reshape(shape)
+
+
+def _circles(lams: Floats) -> Ints:
+    """Number descending penalties, so that those near one another have the same number."""
+    logs = np.log(np.maximum(lams, np.finfo(float).tiny))
+    return ((logs - logs[0]) / np.log(CIRCLE_RATIO)).astype(np.intp)
+
+
+def _stretch(lams: Floats, coefs: Floats, losses: Floats, slopes: Floats, met: Bools) -> Stretch:
+    slope, scores = slopes[WHOLE, -1].copy(), unscored(len(lams))
+    return Stretch(
+        lams, coefs[WHOLE], losses[WHOLE], slope, lambda row: coefs[:, row], met.T, scores
+    )

@@ -1,0 +1,100 @@
+"""The elastic net's route for tall least squares: each fold's cross-products, from one pass."""
+
+import numpy as np
+
+from snugfit.rows.threads import check_interrupt
+from snugfit.solvers.lasso.active_set import EXACT, ActiveSet, threads_for
+from snugfit.solvers.lasso.active_set_qr import FactoredSet
+from snugfit.solvers.lasso.optimality import Penalties
+from snugfit.solvers.lasso.tracing import MAX_QR_WIDTH, Job, Route, Stretch, Totals
+from snugfit.solvers.summaries import Summaries, moments, summarise
+from snugfit.spec.arrays import Bools, Floats
+from snugfit.spec.caching import cached_property
+from snugfit.terms.design import Design
+from snugfit.validation.path import Problem
+from snugfit.validation.scoring import fold_scores, unscored
+from snugfit.validation.splits import WHOLE
+
+# Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.
+# Below it they are exactly so, as the levels of a category are, which does no harm.
+DELICATE = 1e-13, 1e-7
+# With fewer rows than this for each term, the fits grow dear soon after the best one.
+NEARLY_SQUARE = 4
+
+
+class SummaryRoute(Route):
+    exact = True
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.shift, folds = problem.y_shift(design), problem.validation.folds
+        self.summaries = summarise(problem.rows, design.basis, self.shift, folds)
+        whole, uses = self.summaries.whole, self.summaries.uses
+        weights = uses[[*range(folds.count), WHOLE]] @ [part[0, 0] for part in self.summaries.parts]
+        mean, spread = moments(whole[0, :-1], whole.diagonal()[:-1])
+        squares, targets = whole.diagonal() / whole[0, 0], np.array([self.shift])
+        totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
+        super().__init__(problem, design, totals)
+        self.decades = 1 if problem.rows.count < NEARLY_SQUARE * design.width else 3
+
+    @cached_property
+    def delicate(self) -> bool:
+        if self.design.width > MAX_QR_WIDTH:
+            return False
+        whole, norms = self.summaries.whole, self.test.norms
+        values = np.linalg.eigvalsh(whole[:-1, :-1] / norms / norms[:, None] / whole[0, 0])
+        return bool(np.any((DELICATE[0] < values) & (values < DELICATE[1])))
+
+    @cached_property
+    def _factors(self) -> Summaries:
+        rows, folds = self.problem.rows, self.problem.validation.folds
+        return summarise(rows, self.design.basis, self.shift, folds, factored=True)
+
+    def trace(self, job: Job) -> Stretch:
+        lams = np.outer(self.shares(job), job.lams)
+
+        def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
+            split, start = job.splits[place], job.known[place, -1].copy()
+            summary = self.summaries.train(split)
+            start[0] -= self.shift
+            solver, slope = ActiveSet(summary), _slope(summary, start)
+            coefs, met = solver.follow(start, slope, lams[place], job.penalties, self.test)
+            scored = self.summaries.test(split)
+            return coefs, met, _residual_squares(scored, coefs), scored[0, 0]
+
+        found = threads_for(self.design.width)(follow, range(len(job.splits)))
+        coefs, met, squares, weights = map(np.array, zip(*found, strict=True))
+        redone = ~met | self.blurred(np.outer(job.lams, job.penalties.l1), EXACT).any(axis=1)
+        if redone.any() and self.delicate:
+            for place in np.flatnonzero(redone.any(axis=1)):
+                at = place, redone[place]
+                split, penalties = job.splits[place], job.penalties
+                coefs[at], met[at], squares[at] = self._by_qr(split, coefs[at], lams[at], penalties)
+        slope = _slope(self.summaries.whole, coefs[WHOLE, -1])
+        coefs[..., 0] += self.shift
+        # With one split, the standard error has to come from its rows.
+        scores = unscored(len(job.lams))
+        if len(job.splits) > 2:
+            scores = fold_scores(squares[:WHOLE].T, weights[:WHOLE])
+        losses = squares[WHOLE] / 2
+        return Stretch(job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], met.T, scores)
+
+    def _by_qr(
+        self, split: int, starts: Floats, lams: Floats, penalties: Penalties
+    ) -> tuple[Floats, Bools, Floats]:
+        solver = FactoredSet(self._factors.train(split), np.isfinite(self.test.norms))
+        coefs, met, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
+        for row, lam in enumerate(lams):
+            check_interrupt()
+            coef, met[row] = solver.solve(coef, penalties.times(lam))
+            coefs[row] = coef
+        scored = self._factors.test(split)
+        return coefs, met, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)
+
+
+def _slope(summary: Floats, coef: Floats) -> Floats:
+    return summary[-1, :-1] - summary[:-1, :-1] @ coef
+
+
+def _residual_squares(summary: Floats, coefs: Floats) -> Floats:
+    extended = np.column_stack([coefs, np.full(len(coefs), -1.0)])
+    return np.maximum(np.vecdot(extended @ summary, extended), 0)

@@ -1,0 +1,171 @@
+"""Solve the elastic net on a working set of coefficients, by the method that suits its size."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.solvers.lasso.active_set import ActiveSet
+from snugfit.solvers.lasso.columns import Columns, Curvature
+from snugfit.solvers.lasso.coordinate_descent import LocalModel
+from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.proximal_newton import (
+    Evaluation,
+    Method,
+    Points,
+    SharedHessians,
+    extrapolate,
+    minimise,
+)
+from snugfit.spec.arrays import Bools, Floats, Ints
+
+# Conjugate gradients get this many iterations at a fit's first slow step, then twice as many.
+FIRST_PATIENCE = 10
+# Cross-products have room for half as many terms again, and this many more.
+SPARE_ROOM = 120
+
+
+class Training(NamedTuple):
+    """What one split fits. The rows that it holds out have weight 0."""
+
+    family: Family
+    y: Floats
+    weights: Floats
+
+
+class Solved(NamedTuple):
+    """coefs : (fits, working set). errors : (fits, rows), each row's unweighted loss.
+    residuals : (fits, outputs, rows), weighted. met : (fits,).
+    """
+
+    coefs: Floats
+    errors: Floats
+    residuals: Floats
+    met: Bools
+
+
+class Fitted(NamedTuple):
+    """Each row's loss, its mean, and its weighted residual."""
+
+    errors: Floats
+    means: Floats
+    residuals: Floats
+
+
+@dataclass(frozen=True)
+class Restricted:
+    """One split's problem, with every coefficient outside the working set held at zero."""
+
+    columns: Columns
+    training: Training
+    penalties: Penalties
+    test: Tolerance
+
+    def fitted(self, coefs: Floats) -> Fitted:
+        family, y, weights = self.training
+        errors, means = family.value_and_mean(self.columns.scores(coefs), y)
+        return Fitted(errors, means, weights * (family.targets(y) - means))
+
+    def solved(self, coefs: Floats, met: Bools) -> Solved:
+        errors, _, residuals = self.fitted(coefs)
+        return Solved(coefs, errors, residuals, met)
+
+    def by_hessians(self, starts: Floats, lams: Floats) -> Solved:
+        """All the fits together, sharing a Hessian for as long as it serves."""
+        latest = _Latest(self)
+
+        def hessians(fits: Ints, coefs: Floats) -> list[Floats]:
+            return [
+                latest.curvature(*each).hessian(self.columns)
+                for each in zip(fits, coefs, strict=True)
+            ]
+
+        circles = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
+        propose = SharedHessians(hessians, circles, lams, self.penalties)
+        _, met = minimise(Method(latest.evaluate, propose), starts, lams, self.penalties)
+        return self.solved(starts, met)
+
+    def by_descent(
+        self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats, steps: int
+    ) -> Solved:
+        """One fit after another, each started from its guess or else from those before it.
+
+        It ends early at a fit that is unfinished after `steps`.
+        """
+        results = []
+        for index, lam in enumerate(lams[:, None]):
+            guess = guesses[index : index + 1].copy()
+            start = guess if len(guess) else extrapolate(known_lams, known, lam)
+            results.append(self._descend(start, lam, steps))
+            if not results[-1].met[0]:
+                break
+            known_lams = np.append(known_lams[-1:], lam)
+            known = np.vstack([known[-1], results[-1].coefs])
+        return Solved(*map(np.concatenate, zip(*results, strict=True)))
+
+    def _descend(self, coefs: Floats, lam: Floats, steps: int) -> Solved:
+        latest, patience = _Latest(self), 0
+        penalties = self.penalties.times(lam[0])
+
+        def propose(points: Points) -> Floats:
+            nonlocal patience
+            if points.slow[0]:
+                patience = max(2 * patience, FIRST_PATIENCE)
+            curvature = latest.curvature(0, points.coefs[0])
+            model = LocalModel(
+                self.columns, curvature, points.coefs[0], points.slopes[0], penalties
+            )
+            return model.minimise(points.allowed[0], patience)[None]
+
+        _, met = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalties)
+        errors, _, residuals = latest.at(0, coefs[0])
+        return Solved(coefs, errors[None], residuals[None], met)
+
+
+class _Latest:
+    """Evaluates fits, and remembers each one's last evaluation, which its next step needs."""
+
+    def __init__(self, problem: Restricted) -> None:
+        self.problem = problem
+        self.seen: dict[int, tuple[Floats, ...]] = {}
+
+    def evaluate(self, fits: Ints, coefs: Floats) -> Evaluation:
+        problem = self.problem
+        errors, means, residuals = problem.fitted(coefs)
+        self.seen |= zip(
+            fits.tolist(), zip(coefs.copy(), errors, means, residuals, strict=True), strict=True
+        )
+        losses = errors @ problem.training.weights
+        return Evaluation(losses, problem.columns.gather(residuals), problem.test.allowed(losses))
+
+    def at(self, fit: int, coef: Floats) -> Fitted:
+        where, *fitted = self.seen[fit]
+        return Fitted(*fitted) if np.array_equal(where, coef) else self.problem.fitted(coef)
+
+    def curvature(self, fit: int, coef: Floats) -> Curvature:
+        loss, _, weights = self.problem.training
+        return Curvature(loss, self.at(fit, coef).means, weights)
+
+
+class GrowingGram:
+    """The cross-products of a dense working set that grows, with a factor that lasts."""
+
+    def __init__(self, rows: int) -> None:
+        self.gram, self.matrix = np.zeros((0, 0)), np.empty((0, rows))
+        self.solver, self.count = ActiveSet(self.gram), 0
+
+    def extend(self, columns: Floats, weights: Floats) -> Floats:
+        """Add these columns, (terms, rows), and return all that there now are."""
+        old, self.count = self.count, self.count + len(columns)
+        if self.count > len(self.gram):
+            room = self.count * 3 // 2 + SPARE_ROOM
+            gram, matrix = np.zeros((room, room)), np.empty((room, len(weights)))
+            gram[:old, :old], matrix[:old] = self.gram[:old, :old], self.matrix[:old]
+            self.gram, self.matrix, self.solver = gram, matrix, ActiveSet(gram)
+        self.matrix[old : self.count] = columns
+        new, scaled = slice(old, self.count), columns * np.sqrt(weights)
+        self.gram[new, new] = scaled @ scaled.T
+        self.gram[:old, new] = self.matrix[:old] @ (columns * weights).T
+        self.gram[new, :old] = self.gram[:old, new].T
+        return self.matrix[: self.count]

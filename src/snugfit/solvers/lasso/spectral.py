@@ -1,0 +1,159 @@
+"""Proximal gradient steps for many elastic nets on the same dense columns.
+
+Where hundreds of terms are non-zero, each fit's own factor is dear and is read from memory at
+every step. Here the fits share two matrix products a step, in single precision, with the step
+lengths of Barzilai and Borwein. That suits loose tolerances and well-conditioned columns.
+Nothing guarantees descent, so the caller checks the answers and has another method in reserve.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.rows.threads import check_interrupt
+from snugfit.solvers.compiled import kernel
+from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.restricted import Solved, Training
+from snugfit.spec.arrays import Bools, Floats, Ints
+
+Singles = NDArray[np.float32]
+
+# A factor is cheaper after this many steps, and one more for so many terms, up to MAX_STEPS.
+TRIAL_STEPS = 25
+TERMS_PER_STEP = 10
+MAX_STEPS = 150
+# The share of the tolerance to aim for, which leaves room for rounding.
+AIM = 0.95
+# The first step's length, as a share of what would suit one term alone.
+FIRST_LENGTH = 0.3
+# This last share of the fits is left unfinished: a product costs nearly as much for a few as all.
+STRAGGLERS = 0.3
+# Single precision cannot be relied on to meet a tolerance below this.
+MIN_TOLERANCE = 2e-6
+# Rows are taken in tiles of this size, which the first product leaves in cache for the second.
+TILE_CELLS = 2**21
+
+
+class Batch(NamedTuple):
+    """Fits on the same terms. `training.weights` and `test.share` have a row for each.
+
+    needed : the fits that are never left as stragglers.
+    """
+
+    training: Training
+    lams: Floats
+    penalties: Penalties
+    test: Tolerance
+    needed: Ints
+
+
+class _State(NamedTuple):
+    """Each fit's place and step length, and its place and pulls before its last step."""
+
+    coefs: Singles
+    lengths: Floats
+    last_coefs: Singles
+    last_pulls: Singles
+
+
+def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved:
+    """Minimise over every output's coefficients of `terms[chosen]`, from `starts`."""
+    (loss, y, weights), lams, (l1, l2), test, _ = batch
+    aims = AIM * np.broadcast_to(test.share, len(lams))
+    units = 1 / test.norms  # The steps are on columns of norm 1, and a term kept out has none.
+    columns = _scaled(terms, chosen, units)
+    scores = np.empty((len(lams), loss.outputs, len(y)), np.float32)
+    fits, met = np.arange(len(lams)), np.zeros(len(lams), np.bool_)
+    with np.errstate(all="ignore"):
+        coefs = np.where(units > 0, starts / units, 0).astype(np.float32)
+        state = _State(coefs, np.full(len(lams), FIRST_LENGTH), coefs.copy(), np.zeros_like(coefs))
+        scaled = np.stack([l1 * units, l2 * units**2]).astype(np.float32)
+        short = Training(loss, y.astype(np.float32), weights.astype(np.float32))
+        curvature = loss.max_curvature * test.weight
+        for _ in range(min(TRIAL_STEPS + len(units) // TERMS_PER_STEP, MAX_STEPS)):
+            check_interrupt()
+            found, losses, slopes = _evaluate(columns, short, coefs[fits])
+            allowed = test._replace(share=aims[fits], norms=np.ones(1)).allowed(losses)
+            done = _step(state, fits, slopes, lams, scaled, curvature, allowed[:, 0])
+            met[fits], scores[fits] = done, found
+            if done.any():
+                fits, short = fits[~done], short._replace(weights=short.weights[~done])
+                if len(fits) <= STRAGGLERS * len(lams) and met[batch.needed].all():
+                    break
+    lost = ~(np.isfinite(coefs).all(axis=1) & np.isfinite(scores).all(axis=(1, 2)))
+    scores[lost], coefs[lost], met[lost] = 0, 0, False
+    errors, means = loss.value_and_mean(scores.astype(float), y)
+    return Solved(coefs * units, errors, weights[:, None] * (loss.targets(y) - means), met)
+
+
+def _evaluate(
+    columns: Singles, training: Training, coefs: Singles
+) -> tuple[Floats, Floats, Singles]:
+    """Each fit's scores, loss and slopes."""
+    (loss, y, weights), count = training, len(coefs)
+    scores = np.empty((count, loss.outputs, len(y)), np.float32)
+    losses, slopes = np.zeros(count), np.zeros((len(columns), count * loss.outputs), np.float32)
+    size = -(-len(y) // (1 + columns.size // TILE_CELLS))
+    for start in range(0, len(y), size):
+        rows = slice(start, start + size)
+        tile = columns[:, rows]
+        found = (coefs.reshape(-1, len(tile)) @ tile).reshape(count, loss.outputs, -1)
+        errors, means = loss.value_and_mean(found, y[rows])
+        residuals = (loss.targets(y[rows]) - means) * weights[:, None, rows]
+        slopes += tile @ residuals.reshape(-1, tile.shape[1]).T
+        losses += np.vecdot(errors, weights[:, rows])
+        scores[..., rows] = found
+    return scores, losses, np.ascontiguousarray(slopes.T).reshape(count, -1)
+
+
+@kernel
+def _scaled(terms: Floats, chosen: Ints, units: Floats) -> Singles:
+    columns = np.empty((len(chosen), terms.shape[1]), np.float32)
+    for place in range(len(chosen)):
+        source, column, unit = terms[chosen[place]], columns[place], units[place]
+        for row in range(len(source)):
+            column[row] = source[row] * unit
+    return columns
+
+
+@kernel
+def _step(
+    state: _State,
+    fits: Ints,
+    slopes: Singles,
+    lams: Floats,
+    penalties: Singles,
+    curvature: float,
+    allowed: Floats,
+) -> Bools:
+    """Say which of these fits meet the optimality conditions, and move the others."""
+    l1, l2, zero = penalties[0], penalties[1], np.float32(0)
+    done = np.zeros(len(fits), np.bool_)
+    for row in range(len(fits)):
+        fit, slope = fits[row], slopes[row]
+        coef, last_coef, last_pull = state.coefs[fit], state.last_coefs[fit], state.last_pulls[fit]
+        lam, bar, base = np.float32(lams[fit]), np.float32(allowed[row]), np.float32(curvature)
+        breaches, products, changes = 0, zero, zero
+        for term in range(len(coef)):
+            value, size, limit = coef[term], base + lam * l2[term], lam * l1[term]
+            pull = slope[term] - lam * l2[term] * value
+            low, high = limit if value > 0 else -limit, -limit if value < 0 else limit
+            breaches += not ((low - bar <= pull) & (pull <= high + bar))
+            move = value - last_coef[term]
+            change = last_pull[term] - pull
+            change = change if move != 0 else zero
+            products += move * change
+            changes += change * change / size
+            last_coef[term], last_pull[term] = value, pull
+        done[row] = breaches == 0
+        if done[row]:
+            continue
+        if products > 0:
+            state.lengths[fit] = products / changes
+        length = np.float32(state.lengths[fit])
+        for term in range(len(coef)):
+            reach = length / (base + lam * l2[term])
+            target, limit = coef[term] + reach * last_pull[term], reach * lam * l1[term]
+            coef[term] = target - min(max(target, -limit), limit)
+    return done

@@ -1,0 +1,67 @@
+"""Refuse, before anything is allocated, a search that would exhaust memory or run for hours."""
+
+from snugfit.rows.source import MemoryRows
+from snugfit.solvers.glm.likelihood import MAX_HESSIAN
+from snugfit.spec.arrays import is_sparse
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset, listed_candidates
+from snugfit.terms.design import Design
+from snugfit.validation.path import Problem
+from snugfit.validation.splits import USUAL_SPLITS
+
+# Two gigabytes.
+MAX_HELD_NUMBERS = 2**28
+# More than `USUAL_SPLITS` must together read no more cells than this in each step of their fits.
+MAX_REFIT_CELLS = 10**10
+# Every move of a subset search inverts a matrix with a block for each pair of classes.
+MAX_SUBSET_CLASSES = 30
+
+
+def refits(problem: Problem) -> int:
+    """How many times validation fits each candidate again."""
+    validation = problem.validation
+    has_formula = isinstance(problem.penalty, Ridge) and validation.shortcut
+    by_row = validation.kind == "loo" and not has_formula
+    return validation.folds.count if by_row else validation.given_folds.count
+
+
+def require_room(problem: Problem, design: Design) -> None:
+    classes = problem.family.outputs
+    if isinstance(problem.penalty, Subset) and classes > MAX_SUBSET_CLASSES:
+        raise SnugfitError(
+            f"A subset search for {classes:,} classes is past the limit of {MAX_SUBSET_CLASSES}. "
+            "Use penalty='lasso', or group the classes."
+        )
+    _require_memory(problem, design)
+    _require_time(problem, design)
+
+
+def _require_memory(problem: Problem, design: Design) -> None:
+    outputs, splits = problem.family.outputs, refits(problem)
+    candidates = listed_candidates(problem.penalty)
+    # A split's fit is held by its non-zero terms or, in ridge, by one number for each row.
+    unknowns = outputs * min(design.width, problem.rows.count)
+    held = candidates * (outputs * design.width + splits * unknowns)
+    logistic = not problem.family.quadratic
+    if logistic and problem.penalty == NO_PENALTY and unknowns <= MAX_HESSIAN:
+        held += splits * unknowns**2  # Each split has a Hessian of its own.
+    if held > MAX_HELD_NUMBERS:
+        raise SnugfitError(
+            f"With {outputs * design.width:,} coefficients, {candidates:,} values of the penalty "
+            f"and {splits:,} splits, the search would hold {held:,} numbers, and the limit is "
+            f"{MAX_HELD_NUMBERS:,}. List fewer values, or use fewer folds, terms or classes."
+        )
+
+
+def _require_time(problem: Problem, design: Design) -> None:
+    rows, splits = problem.rows, refits(problem)
+    cells = rows.count * design.width
+    if isinstance(rows, MemoryRows) and is_sparse(rows.block.X) and design.degree == 1:
+        cells = rows.block.X.nnz
+    if problem.family.quadratic:
+        cells = min(cells, design.width**2)  # Tall rows are read once, into their products.
+    if splits > USUAL_SPLITS and splits * cells * problem.family.outputs > MAX_REFIT_CELLS:
+        raise SnugfitError(
+            f"Refitting {design.width - 1:,} terms on {rows.count:,} rows in each of {splits:,} "
+            f"splits is past the limit of {MAX_REFIT_CELLS:,} cells in all. Use cv=10."
+        )

@@ -1,0 +1,1 @@
+"""Ridge and plain least squares, from one factorisation for every penalty."""

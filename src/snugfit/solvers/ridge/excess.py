@@ -1,0 +1,110 @@
+"""Ridge's leave-one-out error on many rows, as the known training error plus a small excess.
+
+Only the excess is summed row by row, so float32 serves: it moves the error by about 1 in 10⁹.
+Residuals and leverages are found as changes from those at the weakest penalty, so that penalties
+that hardly differ are rounded alike.
+"""
+
+import numpy as np
+
+from snugfit.solvers.ridge.spectrum import Spectrum
+from snugfit.spec.arrays import Bools, Floats, aligned
+
+# The excess must be small, and the products must cancel little.
+MIN_ROWS_PER_DIRECTION, MAX_LEVERAGE, MAX_CANCELLATION = 16, 0.25, 100
+# Fewer rows or steps than these are not worth the set-up.
+MIN_ROWS, MIN_WORK = 8_000, 5e6
+# The lengths of the columns and of the residuals must lie within so many factors of ten from 1.
+MAX_DECADES = 15
+
+
+class Workspace:
+    """A block's tiles in float32, and room for the work of each `Excess` in turn.
+
+    filled : how many of their rows are not padding.
+    """
+
+    def __init__(self, tiles: Floats, filled: int, lams: int) -> None:
+        (count, width, rows), self.filled = tiles.shape, filled
+        self.tiles, self.rounded = tiles, np.empty_like(tiles[:, :-1], np.float32)
+        # Only columns that no `Excess` uses can overflow.
+        with np.errstate(over="ignore"):
+            self.rounded[...] = tiles[:, :-1]
+        self.units = aligned((count, width, rows), np.float32)
+        self.by_lam = [aligned((count, lams, rows), np.float32) for _ in range(3)]
+        self.sums = np.empty((3, count, lams), np.float32)
+
+
+class Excess:
+    """For unweighted rows.
+
+    scale : (lams,), the residuals' unit: near their size, and a power of 2 to add no rounding.
+    """
+
+    def __init__(self, spectrum: Spectrum, lams: Floats, count: int) -> None:
+        weakest, lost = int(lams.argmin()), spectrum.lost(lams)
+        changes, ones = lost - lost[weakest], np.ones((len(lams), 1))
+        self.beyond_weakest = changes * (lost + lost[weakest]) @ spectrum.target**2
+        self.scale = 2 ** np.round(np.log2(spectrum.residual_squares(lams) / count) / 2)
+        self.unit, self.coef = self.scale[weakest], spectrum.coef(lams[[weakest]])
+        residual = np.hstack([changes * spectrum.target, self.unit * ones]) / self.scale[:, None]
+        self.residual, self.leverage = _single(residual), _single(np.hstack([-changes, ones]))
+        self.kept, self.directions = _single(1 - lost[[weakest]]), _single(spectrum.directions.T)
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, lams: Floats, count: int, norms: Floats) -> "Excess | None":
+        """None unless it is both safe and worth while, on columns of these lengths."""
+        rank, noise = len(spectrum.roughness), spectrum.unexplained**0.5
+        if count < max(
+            MIN_ROWS, MIN_ROWS_PER_DIRECTION * rank, MIN_WORK / (1 + rank * (rank + len(lams)))
+        ):
+            return None
+        if not noise > 1e-6 * np.linalg.norm(spectrum.target):
+            return None
+        extreme = np.abs(np.log10([noise, *norms[norms > 0]])).max() > MAX_DECADES
+        if extreme or (norms**2 @ spectrum.directions**2).max() > MAX_CANCELLATION**2:
+            return None
+        return cls(spectrum, lams, count)
+
+    def tally(self, space: Workspace) -> tuple[Floats, Floats, Bools | None]:
+        """A block's totals for `finish`, and its leave-one-out residuals, (tiles, lams, rows).
+
+        Rows of large leverage are left out of both, and marked in a third result, (tiles, rows).
+        """
+        (rank, width), lams = self.directions.shape, len(self.scale)
+        units, sums = space.units[:, : rank + 1], space.sums[..., :lams]
+        terms, last = units[:, :-1], units[:, -1:]
+        residuals, leverage, spare = (each[:, :lams] for each in space.by_lam)
+        own = space.tiles[:, -1:] - self.coef @ space.tiles[:, :width]
+        last[...] = own / self.unit
+        np.matmul(self.directions, space.rounded[:, :width], out=terms)
+        np.matmul(self.residual, units, out=residuals)
+        left, filled = None, space.filled
+        if np.matmul(self.kept, np.square(terms, out=terms), out=last).max() > MAX_LEVERAGE:
+            left = last[:, 0] > MAX_LEVERAGE
+            filled -= int(np.count_nonzero(left))
+            for each in own, units, residuals:
+                each.swapaxes(1, 2)[left] = 0
+        np.matmul(self.leverage, units, out=leverage)
+        residuals /= np.subtract(1, leverage, out=spare)
+        errors = np.square(residuals, out=spare)
+        np.vecdot(errors, errors, out=sums[0])
+        np.vecdot(errors, leverage, out=sums[1])
+        np.vecdot(errors, np.square(leverage, out=leverage), out=sums[2])
+        totals = np.empty((5, lams))
+        totals[0], totals[1] = filled, np.vdot(own, own)
+        np.add.reduce(sums, axis=1, dtype=np.float64, out=totals[2:])
+        return totals, residuals, left
+
+    def finish(self, totals: Floats) -> Floats:
+        """The sums of `scoring.tally`, from the blocks' totals."""
+        rows, weakest_squares, errors_squared, by_leverage, by_its_square = totals
+        # Leaving a row out adds 1 − (1 − leverage)² of its error.
+        excess = (2 * by_leverage - by_its_square) * self.scale**2
+        total = weakest_squares + self.beyond_weakest + excess
+        return np.array([rows, rows, rows, total, total, errors_squared * self.scale**4])
+
+
+def _single(values: Floats) -> Floats:
+    """In float32, without the subnormal numbers that are so slow to multiply."""
+    return np.where(np.abs(values) < 1e-25, 0, values).astype(np.float32)

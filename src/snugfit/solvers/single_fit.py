@@ -1,0 +1,55 @@
+"""A path of one fit that was found by a shortcut, and is not being validated."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
+from snugfit.terms.design import Design
+from snugfit.validation.path import Candidates, Path, Problem
+
+
+class Single(NamedTuple):
+    """A fit and its row of `Candidates`. `dof` finds that figure, if it can without the rows."""
+
+    coef: Floats
+    lam: float
+    size: int
+    train_error: float
+    dof: Callable[[], float] | None = None
+
+
+class SingleFit(Path):
+    """`usual` makes the path of the usual route, for what the shortcut cannot tell."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        design: Design,
+        fit: Single,
+        usual: Callable[[Problem, Design], Path],
+    ) -> None:
+        super().__init__(problem, design)
+        self._fit, self._make_usual = fit, usual
+        lam, size, error, unknown = (
+            np.array([each]) for each in (fit.lam, fit.size, fit.train_error, np.nan)
+        )
+        self.candidates = Candidates(lam, size, unknown, error, unknown, unknown)
+
+    @cached_property
+    def _usual(self) -> Path:
+        return self._make_usual(self.problem, self.design)
+
+    def coef(self, index: int) -> Floats:
+        return self._fit.coef.copy()
+
+    def split_coefs(self, index: int) -> Floats:
+        return self._fit.coef[:0, None]
+
+    def dof(self, index: int) -> float:
+        return self._fit.dof() if self._fit.dof else self._usual.dof(index)
+
+    def wobble(self, index: int) -> Floats | None:
+        return self._usual.wobble(index)

@@ -1,0 +1,52 @@
+"""Which of several designs can hold the subset that was asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.columns.encoding import Encoding
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.numbers import values_of
+from snugfit.spec.penalties import Subset
+from snugfit.spec.words import counted
+from snugfit.terms.design import Design, resolve_factors
+from snugfit.validation.path import Problem
+
+
+def cut_to(problem: Problem, terms: int) -> Problem:
+    """The same problem, asking for no subset of more than this many terms."""
+    penalty = problem.penalty
+    if not isinstance(penalty, Subset) or penalty.size is None:
+        return problem
+    sizes = np.minimum(values_of(penalty.size), terms)
+    return replace(problem, penalty=replace(penalty, size=sizes))
+
+
+def require_terms(size: int, design: Design, terms: int) -> None:
+    if size > terms:
+        raise SnugfitError(
+            f"A subset of size {size:,} was asked for, but the model of degree {design.degree} has "
+            f"only {counted(terms, 'term')}. Lower the size, or raise the degree."
+        )
+
+
+def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
+    """Those with enough terms, and with every term that must be kept. There is at least one."""
+    penalty, encoding = problem.penalty, problem.encoding or Encoding(problem.rows.width)
+    if not isinstance(penalty, Subset):
+        return list(designs)
+
+    def has(design: Design, name: str) -> bool:
+        factors = resolve_factors({name: 0}, design.basis, encoding, strict=False)
+        return name in encoding.columns or 0 in factors
+
+    able = [design for design in designs if all(has(design, name) for name in penalty.keep)]
+    if not able:
+        raise SnugfitError(
+            f"keep names {listed(map(repr, penalty.keep))}, and no model that the search tries has "
+            "such terms. Give a degree that has them."
+        )
+    sizes, richest = values_of(penalty.size or 0), max(able, key=lambda design: design.width)
+    require_terms(int(sizes.max()), richest, richest.width - 1)
+    return [design for design in able if design.width > sizes.min()]

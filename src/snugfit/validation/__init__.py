@@ -1,0 +1,1 @@
+"""Splits, held-out scores, and the `Path` interface that every solver fills."""

@@ -1,0 +1,53 @@
+"""Compare two models' held-out errors row by row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.validation.path import Problem
+from snugfit.validation.scoring import HeldOut, scores_of, tally
+from snugfit.validation.splits import Validation
+
+# Fewer splits than this give no usable standard error, so their rows stand in.
+MIN_SPLITS_AS_UNITS = 3
+
+
+class Gap(NamedTuple):
+    """Two mean errors on the same rows, and the standard error of their difference."""
+
+    error: float
+    other_error: float
+    se: float
+
+    @property
+    def excess(self) -> float:
+        return self.error - self.other_error
+
+
+def row_errors(problem: Problem, held: HeldOut) -> Floats:
+    return problem.family.errors(held.scores, held.y)
+
+
+def evidence_units(validation: Validation, numbers: Ints) -> Ints | None:
+    """Which rows count together as one piece of evidence, where they may not be independent."""
+    if validation.groups is not None:
+        return validation.groups[numbers]
+    if validation.structured and validation.folds.count >= MIN_SPLITS_AS_UNITS:
+        return validation.folds.test.argmax(axis=0)[validation.folds.cell_of(numbers)]
+    return None
+
+
+def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
+    """Hard rows are hard for both, so pairing gives a much smaller standard error."""
+    if len(held.numbers) != len(other.numbers):
+        held, other = held.among(other.numbers), other.among(held.numbers)
+    errors = np.array([row_errors(problem, held), row_errors(problem, other)])
+    errors = np.minimum(errors, 1e140)
+    differences, weights = errors[0] - errors[1], held.weights
+    if (group := evidence_units(problem.validation, held.numbers)) is not None:
+        weights = np.bincount(group, held.weights).astype(float)
+        differences = np.bincount(group, held.weights * differences) / np.maximum(weights, 1e-300)
+    se = scores_of(tally(differences[None], weights)).se[0]
+    mine, theirs = errors @ held.weights / held.weights.sum()
+    return Gap(float(mine), float(theirs), float(se))

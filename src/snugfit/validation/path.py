@@ -1,0 +1,168 @@
+"""A path: one design, fitted and scored at each of several penalties or sizes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.columns.encoding import Encoding
+from snugfit.families.family import Family
+from snugfit.rows.source import SAMPLE_ROWS, MappedRows, Rows, sample_numbers
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
+from snugfit.spec.errors import Note
+from snugfit.spec.penalties import Penalty
+from snugfit.terms.design import Design
+from snugfit.validation.scoring import HeldOut, Scores, held_out_scores, score_rows
+from snugfit.validation.splits import Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What every candidate of a search shares.
+
+    rows : the inputs, before terms are made of them.
+    y_mean : the weighted mean of a numeric target.
+    rule : paths that find their own range must cover the choice of this rule.
+    """
+
+    rows: Rows
+    family: Family
+    penalty: Penalty
+    validation: Validation
+    y_mean: float = 0.0
+    rule: str = "auto"
+    encoding: Encoding | None = None
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The inputs' names, for notes."""
+        return (self.encoding or Encoding(self.rows.width)).names
+
+    def term_rows(self, design: Design) -> MappedRows:
+        """The rows with the design's columns in place of the inputs."""
+        return MappedRows(self.rows, design.basis.evaluate, design.width)
+
+    def y_shift(self, design: Design) -> float:
+        """What least squares takes off y for accuracy, and must give back to the intercept."""
+        return self.y_mean if design.intercept == "free" else 0.0
+
+    @property
+    def weight(self) -> float:
+        return self.rows.weight
+
+    @property
+    def has_mild_weights(self) -> bool:
+        """Whether weighted sums stay well within float32's range."""
+        return 1e-9 < self.weight / self.rows.count < 1e9
+
+    @cached_property
+    def observations(self) -> float:
+        """The sample size for inference. Weights can be counts only if they are whole."""
+        if self.weight == self.rows.count:
+            return self.weight
+        fractions = self.rows.reduce(lambda block: int(np.count_nonzero(block.counts % 1)), 2**20)
+        return self.rows.count if fractions else self.weight
+
+    @property
+    def counted_rows(self) -> float:
+        """How many rows the data stands for, if its weights are counts."""
+        return max(self.rows.count, self.weight)
+
+    @cached_property
+    def negligible_error(self) -> float:
+        """A difference in error that is only rounding, beside the size of the target."""
+        y = self.rows.pick(sample_numbers(self.rows.count, 256)).y
+        return float(1e-20 * y.var() + 1e-28 * self.y_mean**2)
+
+    @property
+    def sample(self) -> Ints:
+        """The numbers of the rows whose held-out predictions are looked at one by one."""
+        return sample_numbers((self.validation.holdout or self.rows).count, SAMPLE_ROWS)
+
+
+class Candidates(NamedTuple):
+    """A path's results, each of shape (candidates,), in the order that the user gave.
+
+    size : the non-zero terms of the fit on every row.
+    dof : its effective degrees of freedom, intercept included. A ridge fit that is not being
+        validated may have NaN, and leave them to `Path.dof`.
+    train_error, cv_error : mean squared error or mean log loss. `cv_error` and `cv_se` are NaN
+        when the fit is not being validated.
+    mix : the L1 share of the penalty.
+    """
+
+    lam: Floats
+    size: Ints
+    dof: Floats
+    train_error: Floats
+    cv_error: Floats
+    cv_se: Floats
+    mix: Floats | None = None
+
+
+class Path(ABC):
+    """Subclasses set `candidates`, and give the coefficients behind each.
+
+    An automatic range runs from the simplest candidate to the richest.
+    """
+
+    candidates: Candidates
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.problem, self.design = problem, design
+        # `held_out`, remembered by `Choice`.
+        self.known_held_out: dict[int, HeldOut] = {}
+
+    @abstractmethod
+    def coef(self, index: int) -> Floats:
+        """(outputs, width): the candidate fitted on every row."""
+
+    @abstractmethod
+    def split_coefs(self, index: int) -> Floats:
+        """(splits, outputs, width): the candidate fitted on each of `validation.folds`."""
+
+    def coefs(self) -> Floats:
+        """(candidates, outputs, width)."""
+        return np.stack([self.coef(index) for index in range(len(self.candidates.lam))])
+
+    def dof(self, index: int) -> float:
+        return float(self.candidates.dof[index])
+
+    def notes(self, index: int) -> Sequence[Note]:
+        """What the user should know if this candidate is chosen."""
+        return ()
+
+    def confirm(self, index: int) -> None:  # noqa: B027
+        """Raise `ShortcutUnreliable` if this candidate's score cannot be trusted."""
+
+    def remainder(self, index: int) -> Floats | None:
+        """Further digits of `coef`, where they are known and worth having."""
+        return None
+
+    def wobble(self, index: int) -> Floats | None:
+        """(directions, outputs, width), whose products with itself sum to the covariance of
+        `coef` over repeated samples, for a noise variance of 1. None where none is valid.
+        """
+        return None
+
+    def held_out(self, index: int) -> HeldOut:
+        """The candidate's out-of-sample scores, for the rows of `problem.sample`."""
+        validation = self.problem.validation
+        coefs = self.coef(index)[None] if validation.holdout else self.split_coefs(index)
+        rows = validation.holdout or self.problem.rows
+        return held_out_scores(rows, self.problem.sample, self.design.basis, validation, coefs)
+
+    def score_by_rows(self, coefs: Floats) -> Scores:
+        """Validate in a pass over the rows, which any path may do in place of a shortcut.
+
+        coefs : (candidates, splits, outputs, width). With a holdout set there is one split,
+            the fit on every row. With no validation it is not looked at beyond its length.
+        """
+        validation = self.problem.validation
+        rows = MappedRows(
+            validation.holdout or self.problem.rows, self.design.basis.evaluate, self.design.width
+        )
+        return score_rows(rows, self.problem.family, validation, coefs)

@@ -1,0 +1,113 @@
+"""Held-out losses become an error and its standard error."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.families.family import Family
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.terms.polynomial.basis import Basis
+from snugfit.validation.splits import Validation
+
+
+class Scores(NamedTuple):
+    """Each candidate's weighted mean held-out error, and the standard error of that mean."""
+
+    error: Floats
+    se: Floats
+
+
+def unscored(candidates: int) -> Scores:
+    return Scores(np.full(candidates, np.nan), np.full(candidates, np.nan))
+
+
+def tally(errors: Floats, weights: Floats | None) -> Floats:
+    """Sums that add across blocks, shape (6, candidates), of errors (candidates, units).
+
+    A unit is what was left out together: a row or a fold. Units may also come in tiles, as
+    errors (tiles, candidates, units) with weights (tiles, 1, units).
+    """
+    sums = np.empty((6, *errors.shape[:-1]))
+    units = errors.shape[-1]
+    if weights is None:
+        sums[:3] = units
+        sums[3:5] = (errors.reshape(-1, units) @ np.ones(units)).reshape(sums.shape[1:])
+    else:
+        errors = errors * weights
+        sums[0], sums[1] = np.add.reduce(weights != 0, axis=-1), np.add.reduce(weights, axis=-1)
+        sums[2], sums[3] = np.vecdot(weights, weights), np.add.reduce(errors, axis=-1)
+        sums[4] = np.vecdot(errors, weights)
+    with np.errstate(over="ignore"):
+        sums[5] = np.vecdot(errors, errors)
+        return sums if errors.ndim == 2 else np.add.reduce(sums, axis=1)
+
+
+def scores_of(sums: Floats) -> Scores:
+    """Finish a `tally`."""
+    units, weight, squared_weight, total, cross, squares = sums
+    with np.errstate(all="ignore"):
+        mean = total / weight
+        scatter = np.maximum(squares - mean * (2 * cross - mean * squared_weight), 0)
+        return Scores(mean, np.sqrt(scatter * units / np.maximum(units - 1, 1)) / weight)
+
+
+def fold_scores(totals: Floats, weights: Floats) -> Scores:
+    """From each fold's weighted sum of errors, (candidates, folds), and its weight, (folds,)."""
+    return scores_of(tally(totals / np.where(weights > 0, weights, 1), weights))
+
+
+def score_rows(rows: Rows, family: Family, validation: Validation, coefs: Floats) -> Scores:
+    """Score coefs (candidates, splits, outputs, width) on rows of terms, split by split."""
+    candidates, splits, outputs, width = coefs.shape
+    if validation.kind == "none":
+        return unscored(candidates)
+    folds = None if validation.holdout else validation.folds
+    by_split = np.ascontiguousarray(coefs.swapaxes(0, 1)).reshape(splits, -1, width)
+
+    def of_block(block: Block) -> Floats:
+        weights = block.counts[None] if folds is None else folds.test_weights(block)
+        sums = np.zeros((splits, 6, candidates))
+        for split in np.flatnonzero(weights.any(axis=1)):
+            tested = np.flatnonzero(weights[split])
+            scores = (by_split[split] @ block.X[tested].T).reshape(candidates, outputs, -1)
+            sums[split] = tally(family.errors(scores, block.y[tested]), weights[split, tested])
+        return sums
+
+    sums = rows.reduce(of_block, block_rows(width + candidates * outputs // splits))
+    return scores_of(sums[0]) if splits == 1 else fold_scores(sums[:, 3].T, sums[:, 1, 0])
+
+
+class HeldOut(NamedTuple):
+    """Out-of-sample scores of some rows, by ascending row number.
+
+    scores : (outputs, rows), as `Family` takes them.
+    """
+
+    numbers: Ints
+    y: Floats
+    weights: Floats
+    scores: Floats
+
+    def among(self, numbers: Ints) -> "HeldOut":
+        kept = np.isin(self.numbers, numbers)
+        return HeldOut(self.numbers[kept], self.y[kept], self.weights[kept], self.scores[:, kept])
+
+
+def held_out_scores(
+    rows: Rows, numbers: Ints, basis: Basis, validation: Validation, coefs: Floats
+) -> HeldOut:
+    """Predict each of these rows from the first split that tests it. Others are left out."""
+    block = rows.pick(numbers)
+    split_of = np.zeros(len(numbers), dtype=np.intp)
+    if not validation.holdout:
+        test = validation.folds.test
+        first = np.where(test.any(axis=0), test.argmax(axis=0), -1)
+        split_of = first[validation.folds.cell_of(numbers)]
+    scores = np.empty((coefs.shape[1], len(numbers)))
+    for split in np.unique(split_of[split_of >= 0]):
+        members = np.flatnonzero(split_of == split)
+        for part in np.array_split(members, -(-len(members) // block_rows(basis.width))):
+            scores[:, part] = basis.combine(block.X[part], coefs[split])
+    tested = split_of >= 0
+    return HeldOut(numbers[tested], block.y[tested], block.counts[tested], scores[:, tested])
