@@ -1,17 +1,18 @@
 """`fit` and `Fit`: the front door, which only wires the other parts together."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from numpy.typing import NDArray
 
-from snugfit.columns.dataset import ColumnUse, Selection
+from snugfit.columns.dataset import ColumnUse
 from snugfit.columns.prepare import prepare
+from snugfit.columns.selection import Selection
 from snugfit.diagnosis.metrics import Score
-from snugfit.diagnosis.overview import Overview
-from snugfit.diagnosis.study import Study
+from snugfit.diagnosis.overview import Overview, overview_of
+from snugfit.diagnosis.study import Study, run_study
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.printing import notebook, text
@@ -78,45 +79,7 @@ def fit(
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     selection = Selection(weights, task, columns, drop, aside, reading, all_levels, scheduler)
     with own_threads():
-        return Fit(Study(prepare(X, y, selection), request, cv))
-
-
-class _Detached:
-    """What is left of a `Study` after pickling: its results so far, without the rows."""
-
-    KEPT = frozenset(
-        [
-            "model",
-            "calibrated",
-            "notes",
-            "dof",
-            "encode_held",
-            "curve",
-            "verdict",
-            "overview",
-            "expected_error",
-            "held_score",
-            "summary",
-            "importance",
-            "coef_path",
-            "kept_shares",
-            "learning_curve",
-            "bias_variance",
-        ]
-    )
-
-    score, add_notes = Study.score, Study.add_notes
-
-    def __init__(self, study: Any) -> None:
-        vars(self).update((name, v) for name, v in vars(study).items() if name in self.KEPT)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        raise SnugfitError(
-            "This needs the training rows, which a pickled fit does not carry. Ask for it before "
-            "pickling, or fit again."
-        )
+        return Fit(run_study(prepare(X, y, selection), request, cv))
 
 
 class Fit:
@@ -141,6 +104,7 @@ class Fit:
         path = outcome.choice.path
         self._history = path.descent.history if isinstance(path, DescentPath) else None
         self._cv_error = None if study.request.fixed else outcome.cv_error
+        self._overview: Overview | None = None
 
     @property
     def model(self) -> Model:
@@ -249,7 +213,9 @@ class Fit:
     @property
     def overview(self) -> Overview:
         """The plain record that `print` shows."""
-        return self._study.overview
+        if self._overview is None:
+            self._overview = overview_of(self._study)
+        return self._overview
 
     def summary(self, level: float = 0.95) -> ResultTable:
         """The coefficients, the intercept first, with standard errors and intervals."""
@@ -298,8 +264,7 @@ class Fit:
 
     @property
     def _can_describe(self) -> bool:
-        attached = not isinstance(self._study, _Detached)
-        return "overview" in vars(self._study) or (attached and self.rows > 1)
+        return self._overview is not None or (self._study.has_rows and self.rows > 1)
 
     def __repr__(self) -> str:
         target = self._study.model.target
@@ -316,8 +281,15 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries no training rows, so what is most often wanted is worked out now."""
-        cheap = ["cv_error", "curve", "model", "dof"]
-        for name in [*cheap, "verdict"] if self.rows <= SAMPLE_ROWS else cheap:
+        wanted: list[Callable[[], object]] = [
+            lambda: self.cv_error,
+            lambda: self.curve,
+            lambda: self.model,
+            lambda: self.dof,
+        ]
+        if self.rows <= SAMPLE_ROWS:
+            wanted.append(lambda: self.verdict)
+        for compute in wanted:
             with suppress(SnugfitError):
-                getattr(self, name)
-        return vars(self) | {"_study": _Detached(self._study)}
+                compute()
+        return self.__dict__

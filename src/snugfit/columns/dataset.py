@@ -1,52 +1,16 @@
 """The user's data as numbers, ready to fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from snugfit.columns.encoding import Encoding
+from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.target import Target
 from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
-from snugfit.spec.reading import Reading
-
-if TYPE_CHECKING:
-    from snugfit.columns.held_out import HeldOut
-
-__all__ = ["ColumnUse", "Dataset", "Selection", "Target"]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which of the user's columns serve what.
-
-    weights : one for each row, or a column's name.
-    columns : the only columns to use as inputs. None offers all that have no other use.
-    aside : columns that serve validation (groups, time), and are not inputs.
-    all_levels : give each of three or more levels an indicator, as suits a penalised fit.
-        Otherwise the first in sorted order has none.
-    scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
-    """
-
-    weights: Any = None
-    task: str = "auto"
-    columns: Sequence[str] | None = None
-    drop: Sequence[str] = ()
-    aside: Sequence[str] = ()
-    reading: Reading = field(default_factory=Reading)
-    all_levels: bool = True
-    scheduler: Any = None
-
-    def __post_init__(self) -> None:
-        """Take a lone name, or any collection of names."""
-        for key in ("columns", "drop", "aside"):
-            names = getattr(self, key)
-            if isinstance(names, str | int):
-                object.__setattr__(self, key, (names,))
-            elif type(names) is not tuple and (names is not None or key != "columns"):
-                object.__setattr__(self, key, () if names is None else tuple(names))
 
 
 class ColumnUse(NamedTuple):
@@ -86,7 +50,7 @@ class Dataset:
     place: Callable[[int], str]
     side: Callable[[Any], Floats]
     times: Callable[[Any], Floats]
-    held_out: "HeldOut"
+    held_out: HeldOutEncoder
     check_unchanged: Callable[[], None]
     rough_centre: Floats
     uses: Sequence[ColumnUse] = ()

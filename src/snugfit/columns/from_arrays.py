@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.columns.dataset import Dataset, Selection
+from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoding import Encoding
-from snugfit.columns.held_out import HeldOut, given_values
+from snugfit.columns.held_out import HeldOutEncoder, given_values
 from snugfit.columns.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
+from snugfit.columns.selection import Selection
 from snugfit.columns.target import (
     Place,
     Target,
@@ -58,7 +59,7 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
         place,
         lambda column: ranks(side(column), GIVEN_SIDE, place),
         lambda column: time_ranks(side(column), GIVEN_SIDE, place, getattr(column, "dtype", None)),
-        HeldOut(encoding, target, notes),
+        HeldOutEncoder(encoding, target, notes),
         check_unchanged,
         _rough_centre(X, kept, columns),
     )

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
-from snugfit.columns.dataset import ColumnUse, Dataset, Selection
+from snugfit.columns.dataset import ColumnUse, Dataset
 from snugfit.columns.encoder import Surprises
 from snugfit.columns.encoding import Encoding
-from snugfit.columns.held_out import HeldOut
+from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
 from snugfit.columns.roles import (
@@ -24,6 +24,7 @@ from snugfit.columns.roles import (
     ranks,
     time_ranks,
 )
+from snugfit.columns.selection import Selection
 from snugfit.columns.sources import level_key
 from snugfit.columns.survey import Survey, Surveyor
 from snugfit.columns.table_reader import BlockMaker, TableReader
@@ -112,7 +113,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         place,
         side,
         times,
-        HeldOut(encoding, target, notes, maker, selection.reading),
+        HeldOutEncoder(encoding, target, notes, maker, selection.reading),
         check_unchanged,
         centre,
         uses,

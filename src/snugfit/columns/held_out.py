@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from snugfit.columns.dataset import Selection
 from snugfit.columns.encoder import Surprises
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.new_rows import NewRows
 from snugfit.columns.roles import GIVEN_TARGET, assign_roles
+from snugfit.columns.selection import Selection
 from snugfit.columns.table_reader import BlockMaker, TableReader
 from snugfit.columns.target import Target, code_target
 from snugfit.rows import arrays
@@ -34,8 +34,11 @@ def given_values(given: Any, name: str, count: int) -> Values:
 
 
 @dataclass
-class HeldOut:
-    """Makes a private block of rows, and adds to `notes`. A table's training has a `maker`."""
+class HeldOutEncoder:
+    """Turns further rows (X, y) into a block of numbers, and adds to `notes` what it finds.
+
+    It holds no training rows. `maker` is None if those were an array and not a table.
+    """
 
     encoding: Encoding
     target: Target

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snugfit.columns.dataset import Selection
 from snugfit.columns.identifiers import numbers_identify, text_identifies
+from snugfit.columns.selection import Selection
 from snugfit.columns.sources import Level, Source, level_key
 from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
 from snugfit.rows.table import Column

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.columns.dataset import Dataset, Selection
+from snugfit.columns.dataset import Dataset
 from snugfit.columns.from_arrays import prepare_arrays
 from snugfit.columns.from_tables import prepare_table
+from snugfit.columns.selection import Selection
 from snugfit.columns.target import TASKS
 from snugfit.rows.arrays import SMALLEST, as_array
 from snugfit.rows.cluster import is_dask

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.columns.dataset import Selection
+from snugfit.columns.selection import Selection
 from snugfit.columns.sources import level_key
 from snugfit.columns.target import Place, as_weights, in_sorted_order
 from snugfit.rows.arrays import spread, take

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.coefficients import coefficient_rows
+from snugfit.diagnosis.study import Study
+from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.search.polynomials import shape_name
@@ -17,9 +19,6 @@ from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.penalties import Subset
 from snugfit.spec.words import counted, penalty_words, plainly
 from snugfit.validation.choice import Choice
-
-if TYPE_CHECKING:
-    from snugfit.diagnosis.study import Study
 
 # With no more rows than this, the winner's score flatters enough to show `expected_error`.
 FEW_ROWS = 100
@@ -59,7 +58,7 @@ class Overview:
     notes: Sequence[Note]
 
 
-def _chosen(study: "Study", size: int) -> str:
+def _chosen(study: Study, size: int) -> str:
     model, members, (path, at) = study.model, study.outcome.members, study.outcome.choice
     if len(members) > 1:
         shape = f"an average of {len(members)} ridge fits up to degree {model.degree}"
@@ -72,7 +71,7 @@ def _chosen(study: "Study", size: int) -> str:
     return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
 
 
-def _error_facts(study: "Study") -> list[tuple[str, str]]:
+def _error_facts(study: Study) -> list[tuple[str, str]]:
     numeric, outcome, searched = (
         study.model.classes is None,
         study.validated,
@@ -120,7 +119,7 @@ def _is_clamped(model: Model) -> bool:
     return any(part.basis.terms and part.basis.variables.bounds is not None for part in parts)
 
 
-def _steps(study: "Study") -> tuple[str, list[Step]]:
+def _steps(study: Study) -> tuple[str, list[Step]]:
     outcome = study.validated
     if study.request.fixed or not (choices := complexity_steps(outcome, ())) or len(choices) < 3:
         return "", []
@@ -143,7 +142,12 @@ def _steps(study: "Study") -> tuple[str, list[Step]]:
     return axis, [Step(f"{value(c):.3g}", c.train_error, c.cv_error, c == own) for c in shown]
 
 
-def overview(study: "Study") -> Overview:
+def overview_of(study: Study) -> Overview:
+    with unchanged_rows(study.data):
+        return _overview(study)
+
+
+def _overview(study: Study) -> Overview:
     model, verdict = study.model, study.verdict
     terms, columns = _within_range(model), []
     shape = _chosen(study, sum(name != "intercept" for name, _ in terms))

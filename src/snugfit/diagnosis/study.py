@@ -14,27 +14,50 @@ from snugfit.diagnosis.calibration import calibrate
 from snugfit.diagnosis.importance import importance
 from snugfit.diagnosis.learning import learning_curve
 from snugfit.diagnosis.metrics import Score, score_of
-from snugfit.diagnosis.overview import Overview, overview
 from snugfit.diagnosis.resampling import expected_error
+from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.verdict import Rivals, Verdict, judge
 from snugfit.model.model import Model
-from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
+from snugfit.rows.source import Block
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
 from snugfit.search.run import has_shortcut, run_search
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import Note, SnugfitError, warn_of
+from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
 from snugfit.spec.penalties import NO_PENALTY, Ridge, penalty_name
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.validation.path import Path
 from snugfit.validation.schemes import make_validation
-from snugfit.validation.splits import NOT_VALIDATED
+from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 Result = TypeVar("Result")
+
+
+def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
+    """Search for the model, or fit the fixed one, and warn of what puts it in doubt."""
+    lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
+    shortcut = has_shortcut(data, request)
+    validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
+    outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
+    model = Model(
+        data.encoding,
+        outcome.formula,
+        data.target.name,
+        data.target.classes,
+        outcome.degree,
+        penalty_name(request.penalty),
+        outcome.choice.lam,
+        outcome.ranges,
+    )
+    notes = [*data.notes, *notes, *outcome.notes]
+    if not request.fixed:
+        notes += trust_notes(data, outcome)
+    warn_of(notes)
+    return Study(model, Training(data, request, validation, outcome, notes))
 
 
 def _from_rows(compute: Callable[["Study"], Result]) -> "cached_property[Result]":
@@ -42,62 +65,72 @@ def _from_rows(compute: Callable[["Study"], Result]) -> "cached_property[Result]
 
     @wraps(compute)
     def checked(study: "Study") -> Result:
-        study.data.check_unchanged()
-        with own_threads():
+        with unchanged_rows(study.data):
             return compute(study)
 
     return cached_property(checked)
 
 
 class Study:
-    """`outcome` has no validation errors if the model is a fixed one. `validated` always has."""
+    """A fitted model and its diagnostics, each computed on first use.
 
-    def __init__(self, data: Dataset, request: Request, cv: Any) -> None:
-        self.data, self.request, self.encode_held = data, request, data.held_out
-        lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
-        shortcut = has_shortcut(data, request)
-        self.validation, notes = (
-            (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
-        )
-        outcome = run_search(data, request, NOT_VALIDATED if request.fixed else self.validation)
-        self.outcome = outcome
-        self.model = Model(
-            data.encoding,
-            outcome.formula,
-            data.target.name,
-            data.target.classes,
-            outcome.degree,
-            penalty_name(request.penalty),
-            outcome.choice.lam,
-            outcome.ranges,
-        )
-        self.notes = [*data.notes, *notes, *outcome.notes]
-        if not request.fixed:
-            self.notes += trust_notes(data, outcome)
-            vars(self)["validated"] = outcome
-        warn_of(self.notes)
+    Whatever refers to the training rows is kept in one `Training`, which a pickle leaves out.
+    So a result that is cached here must hold no rows.
+    """
 
-    def add_notes(self, notes: Sequence[Note]) -> None:
-        fresh = [note for note in notes if note not in self.notes]
-        self.notes += fresh
-        warn_of(fresh)
+    def __init__(self, model: Model, training: Training) -> None:
+        self.model, self.notes = model, training.notes
+        self.encode_held = training.data.held_out
+        self._training: Training | None = training
 
-    @_from_rows
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_training": None}
+
+    @property
+    def has_rows(self) -> bool:
+        return self._training is not None
+
+    @property
+    def training(self) -> Training:
+        if self._training is None:
+            raise SnugfitError(
+                "This needs the training rows, which a pickled fit does not carry. Ask for it "
+                "before pickling, or fit again."
+            )
+        return self._training
+
+    @property
+    def data(self) -> Dataset:
+        return self.training.data
+
+    @property
+    def request(self) -> Request:
+        return self.training.request
+
+    @property
+    def validation(self) -> Validation:
+        return self.training.validation
+
+    @property
+    def outcome(self) -> Outcome:
+        """The search's result. For a fixed model it has no validation errors."""
+        return self.training.outcome
+
+    @property
     def validated(self) -> Outcome:
-        if self.validation is NOT_VALIDATED:
-            raise SnugfitError("A fit on one row cannot be validated. Give it more rows.")
-        outcome = run_search(self.data, self.request, self.validation)
-        self.add_notes([*outcome.notes, *trust_notes(self.data, outcome)])
-        return outcome
+        """The search's result, always with validation errors."""
+        return self.training.validated
+
+    @property
+    def sample(self) -> Block:
+        return self.training.sample
 
     def search(self, request: Request) -> Outcome:
-        """Another search on the same rows and splits."""
-        with own_threads():
-            return run_search(self.data, request, self.validated.problem.validation)
+        return self.training.search(request)
 
-    @_from_rows
-    def sample(self) -> Block:
-        return self.data.rows.pick(sample_numbers(self.data.rows.count, SAMPLE_ROWS))
+    @property
+    def surroundings(self) -> Sequence[Path]:
+        return self.training.surroundings
 
     @cached_property
     def dof(self) -> float:
@@ -110,19 +143,6 @@ class Study:
     @cached_property
     def curve(self) -> ResultTable:
         return curve_of(self.validated, with_family=self.request.degrees is None)
-
-    @_from_rows
-    def surroundings(self) -> Sequence[Path]:
-        """Simpler and richer models: the default search, and this design at every penalty."""
-        request, found = self.request, self.request.penalty.unbound
-        if request.degrees is None and request.penalty == found:
-            return self.validated.paths
-        paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
-        if request.degrees is None or request.penalty == found:
-            return paths
-        standardize = request.standardize or request.penalty == NO_PENALTY
-        own = replace(request, degrees=(self.outcome.degree,), penalty=found, rule="min")
-        return [*self.search(replace(own, standardize=standardize, solver=None)).paths, *paths]
 
     @_from_rows
     def verdict(self) -> Verdict:
@@ -141,7 +161,7 @@ class Study:
 
     def score(self, X: Any, y: Any) -> Score:
         block, model = self.encode_held(X, y), self.model
-        self.add_notes(self.encode_held.notes)
+        add_new_notes(self.notes, self.encode_held.notes)
         return score_of(model.family, model.formula.scores(block.X), block.y, block.counts)
 
     @_from_rows
@@ -191,10 +211,6 @@ class Study:
         sparse = not isinstance(self.request.penalty, Ridge)
         kept = self.kept_shares if sparse else None
         return coefficients.summary(self.outcome, self.model, level, kept, self.importance)
-
-    @_from_rows
-    def overview(self) -> Overview:
-        return overview(self)
 
     def _require_rows(self, least: int, purpose: str) -> None:
         if self.data.rows.count < least:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from snugfit.model.model import Model
+from snugfit.model.predictor import Predictor
 from snugfit.model.restoring import require_same_fields, restored
 from snugfit.model.schema import FORMAT, VERSION, Header, StoredModel
 from snugfit.model.storing import stored
@@ -19,7 +19,7 @@ MAX_BYTES = 2**30
 LAID_OUT_DEPTH = 3
 
 
-def write_model(model: Model, path: PathLike) -> None:
+def write_model(model: Predictor, path: PathLike) -> None:
     record = stored(model)
     try:
         content = _laid_out(msgspec.to_builtins(record, enc_hook=_plain)) + b"\n"
@@ -33,7 +33,7 @@ def write_model(model: Model, path: PathLike) -> None:
         temporary.write_bytes(content)
 
 
-def read_model(path: PathLike) -> Model:
+def read_model(path: PathLike) -> Predictor:
     if not isinstance(path, str | os.PathLike):
         raise SnugfitError(f"Give the path of a model file, not {path!r:.60}.")
     name, content = os.fspath(path), _read(path)
@@ -75,7 +75,7 @@ def _not_a_model(name: str, reason: str) -> SnugfitError:
     )
 
 
-def _decode(content: bytes) -> Model:
+def _decode(content: bytes) -> Predictor:
     record = msgspec.json.decode(content, type=StoredModel)
     require_same_fields(msgspec.json.decode(content), record)
     return restored(record)

@@ -1,98 +1,16 @@
-"""A fitted model, which predicts and exports and holds no training rows."""
+"""The public `Model`, which predicts, saves and exports, and holds no training rows."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from dataclasses import fields
 
-import numpy as np
-from numpy.typing import NDArray
-
-from snugfit.columns.encoding import Encoding
-from snugfit.families import family_for
-from snugfit.families.family import Family
-from snugfit.model.formula import Coefficients, Formula
-from snugfit.model.intervals import Intervals
-from snugfit.rows.threads import Result, in_order, own_threads
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
-from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
+from snugfit.model.predictor import Predictor
 from snugfit.spec.output import PathLike
-from snugfit.spec.words import counted, penalty_words
-from snugfit.terms.polynomial.basis import degree_of
-
-# How many terms a model's repr spells out.
-SHOWN_TERMS = 6
-# BLAS keeps to one thread for fewer values than this, so holding it would only cost time.
-SMALL_VALUES = 10_000
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Model(Predictor):
+    """A fitted model. `Predictor` has its fields and its ways to predict.
+
+    The file format and the exports are imported on first use, since most fits need neither.
     """
-    target : the name of what is predicted.
-    classes : the sorted labels, or None for a numeric target.
-    degree, penalty, lam : how it was fitted. The penalty is named as in `fit`.
-    ranges : (2, inputs), each input's lowest and highest value in training, where known.
-    """
-
-    encoding: Encoding
-    formula: Formula
-    target: str
-    classes: NDArray[Any] | None
-    degree: int
-    penalty: str
-    lam: float
-    ranges: Floats | None = None
-    intervals: Intervals | None = None
-
-    @cached_property
-    def family(self) -> Family:
-        return family_for(0 if self.classes is None else len(self.classes))
-
-    @cached_property
-    def _coefficients(self) -> Coefficients:
-        return self.formula.coefficients(self.encoding.names)
-
-    @property
-    def terms(self) -> list[str]:
-        """The name of each term. The intercept is not among them."""
-        return list(self._coefficients.terms)
-
-    @property
-    def coef(self) -> Floats:
-        """Each term's coefficient in the user's units, with a row per class if there are many."""
-        coef = self._coefficients.coef
-        return (coef if len(coef) > 1 else coef[0]).copy()
-
-    @property
-    def intercept(self) -> Any:
-        """A number, or one per class if there are more than two."""
-        intercept = self._coefficients.intercept
-        return intercept.copy() if len(intercept) > 1 else float(intercept[0])
-
-    @property
-    def size(self) -> int:
-        """How many terms are not zero."""
-        return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
-
-    def __repr__(self) -> str:
-        strength = "" if self.penalty in ("none", "subset") else f" with lam {self.lam:.4g}"
-        how = f"degree {self.degree}, {penalty_words(self.penalty)}{strength}"
-        head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
-        if self.classes is not None and len(self.classes) > 2:
-            return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"
-        left = self.target if self.classes is None else f"log odds of {self.classes[1]}"
-        terms, coef = self._coefficients.terms, self.coef
-        kept = np.flatnonzero(coef)
-        shown = "".join(
-            f" {'-' if coef[at] < 0 else '+'} {abs(coef[at]):.4g}*{terms[at]}"
-            for at in kept[:SHOWN_TERMS]
-        )
-        more = " + ..." if len(kept) > SHOWN_TERMS else ""
-        return f"<{head}; {left} = {self.intercept:.4g}{shown}{more}>"
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `load`. A failure leaves an existing file as it was."""
@@ -106,100 +24,10 @@ class Model:
 
         return export(self, language)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The predicted value, or the likeliest class, of each row."""
-        return self._each_chunk(X, self.predict_inputs)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(rows, classes): the probability of each of `classes`."""
-        if self.classes is None:
-            raise SnugfitError(
-                f"{self.target!r} was fitted as a number, so it has no class probabilities. "
-                "Use predict, or fit with task='classification'."
-            )
-        return self._each_chunk(X, self.probabilities)
-
-    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """(rows, 2): the ends of an interval that holds this share of new rows."""
-        return self._each_chunk(X, lambda inputs: self.interval(inputs, level))
-
-    def predict_inputs(self, inputs: Matrix) -> NDArray[Any]:
-        """As `predict`, from inputs that are already encoded. So are the next two."""
-        scores = self.formula.scores(inputs)
-        if self.classes is None:
-            return scores[0]
-        return self.classes[scores.argmax(axis=0) if len(scores) > 1 else (scores[0] > 0) * 1]
-
-    def probabilities(self, inputs: Matrix) -> Floats:
-        scores = self.formula.scores(inputs)
-        return self.family.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
-
-    def interval(self, inputs: Matrix, level: float) -> Floats:
-        if self.intervals is None:
-            remedy = "Fit it on more rows." if self.classes is None else "Use predict_proba."
-            raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
-        return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
-
-    def answers(
-        self, X: Any, answer: Callable[[Matrix], Result], notes: list[Note]
-    ) -> Iterator[Result]:
-        """Yield the `answer` to the inputs of consecutive rows, and at the end add to `notes`."""
-        chunks, outside = self.encoding.encode_chunks(X, notes), 0
-        first = list(islice(chunks, 2))
-        each: Any = in_order if len(first) > 1 else map
-        for result, counts in each(
-            lambda Z: (answer(Z), self.count_outside(Z)), chain(first, chunks)
-        ):
-            yield result
-            outside = outside + counts
-        notes += self.outside_notes(outside)
-
-    def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
-        notes: list[Note] = []
-        with nullcontext() if _is_small(X) else own_threads():
-            answers = list(self.answers(X, answer, notes))
-        warn_of(notes)
-        return answers[0] if len(answers) == 1 else np.concatenate(answers)
-
-    def count_outside(self, inputs: Matrix) -> Any:
-        """How many values of each input lie outside its range in training, or just 0."""
-        if self.ranges is None or is_sparse(inputs):
-            return 0
-        outside = (inputs < self.ranges[0]) | (inputs > self.ranges[1])
-        if not outside.any():
-            return 0
-        count, width = inputs.shape
-        by_columns = outside.flags.f_contiguous
-        found = np.flatnonzero(outside.T if by_columns else outside)
-        return np.bincount(found // count if by_columns else found % width, minlength=width)
-
-    def outside_notes(self, counts: Ints | int) -> list[Note]:
-        if not isinstance(counts, np.ndarray):
-            return []
-        names, total = self.encoding.names, int(counts.sum())
-        where = [f"{counts[at]:,} in {names[at]!r}" for at in np.argsort(-counts) if counts[at]]
-        free = [part.basis for part in self.formula.parts if part.basis.variables.bounds is None]
-        curved = any(degree_of(term) > 1 for basis in free for term in basis.terms or ())
-        effect = (
-            "A polynomial can swing wildly there."
-            if curved
-            else "Predictions there follow the overall trend, which no training row confirms."
-        )
-        values = "1 value lies" if total == 1 else f"{total:,} values lie"
-        text = f"{values} outside the range seen in training ({listed(where, most=4)}). {effect}"
-        return [Note(text, doubt=True)]
-
-
-def _is_small(X: Any) -> bool:
-    """Whether X is a few rows in memory, as far as that can be told at once."""
-    if isinstance(X, dict | list):
-        return True
-    shape = getattr(X, "shape", None)
-    return bool(shape and isinstance(shape[0], int) and math.prod(shape) < SMALL_VALUES)
-
 
 def load(path: PathLike) -> Model:
     """Read a model that `save` wrote. The file is checked, and nothing in it is run."""
     from snugfit.model.file import read_model
 
-    return read_model(path)
+    found = read_model(path)
+    return Model(**{field.name: getattr(found, field.name) for field in fields(found)})

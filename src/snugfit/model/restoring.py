@@ -9,7 +9,7 @@ import numpy as np
 from snugfit.model.formula import Formula, Part
 from snugfit.model.intervals import Intervals, Noise
 from snugfit.model.labels import restored_labels
-from snugfit.model.model import Model
+from snugfit.model.predictor import Predictor
 from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
 from snugfit.spec.arrays import Floats
 from snugfit.terms.polynomial.basis import Basis, Term, Variables
@@ -39,7 +39,7 @@ def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
             require_same_fields(*pair, f"{place}[{at}]")
 
 
-def restored(stored: StoredModel) -> Model:
+def restored(stored: StoredModel) -> Predictor:
     encoding = stored.encoding
     inputs = encoding.width if encoding.sources is None else len(encoding.inputs)
     if not inputs:
@@ -52,7 +52,7 @@ def restored(stored: StoredModel) -> Model:
         raise Damage("Expected null in a model of classes", "$.intervals")
     outputs = 1 if classes is None or len(classes) == 2 else len(classes)
     parts = [_part(part, inputs, outputs, f"$.parts[{at}]") for at, part in enumerate(stored.parts)]
-    return Model(
+    return Predictor(
         encoding,
         Formula(tuple(parts)),
         stored.target,

@@ -6,12 +6,12 @@ from typing import Any
 from snugfit.model.formula import Part
 from snugfit.model.intervals import Intervals
 from snugfit.model.labels import stored_labels
-from snugfit.model.model import Model
+from snugfit.model.predictor import Predictor
 from snugfit.model.schema import FORMAT, VERSION, Ends, StoredIntervals, StoredModel, StoredPart
 from snugfit.spec.arrays import Floats
 
 
-def stored(model: Model) -> StoredModel:
+def stored(model: Predictor) -> StoredModel:
     """An infinite bound and a shift that is NaN are left for the encoder, which writes null."""
     penalty: Any = model.penalty
     return StoredModel(

@@ -38,6 +38,13 @@ def warn_of(notes: Iterable[Note]) -> None:
             warnings.warn(note.text, FitWarning, stacklevel=level)
 
 
+def add_new_notes(notes: list[Note], found: Iterable[Note]) -> None:
+    """Add to `notes` those found that it lacks, and warn of the doubtful ones among them."""
+    fresh = [note for note in found if note not in notes]
+    notes += fresh
+    warn_of(fresh)
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Join items for a sentence, cutting a long list short."""
     words = [str(item) for item in items]

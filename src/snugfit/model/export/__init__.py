@@ -10,7 +10,7 @@ from snugfit.model.export.printer import Printer
 from snugfit.model.export.program import program_of
 from snugfit.model.export.python import PythonPrinter
 from snugfit.model.export.sql import SqlPrinter
-from snugfit.model.model import Model
+from snugfit.model.predictor import Predictor
 from snugfit.spec.errors import unknown
 
 PRINTERS: dict[str, type[Printer]] = {
@@ -22,7 +22,7 @@ PRINTERS: dict[str, type[Printer]] = {
 }
 
 
-def export(model: Model, language: str) -> str:
+def export(model: Predictor, language: str) -> str:
     printer = PRINTERS.get(str(language).lower())
     if printer is None:
         raise unknown("language", language, PRINTERS)

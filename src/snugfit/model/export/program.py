@@ -24,7 +24,7 @@ from snugfit.model.export.expressions import (
 )
 from snugfit.model.export.levels import GAP, OTHER, level_code, tells_gaps
 from snugfit.model.formula import Part
-from snugfit.model.model import Model
+from snugfit.model.predictor import Predictor
 from snugfit.spec.arrays import Floats
 from snugfit.terms.polynomial.basis import Variables, degree_of
 
@@ -49,7 +49,7 @@ class Program(NamedTuple):
     outputs: list[Step]
 
 
-def program_of(model: Model) -> Program:
+def program_of(model: Predictor) -> Program:
     columns = model.encoding.used
     inputs = [step for at, source in enumerate(columns) for step in _inputs(source, at)]
     sums = _Sums(model, inputs)
@@ -94,7 +94,7 @@ def _indicator(source: Source, at: int, level: Step) -> Expression:
 class _Sums:
     """Gathers the parts' terms that are not zero, and adds up those that they share."""
 
-    def __init__(self, model: Model, inputs: Sequence[Step]) -> None:
+    def __init__(self, model: Predictor, inputs: Sequence[Step]) -> None:
         self.inputs, self.indicator = inputs, model.encoding.indicator
         self.live: set[int] = set()
         self.shared: dict[tuple[Any, ...], Any] = {}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.diagnosis.overview import overview_of
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.gallery import Gallery
 from snugfit.pictures.scenes.records import Chart, Film, Report, Scene, Table
@@ -120,7 +121,7 @@ def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def report_of(study: Study) -> Report:
-    gallery, overview, left_out = Gallery(study), study.overview, list[Note]()
+    gallery, overview, left_out = Gallery(study), overview_of(study), list[Note]()
     fit = gallery.scene(None, {})
     film = None if gallery.lack("curve") else _film(gallery, fit)
     # The slider starts at the model itself, unless that is an average or was found by descent.

@@ -1,0 +1,78 @@
+"""The training rows and the search that ran on them, for diagnostics that need further fits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from snugfit.columns.dataset import Dataset
+from snugfit.diagnosis.trust import trust_notes
+from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
+from snugfit.rows.threads import own_threads
+from snugfit.search.outcome import Outcome
+from snugfit.search.run import run_search
+from snugfit.spec.caching import cached_property
+from snugfit.spec.errors import Note, SnugfitError, add_new_notes
+from snugfit.spec.penalties import NO_PENALTY, Ridge
+from snugfit.spec.request import Request
+from snugfit.validation.path import Path
+from snugfit.validation.splits import NOT_VALIDATED, Validation
+
+
+@contextmanager
+def unchanged_rows(data: Dataset) -> Iterator[None]:
+    """The setting for later work on the rows, refused if the caller has since changed them."""
+    data.check_unchanged()
+    with own_threads():
+        yield
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows, what was asked for, how they are split, and what the search found.
+
+    outcome : has no validation errors if the model is a fixed one. `validated` always has.
+    notes : what the user should know. Validating a fixed model may add to them.
+    """
+
+    data: Dataset
+    request: Request
+    validation: Validation
+    outcome: Outcome
+    notes: list[Note]
+
+    @cached_property
+    def validated(self) -> Outcome:
+        """The outcome with validation errors. A fixed model is validated only when asked."""
+        if not self.request.fixed:
+            return self.outcome
+        if self.validation is NOT_VALIDATED:
+            raise SnugfitError("A fit on one row cannot be validated. Give it more rows.")
+        with unchanged_rows(self.data):
+            outcome = run_search(self.data, self.request, self.validation)
+            add_new_notes(self.notes, [*outcome.notes, *trust_notes(self.data, outcome)])
+        return outcome
+
+    def search(self, request: Request) -> Outcome:
+        """Run another search on the same rows and splits."""
+        with own_threads():
+            return run_search(self.data, request, self.validated.problem.validation)
+
+    @cached_property
+    def sample(self) -> Block:
+        """All the rows or, if they are many, a fixed sample of them."""
+        with unchanged_rows(self.data):
+            return self.data.rows.pick(sample_numbers(self.data.rows.count, SAMPLE_ROWS))
+
+    @cached_property
+    def surroundings(self) -> Sequence[Path]:
+        """Simpler and richer models: the default search, and this design at every penalty."""
+        self.data.check_unchanged()
+        request, found = self.request, self.request.penalty.unbound
+        if request.degrees is None and request.penalty == found:
+            return self.validated.paths
+        paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
+        if request.degrees is None or request.penalty == found:
+            return paths
+        standardize = request.standardize or request.penalty == NO_PENALTY
+        own = replace(request, degrees=(self.outcome.degree,), penalty=found, rule="min")
+        return [*self.search(replace(own, standardize=standardize, solver=None)).paths, *paths]
