@@ -272,7 +272,7 @@ def test_workers_do_the_work_and_one_may_die(tmp_path, client):
     marker = tmp_path / "killed"
 
     def products(block):
-        if block.offset > 400 and not marker.exists():
+        if block.first > 400 and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return block.X.T @ block.X

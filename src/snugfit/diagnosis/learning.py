@@ -10,7 +10,6 @@ from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.results import ResultTable
-from snugfit.validation.comparison import row_errors
 
 SIZES = 8
 # Refits cost about rows times coefficients squared. Dear ones are repeated on fewer splits.
@@ -49,7 +48,7 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
     if not (problem.validation.holdout or problem.validation.structured):
         # A few splits may test rows that are harder or easier than the rest.
         held = choice.held_out.among(numbers[np.concatenate([test for _, test in splits])])
-        there = np.average(row_errors(problem, held), weights=held.weights)
+        there = np.average(held.errors, weights=held.weights)
         cv_error *= outcome.cv_error / there if there > 0 else 1
     share = removable_share(outcome)
     caption = (

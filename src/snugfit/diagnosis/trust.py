@@ -11,7 +11,6 @@ from snugfit.search.outcome import Outcome
 from snugfit.solvers.routes import fit_paths
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note, listed
-from snugfit.validation.comparison import row_errors
 from snugfit.validation.splits import Validation, partition, shuffled_fold
 
 MIN_ROWS = 20
@@ -124,7 +123,7 @@ def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     if not (uneven and problem.family.quadratic) or problem.validation.holdout:
         return []
     held = outcome.held_out
-    errors = row_errors(problem, held) * held.weights
+    errors = held.errors * held.weights
     if len(errors) < MIN_ROWS or outcome.cv_error <= problem.negligible_error:
         return []
     worst = np.argsort(-errors)[: min(max(len(errors) // 50, 1), 5)]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from snugfit.families.family import Family
+from snugfit.families.log_loss import LogLoss
 from snugfit.spec.arrays import EPSILON, Floats
 
 # Past this the loss is linear to rounding, and float32's exp would soon overflow.
 MAX_LOG_ODDS = 80.0
 
 
-class Binomial(Family):
+class Binomial(LogLoss):
     """The score is the log odds of the second class."""
 
     max_curvature = 0.25
@@ -32,8 +32,8 @@ class Binomial(Family):
         mean = np.abs(odds, out=odds)[..., None, :]
         return value if beyond is None else value + beyond, mean
 
-    def curvature(self, mean: Floats, y: Floats) -> Floats:
-        return mean * (1 - mean)
+    def margins(self, change: Floats, y: Floats) -> Floats:
+        return change * (2 * y - 1)
 
     def link(self, mean: Floats) -> Floats:
         """Finite, even where a class has no rows."""

@@ -9,7 +9,6 @@ from snugfit.spec.arrays import Floats
 class Gaussian(Family):
     quadratic = True
     max_curvature = 1.0
-    error_scale = 2.0
 
     def mean(self, scores: Floats) -> Floats:
         return scores

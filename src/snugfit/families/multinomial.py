@@ -1,15 +1,23 @@
 """The log loss of three or more classes."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from snugfit.families.family import Family
-from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.families.log_loss import LogLoss
+from snugfit.spec.arrays import EPSILON, Floats, Ints
+
+
+@cache
+def class_pairs(classes: int) -> tuple[Ints, Ints]:
+    """The first and the second class of every pair."""
+    first, second = np.triu_indices(classes, 1)
+    return first, second
 
 
 @dataclass
-class Multinomial(Family):
+class Multinomial(LogLoss):
     """Softmax over a score for each class."""
 
     outputs: int
@@ -29,8 +37,12 @@ class Multinomial(Family):
     def targets(self, y: Floats) -> Floats:
         return (y == np.arange(self.outputs)[:, None]).astype(y.dtype)
 
-    def curvature(self, mean: Floats, y: Floats) -> Floats:
-        return mean * (1 - mean)
+    def pair_curvature(self, mean: Floats, y: Floats) -> Floats:
+        first, second = class_pairs(self.outputs)
+        return mean[..., first, :] * mean[..., second, :]
+
+    def margins(self, change: Floats, y: Floats) -> Floats:
+        return change[y.astype(np.intp), np.arange(len(y))] - change
 
     def link(self, mean: Floats) -> Floats:
         """Finite, even where a class has no rows."""

@@ -26,22 +26,39 @@ def block_rows(width: int) -> int:
     return max(2**17 // max(width, 8), min(512, 2**22 // max(width, 1)), 1)
 
 
+def linear_predictor(products: Floats, offset: Floats | None) -> Floats:
+    """Complete the products of coefficients and terms, (..., rows), by adding each row's offset.
+
+    `products` is changed in place.
+    """
+    if offset is not None:
+        products += offset
+    return products
+
+
+def part(values: Floats | None, rows: slice | Ints) -> Floats | None:
+    """Some rows of optional values, such as weights or offsets."""
+    return None if values is None else values[rows]
+
+
 class Block(NamedTuple):
-    """Consecutive rows, numbered from `offset` among the rows in use.
+    """Consecutive rows, numbered from `first` among the rows in use.
 
     X : (rows, inputs), never written to.
     y : (rows,), float64; for classes, each row's index into the sorted classes.
     weights : (rows,), positive, or None where every row counts once.
+    offset : (rows,), what is added to each row's linear predictor, such as its log exposure.
     """
 
     X: Matrix
     y: Floats
     weights: Floats | None = None
-    offset: int = 0
+    first: int = 0
+    offset: Floats | None = None
 
     @property
     def numbers(self) -> Ints:
-        return np.arange(self.offset, self.offset + len(self.y))
+        return np.arange(self.first, self.first + len(self.y))
 
     @property
     def counts(self) -> Floats:
@@ -50,12 +67,17 @@ class Block(NamedTuple):
 
     def places_of(self, numbers: Ints) -> Ints:
         """Where in this block those of these ascending row numbers are that it holds."""
-        start, end = numbers.searchsorted([self.offset, self.offset + len(self.y)])
-        return numbers[start:end] - self.offset
+        start, end = numbers.searchsorted([self.first, self.first + len(self.y)])
+        return numbers[start:end] - self.first
 
-    def take(self, rows: slice | Ints, offset: int = 0) -> "Block":
-        weights = None if self.weights is None else self.weights[rows]
-        return Block(self.X[rows], self.y[rows], weights, offset)
+    def scores(self, coefs: Floats) -> Floats:
+        """The linear predictor (..., rows) of coefficients (..., inputs) on a dense block."""
+        products = coefs.reshape(-1, coefs.shape[-1]) @ self.X.T
+        return linear_predictor(products, self.offset).reshape(*coefs.shape[:-1], -1)
+
+    def take(self, rows: slice | Ints, first: int = 0) -> "Block":
+        weights, offset = part(self.weights, rows), part(self.offset, rows)
+        return Block(self.X[rows], self.y[rows], weights, first, offset)
 
     def cut(self, size: int) -> Iterator["Block"]:
         """Split into the fewest blocks of at most `size` rows, evenly."""
@@ -65,12 +87,12 @@ class Block(NamedTuple):
             return
         size = -(-count // -(-count // size))
         for start in range(0, count, size):
-            yield self.take(slice(start, start + size), self.offset + start)
+            yield self.take(slice(start, start + size), self.first + start)
 
 
 def stack(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
-        return blocks[0]._replace(offset=0)
+        return blocks[0]._replace(first=0)
     matrices = [block.X for block in blocks]
     if is_sparse(matrices[0]):
         from scipy import sparse
@@ -80,7 +102,10 @@ def stack(blocks: list[Block]) -> Block:
         X = np.concatenate(matrices)
     weighted = any(block.weights is not None for block in blocks)
     weights = np.concatenate([block.counts for block in blocks]) if weighted else None
-    return Block(X, np.concatenate([block.y for block in blocks]), weights)
+    offset = None
+    if any(block.offset is not None for block in blocks):
+        offset = np.concatenate([linear_predictor(np.zeros(len(b.y)), b.offset) for b in blocks])
+    return Block(X, np.concatenate([block.y for block in blocks]), weights, offset=offset)
 
 
 def add(left: Any, right: Any) -> Any:
@@ -183,7 +208,7 @@ class MappedRows(Rows):
         X = np.empty((len(numbers), self.width))
 
         def fill(block: Block) -> None:
-            X[block.offset : block.offset + len(block.y)] = self.columns(block.X)
+            X[block.first : block.first + len(block.y)] = self.columns(block.X)
 
         MemoryRows(picked).reduce(fill, block_rows(self.width))
         return picked._replace(X=X)

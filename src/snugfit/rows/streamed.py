@@ -199,9 +199,9 @@ class StreamedRows(Rows):
             while len(wanted):
                 block = next(blocks)
                 here, wanted = np.split(
-                    wanted, [np.searchsorted(wanted, block.offset + len(block.y))]
+                    wanted, [np.searchsorted(wanted, block.first + len(block.y))]
                 )
-                found.append(block.take(here - block.offset))
+                found.append(block.take(here - block.first))
             return found
 
         return stack(self.stream.run(self.stream, work, add, "Sampling rows"))
@@ -219,7 +219,7 @@ def _numbered(blocks: Iterator[Block], first: int, end: int) -> Iterator[Block]:
     for block in blocks:
         if offset + len(block.y) > end:
             raise changed_while_read(f"a part has grown from {end - first:,} rows")
-        yield block._replace(offset=offset)
+        yield block._replace(first=offset)
         offset += len(block.y)
     if offset < end:
         raise changed_while_read(f"a part has shrunk from {end - first:,} rows")

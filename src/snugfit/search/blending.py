@@ -30,7 +30,7 @@ def held_out_of(choices: Sequence[Choice]) -> list[HeldOut]:
 def blend(family: Family, contenders: Sequence[Choice]) -> list[Member]:
     """Give each lot in turn to the contender that most lowers the average's held-out error."""
     held = held_out_of(contenders)
-    scores, (_, y, weights, _) = np.array([each.scores for each in held]), held[0]
+    scores, y, weights = np.array([each.scores for each in held]), held[0].y, held[0].weights
     lots, total = np.zeros(len(held)), np.zeros_like(scores[0])
     for dealt in range(1, LOTS + 1):
         best = np.argmin(family.errors((total + scores) / dealt, y) @ weights)

@@ -42,8 +42,7 @@ def _require_memory(problem: Problem, design: Design) -> None:
     # A split's fit is held by its non-zero terms or, in ridge, by one number for each row.
     unknowns = outputs * min(design.width, problem.rows.count)
     held = candidates * (outputs * design.width + splits * unknowns)
-    logistic = not problem.family.quadratic
-    if logistic and problem.penalty == NO_PENALTY and unknowns <= MAX_HESSIAN:
+    if not problem.family.quadratic and problem.penalty == NO_PENALTY and unknowns <= MAX_HESSIAN:
         held += splits * unknowns**2  # Each split has a Hessian of its own.
     if held > MAX_HELD_NUMBERS:
         raise SnugfitError(

@@ -44,7 +44,7 @@ def criterion(problem: Problem, candidates: Candidates) -> Floats:
     if problem.rule not in ("aic", "bic"):
         return np.where(np.isnan(candidates.cv_error), np.inf, candidates.cv_error)
     weight, error, dof = problem.observations, candidates.train_error, candidates.dof
-    fit = np.log(np.maximum(error, 1e-300)) if problem.family.quadratic else 2 * error
+    fit = problem.family.information_fit(error)
     cost = 2 if problem.rule == "aic" else np.log(weight)
     # Both criteria fall without limit as a fit comes to pass through every row.
     return np.where(dof > 0.9 * problem.rows.count, np.inf, weight * fit + cost * dof)

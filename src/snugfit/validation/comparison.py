@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Ints
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import HeldOut, scores_of, tally
 from snugfit.validation.splits import Validation
@@ -25,10 +25,6 @@ class Gap(NamedTuple):
         return self.error - self.other_error
 
 
-def row_errors(problem: Problem, held: HeldOut) -> Floats:
-    return problem.family.errors(held.scores, held.y)
-
-
 def evidence_units(validation: Validation, numbers: Ints) -> Ints | None:
     """Which rows count together as one piece of evidence, where they may not be independent."""
     if validation.groups is not None:
@@ -42,7 +38,7 @@ def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
     """Hard rows are hard for both, so pairing gives a much smaller standard error."""
     if len(held.numbers) != len(other.numbers):
         held, other = held.among(other.numbers), other.among(held.numbers)
-    errors = np.array([row_errors(problem, held), row_errors(problem, other)])
+    errors = np.array([held.errors, other.errors])
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights
     if (group := evidence_units(problem.validation, held.numbers)) is not None:

@@ -1,21 +1,21 @@
 """A path: one design, fitted and scored at each of several penalties or sizes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.families.family import Family
+from snugfit.families.family import Baseline, Family
 from snugfit.rows.source import SAMPLE_ROWS, MappedRows, Rows, sample_numbers
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Penalty
 from snugfit.terms.design import Design
-from snugfit.validation.scoring import HeldOut, Scores, held_out_scores, score_rows
+from snugfit.validation.scoring import HeldOut, Scores, held_out_scores, mean_errors, score_rows
 from snugfit.validation.splits import Validation
 
 
@@ -48,6 +48,18 @@ class Problem:
     def y_shift(self, design: Design) -> float:
         """What least squares takes off y for accuracy, and must give back to the intercept."""
         return self.y_mean if design.intercept == "free" else 0.0
+
+    def baseline(self, design: Design) -> Baseline:
+        """The model with none of the design's terms."""
+        return self._with_intercept if design.intercept == "free" else self._without_intercept
+
+    @cached_property
+    def _with_intercept(self) -> Baseline:
+        return self.family.baseline(self.rows, intercept=True)
+
+    @cached_property
+    def _without_intercept(self) -> Baseline:
+        return self.family.baseline(self.rows, intercept=False)
 
     @property
     def weight(self) -> float:
@@ -89,7 +101,7 @@ class Candidates(NamedTuple):
     size : the non-zero terms of the fit on every row.
     dof : its effective degrees of freedom, intercept included. A ridge fit that is not being
         validated may have NaN, and leave them to `Path.dof`.
-    train_error, cv_error : mean squared error or mean log loss. `cv_error` and `cv_se` are NaN
+    train_error, cv_error : the mean of the family's errors. `cv_error` and `cv_se` are NaN
         when the fit is not being validated.
     mix : the L1 share of the penalty.
     """
@@ -153,7 +165,17 @@ class Path(ABC):
         validation = self.problem.validation
         coefs = self.coef(index)[None] if validation.holdout else self.split_coefs(index)
         rows = validation.holdout or self.problem.rows
-        return held_out_scores(rows, self.problem.sample, self.design.basis, validation, coefs)
+        sample, family = self.problem.sample, self.problem.family
+        return held_out_scores(rows, sample, self.design.basis, validation, coefs, family)
+
+    def train_errors(self, losses: Floats, coefs: Callable[[], Floats]) -> Floats:
+        """Mean training errors: from the summed losses or, where those do not tell, from a pass
+        with the coefficients (candidates, outputs, width).
+        """
+        problem = self.problem
+        if problem.family.reports_loss:
+            return problem.family.error_scale * losses / problem.weight
+        return mean_errors(problem.term_rows(self.design), problem.family, coefs())
 
     def score_by_rows(self, coefs: Floats) -> Scores:
         """Validate in a pass over the rows, which any path may do in place of a shortcut.

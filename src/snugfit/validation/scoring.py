@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Family
-from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.rows.source import Block, Rows, block_rows, linear_predictor
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.terms.polynomial.basis import Basis
 from snugfit.validation.splits import Validation
@@ -70,7 +70,7 @@ def score_rows(rows: Rows, family: Family, validation: Validation, coefs: Floats
         sums = np.zeros((splits, 6, candidates))
         for split in np.flatnonzero(weights.any(axis=1)):
             tested = np.flatnonzero(weights[split])
-            scores = (by_split[split] @ block.X[tested].T).reshape(candidates, outputs, -1)
+            scores = block.take(tested).scores(by_split[split]).reshape(candidates, outputs, -1)
             sums[split] = tally(family.errors(scores, block.y[tested]), weights[split, tested])
         return sums
 
@@ -78,24 +78,46 @@ def score_rows(rows: Rows, family: Family, validation: Validation, coefs: Floats
     return scores_of(sums[0]) if splits == 1 else fold_scores(sums[:, 3].T, sums[:, 1, 0])
 
 
+def mean_errors(rows: Rows, family: Family, coefs: Floats) -> Floats:
+    """The weighted mean error of each of coefs (candidates, outputs, width) on rows of terms."""
+
+    def of_block(block: Block) -> Floats:
+        return family.errors(block.scores(coefs), block.y) @ block.counts
+
+    size = block_rows(rows.width + len(coefs) * family.outputs)
+    return rows.reduce(of_block, size) / rows.weight
+
+
 class HeldOut(NamedTuple):
     """Out-of-sample scores of some rows, by ascending row number.
 
-    scores : (outputs, rows), as `Family` takes them.
+    scores : (outputs, rows), the linear predictor, offsets included.
+    family : the one whose link turns these scores into predictions.
     """
 
     numbers: Ints
     y: Floats
     weights: Floats
     scores: Floats
+    family: Family
+
+    @property
+    def errors(self) -> Floats:
+        return self.family.errors(self.scores, self.y)
+
+    @property
+    def mean(self) -> Floats:
+        """(outputs, rows): the predicted values, or probabilities."""
+        return self.family.mean(self.scores)
 
     def among(self, numbers: Ints) -> "HeldOut":
         kept = np.isin(self.numbers, numbers)
-        return HeldOut(self.numbers[kept], self.y[kept], self.weights[kept], self.scores[:, kept])
+        numbers, y, weights = self.numbers[kept], self.y[kept], self.weights[kept]
+        return HeldOut(numbers, y, weights, self.scores[:, kept], self.family)
 
 
 def held_out_scores(
-    rows: Rows, numbers: Ints, basis: Basis, validation: Validation, coefs: Floats
+    rows: Rows, numbers: Ints, basis: Basis, validation: Validation, coefs: Floats, family: Family
 ) -> HeldOut:
     """Predict each of these rows from the first split that tests it. Others are left out."""
     block = rows.pick(numbers)
@@ -104,10 +126,11 @@ def held_out_scores(
         test = validation.folds.test
         first = np.where(test.any(axis=0), test.argmax(axis=0), -1)
         split_of = first[validation.folds.cell_of(numbers)]
-    scores = np.empty((coefs.shape[1], len(numbers)))
+    scores: Floats = np.zeros((coefs.shape[1], len(numbers)))
     for split in np.unique(split_of[split_of >= 0]):
         members = np.flatnonzero(split_of == split)
         for part in np.array_split(members, -(-len(members) // block_rows(basis.width))):
             scores[:, part] = basis.combine(block.X[part], coefs[split])
     tested = split_of >= 0
-    return HeldOut(numbers[tested], block.y[tested], block.counts[tested], scores[:, tested])
+    scores = linear_predictor(scores, block.offset)[:, tested]
+    return HeldOut(numbers[tested], block.y[tested], block.counts[tested], scores, family)

@@ -10,7 +10,7 @@ from snugfit.solvers.ridge.least_squares import LeastSquares
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import Note
+from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.request import GradientDescent
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Candidates, Path
@@ -26,6 +26,11 @@ class DescentPath(Path):
     def __init__(self, exact: Choice, settings: GradientDescent) -> None:
         problem, design = exact.path.problem, exact.path.design
         super().__init__(problem, design)
+        if not (problem.family.max_curvature < np.inf and problem.family.reports_loss):
+            raise SnugfitError(
+                "Gradient descent needs a loss whose curvature has a bound, or no rate is safe, "
+                "and this family's has none. Leave the solver out."
+            )
         self.exact, self.settings = exact, settings
         self.squares = LeastSquares(problem.rows, design, 0.0, problem.validation.folds)
         # The iteration runs on θ, and the design's coefficients are θ @ to_design.

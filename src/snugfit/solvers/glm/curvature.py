@@ -1,4 +1,4 @@
-"""The log loss's Hessian, and each row's leverage under it, for many fits at once.
+"""A loss's Hessian, and each row's leverage under it, for many fits at once.
 
 With K classes a row's curvature diag(p) − pp' is the sum over pairs k < l of
 pₖpₗ·(eₖ − eₗ)(eₖ − eₗ)'. So a Hessian is made of one weighted X'X for each pair, and two
@@ -9,6 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from snugfit.families.family import Family
+from snugfit.rows.source import Block
 from snugfit.spec.arrays import Floats, Ints, product
 
 
@@ -55,14 +57,6 @@ def quadratic_forms(X: Floats, matrices: Floats) -> Floats:
     return np.array([np.vecdot(X @ matrix, X) for matrix in matrices])
 
 
-def pair_weights(mean: Floats) -> Floats:
-    """(fits, pairs, rows), from the probabilities (fits, outputs, rows)."""
-    if mean.shape[1] == 1:
-        return mean * (1 - mean)
-    first, second = _upper(mean.shape[1], 1)
-    return mean[:, first] * mean[:, second]
-
-
 def assemble(grams: Floats, outputs: int) -> Floats:
     """From (fits, pairs, width, width) to Hessians whose unknowns run class by class."""
     fits, _, width, _ = grams.shape
@@ -85,18 +79,18 @@ def pair_forms(inverse: Floats, outputs: int) -> Floats:
     return blocks[:, k, k] + blocks[:, m, m] - blocks[:, k, m] - blocks[:, m, k]
 
 
-def removal_shifts(forms: Floats, mean: Floats, pull: Floats, weights: Floats) -> Floats:
+def removal_shifts(family: Family, forms: Floats, mean: Floats, block: Block) -> Floats:
     """How a Newton step moves each row's own scores once that row is left out.
 
     With A = x'H⁻¹x, curvature W and gradient g, both weighted, it is (I − AW)⁻¹Ag.
 
     forms : (fits, pairs, rows), the quadratic forms of `pair_forms`.
-    mean, pull : (fits, outputs, rows), the probabilities and the unweighted gradient.
+    mean : (fits, outputs, rows), the fitted values or probabilities.
     """
-    forms = forms * weights
+    forms, pull = forms * block.counts, family.gradient(mean, block.y)
     outputs = mean.shape[1]
     if outputs == 1:
-        return forms * pull / np.maximum(1 - forms * pair_weights(mean), 1e-12)
+        return forms * pull / np.maximum(1 - forms * family.curvature(mean, block.y), 1e-12)
     # Scores matter only up to a shared shift, and up to that A is −½ of the pairs' forms.
     first, second = _upper(outputs, 1)
     spread = np.zeros((len(mean), mean.shape[2], outputs, outputs))

@@ -1,11 +1,12 @@
-"""Ridge-penalised logistic fits in the canonical basis, by Newton's method."""
+"""Ridge-penalised fits of a likelihood in the canonical basis, by Newton's method."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, sample_numbers
+from snugfit.families.family import Baseline
+from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, Rows, block_rows, sample_numbers
 from snugfit.solvers.glm import newton
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.glm.newton import Evaluate, Evaluation, Goal, Solution
@@ -13,9 +14,12 @@ from snugfit.solvers.ridge.lam_range import eigenvalue_range
 from snugfit.solvers.ridge.spectrum import ridge_terms
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
+from snugfit.validation.scoring import mean_errors
 from snugfit.validation.splits import WHOLE, Folds
 
 TOLERANCE = 1e-13
+# A constant target has no loss but rounding, to which no tolerance can be relative.
+TINY = 1e-24
 # On this many rows a pass costs more than a Hessian, and the steps converge so fast that the last,
 # unchecked one gains several more digits than this tolerance.
 DEAR_PASS_ROWS, DEAR_TOLERANCE = 1_000_000, 1e-8
@@ -51,13 +55,26 @@ class Fits(NamedTuple):
         return cls(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
 
 
+def constant_coordinates(rows: Rows, score: float, outputs: int) -> Floats:
+    """The coefficients that give every one of these canonical rows the same `score`."""
+    if score == 0:
+        return np.zeros(outputs * rows.width)
+    sums = rows.reduce(lambda block: block.counts @ block.X, block_rows(rows.width))
+    return np.tile(score * sums, outputs)
+
+
 @dataclass(frozen=True, eq=False)
 class LogisticSolver:
-    """`likelihood` is on canonical rows of this roughness and total weight."""
+    """`likelihood` is on canonical rows of this roughness and total weight.
+
+    start : (unknowns,), the coefficients of the `baseline`.
+    """
 
     likelihood: Likelihood
     roughness: Floats
     weight: float
+    baseline: Baseline
+    start: Floats
     max_steps: int = newton.MAX_STEPS
 
     @property
@@ -101,7 +118,9 @@ class LogisticSolver:
 
     def _goal(self, tolerance: float) -> Goal:
         # Separated classes have no optimum, and their objective falls to 0.
-        return Goal(tolerance, 0.1 * TOLERANCE * self.weight, self.max_steps)
+        return Goal(
+            tolerance, 0.1 * TOLERANCE * self.weight * self.baseline.loss + TINY, self.max_steps
+        )
 
     @cached_property
     def on_sample(self) -> "LogisticSolver | None":
@@ -115,14 +134,12 @@ class LogisticSolver:
 
     def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
         """Fit these penalties on every row, going on from the last fit of `before`."""
-        start: Floats = np.zeros((len(lams), 1, self.unknowns))
+        start = np.tile(self.start if before is None else before.coef[-1], (len(lams), 1, 1))
         inverse, dear = None, self.likelihood.rows.count > DEAR_PASS_ROWS
         ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
-        if before is not None:
-            start += before.coef[-1]
         if sample := self.on_sample:
             # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
-            prior = ridge + 0.25 / sample.likelihood.rows.count
+            prior = ridge + self.baseline.curvature / sample.likelihood.rows.count
             rough = newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
             start, inverse = rough.coef, None if dear and len(lams) == 1 else rough.inverse
         elif before is not None and len(lams) == 1 and lams[0] > 0 and before.lam[-1] > 0:
@@ -149,8 +166,8 @@ class LogisticSolver:
         extremes = eigenvalue_range(self.roughness)
         if extremes is None or excess(low := np.log(1e-14 * extremes[0])) <= 0:
             return 0.0
-        # The loss at zero bounds lam·budget/2 from above.
-        high = np.log(4 * self.weight * np.log(self.outputs + 1) / budget)
+        # The baseline's loss bounds lam·budget/2 from above.
+        high = np.log(4 * self.weight * (self.baseline.loss + TINY) / budget)
         return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
 
     def with_exact_inverse(self, fits: Fits) -> tuple[Fits, Floats]:
@@ -168,7 +185,15 @@ class LogisticSolver:
         return -newton.apply_inverse(fits.inverse, pull[:, None])[:, 0]
 
     def train_errors(self, fits: Fits) -> Floats:
-        return np.maximum(fits.loss, 0) / self.weight
+        return self.mean_errors(fits.loss, fits.coef)
+
+    def mean_errors(self, loss: Floats, coef: Floats) -> Floats:
+        """The training errors of fits with these summed losses and coefficients (..., unknowns)."""
+        rows, family = self.likelihood.rows, self.likelihood.family
+        if family.reports_loss:
+            return family.error_scale * np.maximum(loss, 0) / self.weight
+        flat = self.by_class(coef.reshape(-1, self.unknowns))
+        return mean_errors(rows, family, flat).reshape(loss.shape)
 
     def dof(self, fits: Fits) -> Floats:
         inverse, ridge = fits.inverse, self.ridge(fits.lam)
@@ -195,7 +220,8 @@ class LogisticSolver:
                 return found
         # Each on its own Hessian. With no penalty a split must not inherit, from a warm start,
         # the coefficients that only its test rows determine.
-        start = (start if found is None else found.coef) * (fits.lam > 0)[:, None, None]
+        start = start if found is None else found.coef
+        start = np.where((fits.lam > 0)[:, None, None], start, self.start)
         alone = newton.minimise(
             self._evaluator(splits.reshape(-1, 1), folds),
             start.reshape(-1, 1, unknowns),

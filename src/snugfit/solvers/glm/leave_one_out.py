@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from snugfit.rows.source import Block, block_rows
+from snugfit.rows.source import Block, block_rows, linear_predictor
 from snugfit.solvers.glm.curvature import pair_forms, quadratic_forms, removal_shifts
 from snugfit.solvers.glm.fits import Fits, LogisticSolver
 from snugfit.spec.arrays import Floats, Ints
@@ -26,13 +26,12 @@ class Approximation:
     def scores(self, block: Block) -> tuple[Floats, Floats]:
         """(fits, outputs, rows): the rows' scores as fitted, and as if each were left out."""
         fits, pairs, rank, _ = self.forms.shape
-        fitted = (self.coef.reshape(-1, rank) @ block.X.T).reshape(fits, self.family.outputs, -1)
+        fitted = block.scores(self.coef)
         mean = self.family.mean(fitted)
         forms = quadratic_forms(
             block.X.astype(self.forms.dtype), self.forms.reshape(-1, rank, rank)
         )
-        pull = mean - self.family.targets(block.y)
-        shifts = removal_shifts(forms.reshape(fits, pairs, -1), mean, pull, block.counts)
+        shifts = removal_shifts(self.family, forms.reshape(fits, pairs, -1), mean, block)
         return fitted, fitted + shifts
 
 
@@ -52,20 +51,20 @@ def approximate_rows(solver: LogisticSolver, fit: Fits, numbers: Ints) -> tuple[
     """For a single fit: these rows' fitted scores, and their approximate held-out ones."""
     block, approximation = solver.likelihood.rows.pick(numbers), Approximation(solver, fit)
     fitted, left_out = np.concatenate([approximation.scores(b) for b in block.cut(2048)], axis=-1)
-    return fitted[0], HeldOut(numbers, block.y, block.counts, left_out[0])
+    return fitted[0], HeldOut(numbers, block.y, block.counts, left_out[0], approximation.family)
 
 
 def relative_error(solver: LogisticSolver, fit: Fits, numbers: Ints) -> float:
     """Estimate how far the approximate error is from the true one, by a few true refits."""
     family = solver.likelihood.family
     fitted, held = approximate_rows(solver, fit, numbers)
-    errors = family.errors(held.scores, held.y) * held.weights
+    errors = held.errors * held.weights
     # The approximation is of second order in a row's shift, which moves its loss by `moved`.
     moved = errors - family.errors(fitted, held.y) * held.weights
     worst = np.sort(np.argsort(-moved)[:CHECKED_ROWS])
     coef = solver.by_class(solver.refit(fit, each_left_out(numbers[worst]), 1e-7).coef[0])
-    columns = solver.likelihood.rows.pick(numbers[worst]).X
-    scores = np.einsum("mkr,mr->km", coef, columns)
+    block = solver.likelihood.rows.pick(numbers[worst])
+    scores = linear_predictor(np.einsum("mkr,mr->km", coef, block.X), block.offset)
     missed = family.errors(scores, held.y[worst]) * held.weights[worst] - errors[worst]
     share = max(float(moved[worst].sum() / max(moved.sum(), 1e-300)), 1e-3)
     return float(abs(missed.sum()) / share**0.5 / max(errors.sum(), 1e-300))

@@ -7,7 +7,7 @@ import numpy as np
 
 from snugfit.families.family import Family
 from snugfit.rows.source import Block, Rows, block_rows
-from snugfit.solvers.glm.curvature import assemble, pair_weights, weighted_grams
+from snugfit.solvers.glm.curvature import assemble, weighted_grams
 from snugfit.solvers.glm.newton import Evaluation
 from snugfit.solvers.ridge.canonical import RotatedRows
 from snugfit.spec.arrays import Floats, Ints, product
@@ -44,7 +44,7 @@ class Likelihood:
 
         coef : (fits, outputs, width), which is also the gradient's shape.
         splits : (fits,), each one's split, or WHOLE.
-        curved : the fits whose log-loss Hessian is wanted. Its unknowns run class by class.
+        curved : the fits whose Hessian is wanted. Its unknowns run class by class.
             Unless `has_hessian`, only the diagonal comes back.
         """
         if isinstance(self.rows, RotatedRows) and len(curved) == 0:
@@ -53,27 +53,26 @@ class Likelihood:
             found = plain.evaluate(coef @ directions.T, splits, curved)
             return found._replace(gradient=found.gradient @ directions)
         fits, outputs, width = coef.shape
-        flat, family, full = coef.reshape(-1, width), self.family, self.has_hessian
+        family, full = self.family, self.has_hessian
         rounded = self.curvature_type
         folds = self.folds if (splits != WHOLE).any() else None
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
             X = block.X
-            values, mean = family.value_and_mean((flat @ X.T).reshape(fits, outputs, -1), block.y)
+            values, mean = family.value_and_mean(block.scores(coef), block.y)
             weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
             curvature = None
             if len(curved):
-                chances = mean[curved]
-                bends = pair_weights(chances) if full else chances * (1 - chances)
+                bends = (family.pair_curvature if full else family.curvature)(mean[curved], block.y)
                 if weights is not None:
                     bends *= weights[curved] if folds else weights
                 bends, columns = bends.reshape(-1, len(X)), X.astype(rounded, copy=False)
                 curvature = weighted_grams(columns, bends) if full else product(bends, X**2)
-            mean -= family.targets(block.y)
+            gradient = family.gradient(mean, block.y)
             if weights is not None:
-                mean *= weights
+                gradient *= weights
             total = np.vecdot(values, weights[:, 0]) if folds else values @ block.counts
-            return total, product(mean.reshape(-1, len(X)), X), curvature
+            return total, product(gradient.reshape(-1, len(X)), X), curvature
 
         # Threads wait less for each other on long blocks, since a block takes many short calls.
         size = 2 * block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))

@@ -52,7 +52,7 @@ def suits_outline(problem: Problem, solver: LogisticSolver) -> bool:
 
 
 class Outline:
-    """For two classes, on rows in memory."""
+    """For one score a row, on rows in memory."""
 
     def __init__(self, solver: LogisticSolver) -> None:
         likelihood = replace(solver.likelihood, diagonal=True)
@@ -65,7 +65,7 @@ class Outline:
         """Between the fits so far or, beyond them, the nearest."""
         known = sorted(self.known)
         if len(known) < 2:
-            return np.zeros((len(lams), self.solver.unknowns))
+            return np.tile(self.solver.start, (len(lams), 1))
         x, coefs = np.log(known), np.array([self.known[lam] for lam in known])
         return hermite(x, coefs, np.gradient(coefs, x, axis=0), np.log(lams).clip(x[0], x[-1]))
 
@@ -82,9 +82,9 @@ class Outline:
     def estimate(self, fits: Fits) -> Floats:
         """(fits, 4): the dof, train_error, cv_error and cv_se of each. NaN where unknown."""
         block, loss, ridge = self.block, self.solver.likelihood.family, self.solver.ridge(fits.lam)
-        scores = fits.coef @ block.X.T
-        chances = loss.mean(scores)
-        bends = np.maximum(chances * (1 - chances), MIN_BEND).astype(np.float32)
+        scores = block.scores(fits.coef[:, None])
+        mean = loss.mean(scores)
+        bends = np.maximum(loss.curvature(mean, block.y)[:, 0], MIN_BEND).astype(np.float32)
         common, counts = bends.mean(axis=1, keepdims=True), block.counts.astype(np.float32)
         for _ in range(ROUNDS):
             forms = (1 / (common + ridge)).astype(np.float32) @ self.squares.T * counts
@@ -94,7 +94,7 @@ class Outline:
             shares = forms / (1 + bends * reach)
             common = (np.vecdot(shares, bends) / shares.sum(axis=1))[:, None]
         dof = np.sum(1 - 1 / (1 + bends * reach), axis=1, dtype=float)
-        errors = loss.errors((scores + reach * (chances - block.y))[:, None], block.y)
+        errors = loss.errors(scores + reach[:, None] * loss.gradient(mean, block.y), block.y)
         train = self.solver.train_errors(fits)
         rows = np.array([dof, train, *scores_of(tally(errors, block.weights))]).T
         return np.where(gaps.min(axis=1, keepdims=True) < MIN_LEVERAGE_GAP, np.nan, rows)

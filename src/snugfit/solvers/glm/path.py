@@ -1,4 +1,4 @@
-"""Ridge and unpenalised logistic regression, at every penalty."""
+"""Ridge and unpenalised fits of a likelihood, at every penalty."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from snugfit.solvers.dependence import dependence_notes, spare_terms
 from snugfit.solvers.glm import leave_one_out as logistic_loo
-from snugfit.solvers.glm.fits import TOLERANCE, Fits, LogisticSolver
+from snugfit.solvers.glm.fits import TOLERANCE, Fits, LogisticSolver, constant_coordinates
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.glm.outline import Outline, hermite, suits_outline
 from snugfit.solvers.glm.separation import separates, separating_terms
@@ -60,9 +60,9 @@ class LogisticPath(Path):
         assert isinstance(penalty, Ridge)
         self.basis = canonical(problem, design, least_lam_of(penalty))
         roughness = self.basis.roughness
-        solver = LogisticSolver(
-            Likelihood(self.basis.rows, problem.family), roughness, problem.weight
-        )
+        likelihood, baseline = Likelihood(self.basis.rows, problem.family), problem.baseline(design)
+        start = constant_coordinates(self.basis.rows, baseline.score, problem.family.outputs)
+        solver = LogisticSolver(likelihood, roughness, problem.weight, baseline, start)
         self.approximate = validation.kind == "loo" and validation.shortcut
         if self.approximate and not solver.likelihood.has_hessian:
             raise ShortcutUnreliable("the model has too many coefficients for its shortcut")
@@ -175,8 +175,11 @@ class LogisticPath(Path):
         if extremes is None:
             return np.zeros(1)
         (smallest, largest), count = extremes, self.problem.counted_rows
+        # The range was set for the log loss, and moves with the curvature of any other.
+        gain = 4 * self.solver.baseline.curvature if self.solver.outputs == 1 else 1
+        smallest, largest = gain * smallest, gain * largest
         # Beyond this, even the weakest direction may take log odds in the hundreds.
-        floor = max(1e-4 * smallest / count, self.basis.least_lam / count)
+        floor = max(1e-4 * smallest / count, gain * self.basis.least_lam / count)
         lams = 25 * largest / STEP ** np.arange(np.log(25 * largest / floor) / np.log(STEP))
         # Most minima lie above the penalty that is one row's worth of the strongest direction.
         batch = self.outline.batch(lams) if self.outline else self.solver.batch
@@ -193,10 +196,11 @@ class LogisticPath(Path):
         if len(lams) < 6:
             return False
         errors, settled = table.cv_error, table.dof[-1] > 0.999 * table.dof[-2]
-        # A total loss under half a row's is perfect separation, which no penalty improves on.
-        perfect = errors[-1] < 0.5 / count
+        # A total loss under half a row's is a perfect fit, which no penalty improves on.
+        slight = 0.5 * self.problem.family.noise(errors.min()) / count
+        perfect = errors[-1] < max(slight, 1e-12 * errors[0])
         flat = abs(errors[-2] - errors[-1]) < 1e-4 * errors[-1] and settled
-        risen = self._best(lams) < len(lams) - 2 and errors[-1] > errors.min() + 0.5 / count
+        risen = self._best(lams) < len(lams) - 2 and errors[-1] > errors.min() + slight
         return bool(perfect or ((flat or risen) and not self._holds_back(float(lams[-1]))))
 
     def _holds_back(self, lam: float) -> bool:
@@ -207,7 +211,10 @@ class LogisticPath(Path):
         """
         solved, problem = self.solved[lam], self.problem
         slopes = self.solver.ridge(np.array([lam]))[0] * solved.coef
-        variance = min(solved.row[1] / 2, 0.25) * problem.weight / problem.counted_rows
+        baseline, loss = self.solver.baseline, solved.row[1] / problem.family.error_scale
+        variance = 2 * baseline.steepness * loss
+        variance = min(variance, 0.25) if problem.family.has_classes else variance
+        variance *= problem.weight / problem.counted_rows
         return bool((slopes**2).max() > (2 * np.log(len(slopes)) + 12) * variance)
 
     def _solve_list(self, lams: Floats) -> None:
@@ -243,8 +250,9 @@ class LogisticPath(Path):
         gap = np.maximum(known.cv_error - known.train_error, 1e-300)
         smooth = np.column_stack([known.dof, np.log(gap), known.cv_se])
         dof, log_gap, se = hermite(x, smooth, np.gradient(smooth, x, axis=0), at).T
+        trains = solver.mean_errors(found.loss, found.coef)
         for place, index in np.ndenumerate(members):
-            train = found.loss[place] / solver.weight
+            train = trains[place]
             row = dof[index], train, train + np.exp(log_gap[index]), se[index]
             self.solved[float(lams[index])] = _Solved(
                 found.coef[place], found.converged[place], row, is_rough=True
@@ -330,7 +338,7 @@ class LogisticPath(Path):
         notes = dependence_notes(spare_terms(self, index, len(roughness)))
         if fit.lam[0] == 0 or np.count_nonzero(roughness == 0) > 1:
             step = self.solver.by_class(self.solver.with_exact_inverse(fit)[1][0])
-            if separates(self.basis.rows, step):
+            if separates(self.basis.rows, self.problem.family, step):
                 return [*notes, self._separation_note(self.basis.lift(step))]
         if not fit.converged[0]:
             text = "Newton's method stopped short of the optimum. Raise the penalty."
@@ -341,7 +349,7 @@ class LogisticPath(Path):
         spread = measure_ranges(self.problem.term_rows(self.design)).spread
         names = separating_terms(self, step, spread)
         return Note(
-            f"The classes are separated by {names}: some rows can be predicted "
+            f"{self.problem.family.separation(names)}: some rows can be predicted "
             "perfectly, so without a penalty the best coefficients there are infinite, and those "
             "shown only mark where the solver stopped. Use a ridge penalty, which is the default.",
             doubt=True,

@@ -1,7 +1,8 @@
-"""Classes that a combination of unpenalised terms separates have no finite best fit."""
+"""Where unpenalised terms separate classes, or zero counts, there is no finite best fit."""
 
 import numpy as np
 
+from snugfit.families.family import Family
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import listed
@@ -16,15 +17,11 @@ MAX_HARM = 1e-3
 NAMED_SHARE = 0.2
 
 
-def separates(rows: Rows, step: Floats) -> bool:
+def separates(rows: Rows, family: Family, step: Floats) -> bool:
     """Whether moving along `step`, (outputs, width), helps some rows and harms none."""
 
     def of_block(block: Block) -> list[tuple[float, float]]:
-        scores = step @ block.X.T
-        if len(scores) == 1:
-            margins = scores * (2 * block.y - 1)
-        else:
-            margins = scores[block.y.astype(np.intp), np.arange(len(block.y))] - scores
+        margins = family.margins(step @ block.X.T, block.y)
         return [(margins.min(), margins.max())]
 
     extremes = np.array(rows.reduce(of_block, block_rows(rows.width)))

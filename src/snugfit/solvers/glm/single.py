@@ -14,6 +14,7 @@ from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Floats
 from snugfit.terms.design import Design
 from snugfit.validation.path import Path, Problem
+from snugfit.validation.scoring import mean_errors
 
 # A fit seldom needs more products than this, and is tried only if the usual route costs as many.
 USUAL_PRODUCTS = 150
@@ -24,7 +25,7 @@ MIN_RIDGE = 1e-7
 
 
 class _Scaled:
-    """The log loss on a block's columns times `scale`. Curvature only steers, so is in float32."""
+    """The loss on a block's columns times `scale`. Curvature only steers, so is in float32."""
 
     def __init__(self, block: Block, family: Family, scale: Floats) -> None:
         self.block, self.family, self.scale = block, family, scale
@@ -34,9 +35,9 @@ class _Scaled:
 
     def __call__(self, coef: Floats) -> Local:
         block, X = self.block, self.rounded
-        values, chances = self.family.value_and_mean(coef * self.scale @ block.X.T, block.y)
-        gradient = (chances - self.family.targets(block.y)) * block.counts @ block.X * self.scale
-        own = chances * (1 - chances)
+        values, chances = self.family.value_and_mean(block.scores(coef * self.scale), block.y)
+        gradient = self.family.gradient(chances, block.y) * block.counts @ block.X * self.scale
+        own = self.family.curvature(chances, block.y)
         # Without a floor, products of tiny chances are subnormal, and very slow.
         bends = np.maximum((own if len(own) == 1 else chances) * self.shares, 1e-20)
         chances, bends = np.maximum(chances, 1e-15).astype(np.float32), bends.astype(np.float32)
@@ -82,9 +83,13 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
     live = l2 < np.inf
     scale = np.where(live, squares, np.inf) ** -0.5
     ridge = np.where(live, lam * np.where(live, l2, 0) * scale**2, 1)
-    if not (ridge[1:].min() >= MIN_RIDGE and ridge.max() < 1 / MIN_RIDGE**2):
+    if not (
+        ridge[1:].min() >= MIN_RIDGE * max(problem.baseline(design).curvature, 1)
+        and ridge.max() < 1 / MIN_RIDGE**2
+    ):
         return None
     start = np.zeros((problem.family.outputs, design.width))
+    start[:, 0] = problem.baseline(design).score / (scale[0] or 1)
     with lent_blas(block.X.size > MIN_LENT_CELLS):
         found = truncated_newton.minimise(
             _Scaled(block, problem.family, scale), start, ridge, products
@@ -93,5 +98,8 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
         return None
     coef, loss = found
     coef -= coef.mean(axis=0) * (len(coef) > 1)
-    single = Single(coef * scale, lam, live_terms(l2), loss / problem.weight)
+    error = problem.family.error_scale * loss / problem.weight
+    if not problem.family.reports_loss:
+        error = float(mean_errors(MemoryRows(block), problem.family, (coef * scale)[None])[0])
+    single = Single(coef * scale, lam, live_terms(l2), error)
     return SingleFit(problem, design, single, LogisticPath)

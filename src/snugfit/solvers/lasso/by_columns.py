@@ -46,7 +46,7 @@ class ColumnRoute(Route):
         holdout, folds = problem.validation.holdout, problem.validation.folds
         every = stack([block, holdout.whole()]) if holdout else block
         self.shift = problem.y_shift(design) if problem.family.quadratic else 0.0
-        self.y, self.counts = every.y - self.shift, every.counts
+        self.y, self.counts, self.row_offset = every.y - self.shift, every.counts, every.offset
         weights = self._padded(block.counts)
         shares = weights / weights.sum()
         self.terms, self.offsets = by_columns(design, every.X, shares)
@@ -97,6 +97,7 @@ class ColumnRoute(Route):
             return self._moved(coef, 1)
 
         sums = np.array([np.hstack([piece.tally for piece in split]) for split in pieces])
+        tested = sums[WHOLE:] if self.problem.validation.holdout else sums[:WHOLE]
         return Stretch(
             lams=job.lams,
             coefs=np.array([coefs_of(pieces[WHOLE], index) for index in range(len(job.lams))]),
@@ -104,7 +105,7 @@ class ColumnRoute(Route):
             slope=traced[-1][1],
             by_split=lambda index: np.array([coefs_of(split, index) for split in pieces]),
             met=np.array([np.concatenate([piece.met for piece in split]) for split in pieces]).T,
-            scores=_scores(sums[WHOLE:] if self.problem.validation.holdout else sums[:WHOLE]),
+            scores=_scores(tested) if self.problem.family.reports_loss else unscored(len(job.lams)),
         )
 
     def _trace_team(self, job: Job, team: Ints) -> tuple[list[list[_Piece]], Floats]:
@@ -113,7 +114,7 @@ class ColumnRoute(Route):
         chains = {
             Chain(
                 Wide(self.terms, job.penalties, self.test._replace(share=job.tolerances[place])),
-                Training(self.problem.family, self.y, self._padded(train)),
+                Training(self.problem.family, self.y, self._padded(train), self.row_offset),
                 *(share * job.lams, share * job.known_lams),
                 self._moved(job.known[place].copy(), -1),
             ): self._test_weights(job.splits[place])

@@ -1,4 +1,4 @@
-"""The elastic net's route for classes on tall data: passes over the rows, many fits to a pass."""
+"""The elastic net's route for likelihoods on tall data: many fits to each pass over the rows."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ class PassRoute(Route):
         self.sample = self._sample() if self.streamed else None
 
     def _sample(self) -> Likelihood | None:
-        """Some rows that stand for all, unless they miss a class."""
+        """Some rows that stand for all, unless they miss a class or are all alike."""
         rows, loss = self.likelihood.rows, self.problem.family
         block = rows.pick(sample_numbers(rows.count, SAMPLE_CELLS // max(rows.width, 64)))
         if len(np.unique(block.y)) < max(loss.outputs, 2):

@@ -12,7 +12,7 @@ from snugfit.terms.polynomial.designer import MAX_CELLS
 from snugfit.validation.path import Problem
 
 # Routes by rows form the products of all the coefficients. That pays where there are few or, up
-# to MAX_BY_ROWS, enough rows for each. Both are given for least squares and then for classes.
+# to MAX_BY_ROWS, enough rows for each. Both are given for least squares and then for the rest.
 FEW_COEFFICIENTS = 512, 100
 ROWS_PER_COEFFICIENT = 0.7, 8
 MAX_BY_ROWS = 2000
@@ -33,18 +33,18 @@ def is_lone_fit(problem: Problem) -> bool:
 
 
 def _by_rows(problem: Problem, design: Design) -> bool:
-    rows, classes = problem.rows, not problem.family.quadratic
+    rows, newton = problem.rows, not problem.family.quadratic
     count, cells = design.width * problem.family.outputs, design.width * rows.count
-    # A lone fit uses the products once, so it needs as many rows as classes do.
-    enough = min(rows.count / ROWS_PER_COEFFICIENT[classes or is_lone_fit(problem)], MAX_BY_ROWS)
-    pays = count <= max(FEW_COEFFICIENTS[classes], enough)
+    # A lone fit uses the products once, so it needs as many rows as other losses do.
+    enough = min(rows.count / ROWS_PER_COEFFICIENT[newton or is_lone_fit(problem)], MAX_BY_ROWS)
+    pays = count <= max(FEW_COEFFICIENTS[newton], enough)
     if isinstance(rows, MemoryRows) and stays_sparse(design.basis, rows.block.X):
         return pays and rows.block.X.nnz > SPARSE_FILL * cells
     # Columns take one more copy of the terms, which is too much only if they are not yet held.
     held = isinstance(rows, MemoryRows) and design.width <= rows.width + 1
     if pays or held or cells <= MAX_CELLS:
         return pays
-    if classes or count > rows.count:
+    if newton or count > rows.count:
         raise SnugfitError(
             f"A lasso of {count:,} coefficients must hold its terms in memory, and "
             f"{rows.count:,} rows of them are past the limit of {MAX_CELLS:,} numbers. Use at "

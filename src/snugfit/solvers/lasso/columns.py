@@ -60,12 +60,12 @@ def columns_of(terms: Matrix, chosen: Ints, outputs: int) -> Columns:
 class Curvature:
     """The loss's second derivatives in the scores, for one fit with these `means`."""
 
-    def __init__(self, family: Family, means: Floats, weights: Floats) -> None:
+    def __init__(self, family: Family, means: Floats, y: Floats, weights: Floats) -> None:
         self.means, self.weights = means, weights
         if family.quadratic:
             self.diagonal = weights[None, :]
         else:
-            self.diagonal = weights * (means * (1 - means) + MIN_CURVATURE)
+            self.diagonal = weights * (family.curvature(means, y) + MIN_CURVATURE)
 
     def times(self, change: Floats) -> Floats:
         """How the loss's gradient in the scores, (outputs, rows), answers a change in them."""

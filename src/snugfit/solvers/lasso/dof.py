@@ -6,7 +6,7 @@ coefficients, whose Hessian is H, lowers them to the trace of (H + L)⁻¹H.
 
 import numpy as np
 
-from snugfit.rows.source import SAMPLE_ROWS, Block, sample_numbers
+from snugfit.rows.source import SAMPLE_ROWS, Block, linear_predictor, sample_numbers
 from snugfit.solvers.lasso.by_columns import by_columns
 from snugfit.solvers.lasso.columns import Curvature, columns_of
 from snugfit.solvers.lasso.tracing import Route
@@ -38,7 +38,7 @@ class Freedom:
     def of(self, coefs: Floats, ridges: Floats) -> Floats:
         """`coefs` and the diagonals of L are both (fits, coefficients)."""
         problem, test = self.route.problem, self.route.test
-        curvatures = problem.family.max_curvature * test.weight * test.norms**2
+        curvatures = self.route.curvature * test.weight * test.norms**2
         dof = np.count_nonzero(coefs, axis=1).astype(float)
         if ridges.any():
             capacity = problem.rows.count * problem.family.outputs
@@ -60,8 +60,11 @@ class Freedom:
     def _exact(self, coef: Floats, ridge: Floats) -> float:
         route, (block, terms) = self.route, self._sample
         loss, active = route.problem.family, np.flatnonzero(coef)
-        means = loss.mean(route.design.basis.combine(block.X, coef.reshape(loss.outputs, -1)))
+        products = route.design.basis.combine(block.X, coef.reshape(loss.outputs, -1))
+        means = loss.mean(linear_predictor(products, block.offset))
         weights = block.counts * (route.test.weight / block.counts.sum())
-        hessian = Curvature(loss, means, weights).hessian(columns_of(terms, active, loss.outputs))
+        hessian = Curvature(loss, means, block.y, weights).hessian(
+            columns_of(terms, active, loss.outputs)
+        )
         penalised = hessian + np.diag(ridge[active] + 1e-12 * hessian.diagonal())
         return float(np.trace(np.linalg.solve(penalised, hessian)))

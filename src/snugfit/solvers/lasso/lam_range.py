@@ -26,7 +26,7 @@ PAST = 0.5
 # Where fits are dear, it is also passed when no penalty down to this much smaller is better.
 LONG_PAST = 0.03
 # Signal in the difference of two similar columns enters long after noise has raised the error. So
-# tall logistic problems of up to this many coefficients are followed until nothing changes.
+# tall likelihood problems of up to this many coefficients are followed until nothing changes.
 MAX_FULLY_TRACED = 300
 # Classes fitted to this share of the first loss are separated, and can only be more so.
 SEPARATED = 1e-4
@@ -44,7 +44,7 @@ def reaches(route: Route, penalties: Penalties) -> Floats:
     test, (l1, l2) = route.test, penalties
     if l1.any():
         return test.residual_size(test.null_loss) * test.norms[l1 > 0] / l1[l1 > 0]
-    return test.weight * test.norms[l2 > 0] ** 2 / l2[l2 > 0]
+    return max(route.curvature, 1) * test.weight * test.norms[l2 > 0] ** 2 / l2[l2 > 0]
 
 
 def top_lam(route: Route, penalties: Penalties, solve: Solve) -> float:
@@ -123,7 +123,7 @@ def _is_flat(errors: Floats) -> bool:
 
 def _saturated(route: Route, stretches: list[Stretch]) -> bool:
     first, last = stretches[0].losses[0], stretches[-1].losses[-1]
-    return not route.test.squared and bool(last < SEPARATED * first)
+    return route.problem.family.has_classes and bool(last < SEPARATED * first)
 
 
 def _may_move_again(route: Route, stretch: Stretch) -> bool:
@@ -154,5 +154,6 @@ def _holds_back(route: Route, stretch: Stretch) -> bool:
     """Without standardising, a column in small units may enter decades after the rest."""
     if route.design.standardize and np.isnan(route.design.factors).all():
         return False
-    noise = np.sqrt(2 * stretch.losses[-1] * route.test.weight / route.problem.rows.count)
+    squares = 2 * (route.test.steepness or 1) * stretch.losses[-1]
+    noise = np.sqrt(squares * route.test.weight / route.problem.rows.count)
     return bool((np.abs(stretch.slope) / route.test.norms > HELD_BACK * noise).any())

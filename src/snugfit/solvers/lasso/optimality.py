@@ -42,6 +42,9 @@ class Tolerance(NamedTuple):
     norms : each column's root mean square. Infinity keeps a term out, as it then never violates.
     weight : the sum of the rows' weights.
     null_loss : the loss before any term is fitted.
+    squared : whether the loss is least squares.
+    steepness : as in `Baseline`, where gradients shrink as the loss's square root. None for
+        classes, whose gradients shrink as the loss does.
     """
 
     share: float | Floats
@@ -49,13 +52,16 @@ class Tolerance(NamedTuple):
     weight: float
     null_loss: float
     squared: bool
+    steepness: float | None = None
 
     def take(self, terms: Ints) -> "Tolerance":
         return self._replace(norms=self.norms[terms])
 
     def residual_size(self, losses: Floats | float) -> Floats:
         """A bound on the weighted sum of the residuals' sizes."""
-        return np.sqrt(2 * self.weight * np.abs(losses)) if self.squared else np.asarray(losses)
+        if self.steepness is None:
+            return np.asarray(losses)
+        return np.sqrt(2 * self.steepness * self.weight * np.abs(losses))
 
     def allowed(self, losses: Floats | float) -> Floats:
         """(..., terms) for `losses` (...)."""

@@ -50,7 +50,7 @@ ROUGH = (
 )
 REMEDY = "Raise lam, lower the degree, standardise, or drop columns that nearly repeat others."
 SEPARATED = (
-    "The classes are separated by {}, which the penalty leaves free, so the best coefficients "
+    "{}, which the penalty leaves free, so the best coefficients "
     "there are infinite. Give each a factor above 0, and a lam above 0."
 )
 
@@ -113,7 +113,7 @@ class LassoPath(Path):
             lams,
             self._sizes(coefs),
             Freedom(route).of(np.array([place.coef for place in self._places]), ridges),
-            self._mean_errors(losses),
+            self.train_errors(losses, lambda: coefs),
             error,
             se,
             mix=None if isinstance(penalty, Ridge) else mixes,
@@ -183,9 +183,6 @@ class LassoPath(Path):
     def _sizes(self, coefs: Floats) -> Ints:
         return np.count_nonzero(coefs[..., 1:].any(axis=-2), axis=-1)
 
-    def _mean_errors(self, losses: Floats) -> Floats:
-        return self.problem.family.error_scale * losses / self.route.test.weight
-
     def confirm(self, index: int) -> None:
         """Bring the chosen candidate's size and training error to those of its full solution."""
         self._finished(index)
@@ -202,7 +199,9 @@ class LassoPath(Path):
                 self.route, penalties, final._replace(met=final.met | place.met[WHOLE])
             )
             self.candidates.size[index] = self._sizes(self._shaped(final.coefs[0]))
-            self.candidates.train_error[index] = self._mean_errors(final.losses)[0]
+            self.candidates.train_error[index] = self.train_errors(
+                final.losses, lambda: self._shaped(final.coefs)
+            )[0]
             self._final[index] = final
         return _Place(place.mix, self._final[index], 0)
 
@@ -219,7 +218,7 @@ class LassoPath(Path):
     def notes(self, index: int) -> Sequence[Note]:
         place = self._places[index]
         if names := self._separating(index):
-            return [Note(SEPARATED.format(names), doubt=True)]
+            return [Note(SEPARATED.format(self.problem.family.separation(names)), doubt=True)]
         final = self._finished(index)
         if not final.met[WHOLE]:
             return [Note(UNFINISHED.format(place.lam) + REMEDY, doubt=True)]
@@ -239,7 +238,7 @@ class LassoPath(Path):
         if test.squared or not free[1 : self.design.width].any():
             return ""
         step = self.coef(index) - self._shaped(place.coef)
-        if not separates(problem.term_rows(self.design), step):
+        if not separates(problem.term_rows(self.design), problem.family, step):
             return ""
         norms = np.where(free, test.norms, 0)[: self.design.width]
         return separating_terms(self, step, norms)

@@ -1,4 +1,4 @@
-"""Finish a logistic lasso whose penalty is too slight for its optimality test to tell.
+"""Finish a likelihood's lasso whose penalty is too slight for its optimality test to tell.
 
 On terms as alike as high raw powers, slopes may be tiny far from the minimum, and a Hessian
 loses the way there to rounding. Newton's steps on a QR of the weighted rows keep twice the digits.
@@ -70,20 +70,24 @@ def _minimise(route: Route, penalties: Penalties, coef: Floats) -> tuple[Floats,
 
 
 def _losses(family: Family, coefs: Floats, block: Block) -> Floats:
-    scores = coefs.reshape(len(coefs), family.outputs, -1) @ block.X.T
+    scores = block.scores(coefs.reshape(len(coefs), family.outputs, -1))
     return family.value_and_mean(scores, block.y)[0] @ block.counts
 
 
 def _model(family: Family, coef: Floats, block: Block) -> Floats:
     """A factor of the least-squares problem that matches the loss to second order at `coef`.
 
-    A row's curvature in its scores is the sum over classes of p (e - means)(e - means)', where e
-    is the class's target. So it gives an equation for each class.
+    With several classes, a row's curvature is the sum over them of p (e - means)(e - means)',
+    where e is the class's target. So it gives an equation for each class.
     """
-    means = family.mean(coef.reshape(family.outputs, -1) @ block.X.T)
-    classes = np.arange(max(family.outputs, 2), dtype=float)
-    chances = means if family.outputs > 1 else np.vstack([1 - means, means])
-    roots = np.sqrt(chances + MIN_CURVATURE**2)
+    means = family.mean(block.scores(coef.reshape(family.outputs, -1)))
+    if family.outputs == 1:
+        roots = np.sqrt(family.curvature(means, block.y)[0] + MIN_CURVATURE**2)
+        system = roots[:, None] * block.X
+        wanted = system @ coef - family.gradient(means, block.y)[0] / roots
+        return triangular([np.sqrt(block.counts)[:, None] * np.column_stack([system, wanted])])
+    classes = np.arange(family.outputs, dtype=float)
+    roots = np.sqrt(means + MIN_CURVATURE**2)
     # (classes, rows, outputs), then a row of the system for each class and row.
     directions = roots[..., None] * (family.targets(classes).T[:, None] - means.T)
     system = (directions[..., None] * block.X[:, None]).reshape(-1, len(coef))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Family
+from snugfit.rows.source import linear_predictor
 from snugfit.solvers.lasso.active_set import ActiveSet
 from snugfit.solvers.lasso.columns import Columns, Curvature
 from snugfit.solvers.lasso.coordinate_descent import LocalModel
@@ -32,6 +33,7 @@ class Training(NamedTuple):
     family: Family
     y: Floats
     weights: Floats
+    offset: Floats | None = None
 
 
 class Solved(NamedTuple):
@@ -63,9 +65,11 @@ class Restricted:
     test: Tolerance
 
     def fitted(self, coefs: Floats) -> Fitted:
-        family, y, weights = self.training
-        errors, means = family.value_and_mean(self.columns.scores(coefs), y)
-        return Fitted(errors, means, weights * (family.targets(y) - means))
+        family, y, weights, offset = self.training
+        errors, means = family.value_and_mean(
+            linear_predictor(self.columns.scores(coefs), offset), y
+        )
+        return Fitted(errors, means, -weights * family.gradient(means, y))
 
     def solved(self, coefs: Floats, met: Bools) -> Solved:
         errors, _, residuals = self.fitted(coefs)
@@ -144,8 +148,8 @@ class _Latest:
         return Fitted(*fitted) if np.array_equal(where, coef) else self.problem.fitted(coef)
 
     def curvature(self, fit: int, coef: Floats) -> Curvature:
-        loss, _, weights = self.problem.training
-        return Curvature(loss, self.at(fit, coef).means, weights)
+        loss, y, weights, _ = self.problem.training
+        return Curvature(loss, self.at(fit, coef).means, y, weights)
 
 
 class GrowingGram:

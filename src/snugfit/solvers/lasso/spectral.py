@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.rows.source import linear_predictor, part
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.compiled import kernel
 from snugfit.solvers.lasso.optimality import Penalties, Tolerance
@@ -59,7 +60,7 @@ class _State(NamedTuple):
 
 def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved:
     """Minimise over every output's coefficients of `terms[chosen]`, from `starts`."""
-    (loss, y, weights), lams, (l1, l2), test, _ = batch
+    (loss, y, weights, offset), lams, (l1, l2), test, _ = batch
     aims = AIM * np.broadcast_to(test.share, len(lams))
     units = 1 / test.norms  # The steps are on columns of norm 1, and a term kept out has none.
     columns = _scaled(terms, chosen, units)
@@ -69,8 +70,8 @@ def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved
         coefs = np.where(units > 0, starts / units, 0).astype(np.float32)
         state = _State(coefs, np.full(len(lams), FIRST_LENGTH), coefs.copy(), np.zeros_like(coefs))
         scaled = np.stack([l1 * units, l2 * units**2]).astype(np.float32)
-        short = Training(loss, y.astype(np.float32), weights.astype(np.float32))
-        curvature = loss.max_curvature * test.weight
+        short = Training(loss, y.astype(np.float32), weights.astype(np.float32), offset)
+        curvature = (test.steepness or loss.max_curvature) * test.weight
         for _ in range(min(TRIAL_STEPS + len(units) // TERMS_PER_STEP, MAX_STEPS)):
             check_interrupt()
             found, losses, slopes = _evaluate(columns, short, coefs[fits])
@@ -84,14 +85,14 @@ def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved
     lost = ~(np.isfinite(coefs).all(axis=1) & np.isfinite(scores).all(axis=(1, 2)))
     scores[lost], coefs[lost], met[lost] = 0, 0, False
     errors, means = loss.value_and_mean(scores.astype(float), y)
-    return Solved(coefs * units, errors, weights[:, None] * (loss.targets(y) - means), met)
+    return Solved(coefs * units, errors, -weights[:, None] * loss.gradient(means, y), met)
 
 
 def _evaluate(
     columns: Singles, training: Training, coefs: Singles
 ) -> tuple[Floats, Floats, Singles]:
     """Each fit's scores, loss and slopes."""
-    (loss, y, weights), count = training, len(coefs)
+    (loss, y, weights, offset), count = training, len(coefs)
     scores = np.empty((count, loss.outputs, len(y)), np.float32)
     losses, slopes = np.zeros(count), np.zeros((len(columns), count * loss.outputs), np.float32)
     size = -(-len(y) // (1 + columns.size // TILE_CELLS))
@@ -99,9 +100,9 @@ def _evaluate(
         rows = slice(start, start + size)
         tile = columns[:, rows]
         found = (coefs.reshape(-1, len(tile)) @ tile).reshape(count, loss.outputs, -1)
-        errors, means = loss.value_and_mean(found, y[rows])
-        residuals = (loss.targets(y[rows]) - means) * weights[:, None, rows]
-        slopes += tile @ residuals.reshape(-1, tile.shape[1]).T
+        errors, means = loss.value_and_mean(linear_predictor(found, part(offset, rows)), y[rows])
+        residuals = loss.gradient(means, y[rows]) * weights[:, None, rows]
+        slopes -= tile @ residuals.reshape(-1, tile.shape[1]).T
         losses += np.vecdot(errors, weights[:, rows])
         scores[..., rows] = found
     return scores, losses, np.ascontiguousarray(slopes.T).reshape(count, -1)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.families.family import Baseline
 from snugfit.solvers.lasso.optimality import Penalties, Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
@@ -78,6 +79,7 @@ class Totals(NamedTuple):
 class Route(ABC):
     """decades : how far a stretch of an automatic range should run.
     exact : whether fits are as accurate as they can be, whatever the job's tolerance.
+    curvature : that of a typical row's loss.
     """
 
     decades: float
@@ -93,11 +95,19 @@ class Route(ABC):
         squared = loss.quadratic
         # Even a constant y leaves residuals the size of its rounding.
         y_squares = totals.y_squares + (EPSILON * totals.targets[0]) ** 2
-        null_loss = weight * (y_squares / 2 if squared else np.log(max(loss.outputs, 2)))
-        self.test = Tolerance(0.0, norms, weight, null_loss, squared)
+        baseline = (
+            Baseline(totals.targets[0], y_squares / 2, 1, 1)
+            if squared
+            else problem.baseline(design)
+        )
+        steepness = None if loss.has_classes else baseline.steepness
+        self.test = Tolerance(0.0, norms, weight, weight * baseline.loss, squared, steepness)
+        self.curvature = baseline.curvature
         self.start = np.zeros(len(norms))
         if design.intercept == "free":
-            self.start[:: design.width] = totals.targets if squared else _log_odds(totals.targets)
+            self.start[:: design.width] = (
+                loss.link(totals.targets) if loss.has_classes else baseline.score
+            )
 
     @cached_property
     def delicate(self) -> bool:
@@ -118,9 +128,3 @@ class Route(ABC):
 
     @abstractmethod
     def trace(self, job: Job) -> Stretch: ...
-
-
-def _log_odds(shares: Floats) -> Floats:
-    """Finite, even where the rows lack a class."""
-    shares = np.clip(shares, EPSILON, 1 - EPSILON)
-    return np.log(shares / (1 - shares)) if len(shares) == 1 else np.log(shares)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, add
+from snugfit.rows.source import MappedRows, MemoryRows, Rows, add
 from snugfit.rows.threads import held_blas, in_order
 from snugfit.solvers.ridge.dual import from_kernel
 from snugfit.solvers.ridge.least_squares import LeastSquares
@@ -189,4 +189,4 @@ class WideColumns:
     def _as_rows(self, units: Floats) -> Rows:
         block = self.block
         unweighted = units if block.weights is None else units / self.root[:, None]
-        return MemoryRows(Block(unweighted, block.y, block.weights))
+        return MemoryRows(block._replace(X=unweighted))

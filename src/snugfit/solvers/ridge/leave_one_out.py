@@ -110,7 +110,7 @@ class _Tiles:
     """
 
     def __init__(self, matrix: Floats, block: Block, length: int, sample: Ints | None) -> None:
-        self.count, self.offset, self.matrix = len(matrix), block.offset, _tiled(matrix, length)
+        self.count, self.offset, self.matrix = len(matrix), block.first, _tiled(matrix, length)
         self.weights = None if block.weights is None else _tiled(block.weights[:, None], length)
         self.sampled = None if sample is None else np.divmod(block.places_of(sample), length)
 

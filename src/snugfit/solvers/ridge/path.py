@@ -202,7 +202,7 @@ class RidgePath(Path):
         for number, spectrum in zip(self.refitted, self.refit_spectra, strict=True):
             at = np.flatnonzero(numbers == number)
             scores[:, at] = spectrum.coef(lam) @ basis.evaluate(block.X[at]).T + squares.shift
-        return HeldOut(numbers, block.y, block.counts, scores)
+        return HeldOut(numbers, block.y, block.counts, scores, self.problem.family)
 
     def notes(self, index: int) -> Sequence[Note]:
         if self.lams[index]:

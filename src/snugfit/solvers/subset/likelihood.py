@@ -1,11 +1,19 @@
-"""Subsets for logistic models on all rows and in every split, by local search."""
+"""Subsets for likelihoods on all rows and in every split, by local search."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snugfit.families.family import Family
-from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, block_rows
+from snugfit.families.family import Baseline, Family
+from snugfit.rows.source import (
+    Block,
+    MappedRows,
+    MemoryRows,
+    Rows,
+    block_rows,
+    linear_predictor,
+    part,
+)
 from snugfit.rows.threads import in_order
 from snugfit.solvers.glm import newton
 from snugfit.solvers.glm.likelihood import Likelihood
@@ -28,7 +36,7 @@ MIN_THREADED_CELLS = 500_000
 
 @dataclass(frozen=True, eq=False)
 class _SplitLoss(Objective):
-    """The log loss on one split's training rows. `scale` brings each column to unit norm."""
+    """The loss on one split's training rows. `scale` brings each column to unit norm."""
 
     rows: Rows
     family: Family
@@ -36,6 +44,7 @@ class _SplitLoss(Objective):
     split: Ints
     scale: Floats
     weight: float
+    baseline: Baseline
 
     @property
     def outputs(self) -> int:
@@ -57,6 +66,8 @@ class _SplitLoss(Objective):
             flat = self.likelihood(np.array([0])).evaluate(zeros, self.split, columns)
             return Fit(columns, start, float(flat.loss[0]))
         likelihood, shape = self.likelihood(columns), (1, 1, start.size)
+        if not start.any():
+            start = start + (columns == 0) * self.baseline.score / self.scale[0]
 
         def evaluate(_: Ints, coef: Floats, curved: Bools) -> newton.Evaluation:
             found = likelihood.evaluate(
@@ -65,8 +76,13 @@ class _SplitLoss(Objective):
             return newton.Evaluation(found.loss[None], found.gradient.reshape(shape), found.hessian)
 
         # The ridge is too small to matter, except that it keeps separated fits finite.
-        goal = newton.Goal(TOLERANCE, 1e-3 * TOLERANCE * self.weight)
-        found = newton.minimise(evaluate, start.reshape(shape), np.full(shape, RIDGE), goal)
+        goal = newton.Goal(TOLERANCE, 1e-3 * TOLERANCE * self.weight * self.baseline.loss)
+        found = newton.minimise(
+            evaluate,
+            start.reshape(shape),
+            np.full(shape, RIDGE * min(4 * self.baseline.curvature, 1)),
+            goal,
+        )
         return Fit(columns, found.coef.reshape(start.shape), max(float(found.loss[0, 0]), 0))
 
     def near(self, fit: Fit) -> Quadratic:
@@ -75,16 +91,20 @@ class _SplitLoss(Objective):
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats]:
             X, weights = block.X, folds.train_weights(block, split)[0]
-            chances = family.mean(coef @ X[:, columns].T)
-            bends = weights * (chances * (1 - chances)).sum(axis=0)
-            pulls = weights * (chances - family.targets(block.y))
+            chances = family.mean(linear_predictor(coef @ X[:, columns].T, block.offset))
+            bends = weights * family.curvature(chances, block.y).sum(axis=0)
+            pulls = weights * family.gradient(chances, block.y)
             weighted = weights * chances
             between = np.diag(weighted.sum(axis=1)) - weighted @ chances.T
             return np.vstack([pulls, X[:, columns].T * bends]) @ X, bends @ X**2, between
 
         products, diagonal, between = self.rows.reduce(of_block, block_rows(self.rows.width))
         gradient, cross = np.split(products * self.scale, [family.outputs])
-        between = between / between.trace() if between.trace() > 0 else np.eye(family.outputs)
+        between = (
+            between / between.trace()
+            if family.outputs > 1 and between.trace() > 0
+            else np.eye(family.outputs)
+        )
         return Quadratic(
             gradient, between, cross * self.scale[columns, None], diagonal * self.scale**2
         )
@@ -99,7 +119,13 @@ class LogisticSearcher(Searcher):
         norms = np.hypot(ranges.mean, ranges.spread) * ranges.weight**0.5
         scale, folds = 1 / np.where(norms > 0, norms, 1), problem.validation.folds
         self.whole = _SplitLoss(
-            rows, problem.family, folds, np.array([WHOLE]), scale, ranges.weight
+            rows,
+            problem.family,
+            folds,
+            np.array([WHOLE]),
+            scale,
+            ranges.weight,
+            problem.baseline(design),
         )
 
     def search(self, sizes: Ints) -> Found:
@@ -129,7 +155,8 @@ class LogisticSearcher(Searcher):
             weights, totals = folds.test_weights(block), np.zeros((len(found.sizes), len(fits)))
             for split in np.flatnonzero(weights.any(axis=1)):
                 (columns, coefs), tested = fits[split], np.flatnonzero(weights[split])
-                scores = coefs @ block.X[np.ix_(tested, columns)].T
+                products = coefs @ block.X[np.ix_(tested, columns)].T
+                scores = linear_predictor(products, part(block.offset, tested))
                 totals[:, split] = family.errors(scores, block.y[tested]) @ weights[split, tested]
             return totals, weights.sum(axis=1)
 

@@ -103,7 +103,9 @@ class SubsetPath(Path):
         dof = (terms + float(self.design.intercept != "none")) * max(
             self.problem.family.outputs - 1, 1
         )
-        train = whole.errors[sizes] / self.problem.weight
+        # Least squares gives sums of squares, which are twice its loss.
+        losses = whole.errors[sizes] / (2 if self.squared else 1)
+        train = self.train_errors(losses, self.coefs)
         self.candidates = Candidates(np.zeros(len(sizes)), terms, dof, train, *self._scores())
         return int(criterion(self.problem, self.candidates).argmin())
 

@@ -88,7 +88,7 @@ class _FromRows(_Route):
         self.rows = rows = np.empty((count, design.width + 1))
 
         def fill(block: Block) -> None:
-            rows[block.offset : block.offset + len(block.y)] = augmented(design.basis, block, shift)
+            rows[block.first : block.first + len(block.y)] = augmented(design.basis, block, shift)
 
         MemoryRows(problem.rows.whole()).reduce(fill, block_rows(design.width))
         self.folds = problem.validation.folds

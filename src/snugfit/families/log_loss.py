@@ -1,0 +1,30 @@
+"""What the likelihoods of two classes and of many have in common."""
+
+import numpy as np
+
+from snugfit.families.family import Baseline, Family
+from snugfit.rows.source import Rows
+from snugfit.spec.arrays import Floats
+
+
+class LogLoss(Family):
+    """Minus the logarithm of the probability given to a row's own class."""
+
+    has_classes = True
+    error_scale = 1.0
+
+    def curvature(self, mean: Floats, y: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def baseline(self, rows: Rows, intercept: bool) -> Baseline:
+        """Even odds, which take no pass over the rows to measure."""
+        return Baseline(0.0, float(np.log(max(self.outputs, 2))), self.max_curvature, 0.25)
+
+    def noise(self, error: float) -> float:
+        return 1.0
+
+    def information_fit(self, error: Floats) -> Floats:
+        return 2 * error
+
+    def separation(self, names: str) -> str:
+        return f"The classes are separated by {names}"
