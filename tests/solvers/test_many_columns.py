@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import snugfit as sf
 from snugfit.solvers.glm import outline as logistic_outline
 from snugfit.solvers.glm import single as single_logistic
-from snugfit.solvers.glm import truncated_newton
+from snugfit.solvers.newton import truncated as truncated_newton
 from snugfit.solvers.ridge import excess as ridge_excess
 
 pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")

@@ -7,9 +7,10 @@ import numpy as np
 
 from snugfit.families.family import Baseline
 from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, Rows, block_rows, sample_numbers
-from snugfit.solvers.glm import newton
 from snugfit.solvers.glm.likelihood import Likelihood
-from snugfit.solvers.glm.newton import Evaluate, Evaluation, Goal, Solution
+from snugfit.solvers.newton import quasi_newton
+from snugfit.solvers.newton.hessians import apply_inverse, invert
+from snugfit.solvers.newton.quasi_newton import Evaluate, Evaluation, Goal, Solution
 from snugfit.solvers.ridge.lam_range import eigenvalue_range
 from snugfit.solvers.ridge.spectrum import ridge_terms
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -75,7 +76,7 @@ class LogisticSolver:
     weight: float
     baseline: Baseline
     start: Floats
-    max_steps: int = newton.MAX_STEPS
+    max_steps: int = quasi_newton.MAX_STEPS
 
     @property
     def outputs(self) -> int:
@@ -140,12 +141,12 @@ class LogisticSolver:
         if sample := self.on_sample:
             # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
             prior = ridge + self.baseline.curvature / sample.likelihood.rows.count
-            rough = newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
+            rough = quasi_newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
             start, inverse = rough.coef, None if dear and len(lams) == 1 else rough.inverse
         elif before is not None and len(lams) == 1 and lams[0] > 0 and before.lam[-1] > 0:
             start += self.slopes(before)[-1] * np.clip(np.log(lams[0] / before.lam[-1]), -1, 1)
             inverse = before.inverse[-1:]
-        found = newton.minimise(
+        found = quasi_newton.minimise(
             self._evaluator(whole),
             start,
             ridge,
@@ -175,14 +176,14 @@ class LogisticSolver:
         count, ridge = len(fits.lam), self.ridge(fits.lam)
         evaluate = self._evaluator(np.full((count, 1), WHOLE))
         found = evaluate(np.arange(count), fits.coef[:, None], np.ones(count, dtype=bool))
-        inverse = newton.invert(found.hessian, ridge)
-        step = -newton.apply_inverse(inverse, found.gradient + (ridge * fits.coef)[:, None])
+        inverse = invert(found.hessian, ridge)
+        step = -apply_inverse(inverse, found.gradient + (ridge * fits.coef)[:, None])
         return fits._replace(inverse=inverse), step[:, 0]
 
     def slopes(self, fits: Fits) -> Floats:
         """The derivative of each fit's coefficients in log(lam)."""
         pull = self.ridge(fits.lam) * fits.coef
-        return -newton.apply_inverse(fits.inverse, pull[:, None])[:, 0]
+        return -apply_inverse(fits.inverse, pull[:, None])[:, 0]
 
     def train_errors(self, fits: Fits) -> Floats:
         return self.mean_errors(fits.loss, fits.coef)
@@ -212,8 +213,8 @@ class LogisticSolver:
         start = np.repeat(fits.coef[:, None], folds.count, axis=1)
         ridge, goal = self.ridge(fits.lam[:, None]), self._goal(tolerance)
         found = None
-        if unknowns > newton.ALWAYS_RENEW and fits.lam.all():
-            found = newton.minimise(
+        if unknowns > quasi_newton.ALWAYS_RENEW and fits.lam.all():
+            found = quasi_newton.minimise(
                 self._evaluator(splits, folds), start, ridge, goal, fits.inverse
             )
             if found.converged.all() or splits.size * unknowns**2 > 16 * MAX_BATCH_CELLS:
@@ -222,7 +223,7 @@ class LogisticSolver:
         # the coefficients that only its test rows determine.
         start = start if found is None else found.coef
         start = np.where((fits.lam > 0)[:, None, None], start, self.start)
-        alone = newton.minimise(
+        alone = quasi_newton.minimise(
             self._evaluator(splits.reshape(-1, 1), folds),
             start.reshape(-1, 1, unknowns),
             np.repeat(ridge, folds.count, axis=0),
@@ -236,7 +237,9 @@ class LogisticSolver:
     ) -> Solution:
         """Finish good guesses (groups, members, unknowns) on their groups' inverse Hessians."""
         evaluate = self._evaluator(np.full(lams.shape, WHOLE))
-        return newton.minimise(evaluate, start, self.ridge(lams), self._goal(tolerance), inverse)
+        return quasi_newton.minimise(
+            evaluate, start, self.ridge(lams), self._goal(tolerance), inverse
+        )
 
     def finish(self, guess: Fits) -> Fits:
         """Solve fully from nearby coefficients and inverse Hessians."""

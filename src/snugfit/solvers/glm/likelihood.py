@@ -8,7 +8,7 @@ import numpy as np
 from snugfit.families.family import Family
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.solvers.glm.curvature import assemble, weighted_grams
-from snugfit.solvers.glm.newton import Evaluation
+from snugfit.solvers.newton.quasi_newton import Evaluation
 from snugfit.solvers.ridge.canonical import RotatedRows
 from snugfit.spec.arrays import Floats, Ints, product
 from snugfit.validation.splits import NO_FOLDS, WHOLE, Folds

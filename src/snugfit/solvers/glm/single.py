@@ -5,9 +5,9 @@ import numpy as np
 from snugfit.families.family import Family
 from snugfit.rows.source import MAX_CACHED_CELLS, Block, MemoryRows
 from snugfit.rows.threads import MIN_LENT_CELLS, lent_blas
-from snugfit.solvers.glm import truncated_newton
 from snugfit.solvers.glm.path import LogisticPath
-from snugfit.solvers.glm.truncated_newton import Local
+from snugfit.solvers.newton import truncated
+from snugfit.solvers.newton.truncated import Quadratic
 from snugfit.solvers.ridge.canonical import live_terms
 from snugfit.solvers.single_fit import Single, SingleFit
 from snugfit.solvers.summaries import moments
@@ -33,8 +33,9 @@ class _Scaled:
         stretch, rounded = scale * block.counts.sum() ** 0.5, np.empty_like(block.X, np.float32)
         self.rounded = np.multiply(block.X, stretch, out=rounded)
 
-    def __call__(self, coef: Floats) -> Local:
+    def __call__(self, coef: Floats) -> Quadratic:
         block, X = self.block, self.rounded
+        coef = coef.reshape(-1, len(self.scale))
         values, chances = self.family.value_and_mean(block.scores(coef * self.scale), block.y)
         gradient = self.family.gradient(chances, block.y) * block.counts @ block.X * self.scale
         own = self.family.curvature(chances, block.y)
@@ -43,12 +44,14 @@ class _Scaled:
         chances, bends = np.maximum(chances, 1e-15).astype(np.float32), bends.astype(np.float32)
 
         def times(direction: Floats) -> Floats:
-            moved = direction.astype(np.float32) @ X.T
+            moved = direction.reshape(coef.shape).astype(np.float32) @ X.T
             if len(moved) > 1:
                 moved -= np.einsum("kr,kr->r", chances, moved)
-            return (moved * bends) @ X
+            return ((moved * bends) @ X).ravel()
 
-        return Local(float(values @ block.counts), gradient, times, own.mean(axis=0) @ self.shares)
+        return Quadratic(
+            float(values @ block.counts), gradient.ravel(), times, own.mean(axis=0) @ self.shares
+        )
 
 
 def _usual_cost(rows: int, width: int, outputs: int) -> int:
@@ -91,12 +94,15 @@ def _fit(problem: Problem, design: Design, lam: float, products: int) -> Path | 
     start = np.zeros((problem.family.outputs, design.width))
     start[:, 0] = problem.baseline(design).score / (scale[0] or 1)
     with lent_blas(block.X.size > MIN_LENT_CELLS):
-        found = truncated_newton.minimise(
-            _Scaled(block, problem.family, scale), start, ridge, products
+        found = truncated.minimise(
+            _Scaled(block, problem.family, scale),
+            start.ravel(),
+            np.tile(ridge, len(start)),
+            products,
         )
     if found is None:
         return None
-    coef, loss = found
+    coef, loss = found.coef.reshape(start.shape), float(found.loss[0])
     coef -= coef.mean(axis=0) * (len(coef) > 1)
     error = problem.family.error_scale * loss / problem.weight
     if not problem.family.reports_loss:

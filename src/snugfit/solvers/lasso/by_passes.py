@@ -134,10 +134,10 @@ class PassRoute(Route):
         fits, near = np.arange(len(lams)), np.tile(_circles(job.lams), shape[0])
         circles = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
         propose = SharedHessians(hessians, circles, lams, job.penalties)
-        coefs = starts.reshape(len(lams), -1)
-        found, met = minimise(Method(evaluate, propose), coefs, lams, job.penalties)
-        slopes = found.slopes.reshape(starts.shape)
-        return coefs.reshape(starts.shape), found.losses.reshape(shape), slopes, met.reshape(shape)
+        method = Method(evaluate, propose)
+        found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalties)
+        coefs, slopes = found.coef.reshape(starts.shape), -found.gradient.reshape(starts.shape)
+        return coefs, found.loss.reshape(shape), slopes, found.converged.reshape(shape)
 
 
 def _circles(lams: Floats) -> Ints:

@@ -10,15 +10,17 @@ import numpy as np
 
 from snugfit.families.family import Family
 from snugfit.rows.source import Block, block_rows
+from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.lasso.columns import MIN_CURVATURE
 from snugfit.solvers.lasso.optimality import Penalties
 from snugfit.solvers.lasso.tracing import FINAL, MAX_QR_WIDTH, Route, Stretch
+from snugfit.solvers.newton import driver
+from snugfit.solvers.newton.driver import Point, Proposal, Step
 from snugfit.solvers.summaries import triangular
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.validation.splits import WHOLE
 
 MAX_STEPS = 40
-# The shares of a step that are tried.
-SHARES = 0.5 ** np.arange(12)
 # The fit is finished when a step promises less than this share of the first loss.
 NO_GAIN = 1e-9
 
@@ -38,40 +40,74 @@ def polished(route: Route, penalties: Penalties, fit: Stretch) -> Stretch:
 
 
 def _minimise(route: Route, penalties: Penalties, coef: Floats) -> tuple[Floats, float, bool]:
-    """The coefficients, their family, and whether they are at the minimum."""
-    from snugfit.solvers.lasso.active_set_qr import FactoredSet
-
+    """Return the coefficients, their loss, and whether they are at the minimum."""
     rows, family = route.problem.term_rows(route.design), route.problem.family
-    size, live = block_rows(len(coef) * family.outputs), np.isfinite(route.test.norms)
     # The loss ignores a free term's sum over several classes, so equations hold it at zero.
     width, norms = route.design.width, route.test.norms
+    live = np.isfinite(norms)
     free = ((penalties.l1 + penalties.l2 == 0) & live)[:width] & (family.outputs > 1)
-    anchors = np.tile(np.diag(norms[:width])[free], family.outputs)
+    constraints = np.tile(np.diag(norms[:width])[free], family.outputs)
     by_class = coef.reshape(-1, width)
-    coef = (by_class - free * by_class.mean(axis=0)).ravel()
-    value = rows.reduce(partial(_losses, family, coef[None]), size)[0]
-    for _ in range(MAX_STEPS):
-        factor = rows.reduce(partial(_model, family, coef), size, lambda *both: triangular(both))
-        factor = np.vstack([factor, np.pad(anchors, [(0, 0), (0, 1)])])
-        target, solved = FactoredSet(factor, live).solve(coef, penalties)
-        trials = coef + SHARES[:, None] * (target - coef)
-        trials[0] = target
-        rises = penalties.values(trials) - penalties.values(coef)
-        before, after = (np.sum((factor @ np.append(at, -1)) ** 2) / 2 for at in (coef, target))
-        finished = before - after - rises[0] <= NO_GAIN * route.test.null_loss
-        values = rows.reduce(partial(_losses, family, trials), size)
-        best = 0 if finished else np.argmin(values + rises)
-        better = values[best] + rises[best] < value
-        if better:
-            coef, value = trials[best], values[best]
-        if finished or not better:
-            return coef, value, bool(finished and solved)
-    return coef, value, False
+    start = (by_class - free * by_class.mean(axis=0)).reshape(1, -1)
+    tolerance = NO_GAIN * route.test.null_loss
+    step = QrStep(Likelihood(rows, family), penalties, live, constraints, tolerance)
+    found = driver.minimise(step, start, MAX_STEPS)
+    return found.coef[0], float(found.loss[0]), bool(found.converged[0]) and step.solved
 
 
-def _losses(family: Family, coefs: Floats, block: Block) -> Floats:
-    scores = block.scores(coefs.reshape(len(coefs), family.outputs, -1))
-    return family.value_and_mean(scores, block.y)[0] @ block.counts
+class QrStep(Step):
+    """The proximal Newton step for one fit, from a QR factor of the weighted rows.
+
+    live : which coefficients may be non-zero.
+    constraints : (equations, coefficients), each a combination to hold at zero.
+    tolerance : the fit has converged when a step would lower the objective by less.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        penalties: Penalties,
+        live: Bools,
+        constraints: Floats,
+        tolerance: float,
+    ) -> None:
+        self.likelihood, self.penalties, self.live = likelihood, penalties, live
+        self.constraints, self.tolerance = np.pad(constraints, [(0, 0), (0, 1)]), tolerance
+        # The latest model's minimum, what it gains, and whether it was found exactly.
+        self.target: Floats = np.empty(0)
+        self.gain, self.solved = np.inf, False
+
+    def evaluate(self, problems: Ints, coef: Floats) -> Point:
+        by_class = coef.reshape(1, self.likelihood.family.outputs, -1)
+        loss, gradient, _ = self.likelihood.evaluate(by_class, np.array([WHOLE]), problems[:0])
+        objective = loss + self.penalties.values(coef)
+        return Point(problems, coef, loss, objective, gradient.reshape(coef.shape))
+
+    def suboptimality(self, here: Point) -> Floats:
+        from snugfit.solvers.lasso.active_set_qr import FactoredSet
+
+        coef, family = here.coef[0], self.likelihood.family
+        factor = self.likelihood.rows.reduce(
+            partial(_model, family, coef),
+            block_rows(len(coef) * family.outputs),
+            lambda *both: triangular(both),
+        )
+        factor = np.vstack([factor, self.constraints])
+        self.target, self.solved = FactoredSet(factor, self.live).solve(coef, self.penalties)
+        before, after = (
+            np.sum((factor @ np.append(at, -1)) ** 2) / 2 + self.penalties.values(at)
+            for at in (coef, self.target)
+        )
+        self.gain = before - after
+        return np.array([self.gain / self.tolerance])
+
+    def propose(self, here: Point) -> Proposal:
+        return Proposal(self.target - here.coef, np.array([self.gain]))
+
+    def retire(self, here: Point, done: Bools, converged: Bools) -> Point:
+        """The last step is already known, so it is taken if it helps."""
+        last = self.evaluate(here.problems, self.target[None])
+        return last if last.objective[0] < here.objective[0] else here
 
 
 def _model(family: Family, coef: Floats, block: Block) -> Floats:

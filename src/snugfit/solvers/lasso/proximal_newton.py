@@ -9,19 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.lasso.active_set import ActiveSet, threads_for
 from snugfit.solvers.lasso.optimality import Penalties
+from snugfit.solvers.newton import driver
+from snugfit.solvers.newton.driver import Point, Proposal, Solution, Step
 from snugfit.spec.arrays import Bools, Floats, Ints
 
 MAX_STEPS = 200
 # A step that leaves more than this share of the violation asks for a better model.
 SLOW = 0.4
-# A refused step is cut by this factor, and given up at MIN_SHARE of its length.
-BACKTRACK = 4.0
-MIN_SHARE = 1e-12
-# An objective may rise by this share through rounding alone.
-ROUNDING = 1e-12
 # A model is solved until this share of the violation is left: more would be lost on a rough one.
 FORCING = 0.03
 # The most memory that one step's new Hessians may take.
@@ -56,35 +52,48 @@ class Method(NamedTuple):
     steps: int = MAX_STEPS
 
 
-def minimise(
-    method: Method, coefs: Floats, lams: Floats, penalties: Penalties
-) -> tuple[Evaluation, Bools]:
-    """Move each row of `coefs` to its minimum, in place. Also says whether each met the test."""
-    (evaluate, propose, steps), count = method, len(lams)
-    losses, slopes, allowed = evaluate(np.arange(count), coefs)
-    costs = losses + lams * penalties.values(coefs)
-    shares, excess = np.ones(count), np.full(count, np.inf)
-    fits: Ints = np.arange(count)
-    for _ in range(steps):
-        check_interrupt()
-        before = excess.copy()
-        violations = penalties.violations(coefs[fits], slopes[fits], lams[fits])
-        excess[fits] = (np.maximum(violations, 0) / allowed[fits]).max(axis=1, initial=0)
-        fits = np.flatnonzero((excess > 1) & (shares > MIN_SHARE))
-        if not len(fits):
-            break
-        here, slow = coefs[fits], excess[fits] > SLOW * before[fits]
-        enough = allowed[fits] * np.maximum(FORCING * excess[fits], 0.5)[:, None]
-        targets = propose(Points(fits, here.copy(), slopes[fits], enough, slow))
-        trials = here + shares[fits, None] * (targets - here)
-        found = evaluate(fits, trials)
-        new_costs = found.losses + lams[fits] * penalties.values(trials)
-        better = new_costs <= costs[fits] * (1 + ROUNDING)
-        shares[fits] = np.minimum(1, shares[fits] * np.where(better, BACKTRACK, 1 / BACKTRACK))
-        kept = fits[better]
-        coefs[kept], costs[kept] = trials[better], new_costs[better]
-        losses[kept], slopes[kept], allowed[kept] = (part[better] for part in found)
-    return Evaluation(losses, slopes, allowed), excess <= 1
+class ProximalStep(Step):
+    """Steps to the minimum of a quadratic model of the loss plus the exact penalty."""
+
+    def __init__(self, method: Method, lams: Floats, penalties: Penalties) -> None:
+        self.method, self.lams, self.penalties = method, lams, penalties
+        # The violations allowed at the last point evaluated, and where each fit now stands.
+        self.trial_allowed: Floats = np.empty(0)
+        self.allowed: Floats = np.empty(0)
+        # Each fit's worst violation over the one allowed, and whether its last step did little.
+        self.excess, self.slow = np.full(len(lams), np.inf), np.zeros(len(lams), dtype=bool)
+
+    def evaluate(self, problems: Ints, coef: Floats) -> Point:
+        losses, slopes, self.trial_allowed = self.method.evaluate(problems, coef)
+        if not len(self.allowed):
+            self.allowed = self.trial_allowed
+        objective = losses + self.lams[problems] * self.penalties.values(coef)
+        return Point(problems, coef, losses, objective, -slopes)
+
+    def suboptimality(self, here: Point) -> Floats:
+        fits = here.problems
+        violations = self.penalties.violations(here.coef, -here.gradient, self.lams[fits])
+        excess = (np.maximum(violations, 0) / self.allowed[fits]).max(axis=1, initial=0)
+        self.slow[fits], self.excess[fits] = excess > SLOW * self.excess[fits], excess
+        return excess
+
+    def propose(self, here: Point) -> Proposal:
+        fits = here.problems
+        enough = self.allowed[fits] * np.maximum(FORCING * self.excess[fits], 0.5)[:, None]
+        points = Points(fits, here.coef.copy(), -here.gradient, enough, self.slow[fits])
+        targets = self.method.propose(points)
+        direction = targets - here.coef
+        # The penalty has no gradient, so its change over the whole step stands in for one.
+        rise = self.lams[fits] * self.penalties.values(targets) - (here.objective - here.loss)
+        return Proposal(direction, np.maximum(-np.vecdot(here.gradient, direction) - rise, 0))
+
+    def update(self, before: Point, after: Point, accepted: Bools) -> None:
+        self.allowed[after.problems[accepted]] = self.trial_allowed[accepted]
+
+
+def minimise(method: Method, starts: Floats, lams: Floats, penalties: Penalties) -> Solution:
+    """Minimise one elastic net for each of `lams`, from `starts`, shape (fits, terms)."""
+    return driver.minimise(ProximalStep(method, lams, penalties), starts, method.steps)
 
 
 class SharedHessians:

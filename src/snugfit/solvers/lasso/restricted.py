@@ -87,8 +87,8 @@ class Restricted:
 
         circles = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
         propose = SharedHessians(hessians, circles, lams, self.penalties)
-        _, met = minimise(Method(latest.evaluate, propose), starts, lams, self.penalties)
-        return self.solved(starts, met)
+        found = minimise(Method(latest.evaluate, propose), starts, lams, self.penalties)
+        return self.solved(found.coef, found.converged)
 
     def by_descent(
         self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats, steps: int
@@ -122,9 +122,9 @@ class Restricted:
             )
             return model.minimise(points.allowed[0], patience)[None]
 
-        _, met = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalties)
-        errors, _, residuals = latest.at(0, coefs[0])
-        return Solved(coefs, errors[None], residuals[None], met)
+        found = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalties)
+        errors, _, residuals = latest.at(0, found.coef[0])
+        return Solved(found.coef, errors[None], residuals[None], found.converged)
 
 
 class _Latest:

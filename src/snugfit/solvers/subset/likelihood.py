@@ -15,8 +15,8 @@ from snugfit.rows.source import (
     part,
 )
 from snugfit.rows.threads import in_order
-from snugfit.solvers.glm import newton
 from snugfit.solvers.glm.likelihood import Likelihood
+from snugfit.solvers.newton import quasi_newton
 from snugfit.solvers.subset.best import SubsetFits
 from snugfit.solvers.subset.likelihood_swaps import Fit, Objective, Quadratic, search_logistic
 from snugfit.solvers.subset.search import Found, Searcher, pool_of
@@ -69,15 +69,17 @@ class _SplitLoss(Objective):
         if not start.any():
             start = start + (columns == 0) * self.baseline.score / self.scale[0]
 
-        def evaluate(_: Ints, coef: Floats, curved: Bools) -> newton.Evaluation:
+        def evaluate(_: Ints, coef: Floats, curved: Bools) -> quasi_newton.Evaluation:
             found = likelihood.evaluate(
                 coef.reshape(1, *start.shape), self.split, curved.nonzero()[0]
             )
-            return newton.Evaluation(found.loss[None], found.gradient.reshape(shape), found.hessian)
+            return quasi_newton.Evaluation(
+                found.loss[None], found.gradient.reshape(shape), found.hessian
+            )
 
         # The ridge is too small to matter, except that it keeps separated fits finite.
-        goal = newton.Goal(TOLERANCE, 1e-3 * TOLERANCE * self.weight * self.baseline.loss)
-        found = newton.minimise(
+        goal = quasi_newton.Goal(TOLERANCE, 1e-3 * TOLERANCE * self.weight * self.baseline.loss)
+        found = quasi_newton.minimise(
             evaluate,
             start.reshape(shape),
             np.full(shape, RIDGE * min(4 * self.baseline.curvature, 1)),
