@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.model.formula import in_user_units, shown_terms
 from snugfit.model.model import Model
-from snugfit.search.outcome import Outcome, part_of
+from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.penalties import Ridge
@@ -23,14 +22,12 @@ def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
         return None
     squared = model.classes is None
     noise = problem.weight * (outcome.train_error / spare if squared else 1 / problem.observations)
-    part = part_of(path, wobble.reshape(-1, wobble.shape[-1]))
-    errors = np.linalg.norm(in_user_units(part).reshape(wobble.shape), axis=0) * noise**0.5
+    basis, flat = path.design.basis, wobble.reshape(-1, wobble.shape[-1])
+    errors = np.linalg.norm(basis.in_user_units(flat).reshape(wobble.shape), axis=0) * noise**0.5
     if len(outcome.formula.parts) == 1:
         return errors
     # A clamped linear term is shown as the plain one. The trend beyond the clamps gets none.
-    known = dict(
-        zip(["intercept", *shown_terms(part, model.encoding.names)], errors.T, strict=True)
-    )
+    known = dict(zip(basis.names(model.encoding), errors.T, strict=True))
     missing, names = np.full(len(errors), np.nan), ["intercept", *model.terms]
     return np.array([known.get(name, known.get(f"clip({name})", missing)) for name in names]).T
 
@@ -114,12 +111,14 @@ def coef_path(outcome: Outcome, model: Model) -> ResultTable:
     """A row per penalty or size, and per class if there are many, at the chosen degree."""
     path = outcome.choice.path
     coefs, found = path.coefs(), path.candidates
-    part, outputs = part_of(path, coefs.reshape(-1, coefs.shape[-1])), coefs.shape[1]
+    basis, outputs = path.design.basis, coefs.shape[1]
     settings = {"lam": found.lam, "size": found.size, "mix": found.mix}
     columns = {name: np.repeat(v, outputs) for name, v in settings.items() if v is not None}
     if outputs > 1 and model.classes is not None:
         columns["class"] = np.tile(model.classes, len(coefs))
-    names = ["intercept", *shown_terms(part, model.encoding.names)]
-    for name, values in zip(names, in_user_units(part).T, strict=True):
+    names = basis.names(model.encoding)
+    for name, values in zip(
+        names, basis.in_user_units(coefs.reshape(-1, basis.width)).T, strict=True
+    ):
         columns[f"{name} (term)" if name in columns else name] = values
     return ResultTable(columns)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,7 +115,7 @@ def _within_range(model: Model) -> list[tuple[str, list[float]]]:
 
 
 def _is_clamped(model: Model) -> bool:
-    parts = model.formula.parts
+    parts: Any = model.formula.parts
     return any(part.basis.terms and part.basis.variables.bounds is not None for part in parts)
 
 

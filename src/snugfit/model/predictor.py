@@ -20,7 +20,6 @@ from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.words import counted, penalty_words
-from snugfit.terms.polynomial.basis import degree_of
 
 # How many terms a model's repr spells out.
 SHOWN_TERMS = 6
@@ -54,7 +53,7 @@ class Predictor:
 
     @cached_property
     def _coefficients(self) -> Coefficients:
-        return self.formula.coefficients(self.encoding.names)
+        return self.formula.coefficients(self.encoding)
 
     @property
     def terms(self) -> list[str]:
@@ -166,8 +165,7 @@ class Predictor:
             return []
         names, total = self.encoding.names, int(counts.sum())
         where = [f"{counts[at]:,} in {names[at]!r}" for at in np.argsort(-counts) if counts[at]]
-        free = [part.basis for part in self.formula.parts if part.basis.variables.bounds is None]
-        curved = any(degree_of(term) > 1 for basis in free for term in basis.terms or ())
+        curved = any(part.basis.swings for part in self.formula.parts)
         effect = (
             "A polynomial can swing wildly there."
             if curved

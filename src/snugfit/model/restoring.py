@@ -12,8 +12,9 @@ from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
 from snugfit.spec.arrays import Floats
-from snugfit.terms.polynomial.basis import Basis, Term, Variables
+from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.designer import MAX_POLYNOMIAL_TERMS
+from snugfit.terms.polynomial.variables import Term, Variables
 
 # Predicting holds a weight for each output, stem of a term and power of an input: 8 GB of them.
 MAX_WEIGHTS = 2**30
@@ -67,7 +68,8 @@ def restored(stored: StoredModel) -> Predictor:
 
 def _part(stored: StoredPart, inputs: int, outputs: int, place: str) -> Part:
     variables = _variables(stored, inputs, place)
-    basis = Basis(variables, None if stored.terms is None else tuple(stored.terms))
+    origin = _vector(stored.origin, inputs, f"{place}.origin")
+    basis = Polynomial(variables, None if stored.terms is None else tuple(stored.terms), origin)
     if basis.terms is not None:
         _check_terms(basis.terms, inputs, f"{place}.terms")
         stems = len({term[:-1] for term in basis.terms})
@@ -78,7 +80,6 @@ def _part(stored: StoredPart, inputs: int, outputs: int, place: str) -> Part:
     return Part(
         basis,
         _matrix(stored.coef, outputs, basis.width, f"{place}.coef"),
-        _vector(stored.origin, inputs, f"{place}.origin"),
         _matrix(stored.remainder, outputs, basis.width, f"{place}.remainder"),
     )
 

@@ -30,7 +30,8 @@ def stored(model: Predictor) -> StoredModel:
 
 
 def _part(part: Part) -> StoredPart:
-    variables, terms = part.basis.variables, part.basis.terms
+    basis: Any = part.basis
+    variables, terms = basis.variables, basis.terms
     return StoredPart(
         bounds=_ends(variables.bounds),
         log_shift=_listed(variables.log_shift),
@@ -39,7 +40,7 @@ def _part(part: Part) -> StoredPart:
         chebyshev=variables.chebyshev,
         terms=None if terms is None else list(terms),
         coef=_listed(part.coef),
-        origin=_listed(part.origin),
+        origin=_listed(basis.origin),
         remainder=_listed(part.remainder),
     )
 

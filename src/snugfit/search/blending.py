@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from snugfit.search.outcome import Member, Outcome
 from snugfit.search.polynomials import family_name
 from snugfit.spec.errors import Note, listed
 from snugfit.spec.penalties import Ridge
-from snugfit.terms.polynomial.basis import Basis, Term, degree_of
+from snugfit.terms.polynomial.basis import Polynomial
+from snugfit.terms.polynomial.variables import Term, degree_of
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import compare
 from snugfit.validation.path import Path
@@ -40,7 +42,7 @@ def blend(family: Family, contenders: Sequence[Choice]) -> list[Member]:
     return [Member(contenders[at], float(lots[at] / LOTS)) for at in order if lots[at]]
 
 
-def _joined(parts: Sequence[Part]) -> Part:
+def _joined(parts: Sequence[Any]) -> Part:
     """Add up polynomials in the same variables."""
     if len(parts) == 1:
         return parts[0]
@@ -49,33 +51,36 @@ def _joined(parts: Sequence[Part]) -> Part:
     coef = np.zeros((len(parts[0].coef), len(column)))
     for part in parts:
         coef[:, [0, *(column[term] for term in part.basis.listed_terms)]] += part.coef
-    return Part(Basis(parts[0].basis.variables, tuple(terms)), coef, parts[0].origin)
+    return Part(Polynomial(parts[0].basis.variables, tuple(terms), parts[0].basis.origin), coef)
 
 
 def _with_linear_trend(members: Sequence[Member], linear: Choice) -> Formula:
     """What the clamps cut off an input acts with the slope of the linear fit."""
-    parts = [member.part for member in members]
+    parts: list[Any] = [member.part for member in members]
     curved = [member for member in members if member.choice.path.design.degree > 1]
     if curved:
         basis, bounds = (
-            linear.path.design.basis,
-            curved[0].choice.path.design.basis.variables.bounds,
+            linear.path.design.polynomial,
+            curved[0].choice.path.design.polynomial.variables.bounds,
         )
         coef = sum(member.share for member in curved) * linear.path.coef(linear.at)
-        parts[:0] = Part(basis, coef), Part(Basis(replace(basis.variables, bounds=bounds)), -coef)
+        parts[:0] = (
+            Part(basis, coef),
+            Part(Polynomial(replace(basis.variables, bounds=bounds)), -coef),
+        )
     alike: dict[bytes, list[Part]] = {}
     for part in parts:
         alike.setdefault(part.basis.variables.signature, []).append(part)
     return Formula(tuple(map(_joined, alike.values())))
 
 
-def _with_own_trend(part: Part) -> Formula:
+def _with_own_trend(part: Any) -> Formula:
     """Only the linear terms escape the clamps, so a sparse model gains no term."""
     variables, first = part.basis.variables, 1 + len(part.basis.variables.centre)
-    higher = Basis(variables, tuple(part.basis.listed_terms[first - 1 :]))
+    higher = Polynomial(variables, tuple(part.basis.listed_terms[first - 1 :]), part.basis.origin)
     rest = np.hstack([0 * part.coef[:, :1], part.coef[:, first:]])
-    linear = Part(Basis(variables.unclamped()), part.coef[:, :first])
-    return Formula((linear, Part(higher, rest, part.origin)))
+    linear = Part(Polynomial(variables.unclamped()), part.coef[:, :first])
+    return Formula((linear, Part(higher, rest)))
 
 
 def _mean_error(rows: Rows, family: Family, formula: Formula) -> float:

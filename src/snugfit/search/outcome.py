@@ -36,12 +36,12 @@ def averaged(members: Sequence[Member]) -> HeldOut:
 
 
 def part_of(path: Path, coef: Floats, remainder: Floats | None = None) -> Part:
-    return Part(path.design.basis, coef, path.design.origin, remainder)
+    return Part(path.design.basis, coef, remainder)
 
 
 def formula_of(choice: Choice) -> Formula:
     path, at = choice
-    return Formula((part_of(path, path.coef(at), path.remainder(at)),))
+    return Formula.of(path.design.basis, path.coef(at), path.remainder(at))
 
 
 @dataclass(frozen=True, eq=False)

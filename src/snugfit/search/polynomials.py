@@ -173,7 +173,7 @@ def curved_families(designer: Designer, strength: Floats, bounds: Bounds) -> lis
 
 
 def is_mixed(design: Design) -> bool:
-    return any(len(term) > 1 for term in design.basis.terms or ())
+    return any(len(term) > 1 for term in design.polynomial.terms or ())
 
 
 def family_name(design: Design) -> str:
@@ -181,10 +181,10 @@ def family_name(design: Design) -> str:
     kind = "interactions" if is_mixed(design) else "powers" if design.degree > 1 else "linear"
     if is_mixed(design) and not np.isnan(design.factors[1:]).any():
         kind = "focused interactions"
-    return kind if design.basis.variables.log_shift is None else f"{kind} of logs"
+    return kind if design.polynomial.variables.log_shift is None else f"{kind} of logs"
 
 
 def shape_name(design: Design) -> str:
     """A design's degree, for a sentence."""
     shape = {0: "a constant", 1: "a linear fit"}.get(design.degree, f"degree {design.degree}")
-    return shape if design.basis.variables.log_shift is None else f"{shape} on logged inputs"
+    return shape if design.polynomial.variables.log_shift is None else f"{shape} on logged inputs"

@@ -12,7 +12,7 @@ import numpy as np
 from snugfit.rows.source import sample_numbers
 from snugfit.spec.arrays import Floats
 from snugfit.terms.design import Design
-from snugfit.terms.polynomial.basis import degree_of
+from snugfit.terms.polynomial.variables import degree_of
 from snugfit.validation.choice import Choice
 
 MEASURED_ROWS = 2_000
@@ -24,7 +24,7 @@ GROWTH = 3.0
 
 def relevance(additive: Choice) -> Floats:
     """(inputs,), up to 1: the spread of each input's part in a model without interactions."""
-    rows, basis = additive.path.problem.rows, additive.path.design.basis
+    rows, basis = additive.path.problem.rows, additive.path.design.polynomial
     block = rows.pick(sample_numbers(rows.count, MEASURED_ROWS))
     columns, shares = basis.evaluate(block.X)[:, 1:], block.counts / block.counts.sum()
     columns -= shares @ columns
@@ -38,6 +38,6 @@ def focused(design: Design, weights: Floats) -> Design:
     relevances = weights.tolist()
     factors = [
         GROWTH ** (degree_of(term) - 1) / prod(relevances[index] for index, _ in term)
-        for term in design.basis.listed_terms
+        for term in design.polynomial.listed_terms
     ]
     return replace(design, factors=np.array([np.nan, *factors]))

@@ -15,7 +15,7 @@ from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import Floats, Ints, is_column_major, product
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
-from snugfit.terms.polynomial.basis import Basis
+from snugfit.terms.block import TermBlock
 from snugfit.validation.splits import WHOLE, Folds
 
 # Four gigabytes.
@@ -29,7 +29,7 @@ MIN_SHARED_WORK = 1e8
 Found = tuple[tuple[Floats, ...], bool]
 
 
-def augmented(basis: Basis, block: Block, shift: float) -> Floats:
+def augmented(basis: TermBlock, block: Block, shift: float) -> Floats:
     """The matrix A of one block."""
     matrix = basis.evaluate(block.X, spare=1)
     np.subtract(block.y, shift, out=matrix[:, -1])
@@ -110,7 +110,7 @@ class Summaries:
 
 def summarise(
     rows: Rows,
-    basis: Basis,
+    basis: TermBlock,
     shift: float,
     folds: Folds,
     *,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.penalties import Factors
-from snugfit.terms.polynomial.basis import Basis, degree_of
+from snugfit.terms.block import TermBlock
+from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.monomials import term_name
 from snugfit.terms.ranges import is_rounding
 
@@ -37,49 +38,53 @@ class Strengths(NamedTuple):
 class Design:
     """Coefficients have shape (outputs, width) and multiply the columns of `basis`.
 
+    basis : a `Polynomial`, which holds the constant, or that `Joined` with other blocks.
+    degree : that of the polynomial.
     factors : (width,), the user's multipliers, NaN for a term that was given none. The terms
         that a subset must keep have 0.
-    origin : (inputs,), the point about which powers are shown. None means 0.
     penalised_terms : (width, width), upper triangular. Where the basis is only a stable
         stand-in, column j expresses in it the term that the penalty sees as j. Only ridge
         penalties meet such designs.
     """
 
-    basis: Basis
+    basis: TermBlock
     degree: int
     factors: Floats
     intercept: Intercept = "free"
     standardize: bool = True
-    origin: Floats | None = None
     penalised_terms: Floats | None = None
 
     @property
     def width(self) -> int:
         return self.basis.width
 
-    @cached_property
-    def term_degrees(self) -> Floats:
-        """(width,), counting the constant as of degree 1."""
-        if self.basis.terms is None:
-            return np.ones(self.width)
-        return np.array([1.0, *map(degree_of, self.basis.terms)])
+    @property
+    def polynomial(self) -> Polynomial:
+        """The first block."""
+        return cast(Polynomial, self.basis.blocks[0])
+
+    @property
+    def is_plain_polynomial(self) -> bool:
+        """Whether the columns are just powers and products of the inputs, with no clamp."""
+        return len(self.basis.blocks) == 1 and self.polynomial.variables.bounds is None
 
     @cached_property
     def offsets(self) -> Floats:
         """(width,): what centring took off each linear column, which bounds its rounding."""
-        offsets = np.zeros(self.width)
-        if self.basis.terms is None:
-            variables = self.basis.variables
-            offsets[1:] = variables.centre * (1 if variables.gain is None else variables.gain)
+        offsets, variables = np.zeros(self.width), self.polynomial.variables
+        if self.polynomial.terms is None:
+            offsets[1 : self.polynomial.width] = variables.centre * (
+                1 if variables.gain is None else variables.gain
+            )
         return offsets
 
     def of_degree(self, degree: int) -> "Design":
         """The design of a degree no higher than this one's: its leading columns."""
         if degree == self.degree:
             return self
-        width = 1 + int(np.count_nonzero(self.term_degrees[1:] <= degree))
+        width = 1 + int(np.count_nonzero(self.basis.degrees[1:] <= degree))
         terms = None if self.penalised_terms is None else self.penalised_terms[:width, :width]
-        basis, factors = self.basis.leading(width), self.factors[:width]
+        basis, factors = self.basis.only(np.arange(width)), self.factors[:width]
         return replace(self, basis=basis, degree=degree, factors=factors, penalised_terms=terms)
 
     def strengths(self, mean: Floats, spread: Floats, at: slice = slice(0, None)) -> Strengths:
@@ -98,7 +103,7 @@ class Design:
         if self.standardize:
             l1, l2 = factors * spread, factors * spread**2
             if self.degree > 1:
-                l2 *= np.where(unset, GROWTH ** (self.term_degrees[at] - 1), 1)
+                l2 *= np.where(unset, GROWTH ** (self.basis.degrees[at] - 1), 1)
         else:
             l1, l2 = factors, factors.copy()
         l1[constant] = l2[constant] = np.inf
@@ -114,7 +119,9 @@ def intercept_kind(intercept: bool, factors: Factors) -> Intercept:
     return "penalised" if penalised else "free" if intercept else "none"
 
 
-def resolve_factors(factors: Factors, basis: Basis, encoding: Encoding, strict: bool) -> Floats:
+def resolve_factors(
+    factors: Factors, basis: Polynomial, encoding: Encoding, strict: bool
+) -> Floats:
     """One multiplier per column of `basis`, NaN where the user gave none.
 
     A name is a term's if there is such a term. Otherwise it is a column's, and covers every

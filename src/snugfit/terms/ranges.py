@@ -6,7 +6,7 @@ import numpy as np
 
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import EPSILON, Bools, Floats
-from snugfit.terms.polynomial.basis import Variables
+from snugfit.terms.polynomial.variables import Variables
 
 
 def is_rounding(spread: Floats, size: Floats) -> Bools:

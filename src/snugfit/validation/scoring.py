@@ -7,7 +7,7 @@ import numpy as np
 from snugfit.families.family import Family
 from snugfit.rows.source import Block, Rows, block_rows, linear_predictor
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.terms.polynomial.basis import Basis
+from snugfit.terms.block import TermBlock
 from snugfit.validation.splits import Validation
 
 
@@ -117,7 +117,12 @@ class HeldOut(NamedTuple):
 
 
 def held_out_scores(
-    rows: Rows, numbers: Ints, basis: Basis, validation: Validation, coefs: Floats, family: Family
+    rows: Rows,
+    numbers: Ints,
+    basis: TermBlock,
+    validation: Validation,
+    coefs: Floats,
+    family: Family,
 ) -> HeldOut:
     """Predict each of these rows from the first split that tests it. Others are left out."""
     block = rows.pick(numbers)

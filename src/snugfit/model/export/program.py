@@ -26,7 +26,7 @@ from snugfit.model.export.levels import GAP, OTHER, level_code, tells_gaps
 from snugfit.model.formula import Part
 from snugfit.model.predictor import Predictor
 from snugfit.spec.arrays import Floats
-from snugfit.terms.polynomial.basis import Variables, degree_of
+from snugfit.terms.polynomial.variables import Variables, degree_of
 
 # A linear term sheds its centre if that adds at most this many times the constant: two digits.
 HARMLESS_SHIFT = 100
@@ -112,7 +112,8 @@ class _Sums:
         ]
 
     def _add(self, part: Part) -> None:
-        variables, terms = part.basis.variables, part.basis.listed_terms
+        basis: Any = part.basis
+        variables, terms = basis.variables, basis.listed_terms
         kept = np.flatnonzero(part.coef[:, 1:].any(axis=0)).tolist()
         curved = {index for at in kept if degree_of(terms[at]) > 1 for index, _ in terms[at]}
         for at in kept:

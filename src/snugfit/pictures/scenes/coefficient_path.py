@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.diagnosis.study import Study
-from snugfit.model.formula import variable_names
 from snugfit.pictures.scenes.errors import own_word
 from snugfit.pictures.scenes.ladders import Ladder
 from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Layer, Line, Mark
@@ -27,7 +26,7 @@ HEADROOM = 4
 def standardised(design: Design, coef: Floats, block: Block) -> Floats:
     """(..., terms): each coefficient that the penalty sees, times its term's standard deviation."""
     basis, change = design.basis, design.penalised_terms
-    if basis.terms is None and basis.variables.bounds is None:
+    if basis.centres is not None:
         return coef[..., 1:] * np.sqrt(measure_ranges(MemoryRows(block)).variance)
     block = thinned(block, max(MOST_CELLS // design.width, 20))
     columns = basis.evaluate(block.X)
@@ -50,8 +49,8 @@ def path_chart(study: Study, ladder: Ladder) -> Chart:
     paths = np.sqrt((paths**2).mean(axis=1)) if many else paths[:, 0]
     chosen, peaks = np.abs(paths[places.index(ladder.own)]), np.abs(paths).max(axis=0)
     order = np.lexsort((-peaks, -chosen))[: min(MOST_LINES, np.count_nonzero(peaks))]
-    basis = designs[0].basis
-    names = variable_names(replace(basis.variables, bounds=None), study.data.encoding.names)
+    basis = designs[0].polynomial
+    names = replace(basis.variables, bounds=None).names(study.data.encoding.names)
     layers: list[Layer] = [
         Line(
             x[places],

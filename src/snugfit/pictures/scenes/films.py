@@ -16,7 +16,6 @@ from snugfit.pictures.scenes.ladders import Ladder, described, found
 from snugfit.pictures.scenes.records import Film, Frame, Mark
 from snugfit.pictures.scenes.scales import rounded
 from snugfit.pictures.scenes.stage import Panel
-from snugfit.search.outcome import part_of
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.words import counted
 
@@ -49,7 +48,7 @@ def descent_film(panels: Sequence[Panel], path: DescentPath) -> Film:
     steps = np.array(list(snapshots))[picked]
     frames = []
     for step, x in zip(steps.tolist(), step_places(steps, len(history) - 1), strict=True):
-        formula, cost = Formula((part_of(path, snapshots[step]),)), history[step]
+        formula, cost = Formula.of(path.design.basis, snapshots[step]), history[step]
         mark = Mark(x, [cost], moving=True)
         frames.append(
             _frame(panels, formula, mark, f"after {counted(step, 'step')}", f"cost J {cost:.6g}")

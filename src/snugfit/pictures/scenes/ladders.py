@@ -10,7 +10,7 @@ from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.records import Axis
 from snugfit.pictures.scenes.scales import lam_axis, rounded, whole_axis
-from snugfit.search.outcome import Outcome, part_of
+from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import family_name
 from snugfit.search.rules import choose
 from snugfit.solvers.descent.path import DescentPath
@@ -37,7 +37,7 @@ def found(choices: Sequence[Choice], name: str) -> Floats:
 def described(choice: Choice) -> str:
     """As in "degree 3, lam 0.1"."""
     path, design = choice.path, choice.path.design
-    family, found_itself = family_name(design), design.basis.variables.bounds is not None
+    family, found_itself = family_name(design), design.polynomial.variables.bounds is not None
     extras = ["logs"] * ("logs" in family) + ["products"] * ("interactions" in family)
     words = [
         f"degree {design.degree}" + f" ({', '.join(extras)})" * (found_itself and bool(extras))
@@ -102,7 +102,7 @@ class Ladder:
 
     def formulas(self, places: Sequence[int]) -> list[Formula]:
         pairs = zip(places, self.coefs(places), strict=True)
-        return [Formula((part_of(self.rungs[at].path, coef),)) for at, coef in pairs]
+        return [Formula.of(self.rungs[at].path.design.basis, coef) for at, coef in pairs]
 
 
 class Ladders:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from snugfit.columns.encoding import Encoding
 from snugfit.families.family import Family
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import listed
-from snugfit.terms.polynomial.monomials import term_name
 from snugfit.validation.path import Path
 
 # At a true optimum the next Newton step is nothing. With separated classes it stays near one
@@ -33,5 +33,5 @@ def separating_terms(path: Path, step: Floats, spread: Floats) -> str:
     """Name the terms that matter in a separating step, (outputs, width), the largest first."""
     size = np.abs(step).max(axis=0) * spread
     columns = [at for at in np.argsort(-size) if at and size[at] > NAMED_SHARE * size.max()]
-    terms, names = path.design.basis.listed_terms, path.problem.names
-    return listed((repr(term_name(terms[at - 1], names)) for at in columns), most=5)
+    names = path.design.basis.names(path.problem.encoding or Encoding(path.problem.rows.width))
+    return listed((repr(names[at]) for at in columns), most=5)

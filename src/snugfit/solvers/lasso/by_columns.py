@@ -13,8 +13,8 @@ from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
 from snugfit.solvers.lasso.working_set import Chain, Wave, Wide
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.terms.block import TermBlock
 from snugfit.terms.design import Design
-from snugfit.terms.polynomial.basis import Basis
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import Scores, fold_scores, scores_of, tally, unscored
 from snugfit.validation.splits import WHOLE
@@ -146,10 +146,8 @@ def _scores(sums: Floats) -> Scores:
     return scores_of(sums[0]) if len(sums) else unscored(sums.shape[2])
 
 
-def stays_sparse(basis: Basis, X: Matrix) -> bool:
-    variables = basis.variables
-    changed = basis.terms, variables.bounds, variables.log_shift, variables.gain
-    return is_sparse(X) and all(change is None for change in changed)
+def stays_sparse(basis: TermBlock, X: Matrix) -> bool:
+    return is_sparse(X) and basis.centres is not None
 
 
 def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
@@ -176,4 +174,4 @@ def _sparse_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, 
     if design.intercept == "free":
         centre = np.where(2 * np.diff(inputs.indptr) > len(shares), inputs @ shares, 0)
     terms = sparse.vstack([ones, inputs - sparse.csr_array(centre[:, None]) @ ones], format="csr")
-    return terms, np.append(0, design.basis.variables.centre - centre)
+    return terms, np.append(0, design.polynomial.variables.centre - centre)

@@ -122,8 +122,8 @@ class WideColumns:
     def _source(self) -> tuple[Matrix, Floats]:
         """The terms without the constant, and what is still to be taken off each."""
         basis, X = self.design.basis, self.block.X
-        if basis.terms is None and basis.variables.bounds is None:
-            return X.tocsc() if is_sparse(X) else X, basis.variables.centre
+        if basis.centres is not None:
+            return X.tocsc() if is_sparse(X) else X, basis.centres
         return basis.evaluate(X)[:, 1:], np.zeros(basis.width - 1)
 
     def _columns(self, at: slice) -> Floats:

@@ -10,7 +10,7 @@ from snugfit.solvers.ridge.excess import Excess, Workspace
 from snugfit.solvers.ridge.spectrum import Spectrum
 from snugfit.solvers.summaries import augmented
 from snugfit.spec.arrays import Bools, Floats, Ints, aligned
-from snugfit.terms.polynomial.basis import Basis
+from snugfit.terms.block import TermBlock
 from snugfit.validation.scoring import tally
 
 # Closer to 1 than this, a leverage leaves the formula under half of float64's digits.
@@ -139,7 +139,7 @@ class _Tiles:
 
 def tally_rows(
     rows: Rows,
-    basis: Basis,
+    basis: TermBlock,
     shift: float,
     formulas: Sequence[tuple[LeaveOneOut, Excess | None]],
     sample: Ints | None,

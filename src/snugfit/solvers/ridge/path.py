@@ -22,7 +22,8 @@ from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design
-from snugfit.terms.polynomial.basis import Basis, Variables
+from snugfit.terms.polynomial.basis import Polynomial
+from snugfit.terms.polynomial.variables import Variables
 from snugfit.validation.path import Candidates, Path, Problem
 from snugfit.validation.scoring import HeldOut, Scores, fold_scores, scores_of, tally, unscored
 from snugfit.validation.splits import ShortcutUnreliable, each_left_out
@@ -163,9 +164,9 @@ class RidgePath(Path):
         return self.source.lift(np.array([s.coef(self.lams[[index]]) for s in self._split_spectra]))
 
     def remainder(self, index: int) -> Floats | None:
-        rows, basis = self.problem.rows, self.design.basis
+        rows, basis = self.problem.rows, self.design.polynomial
         small = rows.count * basis.width <= MAX_REFINED_CELLS
-        if self.lams[index] or self.source.wide or basis.variables.bounds is not None or not small:
+        if self.lams[index] or self.source.wide or not self.design.is_plain_polynomial or not small:
             return None
         spectrum = self.source.spectrum
         extremes = eigenvalue_range(spectrum.roughness) or (1.0, 1.0)
@@ -222,7 +223,7 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
     wide = WideColumns(problem, design).canonical(least_lam)
     rank, block, shift = len(wide.roughness), wide.rows.whole(), problem.y_shift(design)
     factors = np.append(np.nan, wide.roughness)
-    stand_in = Design(Basis(Variables(np.zeros(rank))), 1, factors, "none", standardize=False)
+    stand_in = Design(Polynomial(Variables(np.zeros(rank))), 1, factors, "none", standardize=False)
     target = (block.counts * (block.y - shift)) @ block.X
     unexplained = float(block.counts @ (block.y - shift - block.X @ target) ** 2)
     directions = np.eye(rank + 1, rank, k=-1)

@@ -11,8 +11,9 @@ import numpy as np
 
 from snugfit.rows.source import Block
 from snugfit.spec.arrays import Floats
-from snugfit.terms.polynomial.basis import Basis, powers
+from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.extended import Extended
+from snugfit.terms.polynomial.variables import powers
 
 # Extra precision costs some fifty operations a cell, so it is for small problems.
 MAX_REFINED_CELLS = 100_000
@@ -20,7 +21,7 @@ MAX_REFINED_CELLS = 100_000
 NOISY = 0.01
 
 
-def _columns(basis: Basis, X: Floats) -> Extended:
+def _columns(basis: Polynomial, X: Floats) -> Extended:
     """(width, rows): `basis.evaluate(X).T`, in extra precision."""
     variables = basis.variables
     values = Extended(X.T) - variables.centre[:, None]
@@ -32,7 +33,7 @@ def _columns(basis: Basis, X: Floats) -> Extended:
     return Extended(np.array([c.high for c in columns]), np.array([c.low for c in columns]))
 
 
-def correction(basis: Basis, block: Block, coef: Floats, directions: Floats) -> Floats:
+def correction(basis: Polynomial, block: Block, coef: Floats, directions: Floats) -> Floats:
     """What to add to `coef`, shape (width,). `directions` is as in `Spectrum`."""
     columns = _columns(basis, block.X)
     residuals = Extended(block.y) - (columns * coef[:, None]).sum(axis=0)

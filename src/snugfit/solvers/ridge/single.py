@@ -48,7 +48,7 @@ def _inverse_diagonal(system: Floats) -> Floats:
 def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> Single | None:
     """Solve (Z'Z + lam·l2)b = Z'y."""
     full = lam == 0 and problem.rows.count * squares.top.width <= MAX_REFINED_CELLS
-    if full and squares.top.basis.terms is not None:
+    if full and squares.top.polynomial.terms is not None:
         return None
     gram, live = squares.grams.whole, squares.l2 < np.inf
     ridge = ridge_terms(np.array([lam]), np.where(live, squares.l2, 0))[0]

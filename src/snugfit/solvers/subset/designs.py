@@ -38,7 +38,7 @@ def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
         return list(designs)
 
     def has(design: Design, name: str) -> bool:
-        factors = resolve_factors({name: 0}, design.basis, encoding, strict=False)
+        factors = resolve_factors({name: 0}, design.polynomial, encoding, strict=False)
         return name in encoding.columns or 0 in factors
 
     able = [design for design in designs if all(has(design, name) for name in penalty.keep)]

@@ -17,7 +17,6 @@ from snugfit.spec.numbers import values_of
 from snugfit.spec.penalties import NO_PENALTY, Subset
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design
-from snugfit.terms.polynomial.basis import Basis
 from snugfit.validation.choice import criterion
 from snugfit.validation.path import Candidates, Path, Problem
 from snugfit.validation.scoring import Scores, unscored
@@ -166,9 +165,7 @@ class SubsetPath(Path):
         design, used = self.design, np.flatnonzero(self.coef(index)[:, 1:].any(axis=0))
         if len(used) == 0:
             return ()
-        basis = Basis(
-            design.basis.variables, tuple(design.basis.listed_terms[at] for at in used.tolist())
-        )
+        basis = design.basis.only(np.append(0, used + 1))
         chosen = Design(basis, design.degree, np.full(basis.width, np.nan), design.intercept)
         plain = replace(self.problem, penalty=NO_PENALTY, validation=NOT_VALIDATED)
         return LogisticPath(plain, chosen).notes(0)

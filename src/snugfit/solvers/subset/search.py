@@ -38,7 +38,7 @@ class Searcher(ABC):
     @property
     def curved(self) -> bool:
         """Whether this is one of the default search's many designs, which alone clamp inputs."""
-        return self.design.basis.variables.bounds is not None
+        return self.design.polynomial.variables.bounds is not None
 
     @abstractmethod
     def search(self, sizes: Ints) -> Found:

@@ -1,87 +1,35 @@
-"""Inputs become variables, and variables become polynomial terms."""
+"""The block of a polynomial: the constant, and powers and products of the variables."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_column_major, is_sparse
 from snugfit.spec.caching import cached_property
-
-# The factors of a term, as (input, power), by ascending input.
-Term: TypeAlias = tuple[tuple[int, int], ...]
+from snugfit.terms.block import INTERCEPT, TermBlock
+from snugfit.terms.polynomial.expansion import expand
+from snugfit.terms.polynomial.extended import Extended
+from snugfit.terms.polynomial.monomials import term_name
+from snugfit.terms.polynomial.variables import Term, Variables, degree_of, powers
 
 # With fewer inputs than this, NumPy's loops are only fast along columns.
 NARROW = 16
 
 
-def degree_of(term: Term) -> int:
-    return sum(power for _, power in term)
-
-
 @dataclass(frozen=True, eq=False)
-class Variables:
-    """Each input is clamped, logged, centred and multiplied by its gain, in that order.
+class Polynomial(TermBlock):
+    """The constant, then `terms`. None means one term per input.
 
-    centre, gain : (inputs,). No gain means 1, and a gain of 0 marks a constant input.
-    bounds : (2, inputs), the lowest and highest values let through, which may be infinite.
-    log_shift : (inputs,). An input becomes log(input + shift), unless its shift is NaN.
-    chebyshev : whether "power d" of a variable means the Chebyshev polynomial of degree d.
-        These span the same functions as plain powers, and stay distinct at high degree.
+    origin : (inputs,), the point about which powers are shown. None means 0.
     """
-
-    centre: Floats
-    gain: Floats | None = None
-    bounds: Floats | None = None
-    log_shift: Floats | None = None
-    chebyshev: bool = False
-
-    @property
-    def signature(self) -> bytes:
-        """Equal for variables that are the same."""
-        return b"|".join(np.asarray(field, dtype=float).tobytes() for field in vars(self).values())
-
-    def unclamped(self) -> "Variables":
-        """A logarithm may run on upwards, but keeps its floor, below which it may have no value."""
-        if self.log_shift is None or self.bounds is None:
-            return self if self.bounds is None else replace(self, bounds=None)
-        low = np.where(np.isnan(self.log_shift), -np.inf, self.bounds[0])
-        return replace(self, bounds=np.stack([low, np.full_like(low, np.inf)]))
-
-    def evaluate(self, X: Matrix, out: Floats) -> Floats:
-        """Write the variables into `out`, which has the shape of X."""
-        X = dense(X)
-        if self.bounds is not None:
-            X = np.minimum(np.maximum(X, self.bounds[0], out=out), self.bounds[1], out=out)
-        if self.log_shift is not None:
-            logged = ~np.isnan(self.log_shift)
-            logs = np.log(X[:, logged] + self.log_shift[logged])
-            out[:] = X
-            out[:, logged] = logs
-            X = out
-        np.subtract(X, self.centre, out=out)
-        if self.gain is not None:
-            out *= self.gain
-        return out
-
-
-def powers(variable: Any, highest: int, chebyshev: bool) -> Iterator[Any]:
-    """Yield powers 1 to `highest` of anything that has arithmetic."""
-    before, current = 1, variable
-    twice = variable + variable if chebyshev and highest > 1 else None
-    for _ in range(highest - 1):
-        yield current
-        before, current = current, twice * current - before if chebyshev else current * variable
-    yield current
-
-
-@dataclass(frozen=True, eq=False)
-class Basis:
-    """The columns of a model: the constant, then `terms`. None means one term per input."""
 
     variables: Variables
     terms: tuple[Term, ...] | None = None
+    origin: Floats | None = None
 
     @property
     def width(self) -> int:
@@ -97,14 +45,92 @@ class Basis:
     def highest_power(self) -> int:
         return max((power for term in self.terms or () for _, power in term), default=1)
 
-    def leading(self, width: int) -> "Basis":
-        """The basis of the first `width` columns."""
-        if width == self.width:
+    @property
+    def inputs(self) -> Sequence[int]:
+        return sorted({index for term in self.listed_terms for index, _ in term})
+
+    @cached_property
+    def degrees(self) -> Floats:
+        """The constant counts as of degree 1."""
+        if self.terms is None:
+            return np.ones(self.width)
+        return np.array([1.0, *map(degree_of, self.terms)])
+
+    @property
+    def centres(self) -> Floats | None:
+        variables = self.variables
+        changes = self.terms, variables.bounds, variables.log_shift, variables.gain
+        return variables.centre if all(change is None for change in changes) else None
+
+    @property
+    def swings(self) -> bool:
+        return self.variables.bounds is None and bool(self.degrees.max() > 1)
+
+    @property
+    def cells_per_row(self) -> int:
+        return len(self.variables.centre) * (
+            1 if self.highest_power == 1 else 4 * self.highest_power
+        )
+
+    def only(self, kept: Ints) -> "Polynomial":
+        """The constant, which is column 0, must be among them."""
+        if len(kept) == self.width:
             return self
-        return replace(self, terms=tuple(self.listed_terms[: width - 1]))
+        return replace(self, terms=tuple(self.listed_terms[at - 1] for at in kept[1:].tolist()))
+
+    def names(self, encoding: Encoding) -> list[str]:
+        plain = centred = self.variables.names(encoding.names)
+        if self.terms is None:
+            return [INTERCEPT, *plain]
+        if self.origin is not None:
+            pairs = zip(plain, self.origin.tolist(), strict=True)
+            centred = [f"({name}{-origin:+.12g})" if origin else name for name, origin in pairs]
+        terms = (term_name(term, plain if degree_of(term) == 1 else centred) for term in self.terms)
+        return [INTERCEPT, *terms]
+
+    def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
+        variables = self.variables
+        if self.terms is None and remainder is None:
+            slopes = coef[:, 1:] * (1 if variables.gain is None else variables.gain)
+            return np.column_stack([coef[:, 0] - slopes @ variables.centre, slopes])
+        origin = np.zeros_like(variables.centre) if self.origin is None else self.origin
+        by_term: Any = coef.T
+        if remainder is not None:
+            by_term = Extended(coef[0], remainder[0]).fractions()[:, None]
+        expanded = expand(variables, self.listed_terms, by_term, origin)
+        return np.array([expanded[term] for term in [(), *self.listed_terms]], dtype=float).T
+
+    def shuffled_changes(
+        self, X: Matrix, coef: Floats, column_of: Ints, order: Ints
+    ) -> Iterator[tuple[int, Floats]]:
+        """Only a column's own terms are evaluated, so the work does not grow as columns squared."""
+        owned, source = defaultdict(list), X.tocsc() if is_sparse(X) else X
+        for at in np.flatnonzero(coef[:, 1:].any(axis=0)).tolist():
+            for index, _ in self.listed_terms[at]:
+                owned[int(column_of[index])].append(at)
+        for column, positions in owned.items():
+            inputs, excerpt = self._excerpt(positions)
+            own, values = coef[:, [0, *np.add(positions, 1)]], dense(source[:, inputs])
+            shuffled = np.where(column_of[inputs] == column, values[order], values)
+            yield column, excerpt.combine(shuffled, own) - excerpt.combine(values, own)
+
+    def _excerpt(self, positions: list[int]) -> tuple[Ints, "Polynomial"]:
+        """The inputs that these terms use, and the terms as a polynomial in those alone."""
+        terms = [self.listed_terms[at] for at in positions]
+        inputs = np.unique([index for term in terms for index, _ in term])
+        place = {index: at for at, index in enumerate(inputs.tolist())}
+        arrays: dict[str, Any] = {
+            name: value[..., inputs]
+            for name, value in vars(self.variables).items()
+            if np.ndim(value)
+        }
+        renumbered = tuple(tuple((place[index], power) for index, power in term) for term in terms)
+        return inputs, Polynomial(replace(self.variables, **arrays), renumbered)
+
+    def columns(self, X: Matrix) -> Floats:
+        return self.evaluate(X)
 
     def evaluate(self, X: Matrix, spare: int = 0) -> Floats:
-        """Return (rows, width + spare), the spare columns left unset for the caller."""
         count, inputs = X.shape
         by_rows = self.terms is None and inputs >= NARROW and not is_column_major(X)
         columns = np.empty((count, self.width + spare), order="C" if by_rows else "F")
@@ -115,13 +141,9 @@ class Basis:
             _multiply(self._table(X), self._slots, out=columns.T[1 : self.width])
         return columns
 
-    def keeps_sparse(self, X: Matrix) -> bool:
-        """Whether `combine` makes nothing dense of X, and so needs no blocks."""
-        return self.terms is None and is_sparse(X) and self.variables.bounds is None
-
     def combine(self, X: Matrix, coef: Floats) -> Floats:
         """Return `coef @ evaluate(X).T`, shape (outputs, rows), without forming the columns."""
-        if self.keeps_sparse(X):
+        if self.terms is None and is_sparse(X) and self.variables.bounds is None:
             gain = self.variables.gain
             slopes = coef[:, 1:] if gain is None else coef[:, 1:] * gain
             return (X @ slopes.T + (coef[:, 0] - slopes @ self.variables.centre)).T

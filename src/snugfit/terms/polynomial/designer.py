@@ -12,9 +12,10 @@ from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.terms.design import Design, Intercept, intercept_kind, resolve_factors
-from snugfit.terms.polynomial.basis import Basis, Variables
+from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.expansion import powers_in_chebyshev
 from snugfit.terms.polynomial.monomials import Monomials
+from snugfit.terms.polynomial.variables import Variables
 from snugfit.terms.ranges import Ranges, measure_ranges
 
 # A fit holds a square matrix of the terms or, with fewer rows than terms, the terms themselves.
@@ -78,15 +79,15 @@ class Designer:
         if degree > 1:
             design = self._polynomial(degree, self.monomials(mixes))
         else:
-            design = self._design(Basis(self._linear_variables()), 1).of_degree(degree)
+            design = self._design(Polynomial(self._linear_variables()), 1).of_degree(degree)
         if request.penalty.factors is None:
             return design
         # A search of its own may well try designs that lack a term the user named.
         strict = request.degrees is not None
-        factors = resolve_factors(request.penalty.factors, design.basis, self.encoding, strict)
+        factors = resolve_factors(request.penalty.factors, design.polynomial, self.encoding, strict)
         return replace(design, factors=factors)
 
-    def _design(self, basis: Basis, degree: int) -> Design:
+    def _design(self, basis: Polynomial, degree: int) -> Design:
         # With no penalty the scaling only picks among equal fits, and units must not.
         standardize = self.request.standardize or self._unpenalised
         return Design(basis, degree, np.full(basis.width, np.nan), self.intercept, standardize)
@@ -116,14 +117,15 @@ class Designer:
             )
         request, ranges = self.request, self.ranges
         seen = self._penalised_variables(degree)
-        design = self._design(Basis(seen, monomials.up_to(degree)), degree)
+        terms, origin = monomials.up_to(degree), None
         smooth = isinstance(request.penalty, Ridge)
         # Multiplying out would hide which terms were kept, or were given a factor.
         keeps_form = request.penalty.factors is not None or not smooth
         if keeps_form and not self._unpenalised:
-            design = replace(design, origin=seen.centre)
+            origin = seen.centre
         elif self.bounds is not None:
-            design = replace(design, origin=_readable_origin(ranges, degree))
+            origin = _readable_origin(ranges, degree)
+        design = self._design(Polynomial(seen, terms, origin), degree)
         # Raw powers are alike at any degree when an input lies far from 0.
         alike = degree >= CHEBYSHEV_DEGREE or not seen.centre.any()
         possible = smooth and not request.solver and self.intercept != "none"
@@ -133,8 +135,10 @@ class Designer:
             return design
         half = np.where(ranges.constant, np.inf, (ranges.high - ranges.low) / 2)
         stable = replace(seen, centre=(ranges.high + ranges.low) / 2, gain=1 / half, chebyshev=True)
-        basis = Basis(stable, design.basis.terms)
-        return replace(design, basis=basis, penalised_terms=powers_in_chebyshev(seen, basis))
+        basis = Polynomial(stable, terms, origin)
+        return replace(
+            design, basis=basis, penalised_terms=powers_in_chebyshev(seen, stable, terms)
+        )
 
     def _penalised_variables(self, degree: int) -> Variables:
         """The variables whose plain powers the penalty applies to."""

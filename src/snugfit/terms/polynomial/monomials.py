@@ -7,7 +7,7 @@ import numpy as np
 
 from snugfit.spec.arrays import Bools, Ints
 from snugfit.spec.caching import cached_property
-from snugfit.terms.polynomial.basis import Term
+from snugfit.terms.polynomial.variables import Term
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,164 @@
+"""The interface of a block of terms, and several blocks joined side by side."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from snugfit.columns.encoding import Encoding
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense
+from snugfit.spec.caching import cached_property
+
+# The name of the constant column, with which the first block of every design begins.
+INTERCEPT = "intercept"
+
+
+class TermBlock(ABC):
+    """Some columns of a model, each a function of the encoded inputs X, (rows, inputs).
+
+    Coefficients have shape (outputs, width). A new kind of term needs the abstract members alone.
+    The others have plain defaults, which a block may replace by something quicker.
+    """
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many columns there are."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Sequence[int]:
+        """The inputs that the columns depend on."""
+
+    @abstractmethod
+    def columns(self, X: Matrix) -> Floats:
+        """The value of each column in each row, (rows, width)."""
+
+    @abstractmethod
+    def names(self, encoding: Encoding) -> list[str]:
+        """The name of each column, as `terms` shows it."""
+
+    def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
+        """The coefficients that go with `names`. `remainder` holds further digits of `coef`."""
+        return coef
+
+    @property
+    def degrees(self) -> Floats:
+        """(width,): each column's degree. A standardised ridge penalty grows tenfold with it."""
+        return np.ones(self.width)
+
+    @property
+    def centres(self) -> Floats | None:
+        """If the columns are just the constant and then each input less a number, those numbers.
+
+        Solvers can then work on X itself, which may be sparse.
+        """
+        return None
+
+    @property
+    def swings(self) -> bool:
+        """Whether the columns can grow faster than a line beyond the training range."""
+        return False
+
+    @property
+    def blocks(self) -> Sequence["TermBlock"]:
+        """The blocks that this one is made of."""
+        return (self,)
+
+    @property
+    def cells_per_row(self) -> int:
+        """About how many numbers `combine` holds for each row, which sizes its batches."""
+        return self.width
+
+    def evaluate(self, X: Matrix, spare: int = 0) -> Floats:
+        """`columns`, followed by `spare` columns that are left unset for the caller."""
+        matrix = np.empty((X.shape[0], self.width + spare), order="F")
+        matrix[:, : self.width] = self.columns(X)
+        return matrix
+
+    def combine(self, X: Matrix, coef: Floats) -> Floats:
+        """The weighted sum of the columns, (outputs, rows)."""
+        return coef @ self.columns(X).T
+
+    def split(self, coef: Floats) -> list[tuple["TermBlock", Floats]]:
+        """Each of `blocks`, with its share of the coefficients (..., width)."""
+        ends = pairwise(np.cumsum([0, *(block.width for block in self.blocks)]).tolist())
+        return [
+            (b, coef[..., first:end]) for b, (first, end) in zip(self.blocks, ends, strict=True)
+        ]
+
+    def only(self, kept: Ints) -> "TermBlock":
+        """The block of just these columns."""
+        return Selected(self, kept)
+
+    def shuffled_changes(
+        self, X: Matrix, coef: Floats, column_of: Ints, order: Ints
+    ) -> Iterator[tuple[int, Floats]]:
+        """For each of the user's columns, how `combine` changes if it alone is put in `order`."""
+        X = dense(X)
+        before, shuffled = self.combine(X, coef), X.copy()
+        for column in np.unique(column_of[list(self.inputs)]).tolist():
+            own = np.flatnonzero(column_of == column)
+            shuffled[:, own] = X[np.ix_(order, own)]
+            yield column, self.combine(shuffled, coef) - before
+            shuffled[:, own] = X[:, own]
+
+
+@dataclass(frozen=True, eq=False)
+class Selected(TermBlock):
+    """The columns `kept` of another block."""
+
+    source: TermBlock
+    kept: Ints
+
+    @property
+    def width(self) -> int:
+        return len(self.kept)
+
+    @property
+    def inputs(self) -> Sequence[int]:
+        return self.source.inputs
+
+    def columns(self, X: Matrix) -> Floats:
+        return self.source.columns(X)[:, self.kept]
+
+    def names(self, encoding: Encoding) -> list[str]:
+        names = self.source.names(encoding)
+        return [names[at] for at in self.kept]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined(TermBlock):
+    """A list of blocks, whose columns follow one another."""
+
+    members: tuple[TermBlock, ...]
+
+    @property
+    def blocks(self) -> Sequence[TermBlock]:
+        return self.members
+
+    @cached_property
+    def width(self) -> int:
+        return sum(block.width for block in self.members)
+
+    @property
+    def inputs(self) -> Sequence[int]:
+        return sorted({index for block in self.members for index in block.inputs})
+
+    @property
+    def degrees(self) -> Floats:
+        return np.concatenate([block.degrees for block in self.members])
+
+    def columns(self, X: Matrix) -> Floats:
+        return np.hstack([block.columns(X) for block in self.members])
+
+    def names(self, encoding: Encoding) -> list[str]:
+        return [name for block in self.members for name in block.names(encoding)]
+
+    def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
+        return np.hstack([block.in_user_units(own) for block, own in self.split(coef)])
+
+    def combine(self, X: Matrix, coef: Floats) -> Floats:
+        return sum((block.combine(X, own) for block, own in self.split(coef)), np.zeros(1))

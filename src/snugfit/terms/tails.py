@@ -1,0 +1,56 @@
+"""How a curve goes on beyond the range of its training rows: in a straight line from each end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from snugfit.columns.encoding import Encoding
+from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.terms.block import TermBlock
+
+
+@dataclass(frozen=True, eq=False)
+class Tails(TermBlock):
+    """Two columns that are 0 within the range: min(x − low, 0) and max(x − high, 0).
+
+    Their coefficients are the slopes beyond each end.
+
+    reach : how far the lines run before they level off. Under a log link, a line that ran on for
+        ever would overflow.
+    """
+
+    input: int
+    low: float
+    high: float
+    reach: float = np.inf
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @property
+    def inputs(self) -> Sequence[int]:
+        return (self.input,)
+
+    @property
+    def degrees(self) -> Floats:
+        """They count as of the highest degree, so that they are listed after every other term."""
+        return np.full(2, np.inf)
+
+    def columns(self, X: Matrix) -> Floats:
+        x = dense(X[:, [self.input]]).astype(np.float64, copy=False)
+        return np.clip(x - [self.low, self.high], [-self.reach, 0], [0, self.reach])
+
+    def names(self, encoding: Encoding) -> list[str]:
+        name = encoding.names[self.input]
+        below, above = f"{name}{0 - self.low:+.15g}", f"{name}{0 - self.high:+.15g}"
+        if np.isfinite(self.reach):
+            below, above = f"max({below},{-self.reach:.15g})", f"min({above},{self.reach:.15g})"
+        return [f"min({below},0)", f"max({above},0)"]
+
+
+def damped(slope: Floats, variance: Floats) -> Floats:
+    """Shrink a slope toward 0 as far as it is unsure: to half at two standard errors."""
+    squared = slope**2
+    return slope * squared / np.maximum(squared + 4 * variance, np.finfo(float).tiny)
