@@ -18,7 +18,7 @@ import snugfit as sf
 from snugfit import cli
 from snugfit.cli import terminal, values
 from snugfit.cli.wording import reworded
-from snugfit.rows.reading import files
+from snugfit.rows.reading import reading_route
 from snugfit.spec.progress import report
 from snugfit.spec.spreadsheets import inert
 
@@ -129,14 +129,13 @@ def test_the_result_fits_the_terminal_and_says_each_thing_once(snugfit):
         assert run.out.count(words) == 1
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-def test_predict_writes_a_row_for_each_row(snugfit, monkeypatch, streamed):
+@pytest.mark.parametrize("route", ["csv", "streamed"])
+def test_predict_writes_a_row_for_each_row(snugfit, route):
     snugfit("fit data.csv --target y --save model.json")
     new = table(2, 3000) | {"city": ["Paris", "=1+1", "oslo"] * 1000}
     write_csv("new.csv", new)
-    if streamed:
-        monkeypatch.setattr(files, "STREAM_BYTES", 1000)
-    run, model = snugfit("predict model.json new.csv --interval 0.8"), sf.load("model.json")
+    with reading_route(route):
+        run, model = snugfit("predict model.json new.csv --interval 0.8"), sf.load("model.json")
     found = [[float(row[name]) for name in ("prediction", "lower", "upper")] for row in run.rows]
     expected = np.column_stack([model.predict(new), model.predict_interval(new, 0.8)])
     np.testing.assert_allclose(found, expected, atol=1e-12)

@@ -20,8 +20,8 @@ import snugfit as sf
 from snugfit import SnugfitError
 from snugfit.columns.prepare import Selection, prepare
 from snugfit.rows import cluster
-from snugfit.rows.reading import files
-from snugfit.rows.streamed import StreamedRows
+from snugfit.rows.reading import reading_route
+from snugfit.rows.streamed import MIN_ROWS_SAMPLED_IN_PASSING, StreamedRows
 from snugfit.spec.progress import on_progress
 
 ROWS = 600
@@ -71,8 +71,9 @@ def dask_frame(parts):
 
 
 @pytest.fixture(autouse=True)
-def stream_every_file(monkeypatch):
-    monkeypatch.setattr(files, "STREAM_BYTES", 0)
+def stream_every_file():
+    with reading_route("streamed"):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -299,12 +300,11 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("classes", [False, True])
 def test_a_long_stream_samples_in_passing_and_gives_the_same_fit(classes, tmp_path, monkeypatch):
-    monkeypatch.setattr("snugfit.rows.streamed.MIN_ROWS_SAMPLED_IN_PASSING", 1)
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(3, 2, size=(30_000, 30))).add_prefix("x")
+    frame = pd.DataFrame(rng.normal(3, 2, size=(MIN_ROWS_SAMPLED_IN_PASSING, 30))).add_prefix("x")
     scores = frame.x0 - frame.x1 + rng.logistic(size=len(frame))
     frame["y"] = (scores > 0) * 1 if classes else scores
-    frame.to_parquet(tmp_path / "long.parquet", row_group_size=7_000)
+    frame.to_parquet(tmp_path / "long.parquet", row_group_size=45_000)
     expected = sf.fit(frame, "y", degree=1, penalty=sf.Ridge(5))
     monkeypatch.setattr("snugfit.solvers.glm.fits.DEAR_PASS_ROWS", 1)
     fit = sf.fit(tmp_path / "long.parquet", "y", degree=1, penalty=sf.Ridge(5))

@@ -155,7 +155,7 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
-    computed = any(stretch.needs for stretch in stream.stretches)
+    computed = any(partition.needs for partition in stream.partitions)
     watched = [*roles.judging, *(column.name for column in columns)] if computed else []
     surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")

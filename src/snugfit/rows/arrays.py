@@ -23,7 +23,7 @@ LONG_ROW = 1024
 
 
 def as_array(given: Any, name: str) -> Any:
-    """`given` as a plain NumPy array, without a copy where it already is one."""
+    """Return `given` as a plain NumPy array, without a copy where it already is one."""
     if type(given) is not np.ndarray:
         if hasattr(given, "mask") and isinstance(given, np.ma.MaskedArray) and given.mask.any():
             raise SnugfitError(
@@ -186,7 +186,7 @@ def take(values: Values, rows: Any) -> Values:
 
 
 def compact(values: Values) -> Values:
-    """The same values, holding on to no larger array and to no level that they lack."""
+    """Copy the values, dropping any view of a larger array and any unused level."""
     if not isinstance(values, Labels):
         return values.copy()
     found = as_labels(np.where(values.codes < 0, np.nan, values.codes))
@@ -213,7 +213,7 @@ def length(values: Values) -> int:
 
 
 def fault_of(value: float) -> str:
-    """Why this number cannot be fitted, and the remedy, to follow "X[3, 1] is"."""
+    """Say why this number cannot be fitted, and the remedy, in words that follow "X[3, 1] is"."""
     if np.isnan(value):
         return "NaN. Remove the row or fill the gap; a data frame's gaps are handled for you"
     if np.isinf(value):

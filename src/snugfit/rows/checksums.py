@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.arrays import spread
-from snugfit.rows.streamed import Stream, Stretch, changed_while_read
+from snugfit.rows.streamed import Partition, Stream, changed_while_read
 from snugfit.rows.table import Chunk, Labels, Values
 
 # Odd, with its bits well mixed: 2**64 over the golden ratio.
@@ -17,7 +17,7 @@ _HALF = np.uint64(32)
 
 
 def checksums(chunk: Chunk, names: Sequence[str]) -> Any:
-    """One for each column, of its values as they are paired with those of the first.
+    """Return a checksum for each column, of its values paired with those of the first column.
 
     The order of the rows does not count, since Dask's joins promise none.
     """
@@ -43,21 +43,23 @@ def _folded(bits: Any) -> Any:
 
 
 class FirstPass(NamedTuple):
-    """The `checksums` of the columns with these `names`, for each chunk of each stretch."""
+    """The `checksums` of the columns with these `names`, for each chunk of each partition."""
 
     names: Sequence[str]
     sums: Sequence[Sequence[Any]]
 
     def guard(self, stream: Stream, names: Sequence[str]) -> Stream:
-        """The stream, refusing any change in these columns, of which the first is as before."""
+        """Return the stream, made to raise if these columns differ from the first pass."""
         position = {name: at for at, name in enumerate(self.names)}
         names = [name for name in names if name in position]
         chosen = [position[name] for name in names]
-        stretches = [
-            Stretch(functools.partial(_read_checked, read, names, [s[chosen] for s in own]), needs)
-            for (read, needs), own in zip(stream.stretches, self.sums, strict=True)
+        partitions = [
+            Partition(
+                functools.partial(_read_checked, read, names, [s[chosen] for s in own]), needs
+            )
+            for (read, needs), own in zip(stream.partitions, self.sums, strict=True)
         ]
-        return stream._replace(stretches=stretches)
+        return stream._replace(partitions=partitions)
 
 
 def _read_checked(

@@ -1,4 +1,4 @@
-"""Read a stream's stretches on Dask's workers, and merge their summaries in a tree."""
+"""Read a stream's partitions on Dask's workers, and merge their summaries in a tree."""
 
 import functools
 import importlib
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.arrays import as_matrix, as_values, require_length
-from snugfit.rows.streamed import Merge, Stream, Stretch, Work, read_beside
+from snugfit.rows.streamed import Merge, Partition, Stream, Work, read_beside
 from snugfit.rows.table import Chunk, Column
 from snugfit.spec.arrays import dense
 from snugfit.spec.errors import Note, SnugfitError
@@ -53,8 +53,8 @@ class DaskRunner:
 
         shared_work, shared_merge = _literal(work), _literal(merge)
         leaves = [
-            delayed(_summarise)(shared_work, at, _literal(stretch.read), *stretch.needs)
-            for at, stretch in enumerate(stream.stretches)
+            delayed(_summarise)(shared_work, at, _literal(partition.read), *partition.needs)
+            for at, partition in enumerate(stream.partitions)
         ]
         level = leaves
         while len(level) > 1:
@@ -139,17 +139,17 @@ def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Strea
         require_length(name, column.shape[0], sum(stream.lengths))
         column = column.rechunk((tuple(stream.lengths), *column.shape[1:]))
     pieces = np.ravel(column.to_delayed()) if is_dask_array(column) else column.to_delayed()
-    if len(pieces) != len(stream.stretches):
+    if len(pieces) != len(stream.partitions):
         return None
 
-    def joined(stretch: Stretch, piece: Any) -> Stretch:
-        read = stretch.read
-        return Stretch(
+    def joined(partition: Partition, piece: Any) -> Partition:
+        read = partition.read
+        return Partition(
             lambda piece, *needs: read_beside(read, key, as_values(piece, name), *needs),
-            (piece, *stretch.needs),
+            (piece, *partition.needs),
         )
 
-    return stream._replace(stretches=list(map(joined, stream.stretches, pieces)))
+    return stream._replace(partitions=list(map(joined, stream.partitions, pieces)))
 
 
 class _ArrayPart(NamedTuple):

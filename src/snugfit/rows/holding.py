@@ -1,4 +1,4 @@
-"""Keep hold of the caller's matrix: copy a small one, and watch a large one for changes."""
+"""Guard against changes to the caller's matrix: copy a small one, and checksum a large one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -34,7 +34,10 @@ def private_copy(X: Matrix) -> Matrix:
 def hold(
     X: Matrix, picked: Picked, y: Floats, weights: Floats | None, checked: bool = False
 ) -> tuple[Rows, Callable[[], None]]:
-    """The rows of the `picked` part of X, checked unless they have been, and a test for changes."""
+    """Return the `picked` part of X as rows, and a function that raises if X has changed.
+
+    The values are checked for NaN and infinity, unless they have been `checked` already.
+    """
     whole = picked.rows is None and picked.columns is None
     if X.size <= COPY_VALUES or (is_sparse(X) and not whole):
         if not checked:
@@ -42,10 +45,10 @@ def hold(
         return MemoryRows(Block(private_copy(picked.of(X)), y, weights)), never_changes
     if is_sparse(X):
         check_matrix(X)
-    before = _sparse_print(X) if is_sparse(X) else fingerprint(X, *picked)
+    before = _sparse_fingerprint(X) if is_sparse(X) else fingerprint(X, *picked)
 
     def check_unchanged() -> None:
-        if before != (_sparse_print(X) if is_sparse(X) else fingerprint(X, check=False)):
+        if before != (_sparse_fingerprint(X) if is_sparse(X) else fingerprint(X, check=False)):
             raise SnugfitError(
                 "X has been changed since it was fitted, and this result needs its rows. "
                 "Fit again, or fit a copy of X."
@@ -61,7 +64,7 @@ def hold(
     return rows, check_unchanged
 
 
-def _sparse_print(X: Matrix) -> list[bytes]:
+def _sparse_fingerprint(X: Matrix) -> list[bytes]:
     prints = []
     for array in (X.data, X.indices, X.indptr):
         even = len(array) // FOLD * FOLD
@@ -70,4 +73,4 @@ def _sparse_print(X: Matrix) -> list[bytes]:
 
 
 def never_changes() -> None:
-    """The check on rows that the caller cannot reach."""
+    """Do nothing: this is the check for rows that the caller cannot change."""

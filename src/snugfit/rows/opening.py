@@ -1,4 +1,4 @@
-"""Open anything with named columns as a table, and choose who reads its stretches."""
+"""Open anything with named columns as a table, and turn its columns into a stream."""
 
 import itertools
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from snugfit.rows.cluster import (
     is_dask_array,
 )
 from snugfit.rows.reading import DEFAULT_READING, open_table
-from snugfit.rows.streamed import Runner, Stream, Stretch, run_here
+from snugfit.rows.streamed import Partition, Runner, Stream, run_here
 from snugfit.rows.table import Column, Labels, Table, Values
 from snugfit.spec.reading import Reading
 
@@ -29,20 +29,20 @@ def as_table(X: Any, reading: Reading | None, empty_rows: bool = False) -> Table
 
 
 def choose_runner(X: Any, table: Table, scheduler: Any) -> Runner:
-    """Dask reads its own collections, and files if the user gave a scheduler."""
+    """Use Dask for its own collections, and for files if the user gave a scheduler."""
     if is_dask(X) or (scheduler is not None and table.paths):
         return DaskRunner(scheduler)
     return run_here
 
 
 def stream_of(table: Table, columns: Sequence[Column], runner: Runner) -> Stream:
-    """These columns. A table that fits in memory is read here and now, and then held."""
+    """Return a stream of these columns. A table that fits in memory is read at once, and held."""
     parts = table.parts(columns)
     if runner is not run_here:
-        return Stream(list(map(Stretch.of, parts)), runner, getattr(table, "lengths", None))
+        return Stream(list(map(Partition.of, parts)), runner, getattr(table, "lengths", None))
     if len(parts) == 1 and not table.streamed:
         return Stream.holding(list(parts[0]()))
-    stream = Stream([Stretch(part) for part in parts])
+    stream = Stream([Partition(part) for part in parts])
     return stream if table.streamed else Stream.holding(stream.chunks())
 
 

@@ -1,4 +1,4 @@
-"""Rows that are read afresh, a stretch at a time, at every pass."""
+"""Rows that are read afresh, a partition at a time, at every pass."""
 
 import functools
 import itertools
@@ -22,43 +22,43 @@ from snugfit.rows.source import (
 from snugfit.rows.table import Chunk, Values
 from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.spec.arrays import Ints
-from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.progress import report
 
 Merge = Callable[[Any, Any], Any]
-# Summarises one stretch, given its index and its chunks.
+# Summarises one partition, given its index and its chunks.
 Work = Callable[[int, Iterator[Chunk]], Any]
 
 # Where a pass is this long, the first one also brings the sample, which most fits come to need.
 MIN_ROWS_SAMPLED_IN_PASSING = 10 * SAMPLE_ROWS
 
 
-class Stretch(NamedTuple):
+class Partition(NamedTuple):
     """Consecutive rows: `read(*needs)` yields them, once Dask has computed any `needs`."""
 
     read: Callable[..., Iterator[Chunk]]
     needs: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, part: Any) -> "Stretch":
+    def of(cls, part: Any) -> "Partition":
         return cls(part.read, (part.partition,)) if hasattr(part, "partition") else cls(part)
 
 
 class Runner(Protocol):
-    """Does `work` on each stretch of a stream, somewhere, and merges the results in order."""
+    """Applies `work` to each partition, here or on a cluster, and merges the results in order."""
 
     def __call__(self, stream: "Stream", work: Work, merge: Merge, task: str) -> Any: ...
 
 
 def run_here(stream: "Stream", work: Work, merge: Merge, task: str) -> Any:
-    if len(stream.stretches) == 1 and not task:
-        return work(0, stream.stretches[0].read())
+    """The `Runner` that uses this process's threads, and reports the progress of `task`."""
+    if len(stream.partitions) == 1 and not task:
+        return work(0, stream.partitions[0].read())
     lock, done = threading.Lock(), 0
 
-    def watched(stretch: Stretch) -> Iterator[Chunk]:
+    def watched(partition: Partition) -> Iterator[Chunk]:
         nonlocal done
-        for chunk in stretch.read():
+        for chunk in partition.read():
             check_interrupt()
             yield chunk
             with lock:
@@ -66,50 +66,52 @@ def run_here(stream: "Stream", work: Work, merge: Merge, task: str) -> Any:
                 if task:
                     report(task, done, sum(stream.lengths) if stream.lengths else None)
 
-    if len(stream.stretches) == 1:
-        return work(0, watched(stream.stretches[0]))
-    numbers = range(len(stream.stretches))
-    results = in_order(lambda at: work(at, watched(stream.stretches[at])), numbers)
+    if len(stream.partitions) == 1:
+        return work(0, watched(stream.partitions[0]))
+    numbers = range(len(stream.partitions))
+    results = in_order(lambda at: work(at, watched(stream.partitions[at])), numbers)
     return functools.reduce(merge, results)
 
 
 class Stream(NamedTuple):
-    """A table's stretches in order, how long each is if that is known, and who reads them."""
+    """A table's partitions in order, the runner that reads them, and their lengths if known."""
 
-    stretches: Sequence[Stretch]
+    partitions: Sequence[Partition]
     run: Runner = run_here
     lengths: Sequence[int] | None = None
 
     @classmethod
     def holding(cls, chunks: Sequence[Chunk]) -> "Stream":
-        """Chunks in memory. They count as one stretch, since threads would only slow a survey."""
-        return cls([Stretch(chunks.__iter__)], lengths=[sum(chunk.count for chunk in chunks)])
+        """Wrap chunks in memory as one partition, since threads would only slow a survey."""
+        return cls([Partition(chunks.__iter__)], lengths=[sum(chunk.count for chunk in chunks)])
 
     def gather(self, function: Callable[[Chunk], Result], task: str = "") -> list[Result]:
-        """The function's result for each chunk."""
+        """Return the function's result for each chunk."""
         return self.run(self, lambda _, chunks: list(map(function, chunks)), add, task)
 
     def chunks(self) -> list[Chunk]:
         return self.gather(lambda chunk: chunk)
 
     def counted(self) -> "Stream":
+        """Return the stream with its `lengths`, which may take a pass."""
         if self.lengths is not None:
             return self
         lengths = self.run(self, lambda _, chunks: [sum(c.count for c in chunks)], add, "Counting")
         return self._replace(lengths=lengths)
 
     def beside(self, key: str, pieces: Sequence[Values]) -> "Stream":
-        """Add a column, of which each stretch has one piece."""
-        stretches = [
-            Stretch(functools.partial(read_beside, stretch.read, key, piece), stretch.needs)
-            for stretch, piece in zip(self.stretches, pieces, strict=True)
+        """Add the column `key`, given as one piece of values for each partition."""
+        partitions = [
+            Partition(functools.partial(read_beside, partition.read, key, piece), partition.needs)
+            for partition, piece in zip(self.partitions, pieces, strict=True)
         ]
-        return self._replace(stretches=stretches)
+        return self._replace(partitions=partitions)
 
 
 def read_beside(
     read: Callable[..., Iterator[Chunk]], key: str, piece: Values, *needs: Any
 ) -> Iterator[Chunk]:
+    """Yield a partition's chunks, each with its share of `piece` as the column `key`."""
     first, total = 0, length(piece)
     for chunk in read(*needs):
         rows = slice(first, first := first + chunk.count)
@@ -123,7 +125,7 @@ def read_beside(
 
 
 def merge_optional(merge: Merge, left: list[Any], right: list[Any]) -> list[Any]:
-    """Merge lists of at most one result, since a stretch with no rows has none."""
+    """Merge lists of at most one result, since a partition with no rows has none."""
     return [merge(left[0], right[0])] if left and right else left or right
 
 
@@ -132,7 +134,11 @@ def fold_optional(merge: Merge, results: Iterable[Any]) -> list[Any]:
 
 
 class StreamedRows(Rows):
-    """`encode` turns a chunk into blocks of its rows in use; each stretch has `counts` of those."""
+    """Rows that are read and encoded again in each pass.
+
+    `encode` turns a chunk into blocks of its rows in use, and `counts` has the number of those rows
+    in each partition.
+    """
 
     def __init__(
         self,
@@ -144,6 +150,7 @@ class StreamedRows(Rows):
         self.stream, self.encode, self.width = stream, encode, width
         self.edges = [0, *itertools.accumulate(counts)]
         self.count = self.edges[-1]
+        self._sample: Block | None = None
 
     def reduce(
         self,
@@ -151,7 +158,7 @@ class StreamedRows(Rows):
         size: int,
         merge: Callable[[Result, Result], Result] = add,
     ) -> Result:
-        if self.count < MIN_ROWS_SAMPLED_IN_PASSING or "_sample" in vars(self):
+        if self.count < MIN_ROWS_SAMPLED_IN_PASSING or self._sample is not None:
             return self._pass(function, size, merge)
         wanted = sample_numbers(self.count, SAMPLE_ROWS)
 
@@ -171,7 +178,7 @@ class StreamedRows(Rows):
         def work(at: int, chunks: Iterator[Chunk]) -> list[Result]:
             blocks = itertools.chain.from_iterable(map(encode, chunks))
             numbered = _numbered(blocks, edges[at], edges[at + 1])
-            # This spreads a lone stretch over the threads. Among several, it is a plain loop.
+            # This spreads a lone partition over the threads. Among several, it is a plain loop.
             results = in_order(lambda b: reduce_blocks(b.cut(size), function, merge), numbered)
             return fold_optional(merge, results)
 
@@ -181,14 +188,14 @@ class StreamedRows(Rows):
     def pick(self, numbers: Ints) -> Block:
         sampled = sample_numbers(self.count, SAMPLE_ROWS)
         at = np.minimum(np.searchsorted(sampled, numbers), len(sampled) - 1)
-        return self._sample.take(at) if (sampled[at] == numbers).all() else self._read(numbers)
-
-    @cached_property
-    def _sample(self) -> Block:
-        return self._read(sample_numbers(self.count, SAMPLE_ROWS))
+        if (sampled[at] != numbers).any():
+            return self._read(numbers)
+        if self._sample is None:
+            self._sample = self._read(sampled)
+        return self._sample.take(at)
 
     def _read(self, numbers: Ints) -> Block:
-        """Each stretch is read only as far as its last wanted row."""
+        """Read these rows, going through each partition only as far as the last one wanted."""
         encode, edges = self.encode, self.edges
 
         def work(at: int, chunks: Iterator[Chunk]) -> list[Block]:

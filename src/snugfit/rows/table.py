@@ -78,7 +78,7 @@ class Chunk(NamedTuple):
     values: dict[str, Values]
 
 
-# Reads one stretch of a table, afresh at each call. It pickles, so a worker can run it.
+# Reads one partition of a table, afresh at each call. It pickles, so a worker can run it.
 Part = Callable[[], Iterator[Chunk]]
 
 
@@ -100,13 +100,13 @@ class Table(Protocol):
         """Whether the table is too large to hold, so that each pass must read it again."""
 
     def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
-        """How these columns are read. A column that nobody asks for can cause no error.
+        """Infer how these columns are read. A column that nobody asks for can cause no error.
 
         The digits of `quantities` are never taken for codes.
         """
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
-        """The table's stretches in order, each reading these columns in the way they say."""
+        """Return a reader for each partition, which reads these columns as they describe."""
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         """These columns as one array, if all are plain numbers in memory; NaN marks a gap.

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from snugfit import Reading
-from snugfit.rows.reading import bulk, delimited, files, open_table, parquet
+from snugfit.rows.reading import open_table, reading_route
 from snugfit.rows.table import Labels
 
 
@@ -43,16 +43,10 @@ def write(tmp_path):
     return write
 
 
-@pytest.fixture(params=["small", "large", "streamed"])
-def size(request, monkeypatch):
-    """Run a test as if its files were small, large, and too large to hold."""
-    if request.param != "small":
-        monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
-        monkeypatch.setattr(delimited, "HEAD_BYTES", 1_000)
-        monkeypatch.setattr(bulk, "BLOCK_BYTES", 3_000)
-        monkeypatch.setattr(bulk, "TAIL_LINES", 5)
-        monkeypatch.setattr(parquet, "SLICE_CELLS", 1)
-        monkeypatch.setattr(parquet, "FEWEST_ROWS", 30)
-    if request.param == "streamed":
-        monkeypatch.setattr(files, "STREAM_BYTES", 0)
-    return request.param
+@pytest.fixture(params=["csv", "polars", "streamed"])
+def route(request):
+    """Run a test by each route. The parts are small, so that a small file has several."""
+    parts = {"head_bytes": 1_000, "block_bytes": 3_000, "tail_lines": 5}
+    slices = {} if request.param == "csv" else {"slice_cells": 1, "least_slice_rows": 30}
+    with reading_route(request.param, **parts, **slices):
+        yield request.param

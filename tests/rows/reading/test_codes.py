@@ -37,17 +37,17 @@ def kind_of(write, name, cells, **options):
         ("area", "0 12 345", "number"),
     ],
 )
-def test_codes_are_told_from_padded_numbers(write, size, name, cells, kind):
+def test_codes_are_told_from_padded_numbers(write, route, name, cells, kind):
     assert kind_of(write, name, cells.split() * 100) == kind
 
 
-def test_zeros_may_come_late(write, size):
-    name = "zip" if size == "streamed" else "area"
+def test_zeros_may_come_late(write, route):
+    name = "zip" if route == "streamed" else "area"
     assert kind_of(write, name, ["90210"] * 900 + ["01234"] + ["10001"] * 50) == "text"
     assert kind_of(write, "area", ["120"] * 900 + ["99"] + ["140"] * 50) == "number"
 
 
-def test_the_user_may_ask_for_numbers(write, size):
+def test_the_user_may_ask_for_numbers(write, route):
     assert kind_of(write, "zip", ["01234", "90210"], numbers=["zip"]) == "number"
 
 
@@ -59,7 +59,7 @@ def sales():
 
 
 @pytest.mark.parametrize("asked", [(), ("zip",)])
-def test_a_model_finds_its_codes_with_or_without_their_zeros(sales, write, size, asked):
+def test_a_model_finds_its_codes_with_or_without_their_zeros(sales, write, route, asked):
     path = write(sales.to_csv(index=False))
     fit = sf.fit(path, "y", degree=1, penalty=None, reading=sf.Reading(categories=asked))
     assert fit.terms == ["zip=01234", "zip=10001", "zip=90210", "x"]

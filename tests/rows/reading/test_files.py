@@ -1,4 +1,4 @@
-"""Files of every size and layout, and the errors that name what is wrong with one."""
+"""Files of every route and layout, and the errors that name what is wrong with one."""
 
 import csv
 import gzip
@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from snugfit import SnugfitError
-from snugfit.rows.reading import bulk, open_table
+from snugfit.rows.reading import open_table, reading_route
 from snugfit.rows.table import Column
 
 COUNT = 300
@@ -59,12 +59,13 @@ SAVED = {
     "bom": TEXT.encode("utf-8-sig"),
     "cp1252": TEXT.encode("cp1252"),
     "utf-16": TEXT.replace(",", "\t").encode("utf-16"),
+    "utf-32": TEXT.encode("utf-32"),
     "gzip": gzip.compress(TEXT.encode()),
 }
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_a_table_is_the_same_however_it_is_saved(read, write, size, way):
+def test_a_table_is_the_same_however_it_is_saved(read, write, route, way):
     assert read(write(SAVED[way])) == TABLE
 
 
@@ -76,7 +77,7 @@ def test_a_table_is_the_same_however_it_is_saved(read, write, size, way):
     separator=st.sampled_from(",;\t|"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_what_the_csv_module_writes_comes_back(read, write, size, rows, separator, quoting):
+def test_what_the_csv_module_writes_comes_back(read, write, route, rows, separator, quoting):
     rows = [(0.5, "word"), *((number, f"<{text}>") for number, text in rows)] * 60
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator, quoting=quoting).writerows([("x", "t"), *rows])
@@ -109,11 +110,11 @@ def test_what_the_csv_module_writes_comes_back(read, write, size, rows, separato
         ('t,y\n5" nail,1\n6" nail,2\n', {"t": ['5" nail', '6" nail'], "y": [1, 2]}),
     ],
 )
-def test_small_layouts(read, write, size, text, expected):
+def test_small_layouts(read, write, route, text, expected):
     assert read(write(text)) == expected
 
 
-def test_skipped_lines_and_absent_names_are_noted(read, write, size):
+def test_skipped_lines_and_absent_names_are_noted(read, write, route):
     table = open_table(write("Title\n" + BODY + "Total,,99\n"))
     assert len(list(table.written_rows(table.names))) == COUNT
     title, names, total = (note.text for note in table.notes)
@@ -132,7 +133,7 @@ def test_skipped_lines_and_absent_names_are_noted(read, write, size):
         ('60.0,"Oslo,1', "quote on line 243 "),
     ],
 )
-def test_a_late_fault_is_named_by_its_line(read, write, size, text, line, message):
+def test_a_late_fault_is_named_by_its_line(read, write, route, text, line, message):
     lines = ["Title", *text.splitlines()]
     lines[242] = line
     with pytest.raises(SnugfitError, match=message):
@@ -158,7 +159,7 @@ def test_a_late_fault_is_named_by_its_line(read, write, size, text, line, messag
     ],
     ids=lambda value: repr(value[:16]),
 )
-def test_bad_files_are_refused(read, write, size, content, message):
+def test_bad_files_are_refused(read, write, route, content, message):
     with pytest.raises(SnugfitError, match=message):
         read(write(content))
 
@@ -171,26 +172,43 @@ def test_a_missing_file_or_match_is_named(write, tmp_path):
         open_table(f"{tmp_path}/*.parquet")
 
 
-def test_other_encodings_are_named_or_met_late(read, write, size):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["ÄÖÜ", "×", "É ™", "€", "“x”", "µg/m³", "é"])
+def test_a_few_odd_letters_do_not_sway_the_encoding(read, write, encoding, word):
+    assert read(write(f"y,t\n1,{word}\n".encode(encoding))) == {"y": [1], "t": [word]}
+
+
+def test_a_wrong_encoding_is_refused(read, write, route):
+    with pytest.raises(SnugfitError, match=r"another encoding than utf-8.*--encoding"):
+        read(write(TEXT.encode("cp1252")), encoding="utf-8")
+
+
+def test_a_cell_may_be_longer_than_the_csv_module_allows(read, write, route):
+    limit, cell = csv.field_size_limit(), "a, b; " * 30_000 + "c"
+    assert read(write(f'y,t\n1,a\n2,"{cell}"\n3,b\n'))["t"] == ["a", cell, "b"]
+    assert csv.field_size_limit() == limit
+
+
+def test_other_encodings_are_named_or_met_late(read, write, route):
     assert read(write("t\nЖизнь\n".encode("cp1251")), encoding="cp1251") == {"t": ["Жизнь"]}
     late = ("t,y\n" + "plain,1\n" * 900 + "Zürich,2\n" + "plain,1\n" * 900).encode("cp1252")
     assert read(write(late))["t"][900] == "Zürich"
 
 
-def test_a_column_that_starts_empty_or_ambiguous_is_judged_later(read, write, size):
+def test_a_column_that_starts_empty_or_ambiguous_is_judged_later(read, write, route):
     path = write("day,t,y\n" + "01/01/2024,,1\n01/02/2024,,1\n" * 300 + "13/02/2024,a,1\n" * 9)
     found = read(path)
     assert found["day"][1] == datetime(2024, 2, 1, tzinfo=UTC).timestamp()
     assert found["t"][-1] == "a"
 
 
-def test_trained_text_stays_as_it_is_written(read, write, size):
+def test_trained_text_stays_as_it_is_written(read, write, route):
     path = write("id,y\n" + "007,1.50\n" * 900)
     assert read(path, [Column("id", "text")]) == {"id": ["007"] * 900}
     assert list(open_table(path).written_rows(["y", "id"])) == [("1.50", "007")] * 900
 
 
-def test_files_join_in_order_whatever_their_form(read, write, size, tmp_path):
+def test_files_join_in_order_whatever_their_form(read, write, route, tmp_path):
     frame = pd.DataFrame(TABLE)
     frame[:100].to_csv(tmp_path / "part1", index=False)
     frame[100:200][["y", "x", "city"]].sample(frac=1).sort_index().to_parquet(tmp_path / "part2")
@@ -198,7 +216,7 @@ def test_files_join_in_order_whatever_their_form(read, write, size, tmp_path):
     write("", "_SUCCESS")
     assert read(f"{tmp_path}/part*") == read(tmp_path) == TABLE
     table = open_table(tmp_path)
-    assert table.streamed == (size == "streamed")
+    assert table.streamed == (route == "streamed")
     assert table.place(150) == f"row 50 of {tmp_path / 'part2'}"
     assert table.place(250) == f"line 52 of {tmp_path / 'part10'}"
     parts = pickle.loads(pickle.dumps(table.parts(table.columns(table.names))))
@@ -208,9 +226,9 @@ def test_files_join_in_order_whatever_their_form(read, write, size, tmp_path):
         open_table(tmp_path)
 
 
-@pytest.mark.parametrize("size", ["streamed"], indirect=True)
+@pytest.mark.parametrize("route", ["streamed"], indirect=True)
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
-def test_a_file_that_changes_between_passes_is_refused(tmp_path, size, save):
+def test_a_file_that_changes_between_passes_is_refused(tmp_path, route, save):
     save(pd.DataFrame(TABLE), tmp_path / "data")
     table = open_table(tmp_path / "data")
     part = table.parts(table.columns(["x"]))[0]
@@ -220,7 +238,7 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, size, save):
         list(part())
 
 
-def test_a_damaged_parquet_page_is_refused(read, write, size):
+def test_a_damaged_parquet_page_is_refused(read, write, route):
     data = bytearray(pd.DataFrame(TABLE).to_parquet())
     data[4:200] = bytes(196)
     with pytest.raises(SnugfitError, match=r"part\.parquet is damaged"):
@@ -281,7 +299,7 @@ def numbers_in(table):
 @pytest.mark.parametrize(
     "gaps", [[0], [0, 1, 700], [1498], range(1, 1499, 2), range(400, 1400), range(300, 1499, 149)]
 )
-def test_new_rows_keep_the_empty_ones_among_them(write, size, end, rest, gaps):
+def test_new_rows_keep_the_empty_ones_among_them(write, route, end, rest, gaps):
     expected = np.arange(1500.0) + 10_000
     expected[list(gaps)] = np.nan
     empty = rest[:1]
@@ -296,12 +314,12 @@ def test_new_rows_keep_the_empty_ones_among_them(write, size, end, rest, gaps):
     np.testing.assert_array_equal(numbers_in(open_table(path)), expected[~np.isnan(expected)])
 
 
-def test_an_empty_row_is_kept_wherever_a_block_ends(write, size, monkeypatch):
-    monkeypatch.setattr(bulk, "BLOCK_BYTES", 20)
+def test_an_empty_row_is_kept_wherever_a_block_ends(write, route):
     for gap in range(12):
         expected = np.where(np.arange(30) == gap, np.nan, np.arange(30) + 100)
         path = write("x\n" + "".join(f"{x:.0f}\n" for x in expected).replace("nan", ""))
-        np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), expected)
+        with reading_route(route, block_bytes=20, tail_lines=5):
+            np.testing.assert_array_equal(numbers_in(open_table(path, empty_rows=True)), expected)
 
 
 def test_a_sheet_keeps_its_empty_rows_but_not_those_above_a_remark(tmp_path):
@@ -317,12 +335,12 @@ def test_a_sheet_keeps_its_empty_rows_but_not_those_above_a_remark(tmp_path):
     ("other", "late", "options", "value"),
     [("7", "25.461", {"decimal": ","}, 25461), ("0,5", "25,461", {}, 25.461)],
 )
-def test_whole_numbers_may_go_on_with_marks(read, write, size, other, late, options, value):
+def test_whole_numbers_may_go_on_with_marks(read, write, route, other, late, options, value):
     path = write("v;other\n" + f"12;{other}\n" * 900 + f"{late};{other}\n" * 900)
     assert read(path, **options)["v"] == [12] * 900 + [value] * 900
 
 
-def test_a_line_that_the_head_cuts_short_does_not_sway_the_separator(read, write, size):
+def test_a_line_that_the_head_cuts_short_does_not_sway_the_separator(read, write, route):
     for spare in range(8):
         path = write(f"v{'v' * spare};w\n" + "12,5;ab\n" * 900)
         assert read(path)["w"] == ["ab"] * 900

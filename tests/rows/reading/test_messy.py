@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from snugfit import Reading
-from snugfit.rows.reading import bulk, open_table
+from snugfit.rows.reading import open_table, reading_route
 
 FILES = [
     "AirQualityUCI.csv",
@@ -25,8 +25,7 @@ FILES = [
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_real_files_are_read_as_expected(name, shared, read, size, monkeypatch):
-    monkeypatch.setattr(bulk, "BLOCK_BYTES", 20_000)
+def test_real_files_are_read_as_expected(name, shared, read, route):
     path = shared / "data/messy" / name
     everything = json.loads((path.parent / "expected.json").read_text("utf-8"))["files"]
     assert set(everything) == set(FILES)
@@ -38,8 +37,9 @@ def test_real_files_are_read_as_expected(name, shared, read, size, monkeypatch):
         "Consumo_cerveja.csv": {"decimal": ","},
     }.get(name, {})
 
-    table = open_table(path, Reading(**options))
-    found = read(path, **options)
+    with reading_route(route, head_bytes=1_000, block_bytes=20_000):
+        table = open_table(path, Reading(**options))
+        found = read(path, **options)
 
     assert list(table.names) == names
     for column, wanted in zip(table.columns(names), expected["columns"], strict=True):
@@ -58,7 +58,7 @@ def test_real_files_are_read_as_expected(name, shared, read, size, monkeypatch):
     assert not any(note.doubt for note in table.notes)
 
 
-def test_the_ambiguous_target_is_flagged_and_the_option_settles_it(shared, read, size):
+def test_the_ambiguous_target_is_flagged_and_the_option_settles_it(shared, read, route):
     path, target = shared / "data/messy/Consumo_cerveja.csv", "Consumo de cerveja (litros)"
     table = open_table(path)
     table.columns(table.names)

@@ -1,8 +1,5 @@
 """Each short cut gives what the careful route gives."""
 
-import csv
-import io
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,11 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from snugfit import Reading, SnugfitError
-from snugfit.rows.reading import open_table, parquet
+from snugfit.rows.reading import open_table, reading_route
 from snugfit.rows.reading.dates import read_date, read_dates
-from snugfit.rows.reading.layout import Grid
 from snugfit.rows.reading.numerals import plain_numbers, read_number, read_numbers
-from snugfit.rows.reading.text import split_rows
 from snugfit.rows.table import Column
 
 COLUMNS = [
@@ -25,9 +20,11 @@ COLUMNS = [
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ","}, {"missing": ("-999",)}])
 @pytest.mark.parametrize("trained", [None, Column("v", "number", decimal=",", grouped=True)])
-def test_bare_numbers_are_read_as_judged_ones(read, write, monkeypatch, trained, options):
-    def outcome(cells):
-        path = write("k;v\n" + "".join(f"{at};{v}\n" for at, v in enumerate(cells.split())))
+def test_plain_numbers_are_read_as_inferred_ones(read, write, trained, options):
+    def outcome(cells, padding):
+        path = write(
+            "k;v\n" + "".join(f"{at};{v}{padding}\n" for at, v in enumerate(cells.split()))
+        )
         try:
             table = open_table(path, Reading(**options))
             columns = [trained] if trained else table.columns(["v"])
@@ -35,9 +32,9 @@ def test_bare_numbers_are_read_as_judged_ones(read, write, monkeypatch, trained,
         except SnugfitError as error:
             return str(error)
 
-    quick = list(map(outcome, COLUMNS))
-    monkeypatch.setattr(Grid, "bare", lambda *_: None)
-    assert quick == list(map(outcome, COLUMNS))
+    # A zero-width space means nothing, but keeps a column from being parsed all at once.
+    for cells in COLUMNS:
+        assert outcome(cells, "") == outcome(cells, "\u200b")
 
 
 @given(
@@ -59,20 +56,11 @@ def test_amounts_read_together_are_as_read_alone(digits, form, mark):
     assert tuple(together.units) == units
 
 
-@pytest.mark.parametrize("order", [None, "day-first", "month-first"])
-def test_moments_read_together_are_as_read_alone(order):
-    days = ["1/2/2024", "31.12.99", "2024/02/30", "2024-03-01", "13-1-24", "1 Jan 2024", "1/2/24,"]
-    clocks = ["", " 9:05", "  9:05 PM", " 23:59:59.5+02:00", " 25:00", "T10:00", " noon"]
-    texts = [day + clock for day in days for clock in clocks]
-    np.testing.assert_array_equal(read_dates(texts, order), [read_date(t, order) for t in texts])
-
-
 @pytest.mark.parametrize(("group", "lengths"), [(40, {80, 20}), (250, {83, 84})])
-def test_parquet_slices_follow_the_row_groups(tmp_path, monkeypatch, group, lengths):
-    monkeypatch.setattr(parquet, "SLICE_CELLS", 100)
-    monkeypatch.setattr(parquet, "FEWEST_ROWS", 1)
+def test_parquet_slices_follow_the_row_groups(tmp_path, group, lengths):
     pl.DataFrame({"x": np.arange(500.0)}).write_parquet(tmp_path / "t", row_group_size=group)
-    table = open_table(tmp_path / "t")
+    with reading_route("polars", slice_cells=100, least_slice_rows=1):
+        table = open_table(tmp_path / "t")
     found = [chunk.values["x"] for part in table.parts(table.columns(["x"])) for chunk in part()]
     assert set(map(len, found)) == lengths
     assert np.concatenate(found).tolist() == list(range(500))
@@ -90,15 +78,6 @@ def test_long_identifiers_are_copied_exactly(tmp_path):
 @example("1.00000000000000011102230246251565404236316680908203126")
 def test_plain_numbers_are_rounded_as_python_rounds_them(text):
     assert plain_numbers([text], ".") == float(text)
-
-
-@given(st.text("a1, \r\n\x0c", max_size=20))
-def test_lines_without_quotes_are_cut_as_csv_cuts_them(text):
-    rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True))
-    filled = [(line, row) for line, row in enumerate(rows, 1) if "".join(row).strip()]
-    lines = split_rows(text, ",", "a file")
-    assert list(zip(lines.numbers, lines.rows, strict=True)) == filled
-    assert len(lines.empty) == len(rows) - len(filled)
 
 
 @pytest.mark.parametrize("day", ["2024-02-29", "2023-02-29", "1066-10-14", "2024-13-01"])

@@ -71,6 +71,34 @@ def test_dates_agree_with_strptime(moment, spelling, clock):
     assert read_date(text, "month-first") == pytest.approx(expected, rel=0, abs=2e-6)
 
 
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("1/2/2024 9:05", (2024, 2, 1, 9, 5)),
+        ("1/2/24,  9:05 PM", (2024, 2, 1, 21, 5)),
+        ("13-1-69T10:00", (1969, 1, 13, 10)),
+        ("31.12.68 12:30 am", (2068, 12, 31, 0, 30)),
+        ("31. 1. 2024 18.00.00", (2024, 1, 31, 18)),
+        ("31.01.2024 24:00", (2024, 2, 1)),
+        ("2016-12-31 23:59:60", (2017, 1, 1)),
+        ("Sun, 1st Sept. 2024 01:00 GMT+0200", (2024, 8, 31, 23)),
+        ("2006.03.04", (2006, 3, 4)),
+        ("31JAN24", (2024, 1, 31)),
+        ("2/2024", (2024, 2, 1)),
+    ],
+)
+def test_dates_as_people_write_them(text, parts):
+    assert read_date(text, "day-first") == seconds(*parts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2024/02/30", "1/2/24,", "1/2/24 25:00", "1/2/24 noon", "1.2.10", "4711-03", "1/2", "May 24"],
+)
+def test_near_misses_are_no_dates(text):
+    assert math.isnan(read_date(text, "day-first"))
+
+
 @given(moment=MOMENTS, minutes=st.integers(-720, 720))
 def test_a_zone_is_taken_into_account(moment, minutes):
     moment = moment.replace(microsecond=0, tzinfo=timezone(timedelta(minutes=minutes)))

@@ -1,7 +1,7 @@
 """Open frames, records and files as tables.
 
-Each source yields stretches of raw cells (`cells`). `opened` decides how each column is read
-(`infer`) and turns its cells into values (`convert`), in the same way for every source.
+Each of the `sources` yields batches of raw cells. `inference` decides each column's type and
+spelling, and `convert` turns its cells into values. Both work in the same way for every source.
 """
 
 import os
@@ -12,17 +12,18 @@ import numpy as np
 
 from snugfit.rows.reading.libraries import frame_class
 from snugfit.rows.reading.names import find_name
+from snugfit.rows.reading.routes import reading_route
 from snugfit.rows.table import Table
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.reading import Reading
 
-__all__ = ["DEFAULT_READING", "find_name", "is_table", "open_table"]
+__all__ = ["DEFAULT_READING", "find_name", "is_table", "open_table", "reading_route"]
 
 DEFAULT_READING = Reading()
 
 
 def is_table(source: object) -> bool:
-    """Whether `source` has named columns or names files, as opposed to being a bare array."""
+    """Return whether `source` has named columns or names files, and so is no plain array."""
     if isinstance(source, np.ndarray):
         return False
     if library := frame_class(source):
@@ -44,13 +45,13 @@ def open_table(source: Any, reading: Reading = DEFAULT_READING, empty_rows: bool
     if not frame_class(source):
         items = source if isinstance(source, list | tuple) else [source]
         if items and isinstance(items[0], str | os.PathLike):
-            from snugfit.rows.reading.files import open_files
+            from snugfit.rows.reading.sources.files import open_files
 
             return OpenTable(open_files(items, reading, empty_rows), reading)
         if isinstance(source, Mapping | list | tuple):
-            from snugfit.rows.reading.records import open_records
+            from snugfit.rows.reading.sources.records import open_records
 
             return OpenTable(open_records(source), reading)
-    from snugfit.rows.reading.frames import open_frame
+    from snugfit.rows.reading.sources.frames import open_frame
 
     return OpenTable(open_frame(source), reading)

@@ -1,4 +1,4 @@
-"""Turn a stretch's cells into values, in the way that a `Column` says."""
+"""Turn a batch's cells into values, in the way that a `Column` describes."""
 
 import math
 from collections.abc import Sequence
@@ -8,18 +8,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from snugfit.rows.arrays import spread
+from snugfit.rows.reading.batches import Batch
 from snugfit.rows.reading.cells import (
     GAPS,
     VALUE_GAPS,
     Cells,
-    Stretch,
-    Typed,
+    NumberText,
     as_labels,
     as_written,
     relabel,
     whole_if_possible,
 )
-from snugfit.rows.reading.dates import is_moment, read_dates, read_times
+from snugfit.rows.reading.dates import is_date_or_time, read_dates, read_times
 from snugfit.rows.reading.numerals import is_number, read_number, read_numbers
 from snugfit.rows.table import Column, Labels, Values
 from snugfit.spec.arrays import Floats
@@ -35,15 +35,15 @@ _NOUNS = {"number": "numbers", "date": "dates", "time": "times", "boolean": "tru
 _PADDING = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
-def convert(stretch: Stretch, name: str, column: Column) -> Values:
-    """The values of the stretch's column `name`. A cell that does not fit is an error."""
+def convert(batch: Batch, name: str, column: Column) -> Values:
+    """Return the values of the batch's column `name`. A cell that does not fit is an error."""
     if column.kind == "empty":
-        return np.full(stretch.count, np.nan)
-    bare = stretch.bare(name) if column.kind == "number" else None
-    if bare and not (bare.pointed and column.decimal == ","):
-        return _without_markers(bare.values, column)
-    as_parsed = column.kind == "number" and column.decimal in (None, stretch.short_cut(name))
-    cells = stretch.cells(name) if as_parsed else stretch.text_cells(name)
+        return np.full(batch.count, np.nan)
+    plain = batch.plain_numbers(name) if column.kind == "number" else None
+    if plain and not (plain.has_point and column.decimal == ","):
+        return _without_markers(plain.values, column)
+    as_parsed = column.kind == "number" and column.decimal in (None, batch.parsed_mark(name))
+    cells = batch.cells(name) if as_parsed else batch.text_cells(name)
     if column.kind == "text":
         return _categories(cells, column)
     if cells.kind == column.kind == "boolean":
@@ -54,25 +54,25 @@ def convert(stretch: Stretch, name: str, column: Column) -> Values:
     texts = present(labels.levels, column.markers)
     values = read_present(texts, column)
     if column.kind == "number" and not column.decimal:
-        _refuse_commas(stretch, column, labels)
+        _refuse_commas(batch, column, labels)
     failed = np.isnan(values)
     failed[failed] = [texts[at] is not None for at in np.flatnonzero(failed).tolist()]
     if failed.any() and not column.forced:
         rows = np.flatnonzero(np.append(failed, False)[labels.codes])
         if len(rows):
-            raise misfit(column, str(texts[labels.codes[rows[0]]]), stretch.place(int(rows[0])))
+            raise cell_error(column, str(texts[labels.codes[rows[0]]]), batch.place(int(rows[0])))
     if column.kind == "boolean":
         return relabel(labels, [None if math.isnan(value) else bool(value) for value in values])
     return spread(labels, _without_markers(values, column), np.nan)
 
 
-def _refuse_commas(stretch: Stretch, column: Column, labels: Labels) -> None:
-    """The rows that decided a stream's reading may have had no mark, and none is guessed later."""
+def _refuse_commas(batch: Batch, column: Column, labels: Labels) -> None:
+    """Refuse a number with a comma, in a column whose decimal mark is unknown."""
     if "," not in "".join(labels.levels):
         return
     marked = ["," in level and is_number(level.strip(_PADDING)) for level in labels.levels]
     if len(rows := np.flatnonzero(np.append(marked, False)[labels.codes])):
-        text, place = labels.levels[labels.codes[rows[0]]].strip(), stretch.place(int(rows[0]))
+        text, place = labels.levels[labels.codes[rows[0]]].strip(), batch.place(int(rows[0]))
         raise SnugfitError(
             f"Column {column.name!r} starts with whole numbers, but {place} has {text!r}. Say "
             f"which is the decimal mark, with {option('decimal', '.')}, or with `--decimal ,`."
@@ -82,15 +82,15 @@ def _refuse_commas(stretch: Stretch, column: Column, labels: Labels) -> None:
 def present(
     levels: Sequence[str], markers: tuple[str, ...], gaps: frozenset[str] = VALUE_GAPS
 ) -> list[str | None]:
-    """Each text stripped, or None where it marks a missing value."""
+    """Strip each text, and replace those that mark a missing value by None."""
     if markers:
         gaps = gaps | {marker.lower() for marker in markers}
-    texts = [text if type(text) is Typed else text.strip(_PADDING) for text in levels]
+    texts = [text if type(text) is NumberText else text.strip(_PADDING) for text in levels]
     return [None if text.lower() in gaps else text for text in texts]
 
 
 def read_present(texts: Sequence[str | None], column: Column) -> Floats:
-    """A number for each text: NaN for None, and for what does not fit the column."""
+    """Parse each text as the column's kind, with NaN for None and for what does not fit."""
     if None in texts:
         values = np.full(len(texts), np.nan)
         kept = [at for at, text in enumerate(texts) if text is not None]
@@ -109,14 +109,16 @@ def read_present(texts: Sequence[str | None], column: Column) -> Floats:
     return values
 
 
-def misfit(column: Column, text: str, place: str, others: int = 0) -> SnugfitError:
-    """The error for a cell that does not fit its column."""
+def cell_error(column: Column, text: str, place: str, others: int = 0) -> SnugfitError:
+    """Return the error for a cell that does not fit its column."""
     shown = text if len(text) <= 40 else text[:40] + "..."
     more = f" ({others:,} more cells do not fit)" if others else ""
     found = f"Column {column.name!r} holds {_NOUNS[column.kind]}, but {place} has {shown!r}{more}."
-    if column.kind == "date" and column.date_order is None and is_moment(text):
+    if column.kind == "date" and column.date_order is None and is_date_or_time(text):
         return SnugfitError(f"{found} Say which part is the day: {option('dates', 'day-first')}.")
-    if (column.kind == "number" and is_number(text)) or (column.kind == "date" and is_moment(text)):
+    if (column.kind == "number" and is_number(text)) or (
+        column.kind == "date" and is_date_or_time(text)
+    ):
         reading = replace(column, markers=()).describe()
         return SnugfitError(f"{found} Write it as the rest of the column is ({reading}).")
     return SnugfitError(
@@ -152,7 +154,7 @@ def _without_markers(values: Floats, column: Column) -> Floats:
 
 @lru_cache(maxsize=16)
 def marker_values(markers: tuple[str, ...]) -> list[float]:
-    """The markers that are numbers, and what a float32 column makes of them."""
+    """Return the missing-value markers that are numbers, each also rounded to float32."""
     values = []
     for marker in markers:
         value = read_number(marker, ".")[0]

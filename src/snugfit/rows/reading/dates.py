@@ -1,12 +1,17 @@
-"""Dates and times of day as people write them, in seconds."""
+"""Dates and times of day as people write them, in seconds.
+
+A text is split into its day and its time of day. `datetime.strptime` parses the day, with the
+format that has the same pattern, and `time.fromisoformat` parses the time.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
-from functools import cache
-from typing import NamedTuple
+from datetime import UTC, datetime, time
+from functools import lru_cache
+from itertools import permutations, product
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -14,57 +19,72 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.reading import DateOrder
 
 _DAY = 86_400
-_LOCAL_START = datetime(1970, 1, 1)
-_UTC_START, _EPOCH = _LOCAL_START.replace(tzinfo=UTC), _LOCAL_START.toordinal()
-# As in POSIX, two-digit years run from 1969 to 2068.
-_CENTURY_PIVOT = 69
+# No date is this long, and free text must not fill the caches.
+_LONGEST = 80
+_EPOCH = datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+
+# Dotted dates put the day first everywhere. Only these formats also exist with the month first.
+_DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y")
+# "M%m" stands for a month's name. `%b` would follow the program's locale, and these are English.
+_ONE_ORDER = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%Y/%m", "%m/%Y"),
+    *("%d M%m %Y", "%d M%m %y", "M%m %d %Y", "M%m %d %y", "M%m %Y"),
+)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
 _MONTHS = {
-    name[:length]: number
+    name[:length]: f"M{number}"
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, len(name))
 }
 
-_YEAR, _MONTH, _NAMED = r"(?P<year>\d{4}|\d\d)", r"(?P<month>\d\d?)", r"(?P<name>[a-z]{3,9})\.?"
-_DATE = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_FORMS = [
-    re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{form}(?:(?:t|,? +)(?P<clock>.+))?")
-    for form in (
-        rf"(?P<year>\d{{4}})([-/.]){_MONTH}\2{_DATE}",
-        rf"(?P<first>\d\d?)([-/])(?P<second>\d\d?)\2{_YEAR}",
-        # Dotted dates put the day first everywhere. 1.2.10 is more likely a version.
-        rf"(?=\d\d\.\d\d|\S+\d{{4}}){_DATE}\. ?{_MONTH}\. ?{_YEAR}",
-        rf"{_DATE}\.?[- /]?{_NAMED},?[- /]?{_YEAR}",
-        rf"{_NAMED}[- ]{_DATE},?[- ]{_YEAR}",
-        rf"{_NAMED}[- ](?P<year>\d{{4}})",
-        r"(?P<year>(?:1[6-9]|2[01])\d\d)[-/](?P<month>\d\d)",
-        rf"{_MONTH}/(?P<year>(?:19|20)\d\d)",
-    )
-]
-_CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"|\.(?P<dot_minute>\d\d)\.(?P<dot_second>\d\d)) ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+_DAY_AND_TIME = re.compile(r"(.+?)(?:t|,? +)(\d\d?(?::\d\d|\.\d\d\.\d\d).*)")
+_WEEKDAY_OR_ORDINAL = re.compile(
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(?:st|nd|rd|th)"
 )
-_NUMERIC_DAY = re.compile(r"\d+([-/.])\d+\1\d+")
+_WORD_OR_NUMBER = re.compile(r"[a-z]+|\d+|[^-/., ]")
+_ZEROS = str.maketrans("123456789", "0" * 9)
+# These fit a format, but are more likely a version such as 1.2.10, or a code such as 4711-03.
+_LOOKALIKE = re.compile(
+    r"(?!\d\d\.\d\d)\d\d?\.\d+\.\d\d|\d{4}[-/]\d|(?!1[6-9]|2[01])\d{4}[-/]\d\d|\d+/(?!19|20)\d{4}"
+)
+_TIME = re.compile(
+    r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d) ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?P<offset>[-+]\d\d(?::?\d\d)?)?"
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 # Every year and every minute has these.
 _TWO_DIGITS = re.compile(r"\d\d")
-# Lines of days or of moments with no zone, which NumPy reads as `read_date` does.
+# Lines of ISO dates, with a time or without and with no zone, which NumPy parses all at once.
 _PLAIN_ISO = re.compile(r"(?:[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?\n)++", re.ASCII)
 
 
+def _patterns(form: str) -> set[str]:
+    """Return a format's texts with every digit as 0: "%m/%Y" has 0/0000 and 00/0000."""
+    years = form.replace("%Y", "0000").replace("%y", "00")
+    widths = product(("0", "00"), repeat=2)
+    return {years.replace("%d", day).replace("%m", month) for day, month in widths}
+
+
+# For each pattern, its format with the day first, and its format with the month first.
+_FORMATS = {
+    pattern: (form, f"%m{form[2]}%d{form[5:]}" if form in _DAY_FIRST else form)
+    for form in (*_DAY_FIRST, *_ONE_ORDER)
+    for pattern in _patterns(form)
+}
+
+
 class OrderEvidence(NamedTuple):
-    """What some texts show: the `order` they must have, or an `example` that reads both ways."""
+    """The `order` of day and month that some dates must have, or an ambiguous `example`."""
 
     order: DateOrder | None = None
     example: str | None = None
 
 
 def plain_dates(texts: Sequence[str]) -> Floats | None:
-    """The seconds, if all are written as a program writes them: 2024-01-31 or 2024-01-31 18:00."""
+    """Return seconds since 1970, if every text is like 2024-01-31 or 2024-01-31 18:00."""
     if _PLAIN_ISO.fullmatch("\n".join(texts) + "\n"):
         with suppress(ValueError):
             return np.array(texts, "datetime64[s]").astype(np.float64)
@@ -72,66 +92,64 @@ def plain_dates(texts: Sequence[str]) -> Floats | None:
 
 
 def read_dates(texts: Sequence[str], order: DateOrder | None) -> Floats:
-    """As `read_date`. Days and times of day repeat far more than moments, so each is read once."""
+    """Apply `read_date` to each text."""
     if (plain := plain_dates(texts)) is not None:
         return plain
-
-    @cache
-    def midnight(day: str) -> float:
-        return read_date(day, order) if _NUMERIC_DAY.fullmatch(day) else math.nan
-
-    clock = cache(read_time)
-
-    def read(text: str) -> float:
-        if " " not in text or text[4:5] == "-":
-            return read_date(text, order)
-        day, _, time = text.partition(" ")
-        seconds = midnight(day) + clock(time)
-        return read_date(text, order) if math.isnan(seconds) else seconds
-
-    return np.fromiter(map(read, texts), np.float64, len(texts))
+    return np.array([read_date(text, order) for text in texts], dtype=np.float64)
 
 
 def read_times(texts: Sequence[str]) -> Floats:
+    """Apply `read_time` to each text."""
     return np.array([read_time(text) for text in texts], dtype=np.float64)
 
 
 def read_date(text: str, order: DateOrder | None) -> float:
-    """Seconds since 1970, in UTC if a zone is given, or NaN.
+    """Return seconds since 1970, in UTC if a zone is given, or NaN if the text is no date.
 
-    Without an order, a date is read only if it can mean one day alone.
+    Without an `order`, a date such as 1/2/2024, which could be either of two days, is NaN.
     """
-    try:
-        if _ISO.match(text):
-            moment = datetime.fromisoformat(text)
-            return (moment - (_UTC_START if moment.tzinfo else _LOCAL_START)).total_seconds()
-    except ValueError:
-        pass
-    lowered = text.lower()
-    for form in _FORMS:
-        if found := form.fullmatch(lowered):
-            clock = read_time(found["clock"]) if found["clock"] else 0.0
-            return _midnight(found.groupdict(), order) + clock
-    return math.nan
+    if _ISO.match(text):
+        try:
+            stamp = datetime.fromisoformat(text)
+            return (stamp - (_UTC_EPOCH if stamp.tzinfo else _EPOCH)).total_seconds()
+        except ValueError:
+            pass
+    day, seconds = _split(text)
+    return _read_day(day, order) + seconds
 
 
 def read_time(text: str) -> float:
-    """Seconds since midnight, or NaN."""
-    found = _CLOCK.fullmatch(text.lower().replace("\u202f", " "))
+    """Return seconds since midnight, in UTC if a zone is given, or NaN if the text is no time."""
+    return _read_time(text) if len(text) <= _LONGEST else math.nan
+
+
+# Days and times of day repeat far more often than timestamps do, so each is parsed once.
+@lru_cache(maxsize=2**17)
+def _read_time(text: str) -> float:
+    found = _TIME.fullmatch(text.lower().replace("\u202f", " "))
     if not found:
         return math.nan
-    hour, minute = int(found["hour"]), int(found["minute"] or found["dot_minute"])
-    second = float((found["second"] or found["dot_second"] or "0").replace(",", "."))
-    if minute > 59 or second >= 61 or (found["half"] and hour > 12):
+    hour, rest, half, offset = int(found["hour"]), *found.groups("")[1:]
+    if half:
+        hour = hour % 12 + 12 * (half == "p") if hour <= 12 else 99
+    rest = rest.replace(".", ":") if rest[0] == "." else rest
+    # ISO 8601 allows 24:00 and a leap second, which Python's times do not.
+    beyond = _DAY * (hour == 24) + (rest[3:6] == ":60")
+    try:
+        clock = time.fromisoformat(
+            f"{0 if hour == 24 else hour:02}{rest[:3]}{rest[3:].replace(':60', ':59')}{offset}"
+        )
+    except ValueError:
         return math.nan
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] == "p")
-    seconds = 3600 * hour + 60 * minute + second
-    ahead = 3600 * int(found["hours"] or 0) + 60 * int(found["minutes"] or 0)
-    return seconds - (-ahead if found["sign"] == "-" else ahead) if seconds <= _DAY else math.nan
+    seconds = (
+        3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6 + beyond
+    )
+    ahead = clock.utcoffset()
+    return seconds - (ahead.total_seconds() if ahead else 0) if seconds <= _DAY else math.nan
 
 
-def is_moment(text: str) -> bool:
+def is_date_or_time(text: str) -> bool:
+    """Return whether the text is a date, in either order of day and month, or a time of day."""
     if not _TWO_DIGITS.search(text):
         return False
     readings = read_date(text, "day-first"), read_date(text, "month-first"), read_time(text)
@@ -139,13 +157,17 @@ def is_moment(text: str) -> bool:
 
 
 def year_last(texts: Sequence[str]) -> list[str]:
-    """The texts, such as 1/2/2024, whose reading depends on the order of day and month."""
-    return [text for text in texts if _FORMS[1].fullmatch(text.lower())]
+    """Return the texts, such as 1/2/2024, whose reading depends on the order of day and month."""
+    return [text for text in texts if _formats_of(_split(text)[0])[1] in _DAY_FIRST]
 
 
 def weigh_orders(texts: Sequence[str]) -> OrderEvidence:
     """Find the order of day and month under which more of the texts are dates."""
     open_texts = year_last(texts)
+    for order, other in permutations(get_args(DateOrder)):
+        # The usual case needs no count: one order fits every text, and the other does not.
+        if _all_dates(open_texts, order) and not _all_dates(open_texts, other):
+            return OrderEvidence(order)
     by_day, by_month = read_dates(open_texts, "day-first"), read_dates(open_texts, "month-first")
     if (np.isnan(by_day) != np.isnan(by_month)).any():
         worse_by_day = np.isnan(by_day).sum() > np.isnan(by_month).sum()
@@ -154,20 +176,48 @@ def weigh_orders(texts: Sequence[str]) -> OrderEvidence:
     return OrderEvidence(example=open_texts[differ.argmax()] if differ.any() else None)
 
 
-def _midnight(parts: dict[str, str], order: DateOrder | None) -> float:
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= _CENTURY_PIVOT else 2000
-    if "first" in parts:
-        day, month = int(parts["first"]), int(parts["second"])
-        if order is None and day != month and max(day, month) <= 12:
-            return math.nan
-        if order == "month-first" or (order is None and month > 12):
-            day, month = month, day
+def _all_dates(texts: Sequence[str], order: DateOrder) -> bool:
+    return not any(math.isnan(read_date(text, order)) for text in texts)
+
+
+def _split(text: str) -> tuple[str, float]:
+    """Return a timestamp's day as text, and its time of day in seconds."""
+    if len(text) > _LONGEST:
+        return "", math.nan
+    day, _, rest = text.partition(" ")
+    if rest and not math.isnan(seconds := _read_time(rest)):
+        return day.removesuffix(","), seconds
+    found = (":" in text or rest.count(".") > 1) and _DAY_AND_TIME.fullmatch(text.lower())
+    return (found[1], _read_time(found[2])) if found else (text, 0.0)
+
+
+@lru_cache(maxsize=2**16)
+def _formats_of(day: str) -> tuple[str, str, str]:
+    """Return a day as `strptime` takes it, and its two formats, which are empty if it has none."""
+    day = day.lower()
+    if day.islower():
+        day = _WEEKDAY_OR_ORDINAL.sub("", day)
+    if day.islower():
+        day = " ".join([_MONTHS.get(word, word) for word in _WORD_OR_NUMBER.findall(day)])
     else:
-        day = int(parts.get("day", 1))
-        month = _MONTHS.get(parts["name"], 0) if "name" in parts else int(parts["month"])
+        day = day.replace(". ", ".")
+    formats = None if _LOOKALIKE.fullmatch(day) else _FORMATS.get(day.translate(_ZEROS))
+    return day, *(formats or ("", ""))
+
+
+@lru_cache(maxsize=2**16)
+def _read_day(text: str, order: DateOrder | None) -> float:
+    """Return a day's midnight, in seconds since 1970. It is NaN unless one day alone is meant."""
+    day, day_first, month_first = _formats_of(text)
+    if order or day_first == month_first:
+        return _parse_day(day, month_first if order == "month-first" else day_first)
+    readings = _parse_day(day, day_first), _parse_day(day, month_first)
+    valid = {seconds for seconds in readings if not math.isnan(seconds)}
+    return valid.pop() if len(valid) == 1 else math.nan
+
+
+def _parse_day(day: str, form: str) -> float:
     try:
-        return (date(year, month, day).toordinal() - _EPOCH) * _DAY
+        return (datetime.strptime(day, form) - _EPOCH).total_seconds() if form else math.nan
     except ValueError:
         return math.nan

@@ -1,4 +1,4 @@
-"""Tell what an object is without importing the library that it may come from."""
+"""Recognise a frame library's objects without importing that library."""
 
 from functools import lru_cache
 from typing import Any
@@ -7,13 +7,13 @@ _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "dask")
 
 
 def frame_class(item: object) -> str:
-    """Such as "pandas.DataFrame" or "polars.Series", for subclasses too. Otherwise empty."""
+    """Return a name such as "pandas.DataFrame", for subclasses too, or else an empty string."""
     kind: type = type(item)
     return _frame_class(kind)
 
 
 def collected(frame: Any) -> Any:
-    """A lazy Polars frame's rows, and anything else as it is."""
+    """Collect a lazy Polars frame, and return anything else as it is."""
     return frame.collect() if frame_class(frame) == "polars.LazyFrame" else frame
 
 

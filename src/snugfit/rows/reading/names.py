@@ -9,7 +9,7 @@ from snugfit.spec.errors import SnugfitError, listed, unknown
 
 
 def find_name(name: object, names: Collection[str], kind: str = "column") -> str:
-    """The column that `name` means, allowing for letter case and spaces where only one fits."""
+    """Return the column that `name` means. Letter case and spaces may differ if only one fits."""
     if isinstance(name, str) and name in names:
         return name
     wanted = _folded(str(name))
@@ -36,7 +36,7 @@ def distinct_names(given: Iterable[object], where: str) -> list[str]:
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case, so that "PassengerId" and "passenger_id" have the same."""
+    """Split a name into lower-case words, alike for "PassengerId" and "passenger_id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     return re.findall(r"[^\W\d_]+°?|№", spaced)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Bare, Mark, Typed
+from snugfit.rows.reading.cells import VALUE_GAPS, DecimalMark, NumberText, PlainNumbers
 from snugfit.spec.arrays import Floats
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
@@ -48,14 +48,14 @@ class Numerals(NamedTuple):
     units: Sequence[str]
 
 
-class Evidence(NamedTuple):
-    """What some texts show: the `mark` they must have, or an `example` that reads both ways."""
+class MarkEvidence(NamedTuple):
+    """The decimal `mark` that some numbers must have, or an ambiguous `example`."""
 
-    mark: Mark | None = None
+    mark: DecimalMark | None = None
     example: str | None = None
 
 
-def read_numbers(texts: Sequence[str], mark: Mark | None) -> Numerals:
+def read_numbers(texts: Sequence[str], mark: DecimalMark | None) -> Numerals:
     """Read stripped texts, with this decimal mark. Every value is correctly rounded."""
     values = plain_numbers(texts, mark or ".")
     if values is not None:
@@ -66,7 +66,7 @@ def read_numbers(texts: Sequence[str], mark: Mark | None) -> Numerals:
     return Numerals(np.array([value for value, _ in pairs]), [unit for _, unit in pairs])
 
 
-def _written_alike(texts: Sequence[str], mark: Mark) -> Numerals | None:
+def _written_alike(texts: Sequence[str], mark: DecimalMark) -> Numerals | None:
     """Read all the texts at once, if each has the unit of the first and regular digits."""
     around = _AROUND.fullmatch(texts[0])
     value, unit = read_number(texts[0], mark)
@@ -84,9 +84,9 @@ def _written_alike(texts: Sequence[str], mark: Mark) -> Numerals | None:
     return Numerals(values, [unit] * len(texts))
 
 
-def read_number(text: str, mark: Mark) -> tuple[float, str]:
-    """One text's value and unit. The value is NaN if it is no number."""
-    if isinstance(text, Typed) or ("_" not in text and (mark == "." or "." not in text)):
+def read_number(text: str, mark: DecimalMark) -> tuple[float, str]:
+    """Return one text's value and unit. The value is NaN if the text is no number."""
+    if isinstance(text, NumberText) or ("_" not in text and (mark == "." or "." not in text)):
         try:
             return float(text.replace(",", ".") if mark == "," else text), ""
         except ValueError:
@@ -112,6 +112,7 @@ def read_number(text: str, mark: Mark) -> tuple[float, str]:
 
 
 def is_number(text: str) -> bool:
+    """Return whether the text is a number under either decimal mark."""
     if not math.isnan(read_number(text, ".")[0]):
         return True
     # A text with no mark reads alike either way.
@@ -124,22 +125,22 @@ def is_currency(unit: str) -> bool:
     return re.fullmatch(_CURRENCY, unit) is not None
 
 
-def weigh_marks(texts: Sequence[str]) -> Evidence:
+def infer_decimal_mark(texts: Sequence[str]) -> MarkEvidence:
     """Find the decimal mark under which more of the texts are numbers."""
-    marked = [t for t in texts if ("." in t or "," in t) and not isinstance(t, Typed)]
+    marked = [t for t in texts if ("." in t or "," in t) and not isinstance(t, NumberText)]
     if not marked:
-        return Evidence()
+        return MarkEvidence()
     if plain_numbers(marked, ".") is not None and not all(map(_EITHER_WAY.fullmatch, marked)):
-        return Evidence(".")
+        return MarkEvidence(".")
     by_point = np.isfinite(read_numbers(marked, ".").values)
     by_comma = np.isfinite(read_numbers(marked, ",").values)
     if (by_point != by_comma).any():
-        return Evidence("," if by_comma.sum() > by_point.sum() else ".")
-    return Evidence(example=marked[by_point.argmax()] if by_point.any() else None)
+        return MarkEvidence("," if by_comma.sum() > by_point.sum() else ".")
+    return MarkEvidence(example=marked[by_point.argmax()] if by_point.any() else None)
 
 
-def telling(texts: Sequence[str]) -> list[int]:
-    """Where the first text with a mark is, and the first of those that cannot be read both ways."""
+def find_decisive(texts: Sequence[str]) -> list[int]:
+    """Return the positions of the first ambiguous number, and of the first that shows its mark."""
     found: list[int] = []
     for at, text in enumerate(texts):
         if "." in text or "," in text:
@@ -150,8 +151,8 @@ def telling(texts: Sequence[str]) -> list[int]:
     return found
 
 
-def bare_numbers(texts: Sequence[str]) -> Bare | None:
-    """The values, if all are plain or gaps, and the point cannot be a thousands mark."""
+def unambiguous_numbers(texts: Sequence[str]) -> PlainNumbers | None:
+    """Parse the texts if all are plain or missing, and no point could be a thousands mark."""
     gaps = 0
     if (values := plain_numbers(texts, ".")) is None:
         if not all(text.lower() in VALUE_GAPS or is_number(text) for text in texts[:2]):
@@ -160,14 +161,14 @@ def bare_numbers(texts: Sequence[str]) -> Bare | None:
         values, gaps = plain_numbers(texts, "."), texts.count("nan")
     if values is None or not 0 < np.count_nonzero(np.isfinite(values)) == len(texts) - gaps:
         return None
-    marked = (text for text in texts if "." in text and not isinstance(text, Typed))
+    marked = (text for text in texts if "." in text and not isinstance(text, NumberText))
     if not all(_EITHER_WAY.fullmatch(text.strip()) for text in marked):
-        return Bare(values, pointed=True)
-    return None if "." in "".join(texts) else Bare(values, pointed=False)
+        return PlainNumbers(values, has_point=True)
+    return None if "." in "".join(texts) else PlainNumbers(values, has_point=False)
 
 
-def plain_numbers(texts: Sequence[str], mark: Mark) -> Floats | None:
-    """The values, if all are written as a program writes them."""
+def plain_numbers(texts: Sequence[str], mark: DecimalMark) -> Floats | None:
+    """Parse the texts if all are as a program writes numbers, with no unit or thousands mark."""
     if mark == ",":
         if "." in "".join(texts):
             return None

@@ -15,7 +15,7 @@ GZIP = b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class StoredFile:
-    """`label` is the file's name in messages, and `magic` its first bytes."""
+    """A file's identity. `label` is its name in messages, and `magic` its first bytes."""
 
     path: Path
     label: str
@@ -31,7 +31,7 @@ class StoredFile:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The file's bytes, decompressed."""
+        """Open the file's bytes, decompressed if they are gzipped."""
         opener = gzip.open if self.magic.startswith(GZIP) else open
         with self.unchanged(), _system_errors(self.label), opener(self.path, "rb") as stream:
             yield cast(IO[bytes], stream)

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.reading.cells import Cells, Source, Stretch, cells_of_objects, labels_of
+from snugfit.rows.reading.batches import Batch, Source
+from snugfit.rows.reading.cells import Cells
 from snugfit.rows.reading.names import distinct_names
+from snugfit.rows.reading.sources.sequences import NUMBER_TYPES, cells_of_sequence
+from snugfit.rows.reading.sources.series import cells_of_series
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 
-_PLAIN = frozenset({int, float, np.float64, np.int64})
 
-
-class Records(Stretch):
+class RecordsBatch(Batch):
     """Columns held as lists, arrays or series."""
 
     def __init__(self, columns: dict[str, Any], count: int) -> None:
@@ -23,12 +24,16 @@ class Records(Stretch):
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            self._cells[name] = cells_of_column(self.columns[name], name)
+            column = self.columns[name]
+            read = cells_of_series if hasattr(column, "to_numpy") else cells_of_sequence
+            self._cells[name] = read(column, name)
         return self._cells[name]
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         columns = [self.columns[name] for name in names]
-        if all(type(column) is list and set(map(type, column)) <= _PLAIN for column in columns):
+        if all(
+            type(column) is list and set(map(type, column)) <= NUMBER_TYPES for column in columns
+        ):
             with suppress(OverflowError):
                 return np.array(columns, dtype=np.float64).T
         return None
@@ -58,38 +63,7 @@ def open_records(source: Mapping[Any, Any] | Sequence[Any]) -> Source:
                 "as a frame's to_dict('list') does."
             )
     columns = {name: item if name in lengths else [item] * count for name, item in given.items()}
-    return Source(names, [Records(columns, count)])
-
-
-def cells_of_column(column: Any, name: str) -> Cells:
-    """The cells of a list, a NumPy array or a series."""
-    if isinstance(column, np.ndarray):
-        if column.ndim != 1:
-            raise unreadable(name, f"an array of shape {column.shape}")
-        if np.ma.isMaskedArray(column) or column.dtype.kind not in "fiumM":
-            return cells_of_column(column.tolist(), name)
-        if column.dtype.kind == "M":
-            return Cells("date", (column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-        seconds = column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column
-        return Cells("number", seconds.astype(np.float64, copy=False))
-    if hasattr(column, "to_numpy"):
-        from snugfit.rows.reading.series import cells_of_series
-
-        return cells_of_series(column, name)
-    if len(column) and set(map(type, column)) <= _PLAIN:
-        with suppress(OverflowError):
-            return Cells("number", np.array(column, dtype=np.float64))
-    try:
-        return cells_of_objects(labels_of(column))
-    except TypeError:
-        raise unreadable(name, "lists or other containers") from None
-
-
-def unreadable(name: str, content: str) -> SnugfitError:
-    return SnugfitError(
-        f"Column {name!r} holds {content}, but each cell must be one number, date or text. "
-        "Leave the column out."
-    )
+    return Source(names, [RecordsBatch(columns, count)])
 
 
 def _is_column(item: object) -> bool:

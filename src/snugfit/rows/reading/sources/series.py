@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.reading.cells import WRITTEN_ROWS, Cells, cells_of_objects, labels_of, relabel
+from snugfit.rows.reading.batches import WRITTEN_ROWS
+from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of, relabel
 from snugfit.rows.reading.libraries import frame_class
-from snugfit.rows.reading.records import cells_of_column, unreadable
+from snugfit.rows.reading.sources.sequences import cells_of_sequence, unreadable
 from snugfit.rows.table import Labels
 
 # Up to this many rows, Python's lists are quicker than a frame library's operations.
@@ -25,10 +26,11 @@ def cells_of_series(series: Any, name: str) -> Cells:
         return _cells_of_polars(series, name)
     if frame_class(series).startswith("pyarrow."):
         return _cells_of_arrow(series, name)
-    return cells_of_column(np.asarray(series.to_numpy()), name)
+    return cells_of_sequence(np.asarray(series.to_numpy()), name)
 
 
 def written_by_polars(series: Any) -> Iterator[list[str]]:
+    """Yield a Polars series as text, `WRITTEN_ROWS` at a time."""
     for first in range(0, len(series), WRITTEN_ROWS):
         yield series.slice(first, WRITTEN_ROWS).cast(str).fill_null("").to_list()
 
@@ -39,15 +41,15 @@ def _cells_of_pandas(series: Any, name: str) -> Cells:
         codes, levels = series.factorize()
         return Cells("category", Labels(codes, levels.tolist()))
     if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
-        return cells_of_column(series.to_numpy(), name)
+        return cells_of_sequence(series.to_numpy(), name)
     if dtype.kind in "fiu":
         return Cells("number", series.to_numpy(dtype=np.float64, na_value=np.nan))
     if dtype.kind == "c":
         raise unreadable(name, "complex numbers")
     if dtype.kind == "M" and hasattr(dtype, "tz"):
-        return cells_of_column(series.to_numpy(dtype=f"datetime64[{dtype.unit}]"), name)
+        return cells_of_sequence(series.to_numpy(dtype=f"datetime64[{dtype.unit}]"), name)
     if len(series) <= FEW_ROWS:
-        return cells_of_column(series.tolist(), name)
+        return cells_of_sequence(series.tolist(), name)
     try:
         codes, levels = series.array.factorize()
     except (TypeError, NotImplementedError):
@@ -59,7 +61,7 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
     dtype = series.dtype
     kind = type(dtype).__name__
     if kind in NUMPY_TYPES or kind in ("Date", "Datetime", "Duration"):
-        return cells_of_column(series.to_numpy(), name)
+        return cells_of_sequence(series.to_numpy(), name)
     if kind == "String":
         return Cells("written", _labels_of_polars(series))
     if kind in ("Categorical", "Enum"):
@@ -67,10 +69,10 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
     if kind == "Boolean" and len(series) > FEW_POLARS_ROWS:
         return _cells_of_truths(series.cast(int).to_numpy())
     if dtype.is_numeric():
-        return cells_of_column(series.cast(float).to_numpy(), name)
+        return cells_of_sequence(series.cast(float).to_numpy(), name)
     if dtype.is_nested() or kind == "Binary":
         raise unreadable(name, f"values of type {dtype}")
-    return cells_of_column(series.to_list(), name)
+    return cells_of_sequence(series.to_list(), name)
 
 
 def _labels_of_polars(texts: Any) -> Labels:
@@ -94,7 +96,7 @@ def _cells_of_arrow(column: Any, name: str) -> Cells:
     if types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype):
         return Cells("number", column.cast("float64", safe=False).to_numpy())
     if types.is_date(dtype) or types.is_timestamp(dtype) or types.is_duration(dtype):
-        return cells_of_column(column.to_numpy(), name)
+        return cells_of_sequence(column.to_numpy(), name)
     if types.is_dictionary(dtype):
         return Cells("category", _labels_of_dictionary(column))
     if str(dtype) in ("string", "large_string", "string_view"):
@@ -103,7 +105,7 @@ def _cells_of_arrow(column: Any, name: str) -> Cells:
         return _cells_of_truths(column.cast("int8").to_numpy())
     if types.is_nested(dtype) or "binary" in str(dtype):
         raise unreadable(name, f"values of type {dtype}")
-    return cells_of_column(column.to_pylist(), name)
+    return cells_of_sequence(column.to_pylist(), name)
 
 
 def _labels_of_dictionary(column: Any) -> Labels:
@@ -114,7 +116,7 @@ def _labels_of_dictionary(column: Any) -> Labels:
 
 
 def _cells_of_truths(numbers: Any) -> Cells:
-    """From 0, 1 and NaN."""
+    """Return boolean cells, given 0 for false, 1 for true and NaN for missing."""
     levels = [truth if (numbers == truth).any() else None for truth in (False, True)]
     codes = np.fmax(numbers, -1).astype(np.intp)
     return Cells("boolean", relabel(Labels(codes, levels), levels))

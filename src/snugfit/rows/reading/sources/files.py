@@ -1,4 +1,4 @@
-"""From paths, globs and standard input to one source."""
+"""Open paths, globs, folders and standard input as one source."""
 
 import atexit
 import difflib
@@ -12,14 +12,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
-from snugfit.rows.reading import delimited
-from snugfit.rows.reading.cells import Piece, Source, Stretch
-from snugfit.rows.reading.stored import GZIP, StoredFile
+from snugfit.rows.reading.batches import Batch, Fragment, Source
+from snugfit.rows.reading.routes import Sizes, current_sizes
+from snugfit.rows.reading.sources.delimited import open_delimited
+from snugfit.rows.reading.sources.stored import GZIP, StoredFile
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.reading import Reading
 
-# Files that would take more memory than this are read afresh in each pass.
-STREAM_BYTES = 2**28
 # How much a table of text shrinks under gzip, at a guess on the safe side.
 GZIP_RATIO = 8
 
@@ -31,42 +30,42 @@ def open_files(
     patterns: Sequence[str | os.PathLike[str]], reading: Reading, empty_rows: bool
 ) -> Source:
     files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
-    size = sum(map(_text_size, files))
-    parser = delimited.choose_parser(size) if size <= STREAM_BYTES else "polars"
-    opened = [_open(file, reading, parser, empty_rows) for file in files]
+    sizes = current_sizes()
+    small = sum(map(_text_size, files)) <= sizes.csv_bytes
+    opened = [_open(file, reading, empty_rows, sizes, small) for file in files]
     sources = [source for source, _ in opened]
     first = sources[0]
     for file, source in zip(files, sources, strict=True):
         _require_same_columns(first.names, source.names, files[0].label, file.label)
-    streamed = sum(spared for _, spared in opened) > STREAM_BYTES
-    pieces = [piece for source in sources for piece in source.pieces]
+    streamed = sum(spared for _, spared in opened) > sizes.held_bytes
+    fragments = [fragment for source in sources for fragment in source.fragments]
     if not streamed:
-        pieces = [stretch for piece in pieces for stretch in _held(piece, first.names)]
+        fragments = [batch for fragment in fragments for batch in _held(fragment, first.names)]
     # A lone file keeps its own list, to which a stream adds what it finds at its end.
     notes = [note for source in sources for note in source.notes] if files[1:] else first.notes
     paths = [file.path for file in files]
-    return first._replace(pieces=pieces, streamed=streamed, notes=notes, paths=paths)
+    return first._replace(fragments=fragments, streamed=streamed, notes=notes, paths=paths)
 
 
 def _open(
-    file: StoredFile, reading: Reading, parser: delimited.Parser, empty_rows: bool
+    file: StoredFile, reading: Reading, empty_rows: bool, sizes: Sizes, small: bool
 ) -> tuple[Source, int]:
-    """The file as a source, by its content, and the bytes that streaming it would spare."""
+    """Open a file by its content. Also return about how many bytes it would take to hold."""
     if file.magic.startswith(_PARQUET):
-        from snugfit.rows.reading.parquet import open_parquet
+        from snugfit.rows.reading.sources.parquet import open_parquet
 
-        return open_parquet(file)
+        return open_parquet(file, sizes)
     if file.magic.startswith(_WORKBOOKS):
-        from snugfit.rows.reading.excel import open_excel
+        from snugfit.rows.reading.sources.excel import open_excel
 
         return open_excel(file, reading, empty_rows), 0
     if file.size and file.path.suffix.lower() == ".parquet":
         raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
-    return delimited.open_delimited(file, reading, parser, empty_rows), _text_size(file)
+    return open_delimited(file, reading, empty_rows, sizes, small), _text_size(file)
 
 
-def _held(piece: Piece, names: Sequence[str]) -> Iterable[Stretch]:
-    return piece.held() if hasattr(piece, "held") else piece.stretches(names)
+def _held(fragment: Fragment, names: Sequence[str]) -> Iterable[Batch]:
+    return fragment.held() if hasattr(fragment, "held") else fragment.batches(names)
 
 
 def _text_size(file: StoredFile) -> int:

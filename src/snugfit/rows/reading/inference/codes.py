@@ -1,4 +1,4 @@
-"""Tell digits that are a code, such as the postcode 01234, from a number padded with zeros.
+"""Distinguish codes, such as the postcode 01234, from numbers that are padded with zeros.
 
 Values alone cannot tell a product's code from a day of the year, so the name counts too.
 """
@@ -9,7 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Stretch, as_written
+from snugfit.rows.reading.batches import Batch
+from snugfit.rows.reading.cells import VALUE_GAPS, as_written
 from snugfit.rows.reading.names import words_of
 from snugfit.rows.reading.numerals import is_number
 from snugfit.rows.table import Column
@@ -30,11 +31,11 @@ _QUANTITY = re.compile(
 
 
 def find_code(
-    column: Column, head: Stretch, stretches: Sequence[Stretch], asked: bool = False
+    column: Column, head: Batch, batches: Sequence[Batch], asked: bool = False
 ) -> str | None:
-    """One of the column's codes with a leading zero, or None if it holds no such codes.
+    """Return one of the column's codes that has a leading zero, or None if it has none.
 
-    `head` has the first rows as written. The user may have `asked` for categories.
+    `head` has the first rows as written. `asked` says that the user asked for categories.
     """
     name = column.name
     if head.kind(name) != "written":
@@ -48,17 +49,17 @@ def find_code(
         return None
     if not (named or asked) and any(map(_QUANTITY.fullmatch, words)):
         return None
-    if all(_has_no_short_number(stretch, name, width) for stretch in stretches):
+    if all(_has_no_short_number(batch, name, width) for batch in batches):
         return None
-    texts = (as_written(stretch.text_cells(name)).levels for stretch in stretches)
+    texts = (as_written(batch.text_cells(name)).levels for batch in batches)
     digits = _digits(dict.fromkeys(map(str.strip, chain.from_iterable(texts))), column)
     if not named and any(len(text) != width for text in digits):
         return None
     return next((text for text in digits if text[0] == "0" and len(text) >= least), None)
 
 
-def find_postcode(column: Column, head: Stretch) -> str | None:
-    """As `find_code`, for a stream: any zeros may lie far ahead, so a postcode's name must do."""
+def find_postcode(column: Column, head: Batch) -> str | None:
+    """Return a code of a column named as a postcode, even if no leading zero has been seen yet."""
     if head.kind(column.name) != "written" or not any(
         map(_POSTAL.fullmatch, words_of(column.name))
     ):
@@ -68,7 +69,7 @@ def find_postcode(column: Column, head: Stretch) -> str | None:
 
 
 def _digits(texts: Iterable[str], column: Column) -> list[str]:
-    """The texts that are only digits, if most are, and no other is a number."""
+    """Return the texts that are only digits, provided most are and no other is a number."""
     digits, others = [], 0
     for text in map(str.strip, texts):
         if text in column.markers:
@@ -82,7 +83,7 @@ def _digits(texts: Iterable[str], column: Column) -> list[str]:
     return digits if len(digits) > others else []
 
 
-def _has_no_short_number(stretch: Stretch, name: str, width: int) -> bool:
-    """Whether numbers that are already parsed rule out a leading zero, which spares their texts."""
-    parsed = stretch.cells(name) if stretch.kind(name) == "number" else stretch.bare(name)
+def _has_no_short_number(batch: Batch, name: str, width: int) -> bool:
+    """Return whether parsed numbers are all too large to have had a leading zero."""
+    parsed = batch.cells(name) if batch.kind(name) == "number" else batch.plain_numbers(name)
     return parsed is not None and not np.any(np.less(parsed.values, 10.0 ** min(width - 1, 300)))

@@ -7,14 +7,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from snugfit.rows.reading.cells import Source, Stretch
-from snugfit.rows.reading.frames import Frame
+from snugfit.rows.reading.batches import Batch, Source
 from snugfit.rows.reading.names import distinct_names
-from snugfit.rows.reading.stored import StoredFile
+from snugfit.rows.reading.routes import Sizes
+from snugfit.rows.reading.sources.frames import FrameBatch
+from snugfit.rows.reading.sources.stored import StoredFile
 
-# A slice is 64 MB as numbers: several fit in memory at once, even out of one vast row group.
-SLICE_CELLS = 2**23
-FEWEST_ROWS = 1_024
 # Twice PyArrow's usual row group. A larger one is not measured.
 LARGEST_GROUP = 2**21
 # Polars may hold a whole row group's bytes to decode part of it: it gets a few columns at a time.
@@ -27,7 +25,7 @@ _INDEX = "__index_level_"
 
 
 @dataclass(frozen=True)
-class Slice:
+class ParquetSlice:
     """`count` rows from `offset` on. `positions` says where the file has each column.
 
     whole : whether the rows are whole row groups.
@@ -39,7 +37,7 @@ class Slice:
     count: int
     whole: bool
 
-    def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         names = list(dict.fromkeys(names)) or list(self.positions)[:1]
         # By position, because Polars takes a name such as "*" for a pattern.
         positions = [self.positions[name] for name in names]
@@ -49,14 +47,14 @@ class Slice:
             for first in range(0, len(names), step):
                 chosen = scan.select(pl.nth(positions[first : first + step]))
                 columns += chosen.slice(self.offset, self.count).collect().rechunk().get_columns()
-        yield Frame(pl.DataFrame(columns), names, self.file.label, self.offset)
+        yield FrameBatch(pl.DataFrame(columns), names, self.file.label, self.offset)
 
 
-def open_parquet(file: StoredFile) -> tuple[Source, int]:
-    """The file as a source, and the bytes that it takes in memory."""
+def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
+    """Open the file as slices of rows. Also return the bytes that it takes in memory."""
     with _scan(file) as scan:
         own = scan.collect_schema().names()
-        most = max(SLICE_CELLS // max(len(own), 1), FEWEST_ROWS)
+        most = max(sizes.slice_cells // max(len(own), 1), sizes.least_slice_rows)
         head = scan.head(most + 1).collect() if file.size <= SMALL_BYTES else None
         whole = head if head is not None and len(head) <= most else None
         count = scan.select(pl.len()).collect().item() if whole is None else len(whole)
@@ -65,7 +63,7 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
     names = [name for name in positions if not name.startswith(_INDEX)]
     size = max(8 * count * len(own), file.size)
     if whole is not None:
-        return Source(names, [Frame(whole, list(positions), file.label)]), size
+        return Source(names, [FrameBatch(whole, list(positions), file.label)]), size
     # A slice is several whole row groups or an equal share of one, since a cut decodes one twice.
     span, shares = group * max(most // group, 1), -(-group // most)
     starts = [
@@ -73,13 +71,14 @@ def open_parquet(file: StoredFile) -> tuple[Source, int]:
     ]
     edges = [0, *(start for start in starts if 0 < start < count), count]
     slices = [
-        Slice(file, positions, start, end - start, shares == 1) for start, end in pairwise(edges)
+        ParquetSlice(file, positions, start, end - start, shares == 1)
+        for start, end in pairwise(edges)
     ]
     return Source(names, slices), size
 
 
 def _group_rows(scan: pl.LazyFrame, count: int) -> int:
-    """The rows in the first row group, which Polars shows only as the first chunk of a column."""
+    """Count the first row group's rows, which Polars shows only as a column's first chunk."""
     dtypes = scan.collect_schema().dtypes()
     at = next((at for at, dtype in enumerate(dtypes) if dtype.is_numeric()), 0)
     head = scan.select(pl.nth(at)).head(LARGEST_GROUP).collect(engine="in-memory").to_series()

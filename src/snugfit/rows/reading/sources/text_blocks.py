@@ -1,91 +1,44 @@
 """Read a large text file block by block.
 
-Polars parses a block whose rows are regular. Any other block goes the way of a small file, so
-that the two agree on every value and every error.
+Polars tokenises each block that has one complete row on each line. Any other block goes to the
+`csv` module, as a small file does, so that the two agree on every value and every error.
 """
 
 import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import polars as pl
 
-from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, Mark, Stretch
-from snugfit.rows.reading.codes import find_code
-from snugfit.rows.reading.layout import (
-    TOTAL,
-    Grid,
-    Layout,
-    Lines,
-    Row,
-    with_empty_rows,
-    without_footer,
-)
-from snugfit.rows.reading.numerals import plain_numbers, weigh_marks
-from snugfit.rows.reading.series import cells_of_series, written_by_polars
-from snugfit.rows.reading.stored import GZIP, StoredFile
-from snugfit.rows.reading.tally import shown_marks, tally
-from snugfit.rows.reading.text import SEPARATORS, cut, decode, notes_on_encoding, split_rows
-from snugfit.rows.table import Column
+from snugfit.rows.reading.batches import Batch
+from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, DecimalMark
+from snugfit.rows.reading.inference.float_columns import FloatColumns
+from snugfit.rows.reading.layout.footer import TOTAL, without_footer
+from snugfit.rows.reading.layout.lines import Layout, Lines, Row, with_empty_rows
+from snugfit.rows.reading.layout.text_batch import TextBatch
+from snugfit.rows.reading.routes import Sizes
+from snugfit.rows.reading.sources.decoding import decode, encoding_error
+from snugfit.rows.reading.sources.series import cells_of_series, written_by_polars
+from snugfit.rows.reading.sources.stored import GZIP, StoredFile
+from snugfit.rows.reading.sources.tokens import SEPARATORS, split_leniently, split_rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import SnugfitError
-from snugfit.spec.reading import Reading, option
 
-# Large enough to keep Polars' threads busy, and small enough to hold as Python strings.
-BLOCK_BYTES = 2**23
-# The end of a file, where totals and remarks may be.
-TAIL_LINES = 20
 # A quote that stays open for this many lines is an inch mark or a slip.
 LONGEST_CELL_LINES = 1_000
 
 _QUOTED = re.compile(rb'"[^"]*"')
 
 
-class Plain(NamedTuple):
-    """The columns that start as bare numbers with this `mark`, each with its marker of a gap."""
-
-    mark: Mark
-    gaps: dict[str, str]
-
-
-def plain_columns(head: Grid, reading: Reading, separator: str) -> Plain:
-    """Find the columns that Polars may try to parse as numbers."""
-    pointed = {name: bare for name in head.positions if (bare := head.bare(name)) and bare.pointed}
-    texts = {name: tally([head], name, ()).texts for name in head.positions if name not in pointed}
-    marks = shown_marks(texts.values())
-    marks.update(["."] if pointed else [])
-    shown = marks.pop() if len(marks) == 1 else None
-    mark = shown or ("." if pointed else reading.decimal or ".")
-    settled = mark == (reading.decimal or shown)
-    # Where the mark is open, whole numbers may go on as 25.461, which must then be judged.
-    point_is_usual = not reading.decimal and separator != ";"
-    ambiguous = {name for name, found in texts.items() if weigh_marks(found).example}
-    gaps = {
-        name: _gap_marker(head, name) if np.isnan(bare.values).any() else ""
-        for name, bare in pointed.items()
-    }
-    for name, found in texts.items():
-        plain = found and plain_numbers(found, mark) is not None
-        sure = plain and (settled or (point_is_usual and name not in ambiguous))
-        if sure and not find_code(Column(name, "number"), head, [head]):
-            gaps[name] = _gap_marker(head, name)
-    return Plain(mark, {name: gap for name, gap in gaps.items() if name not in reading.categories})
-
-
-def _gap_marker(head: Grid, name: str) -> str:
-    texts = head.first_texts(name, head.count)
-    return next((text for text in texts if text and text.lower() in VALUE_GAPS), "")
-
-
 @dataclass(frozen=True)
 class TextFile:
-    """A file whose data start at `first_line`.
+    """A text file whose data start at `first_line`.
 
-    One that Polars cannot take as it is gets decoded from `recode`. Its blocks have `encoding`.
+    If Polars cannot take its bytes, `recode` is the encoding from which they are turned to UTF-8.
+    `encoding` is that of the resulting blocks, or None if it must be detected in each.
     """
 
     file: StoredFile
@@ -94,9 +47,10 @@ class TextFile:
     separator: str
     layout: Layout
     first_line: int
-    plain: Plain
+    floats: FloatColumns
+    sizes: Sizes
 
-    def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         line, layout = self.first_line, self.layout
         # Empty rows at a block's end are data only if another row follows.
         waiting = Lines([], [], self.file.label)
@@ -109,19 +63,19 @@ class TextFile:
                         lines = lines._replace(empty=[*waiting.empty, *lines.empty])
                         lines = with_empty_rows(lines, layout)
                         waiting = waiting._replace(empty=lines.empty)
-                    yield Grid(lines, layout)
-                    line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+                    yield TextBatch(lines, layout)
+                    line += _count_lines(data)
                 else:
                     if waiting.empty:
-                        yield Grid(with_empty_rows(waiting, layout, end=line), layout)
+                        yield TextBatch(with_empty_rows(waiting, layout, end=line), layout)
                         waiting = waiting._replace(empty=())
-                    yield Block(self, data, frame, line)
+                    yield PolarsBatch(self, data, frame, line)
                     line += frame.height
 
-    def held(self) -> list[Stretch]:
-        """Every row. A file that is regular throughout is one block, which Polars maps itself."""
+    def held(self) -> list[Batch]:
+        """Read every row. A file that is regular throughout is one batch, which Polars maps."""
         direct = not self.recode and not self.file.magic.startswith(GZIP)
-        if direct and self.plain.mark == "." and self.separator in SEPARATORS:
+        if direct and self.floats.mark == "." and self.separator in SEPARATORS:
             with self.file.unchanged():
                 frame = self._attempt(None, numbers=True)
             complete = frame is not None and not frame.to_series(-1).has_nulls()
@@ -130,14 +84,39 @@ class TextFile:
                 and complete
                 and not any(map(TOTAL.match, map(str, frame.row(-1))))
             ):
-                return [Block(self, None, frame, self.first_line)]
-        return list(self.stretches(()))
+                return [PolarsBatch(self, None, frame, self.first_line)]
+        return list(self.batches(()))
+
+    def filled_later(self) -> set[int]:
+        """Return the positions of the columns that have no name and start empty, but have content.
+
+        A separator at the end of each line makes such a column, and only every row can tell.
+        """
+        unused = set(range(self.layout.width)).difference(self.layout.positions.values())
+        if not unused:
+            return set()
+        filled: set[int] = set()
+        trailing = min(unused) + len(unused) == self.layout.width
+        with self.file.open() as stream:
+            line = self.first_line
+            for data, last in self._blocks(stream):
+                if not (trailing and _all_lines_end_in(data, self.separator * len(unused))):
+                    filled |= self._filled_in(data, line, last, unused)
+                line += _count_lines(data)
+        return filled
+
+    def _filled_in(self, data: bytes, line: int, last: bool, positions: set[int]) -> set[int]:
+        frame = None if last else self._regular(data)
+        if frame is not None:
+            return {at for at in positions if (frame.to_series(at).str.strip_chars() != "").any()}
+        rows = self._lines(data, line, last).rows
+        return {at for at in positions if any(len(row) > at and row[at].strip() for row in rows)}
 
     def parse(self, data: bytes | None, numbers: bool) -> pl.DataFrame:
-        """A block, or else the file: the plain columns as `numbers` if asked, the rest as text."""
+        """Tokenise a block, or else the file. With `numbers`, parse the float columns too."""
         if data and self.separator == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
-        gaps = self.plain.gaps if numbers else {}
+        gaps = self.floats.gaps if numbers else {}
         markers = {str(self.layout.positions[name]): gap for name, gap in gaps.items()}
         keys = map(str, range(self.layout.width))
         return pl.read_csv(
@@ -148,23 +127,24 @@ class TextFile:
             separator=self.separator,
             schema={key: pl.Float64 if key in markers else pl.String for key in keys},
             null_values={key: gap for key, gap in markers.items() if gap} or None,
-            decimal_comma=numbers and self.plain.mark == ",",
+            decimal_comma=numbers and self.floats.mark == ",",
         )
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
-        """Whole rows at a time, each with whether it is the end of the file."""
+        """Yield blocks of whole rows, each with whether it is the end of the file."""
         lines = _Recoded(stream, self.recode, self.file.label) if self.recode else stream
+        size = self.sizes.block_bytes
         for _ in range(self.first_line - 1):
             lines.readline()
-        data = _next_block(lines).removeprefix(b"\xef\xbb\xbf")
-        while following := _next_block(lines):
-            if len(following) < BLOCK_BYTES:
+        data = _next_block(lines, size).removeprefix(b"\xef\xbb\xbf")
+        while following := _next_block(lines, size):
+            if len(following) < size:
                 data += following
             else:
                 yield data, False
                 data = following
         end = len(data.rstrip(b' \r\n"' + self.separator.encode()))
-        for _ in range(TAIL_LINES):
+        for _ in range(self.sizes.tail_lines):
             end = max(data.rfind(b"\n", 0, end), 0)
         while end and data.count(b'"', end) % 2:
             end = max(data.rfind(b"\n", 0, end), 0)
@@ -173,12 +153,12 @@ class TextFile:
         yield data[end + bool(end) :], True
 
     def _regular(self, data: bytes) -> pl.DataFrame | None:
-        """The block as a frame, if each line is one row with the right number of cells."""
+        """Return the block as a frame, if each line is one row with the right number of cells."""
         separator, quoted = self.separator.encode(), b'"' in data
         if len(separator) > 1 or (quoted and separator == b" "):
             return None
         # With a decimal comma, Polars would still take the point in 25.461 for a decimal mark.
-        frame = self._attempt(data, True) if self.plain.mark == "." or b"." not in data else None
+        frame = self._attempt(data, True) if self.floats.mark == "." or b"." not in data else None
         if frame is None and (frame := self._attempt(data, False)) is None:
             return None
         # Polars fills a short row with nulls, so only counting can tell it from one with gaps.
@@ -190,7 +170,7 @@ class TextFile:
         return frame
 
     def _attempt(self, data: bytes | None, numbers: bool) -> pl.DataFrame | None:
-        """The frame, unless Polars refuses, or meets a cell that spans lines or a spaced quote."""
+        """Return the frame, or None if Polars fails or would split a cell otherwise than `csv`."""
         try:
             frame = self.parse(data, numbers)
         except pl.exceptions.PolarsError:
@@ -200,8 +180,7 @@ class TextFile:
 
     def _lines(self, data: bytes, line: int, last: bool) -> Lines:
         label = self.file.label
-        text, encoding = decode(data, self.encoding, label)
-        notes = [] if self.encoding else notes_on_encoding(encoding, label)
+        text, _, notes = decode(data, self.encoding, label)
         lines = split_rows(text, self.separator, label, line)
         if last:
             lines, below = without_footer(lines, self.layout, self._rows_with)
@@ -210,16 +189,18 @@ class TextFile:
         return lines
 
     def _rows_with(self, word: str) -> Iterator[Row]:
-        """The rows that hold this word, but for those at the end of the file."""
+        """Yield the rows that hold this word, but for those at the end of the file."""
         wanted = word.encode()
         with self.file.open() as stream:
             for data, last in self._blocks(stream):
                 if wanted in data and not last:
                     found = [line for line in data.split(b"\n") if wanted in line]
-                    yield from cut([v.decode(errors="replace") for v in found], self.separator)
+                    yield from split_leniently(
+                        [v.decode(errors="replace") for v in found], self.separator
+                    )
 
 
-class Block(Stretch):
+class PolarsBatch(Batch):
     """Regular rows, one on each line from `line` on. Without `data`, they are the whole file."""
 
     def __init__(
@@ -237,15 +218,15 @@ class Block(Stretch):
         if series.dtype == pl.Float64:
             return Cells("number", series.to_numpy())
         if name not in self._cells:
-            cast = self._cast(series) if name in self.source.plain.gaps else None
+            cast = self._cast(series) if name in self.source.floats.gaps else None
             self._cells[name] = cast or cells_of_series(series, name)
         return self._cells[name]
 
-    def short_cut(self, name: str) -> Mark | None:
-        return self.source.plain.mark if self.kind(name) == "number" else None
+    def parsed_mark(self, name: str) -> DecimalMark | None:
+        return self.source.floats.mark if self.kind(name) == "number" else None
 
     def text_cells(self, name: str) -> Cells:
-        if name not in self.source.plain.gaps:
+        if name not in self.source.floats.gaps:
             return self.cells(name)
         return cells_of_series(self._texts.to_series(self.source.layout.positions[name]), name)
 
@@ -265,9 +246,9 @@ class Block(Stretch):
         return self._columns[self.source.layout.positions[name]]
 
     def _cast(self, texts: pl.Series) -> Cells | None:
-        """The column as numbers, if nothing but markers of a gap stands among them."""
+        """Return the column as numbers, if its other cells all mark missing values."""
         bare = texts = texts.str.strip_chars()
-        if self.source.plain.mark == ",":
+        if self.source.floats.mark == ",":
             bare = texts.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
         numbers = bare.cast(pl.Float64, strict=False)
         others = texts.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
@@ -289,21 +270,28 @@ class _Recoded:
     def read(self, size: int, one_line: bool = False) -> bytes:
         try:
             return (self.text.readline() if one_line else self.text.read(size)).encode()
-        except UnicodeError as error:
-            raise SnugfitError(
-                f"{self.label} is not {self.text.encoding} throughout ({error}). "
-                f"Name its encoding, as in {option('encoding', 'cp1251')}."
-            ) from None
+        except UnicodeError:
+            raise encoding_error(self.label, self.text.encoding) from None
 
     def readline(self) -> bytes:
         return self.read(0, one_line=True)
 
 
-def _next_block(stream: IO[bytes] | _Recoded) -> bytes:
-    """About `BLOCK_BYTES`, up to the end of a line that is outside quotes."""
-    pieces = [stream.read(BLOCK_BYTES), stream.readline()]
-    quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
-    while quotes % 2 and pieces[-1] and len(pieces) < LONGEST_CELL_LINES:
-        pieces.append(stream.readline())
-        quotes += pieces[-1].count(b'"')
-    return b"".join(pieces)
+def _all_lines_end_in(data: bytes, suffix: str) -> bool:
+    end = b"\r\n" if data.endswith(b"\r\n") else b"\n"
+    return data.endswith(end) and data.count(suffix.encode() + end) == data.count(b"\n")
+
+
+def _count_lines(data: bytes) -> int:
+    lines = data.count(b"\n")
+    return lines + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else lines
+
+
+def _next_block(stream: IO[bytes] | _Recoded, size: int) -> bytes:
+    """Read about `size` bytes, up to the end of a line that is outside quotes."""
+    parts = [stream.read(size), stream.readline()]
+    quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+    while quotes % 2 and parts[-1] and len(parts) < LONGEST_CELL_LINES:
+        parts.append(stream.readline())
+        quotes += parts[-1].count(b'"')
+    return b"".join(parts)

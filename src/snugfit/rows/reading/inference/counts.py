@@ -1,4 +1,4 @@
-"""A sample of a column's distinct texts, which is what its reading is judged by."""
+"""Count a column's distinct texts. Its type and spelling are inferred from a sample of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.reading.cells import VALUE_GAPS, Mark, Stretch, as_written
+from snugfit.rows.reading.batches import Batch
+from snugfit.rows.reading.cells import VALUE_GAPS, DecimalMark, as_written
 from snugfit.rows.reading.convert import present
-from snugfit.rows.reading.numerals import read_numbers, telling, weigh_marks
+from snugfit.rows.reading.numerals import find_decisive, infer_decimal_mark, read_numbers
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Ints
 
@@ -16,24 +17,25 @@ from snugfit.spec.arrays import Ints
 SAMPLE_TEXTS = 2_000
 
 
-class Tally(NamedTuple):
+class ValueCounts(NamedTuple):
     """Distinct texts that are not missing, and the number of rows that hold each."""
 
     texts: list[str]
     counts: Ints
 
 
-def tally(
-    stretches: Sequence[Stretch],
+def count_values(
+    batches: Sequence[Batch],
     name: str,
     markers: tuple[str, ...],
     gaps: frozenset[str] = VALUE_GAPS,
-) -> Tally:
+) -> ValueCounts:
+    """Count the rows of each distinct text, or of an even sample of them if there are many."""
     total: Counter[str] = Counter()
-    for stretch in stretches:
-        cells, weight = stretch.cells(name), 1
+    for batch in batches:
+        cells, weight = batch.cells(name), 1
         if not isinstance(cells.values, Labels):
-            weight = -(-stretch.count // SAMPLE_TEXTS) or 1
+            weight = -(-batch.count // SAMPLE_TEXTS) or 1
             cells = cells._replace(values=cells.values[::weight])
         labels = as_written(cells)
         chosen = _sample(labels.levels)
@@ -45,38 +47,38 @@ def tally(
             if text is not None and count:
                 total[text] = total.get(text, 0) + count
     distinct = list(total)
-    chosen = _sample(distinct) if stretches[1:] else slice(None)
-    return Tally(_picked(distinct, chosen), np.array(list(total.values()), np.intp)[chosen])
+    chosen = _sample(distinct) if batches[1:] else slice(None)
+    return ValueCounts(_picked(distinct, chosen), np.array(list(total.values()), np.intp)[chosen])
 
 
 def _sample(texts: Sequence[str]) -> slice | list[int]:
-    """Evenly spread, and never without a rare cell that shows how the numbers are written."""
+    """Choose texts evenly, and always those that show which decimal mark is in use."""
     if len(texts) <= SAMPLE_TEXTS:
         return slice(None)
-    return sorted({*range(0, len(texts), -(-len(texts) // SAMPLE_TEXTS)), *telling(texts)})
+    return sorted({*range(0, len(texts), -(-len(texts) // SAMPLE_TEXTS)), *find_decisive(texts)})
 
 
 def _picked(texts: Sequence[str], chosen: slice | list[int]) -> list[str]:
     return list(texts[chosen]) if isinstance(chosen, slice) else [texts[at] for at in chosen]
 
 
-def shown_marks(columns: Iterable[Sequence[str]]) -> set[Mark]:
-    """The decimal marks of the columns of numbers that leave no doubt."""
-    shown: set[Mark] = set()
+def shown_marks(columns: Iterable[Sequence[str]]) -> set[DecimalMark]:
+    """Return the decimal marks of those columns that are numbers and are not ambiguous."""
+    shown: set[DecimalMark] = set()
     for texts in columns:
-        mark = weigh_marks(texts).mark
+        mark = infer_decimal_mark(texts).mark
         if mark and np.isnan(read_numbers(texts, mark).values).mean() < 0.5:
             shown.add(mark)
     return shown
 
 
-def locate(stretches: Sequence[Stretch], name: str, text: str) -> str:
-    """The place of a text that was tallied."""
-    # Numbers are slow to write out, and seldom the misfit.
-    for stretch in sorted(stretches, key=lambda stretch: stretch.kind(name) == "number"):
-        labels = as_written(stretch.cells(name))
+def locate(batches: Sequence[Batch], name: str, text: str) -> str:
+    """Return the place of the first cell that holds this text."""
+    # Numbers are slow to write out, and seldom the cell_error.
+    for batch in sorted(batches, key=lambda batch: batch.kind(name) == "number"):
+        labels = as_written(batch.cells(name))
         hits = [level == text for level in present(labels.levels, ())]
         rows = np.flatnonzero(np.array([*hits, False])[labels.codes])
         if len(rows):
-            return stretch.place(int(rows[0]))
-    raise AssertionError(f"{text!r} was tallied in these stretches")
+            return batch.place(int(rows[0]))
+    raise AssertionError(f"{text!r} was counted in these batches")

@@ -1,4 +1,4 @@
-"""pandas, Polars, Arrow and Dask frames."""
+"""Open pandas, Polars, Arrow and Dask frames as sources."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.reading.cells import CellKind, Cells, Source, Stretch
+from snugfit.rows.reading.batches import Batch, Source
+from snugfit.rows.reading.cells import CellKind, Cells
 from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.rows.reading.names import distinct_names
-from snugfit.rows.reading.records import Records
-from snugfit.rows.reading.series import FEW_ROWS, NUMPY_TYPES, cells_of_series, written_by_polars
+from snugfit.rows.reading.sources.records import RecordsBatch
+from snugfit.rows.reading.sources.series import (
+    FEW_ROWS,
+    NUMPY_TYPES,
+    cells_of_series,
+    written_by_polars,
+)
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
@@ -23,7 +29,7 @@ _PANDAS, _POLARS, _ARROW = "pandas.DataFrame", "polars.DataFrame", "pyarrow.Tabl
 _ARROW_NUMBERS = frozenset({"float", "double", *map(str.lower, NUMPY_TYPES)})
 
 
-class Frame(Stretch):
+class FrameBatch(Batch):
     """A frame in memory. Its rows are numbered from `offset`, in `origin` if it has a name."""
 
     def __init__(self, native: Any, names: Sequence[str], origin: str = "", offset: int = 0):
@@ -85,7 +91,7 @@ class Frame(Stretch):
 
     @cached_property
     def _objects(self) -> Any:
-        """A small pandas frame as one array, which costs less than a series for each column."""
+        """Return a small pandas frame as one array, which is quicker than a series a column."""
         if self.library != _PANDAS:
             return None
         if all(self._numeric) and self.count * len(self.positions) <= FEW_CELLS:
@@ -103,18 +109,18 @@ class Frame(Stretch):
 
 
 @dataclass(frozen=True)
-class Partition:
+class DaskPartition:
     """One delayed partition of a Dask frame."""
 
     partition: Any
     names: Sequence[str]
     number: int
 
-    def stretches(self, names: Sequence[str]) -> Iterator[Stretch]:
-        yield self.stretch_of(self.partition.compute())
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield self.batch_of(self.partition.compute())
 
-    def stretch_of(self, frame: Any) -> Stretch:
-        return Frame(frame, self.names, f"partition {self.number}")
+    def batch_of(self, frame: Any) -> Batch:
+        return FrameBatch(frame, self.names, f"partition {self.number}")
 
 
 def open_frame(source: Any) -> Source:
@@ -128,16 +134,18 @@ def open_frame(source: Any) -> Source:
         names = distinct_names(source.column_names, "the table")
     elif library == "dask.DataFrame":
         names = distinct_names(source.columns, "the frame")
-        pieces = [Partition(delayed, names, at) for at, delayed in enumerate(source.to_delayed())]
-        return Source(names, pieces, streamed=True)
+        fragments = [
+            DaskPartition(delayed, names, at) for at, delayed in enumerate(source.to_delayed())
+        ]
+        return Source(names, fragments, streamed=True)
     else:
-        return _open_relative(source)
+        return _open_other(source)
     if not names:
         raise SnugfitError("The table has no columns.")
-    return Source(names, [Frame(source, names)])
+    return Source(names, [FrameBatch(source, names)])
 
 
-def _open_relative(source: Any) -> Source:
+def _open_other(source: Any) -> Source:
     """Open a series, or whatever else can become one of the frames above."""
     if frame_class(source) == "pyarrow.RecordBatch":
         import pyarrow as pa
@@ -146,7 +154,7 @@ def _open_relative(source: Any) -> Source:
     if hasattr(source, "to_numpy") and not hasattr(source, "columns"):
         given = getattr(source, "name", None)
         name = ("" if given is None else str(given).strip()) or UNNAMED
-        return Source([name], [Records({name: source}, len(source))])
+        return Source([name], [RecordsBatch({name: source}, len(source))])
     raise SnugfitError(
         f"A {type(source).__name__} cannot be read as a table. Give a pandas, Polars, Arrow or "
         "Dask frame, a dict of columns, or the path of a file."

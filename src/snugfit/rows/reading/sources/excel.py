@@ -4,18 +4,14 @@ from typing import Any
 
 import fastexcel
 
-from snugfit.rows.reading.cells import Source, text_of
-from snugfit.rows.reading.layout import (
-    Grid,
-    Lines,
-    Row,
-    filled_lines,
-    find_layout,
-    with_empty_rows,
-    without_footer,
-)
+from snugfit.rows.reading.batches import Source
+from snugfit.rows.reading.cells import text_of
+from snugfit.rows.reading.layout.footer import without_footer
+from snugfit.rows.reading.layout.header import find_layout
+from snugfit.rows.reading.layout.lines import Lines, Row, filled_lines, with_empty_rows
+from snugfit.rows.reading.layout.text_batch import TextBatch
 from snugfit.rows.reading.names import find_name
-from snugfit.rows.reading.stored import StoredFile
+from snugfit.rows.reading.sources.stored import StoredFile
 from snugfit.spec.errors import Note, listed
 from snugfit.spec.reading import Reading, option
 
@@ -46,7 +42,7 @@ def open_excel(file: StoredFile, reading: Reading, empty_rows: bool) -> Source:
         text = f"Read {lines.origin}, and not {listed(map(repr, others))}."
         notes.append(Note(f"{text} Choose a sheet with {option('sheet', others[0])}."))
     return Source(
-        list(layout.positions), [Grid(with_empty_rows(body, layout), layout)], notes=notes
+        list(layout.positions), [TextBatch(with_empty_rows(body, layout), layout)], notes=notes
     )
 
 

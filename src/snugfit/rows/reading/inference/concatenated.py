@@ -1,29 +1,30 @@
-"""A text file's stretches as one, so that its reading does not depend on who parsed it, or how."""
+"""Concatenate a text file's batches, so that inference does not depend on where they were cut."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from snugfit.rows.arrays import spread
-from snugfit.rows.reading.cells import Bare, Cells, Stretch, as_written, labels_of
-from snugfit.rows.reading.numerals import bare_numbers
+from snugfit.rows.reading.batches import Batch
+from snugfit.rows.reading.cells import Cells, PlainNumbers, as_written, labels_of
+from snugfit.rows.reading.numerals import unambiguous_numbers
 from snugfit.rows.table import Labels
 
 
-class Joined(Stretch):
-    """Consecutive stretches with their cells as written, whatever short cuts they took."""
+class Concatenated(Batch):
+    """Consecutive batches as one, with their cells as text even where Polars parsed them."""
 
-    def __init__(self, parts: Sequence[Stretch]) -> None:
+    def __init__(self, parts: Sequence[Batch]) -> None:
         self.parts, self.count = parts, sum(part.count for part in parts)
         self._labels: dict[str, Labels] = {}
 
     def cells(self, name: str) -> Cells:
         return Cells("written", self._labels_of(name))
 
-    def bare(self, name: str) -> Bare | None:
+    def plain_numbers(self, name: str) -> PlainNumbers | None:
         labels = self._labels_of(name)
-        bare = bare_numbers(labels.levels)
-        return bare and bare._replace(values=spread(labels, bare.values, np.nan))
+        plain = unambiguous_numbers(labels.levels)
+        return plain and plain._replace(values=spread(labels, plain.values, np.nan))
 
     def place(self, row: int) -> str:
         for part in self.parts:
@@ -38,10 +39,10 @@ class Joined(Stretch):
         return self._labels[name]
 
 
-def joined(stretches: Sequence[Stretch], name: str) -> Sequence[Stretch]:
-    """One stretch, if the column is written in them all. Otherwise they stay as they are."""
-    written = all(v.is_written(name) for v in stretches)
-    return [Joined(stretches)] if stretches and written else stretches
+def concatenated(batches: Sequence[Batch], name: str) -> Sequence[Batch]:
+    """Return the batches as one if the column is text in them all, and otherwise unchanged."""
+    written = all(v.is_written(name) for v in batches)
+    return [Concatenated(batches)] if batches and written else batches
 
 
 def _merged(parts: Sequence[Labels]) -> Labels:

@@ -1,0 +1,1 @@
+"""Find the table among the rows of a text file or a sheet: its header, data and footer."""

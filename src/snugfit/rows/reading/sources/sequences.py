@@ -1,0 +1,39 @@
+"""The cells of one column that is held as a list or a NumPy array."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of
+from snugfit.spec.errors import SnugfitError
+
+# Lists of only these types go to NumPy as they are.
+NUMBER_TYPES = frozenset({int, float, np.float64, np.int64})
+
+
+def cells_of_sequence(column: Any, name: str) -> Cells:
+    """Return the cells of a list or a NumPy array. Dates and durations become seconds."""
+    if isinstance(column, np.ndarray):
+        if column.ndim != 1:
+            raise unreadable(name, f"an array of shape {column.shape}")
+        if np.ma.isMaskedArray(column) or column.dtype.kind not in "fiumM":
+            return cells_of_sequence(column.tolist(), name)
+        if column.dtype.kind == "M":
+            return Cells("date", (column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        seconds = column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column
+        return Cells("number", seconds.astype(np.float64, copy=False))
+    if len(column) and set(map(type, column)) <= NUMBER_TYPES:
+        with suppress(OverflowError):
+            return Cells("number", np.array(column, dtype=np.float64))
+    try:
+        return cells_of_objects(labels_of(column))
+    except TypeError:
+        raise unreadable(name, "lists or other containers") from None
+
+
+def unreadable(name: str, content: str) -> SnugfitError:
+    return SnugfitError(
+        f"Column {name!r} holds {content}, but each cell must be one number, date or text. "
+        "Leave the column out."
+    )
