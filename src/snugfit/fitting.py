@@ -21,7 +21,6 @@ from snugfit.rows.threads import own_threads
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
@@ -75,7 +74,7 @@ def fit(
     """
     options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
     request = Request.of(degree, penalty, interactions, **options)
-    all_levels = request.penalty != NO_PENALTY and not hasattr(request.penalty, "size")
+    all_levels = request.penalty.shrinks
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     selection = Selection(weights, task, columns, drop, aside, reading, all_levels, scheduler)
     with own_threads():

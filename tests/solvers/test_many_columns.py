@@ -11,10 +11,9 @@ from scipy.special import expit, softmax
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import snugfit as sf
+from snugfit.solvers import routes
 from snugfit.solvers.glm import outline as logistic_outline
-from snugfit.solvers.glm import single as single_logistic
 from snugfit.solvers.newton import truncated as truncated_newton
-from snugfit.solvers.ridge import excess as ridge_excess
 
 pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
 
@@ -62,8 +61,8 @@ def test_ill_conditioned_columns_send_a_fit_back_to_hessians(monkeypatch):
     found = results_of(monkeypatch, truncated_newton, "minimise")
     fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001))
     assert found == [None]
-    monkeypatch.setattr(single_logistic, "USUAL_PRODUCTS", 10**6)
-    assert_allclose(fit.coef, sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001)).coef)
+    with routes.using("newton"):
+        assert_allclose(fit.coef, sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001)).coef)
 
 
 @pytest.mark.parametrize("inputs", [5, 60, 150])
@@ -189,14 +188,14 @@ def test_a_single_wide_ridge_fit_equals_the_stacked_solution(kind, lam):
 
 
 @pytest.mark.parametrize(("noise", "unit"), [(30, 1), (1, 1e-9), (1, 1e40), (0.05, 1), (1e-4, 1)])
-def test_float32_neither_reorders_nor_moves_a_flat_curve(monkeypatch, noise, unit):
+def test_float32_neither_reorders_nor_moves_a_flat_curve(noise, unit):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(50_000, 10))
     y = unit * (X.sum(axis=1) + noise * rng.normal(size=len(X)))
     settings = {"degree": [1, 2], "penalty": sf.Ridge(np.geomspace(1e5, 1e-4, 40))}
     quick = sf.fit(X, y, **settings)
-    monkeypatch.setattr(ridge_excess, "MIN_WORK", np.inf)
-    plain = sf.fit(X, y, **settings)
+    with routes.using("ridge"):
+        plain = sf.fit(X, y, **settings)
     chosen = (plain.curve["degree"] == quick.degree) & (plain.curve["lam"] == quick.lam)
     assert plain.curve["cv_error"][chosen] == pytest.approx(plain.cv_error, rel=3e-11, abs=0)
     assert_allclose(quick.curve["cv_error"], plain.curve["cv_error"], rtol=1e-9)

@@ -46,10 +46,8 @@ def complexity_steps(outcome: Outcome, surroundings: Sequence[Path]) -> list[Cho
         if alike:
             path = own if own in alike else alike[0]
             found = path.candidates
-            order = np.lexsort((found.size, -found.lam))
-            if found.mix is not None:
-                order = order[found.mix[order] == found.mix[found.cv_error.argmin()]]
-            return [Choice(path, int(at)) for at in order]
+            order = found.simplest_first(like=int(found.cv_error.argmin()))
+            return [Choice(path, at) for at in order]
     return [outcome.choice]
 
 

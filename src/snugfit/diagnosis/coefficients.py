@@ -8,22 +8,21 @@ from snugfit.model.model import Model
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError, listed
-from snugfit.spec.penalties import Ridge
 from snugfit.spec.results import ResultTable
 
 
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
     """(outputs, 1 + terms), or None where none would be valid."""
     path, at = outcome.choice
-    wobble = path.wobble(at) if len(outcome.members) == 1 else None
+    factor = path.covariance_factor(at) if len(outcome.members) == 1 else None
     problem = outcome.problem
     spare = problem.observations - outcome.dof
-    if wobble is None or spare < 0.5:
+    if factor is None or spare < 0.5:
         return None
     squared = model.classes is None
     noise = problem.weight * (outcome.train_error / spare if squared else 1 / problem.observations)
-    basis, flat = path.design.basis, wobble.reshape(-1, wobble.shape[-1])
-    errors = np.linalg.norm(basis.in_user_units(flat).reshape(wobble.shape), axis=0) * noise**0.5
+    basis, flat = path.design.basis, factor.reshape(-1, factor.shape[-1])
+    errors = np.linalg.norm(basis.in_user_units(flat).reshape(factor.shape), axis=0) * noise**0.5
     if len(outcome.formula.parts) == 1:
         return errors
     # A clamped linear term is shown as the plain one. The trend beyond the clamps gets none.
@@ -40,7 +39,7 @@ def coefficient_rows(model: Model) -> Floats:
 def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
     if len(outcome.members) > 1:
         return "There are no standard errors for an average of fits. Give a degree to get them."
-    if not isinstance(outcome.problem.penalty, Ridge):
+    if outcome.problem.penalty.selects:
         return (
             "There are no standard errors, because choosing terms on the same rows makes the usual "
             "ones too small. `kept` is the share of the folds that kept each term."
@@ -100,7 +99,7 @@ def summary(
 def kept_shares(validated: Outcome, model: Model) -> Floats:
     """(terms,): the share of the splits whose fit has each of the model's terms."""
     path, at = validated.choice
-    if isinstance(path.problem.penalty, Ridge) or not path.problem.validation.folds.count:
+    if not (path.problem.penalty.selects and path.problem.validation.folds.count):
         return np.asarray(np.atleast_2d(model.coef).any(axis=0), dtype=float)
     # A sparse model is never an average, so it has its design's terms, in their order.
     kept = np.array(path.split_coefs(at)[..., 1:].any(axis=1), dtype=float)
@@ -112,8 +111,7 @@ def coef_path(outcome: Outcome, model: Model) -> ResultTable:
     path = outcome.choice.path
     coefs, found = path.coefs(), path.candidates
     basis, outputs = path.design.basis, coefs.shape[1]
-    settings = {"lam": found.lam, "size": found.size, "mix": found.mix}
-    columns = {name: np.repeat(v, outputs) for name, v in settings.items() if v is not None}
+    columns = {name: np.repeat(v, outputs) for name, v in found.settings.items()}
     if outputs > 1 and model.classes is not None:
         columns["class"] = np.tile(model.classes, len(coefs))
     names = basis.names(model.encoding)

@@ -16,8 +16,7 @@ from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.search.polynomials import shape_name
 from snugfit.spec.errors import Note, SnugfitError
-from snugfit.spec.penalties import Subset
-from snugfit.spec.words import counted, penalty_words, plainly
+from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
 
 # With no more rows than this, the winner's score flatters enough to show `expected_error`.
@@ -59,15 +58,11 @@ class Overview:
 
 
 def _chosen(study: Study, size: int) -> str:
-    model, members, (path, at) = study.model, study.outcome.members, study.outcome.choice
+    model, members, path = study.model, study.outcome.members, study.outcome.choice.path
     if len(members) > 1:
         shape = f"an average of {len(members)} ridge fits up to degree {model.degree}"
         return f"{shape}, {counted(size, 'term')}"
-    penalty = penalty_words(model.penalty)
-    if model.penalty not in ("none", "subset"):
-        penalty += f" with lam {model.lam:.3g}"
-    if model.penalty == "elastic-net" and path.candidates.mix is not None:
-        penalty += f" and mix {path.candidates.mix[at]:g}"
+    penalty = path.problem.penalty.describe(study.outcome.choice.settings)
     return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
 
 
@@ -125,9 +120,7 @@ def _steps(study: Study) -> tuple[str, list[Step]]:
         return "", []
     own = outcome.choice
     by_degree = choices[0].path is not choices[-1].path
-    axis = (
-        "degree" if by_degree else "size" if isinstance(own.path.problem.penalty, Subset) else "lam"
-    )
+    axis = "degree" if by_degree else own.path.problem.penalty.dial
 
     def value(choice: Choice) -> float:
         size = choice.path.candidates.size[choice.at]

@@ -15,7 +15,6 @@ from snugfit.solvers.routes import fit_paths
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.penalties import ElasticNet, Ridge, Subset
 from snugfit.spec.request import Request
 from snugfit.spec.validation import Groups, TimeOrder
 from snugfit.validation.choice import Choice
@@ -28,20 +27,10 @@ def fixed_problem(choices: Sequence[Choice], rows: Rows) -> Problem:
     """The problem of fitting just these candidates of one path on `rows`, unvalidated."""
     path, at = choices[0].path, [choice.at for choice in choices]
     problem = replace(path.problem, rows=rows, validation=NOT_VALIDATED, rule="min")
-    penalty: Any = problem.penalty
-    found = path.candidates
-    if isinstance(penalty, Subset):
-        kept = np.count_nonzero(path.design.factors[1:] == 0)
-        penalty = replace(
-            penalty, size=np.maximum(np.minimum(found.size[at], rows.count - 1), kept)
-        )
-    elif isinstance(penalty, Ridge):
-        penalty = replace(penalty, lam=found.lam[at], budget=None)
-    else:
-        # As inside a fold, an L1 penalty follows the share of the weight.
-        penalty = replace(penalty, lam=found.lam[at] * problem.weight / path.problem.weight)
-        if isinstance(penalty, ElasticNet) and found.mix is not None:
-            penalty = replace(penalty, mix=float(found.mix[at[0]]))
+    settings = {name: values[at] for name, values in path.candidates.settings.items()}
+    kept = np.count_nonzero(path.design.factors[1:] == 0)
+    settings["size"] = np.maximum(np.minimum(settings["size"], rows.count - 1), kept)
+    penalty = problem.penalty.fixed_at(settings, problem.weight / path.problem.weight)
     return replace(problem, penalty=penalty)
 
 

@@ -27,7 +27,7 @@ from snugfit.search.run import has_shortcut, run_search
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
-from snugfit.spec.penalties import NO_PENALTY, Ridge, penalty_name
+from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.validation.path import Path
@@ -49,7 +49,7 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
         data.target.name,
         data.target.classes,
         outcome.degree,
-        penalty_name(request.penalty),
+        request.penalty.name,
         outcome.choice.lam,
         outcome.ranges,
     )
@@ -184,7 +184,7 @@ class Study:
         request, outcome = self.request, self.validated
         if not request.fixed:
             return bias_variance(outcome, ())
-        if outcome.degree > 1 and isinstance(request.penalty, Ridge):
+        if outcome.degree > 1 and request.penalty.quadratic:
             varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
         else:
             varied = replace(request, penalty=request.penalty.unbound)
@@ -208,7 +208,7 @@ class Study:
 
     def summary_at(self, level: float) -> ResultTable:
         self.data.check_unchanged()
-        sparse = not isinstance(self.request.penalty, Ridge)
+        sparse = self.request.penalty.selects
         kept = self.kept_shares if sparse else None
         return coefficients.summary(self.outcome, self.model, level, kept, self.importance)
 

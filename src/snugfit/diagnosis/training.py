@@ -12,7 +12,7 @@ from snugfit.search.outcome import Outcome
 from snugfit.search.run import run_search
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, add_new_notes
-from snugfit.spec.penalties import NO_PENALTY, Ridge
+from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.validation.path import Path
 from snugfit.validation.splits import NOT_VALIDATED, Validation
@@ -73,6 +73,6 @@ class Training:
         paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
         if request.degrees is None or request.penalty == found:
             return paths
-        standardize = request.standardize or request.penalty == NO_PENALTY
+        standardize = request.standardize or request.penalty.absent
         own = replace(request, degrees=(self.outcome.degree,), penalty=found, rule="min")
         return [*self.search(replace(own, standardize=standardize, solver=None)).paths, *paths]

@@ -8,7 +8,6 @@ import numpy as np
 from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import family_name, shape_name
 from snugfit.spec.errors import listed
-from snugfit.spec.penalties import Subset
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import Gap, compare
 from snugfit.validation.path import Path
@@ -73,7 +72,7 @@ def _described(choice: Choice) -> str:
     if design.degree == 0 or choice.dof < path.problem.family.outputs + 0.05:
         return "a constant"
     shape = shape_name(design)
-    if isinstance(path.problem.penalty, Subset):
+    if path.problem.penalty.counts_terms:
         return f"{shape} with {size} terms"
     return f"{shape} with lam {choice.lam:.3g}" if choice.lam else shape
 
@@ -170,7 +169,7 @@ class _Judge:
         own = self.outcome.choice
         if rival and rival.path.design.degree < self.outcome.degree and self.outcome.degree > 1:
             step = f"Lower the degree to {max(rival.path.design.degree, 1)}, or use more penalty"
-        elif isinstance(self.problem.penalty, Subset):
+        elif self.problem.penalty.counts_terms:
             step = "Keep fewer terms"
         else:
             step = "Raise the penalty" if own.lam else "Add a penalty"
@@ -181,7 +180,7 @@ class _Judge:
         own, design, steps = self.outcome.choice, rival.path.design, []
         same = _best([p for p in self.paths if _same_terms(p, own.path)]) or own
         if self.clear(self.against(same)):
-            subset = isinstance(self.problem.penalty, Subset)
+            subset = self.problem.penalty.counts_terms
             steps.append("keep more terms" if subset else "lower the penalty")
         if not steps or self.clear(compare(self.problem, same.held_out, rival.held_out)):
             richer = design.degree > self.outcome.degree

@@ -19,7 +19,8 @@ from snugfit.rows.threads import Result, in_order, own_threads
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
-from snugfit.spec.words import counted, penalty_words
+from snugfit.spec.penalties import PENALTIES
+from snugfit.spec.words import counted
 
 # How many terms a model's repr spells out.
 SHOWN_TERMS = 6
@@ -78,8 +79,8 @@ class Predictor:
         return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
 
     def __repr__(self) -> str:
-        strength = "" if self.penalty in ("none", "subset") else f" with lam {self.lam:.4g}"
-        how = f"degree {self.degree}, {penalty_words(self.penalty)}{strength}"
+        penalty = PENALTIES[self.penalty].describe({"lam": self.lam}, digits=4)
+        how = f"degree {self.degree}, {penalty}"
         head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
         if self.classes is not None and len(self.classes) > 2:
             return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"

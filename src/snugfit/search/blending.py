@@ -13,7 +13,6 @@ from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Member, Outcome
 from snugfit.search.polynomials import family_name
 from snugfit.spec.errors import Note, listed
-from snugfit.spec.penalties import Ridge
 from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.variables import Term, degree_of
 from snugfit.validation.choice import Choice
@@ -109,7 +108,7 @@ def clamped_outcome(paths: Sequence[Path], members: Sequence[Member], linear: Ch
     """The outcome for members of the default search that are curved, or several."""
     leader = members[0].choice
     outcome, problem = Outcome.of(paths, leader), leader.path.problem
-    if isinstance(problem.penalty, Ridge) and problem.penalty.factors is None:
+    if problem.penalty.quadratic and problem.penalty.factors is None:
         outcome = replace(outcome, members=members, formula=_with_linear_trend(members, linear))
     else:
         outcome = replace(outcome, formula=_with_own_trend(outcome.formula.parts[0]))

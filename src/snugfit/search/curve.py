@@ -12,9 +12,10 @@ def curve_of(outcome: Outcome, with_family: bool) -> ResultTable:
     paths = outcome.paths
     found, counts = [path.candidates for path in paths], [len(p.candidates.lam) for p in paths]
     names = ["lam", "size", "train_error", "cv_error", "cv_se", "dof"]
-    names += ["mix"] if found[0].mix is not None else []
     columns = {"degree": np.repeat([path.design.degree for path in paths], counts)}
     columns |= {name: np.concatenate([getattr(each, name) for each in found]) for name in names}
+    for name in found[0].others:
+        columns[name] = np.concatenate([each.others[name] for each in found])
     if with_family:
         columns["family"] = np.repeat([family_name(path.design) for path in paths], counts)
     return ResultTable(columns)

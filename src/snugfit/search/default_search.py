@@ -19,7 +19,7 @@ from snugfit.solvers.routes import fit_paths
 from snugfit.solvers.subset.designs import able_designs, cut_to
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, is_sparse
-from snugfit.spec.penalties import Ridge, Subset
+from snugfit.spec.penalties import Ridge
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import Designer
 from snugfit.validation.choice import Choice
@@ -96,7 +96,7 @@ def _able(
     problem: Problem, linear: Choice, ladders: Sequence[Ladder]
 ) -> tuple[list[Choice], list[Ladder]]:
     """The linear fit, or none, and the ladders, without what cannot hold the subset asked for."""
-    if not isinstance(problem.penalty, Subset):
+    if not problem.penalty.counts_terms:
         return [linear], list(ladders)
     rungs = [ladder.designs for ladder in ladders]
     able = able_designs(problem, [linear.path.design, *chain(*rungs)])
@@ -193,7 +193,7 @@ def _simplest_as_good(
     held_out_of(simpler)
     target = averaged(best)
     # Sparse models are asked for to be read, so a curve must make a stronger case.
-    allowance = 1 if isinstance(problem.penalty, Ridge) else 2
+    allowance = 1 if problem.penalty.quadratic else 2
     for choice in sorted(simpler, key=lambda choice: choice.path.design.width):
         gap = compare(problem, choice.held_out, target)
         luck = LUCKY_ROWS * gap.other_error / target.weights.sum().clip(len(target.y))

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from snugfit.search.rules import choose
 from snugfit.spec.errors import Note
-from snugfit.spec.penalties import Subset
 from snugfit.spec.request import Request
 from snugfit.validation.path import Path, Problem
 
@@ -30,9 +29,9 @@ def edge_notes(problem: Problem, request: Request, paths: Sequence[Path]) -> lis
     best = choose(replace(problem, rule="min") if problem.rule == "one-se" else problem, paths)
     design, penalty, size = best.path.design, request.penalty, best.path.candidates.size[best.at]
     notes = _edge("degree", design.degree, request.degrees, (design.degree <= 1, False))
-    if isinstance(penalty, Subset):
+    if penalty.counts_terms:
         limits = size <= max(1, len(tuple(penalty.keep))), size >= design.width - 1
         return notes + _edge("size", size, penalty.size, limits)
-    if isinstance(budgets := getattr(penalty, "budget", None), tuple):
+    if isinstance(budgets := penalty.budget, tuple):
         return notes + _edge("budget", budgets[best.at], budgets, (False, best.lam == 0))
     return notes + _edge("lam", best.lam, penalty.lam, (best.lam == 0 or size == 0, size == 0))

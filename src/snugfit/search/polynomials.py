@@ -11,7 +11,6 @@ from snugfit.search.relevance import MEASURED_ROWS
 from snugfit.solvers.limits import refits
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import Designer
 from snugfit.validation.choice import Choice
@@ -54,17 +53,17 @@ class Bounds(NamedTuple):
 
 
 def bounds_for(problem: Problem, screened_rows: int) -> Bounds:
-    unpenalised = isinstance(problem.penalty, Subset) or problem.penalty == NO_PENALTY
+    unpenalised = not problem.penalty.shrinks
     separates = unpenalised and not problem.family.quadratic
     powers = HIGHEST_UNPENALISED_LOGISTIC_POWER if separates else HIGHEST_POWER
     # A subset of a given size needs terms to choose from, whatever they cost.
-    size = int(values_of(getattr(problem.penalty, "size", None) or 0).max())
+    size = int(values_of(problem.penalty.size or 0).max())
     return Bounds(max(_term_limit(problem, screened_rows), 2 * size), powers)
 
 
 def _term_limit(problem: Problem, screened_rows: int) -> int:
     """A fit costs about rows times terms squared."""
-    squared, ridge = problem.family.quadratic, isinstance(problem.penalty, Ridge)
+    squared, ridge = problem.family.quadratic, problem.penalty.quadratic
     screening, final = (1e10, 1e12) if squared else (4e8, 1e11)
     affordable = min(screening / screened_rows, final / problem.rows.count) ** 0.5
     refitted = max(MAX_REFITTED_TERMS // max(refits(problem), 1), FEWEST_TERMS)

@@ -13,7 +13,6 @@ from snugfit.solvers.descent.path import DescentPath
 from snugfit.solvers.routes import fit_paths, is_large_sparse
 from snugfit.solvers.subset.designs import able_designs
 from snugfit.spec.errors import Note
-from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.terms.polynomial.designer import Designer
 from snugfit.validation.choice import Choice
@@ -27,7 +26,7 @@ MAX_LOGISTIC_REFITS = 1_000
 
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
-    return isinstance(request.penalty, Ridge) and not (request.solver or is_large_sparse(data.rows))
+    return request.penalty.quadratic and not (request.solver or is_large_sparse(data.rows))
 
 
 def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:

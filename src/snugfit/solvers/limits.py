@@ -2,10 +2,11 @@
 
 from snugfit.rows.source import MemoryRows
 from snugfit.solvers.glm.likelihood import MAX_HESSIAN
+from snugfit.solvers.subset.designs import require_sizes
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset, listed_candidates
 from snugfit.terms.design import Design
+from snugfit.terms.polynomial.designer import MAX_CELLS
 from snugfit.validation.path import Problem
 from snugfit.validation.splits import USUAL_SPLITS
 
@@ -20,29 +21,42 @@ MAX_SUBSET_CLASSES = 30
 def refits(problem: Problem) -> int:
     """How many times validation fits each candidate again."""
     validation = problem.validation
-    has_formula = isinstance(problem.penalty, Ridge) and validation.shortcut
+    has_formula = problem.penalty.quadratic and validation.shortcut
     by_row = validation.kind == "loo" and not has_formula
     return validation.folds.count if by_row else validation.given_folds.count
 
 
 def require_room(problem: Problem, design: Design) -> None:
+    """Check the limits that hold on every route. `design` is the widest of the search."""
     classes = problem.family.outputs
-    if isinstance(problem.penalty, Subset) and classes > MAX_SUBSET_CLASSES:
+    if problem.penalty.counts_terms and classes > MAX_SUBSET_CLASSES:
         raise SnugfitError(
             f"A subset search for {classes:,} classes is past the limit of {MAX_SUBSET_CLASSES}. "
             "Use penalty='lasso', or group the classes."
         )
     _require_memory(problem, design)
     _require_time(problem, design)
+    if problem.penalty.size is not None:
+        require_sizes(problem, design)
+
+
+def require_factorisable(problem: Problem, design: Design) -> None:
+    """Ridge factorises a square matrix, of the terms or of the rows, whichever are fewer."""
+    if min(design.width, problem.rows.count) ** 2 > MAX_CELLS:
+        raise SnugfitError(
+            f"Ridge on {problem.rows.count:,} rows and {design.width - 1:,} terms is past the "
+            f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
+            "penalty='lasso'."
+        )
 
 
 def _require_memory(problem: Problem, design: Design) -> None:
     outputs, splits = problem.family.outputs, refits(problem)
-    candidates = listed_candidates(problem.penalty)
+    candidates = problem.penalty.listed_candidates
     # A split's fit is held by its non-zero terms or, in ridge, by one number for each row.
     unknowns = outputs * min(design.width, problem.rows.count)
     held = candidates * (outputs * design.width + splits * unknowns)
-    if not problem.family.quadratic and problem.penalty == NO_PENALTY and unknowns <= MAX_HESSIAN:
+    if not problem.family.quadratic and problem.penalty.absent and unknowns <= MAX_HESSIAN:
         held += splits * unknowns**2  # Each split has a Hessian of its own.
     if held > MAX_HELD_NUMBERS:
         raise SnugfitError(

@@ -1,24 +1,67 @@
-"""Send each design to the path that serves its loss, penalty and shape."""
+"""The table of routes: every way to solve a problem, and which problems each one supports.
 
-from collections.abc import Sequence
+A design goes to the first route that supports it and expects to be the quickest. A route may
+change how long a fit takes, but not its answer, so tests can name any that supports their problem:
+
+    with routes.using("lasso by columns"):
+        fit = sf.fit(X, y, degree=1, penalty="lasso")
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from snugfit.rows.source import MemoryRows, Rows
 from snugfit.solvers.glm.path import LogisticPath
 from snugfit.solvers.glm.single import single_logistic
-from snugfit.solvers.limits import require_room
+from snugfit.solvers.lasso.suitability import is_quicker_by_rows, require_room_for_columns
+from snugfit.solvers.limits import require_factorisable, require_room
 from snugfit.solvers.ridge.canonical import is_wide
-from snugfit.solvers.ridge.path import ridge_paths
+from snugfit.solvers.ridge.excess import MIN_ROWS
+from snugfit.solvers.ridge.path import float32_ridge_paths, ridge_paths
 from snugfit.solvers.ridge.single import single_ridge
 from snugfit.spec import progress
 from snugfit.spec.arrays import is_sparse
-from snugfit.spec.errors import SnugfitError
-from snugfit.spec.penalties import Ridge, Subset
+from snugfit.spec.errors import SnugfitError, listed, unknown
 from snugfit.terms.design import Design
-from snugfit.terms.polynomial.designer import MAX_CELLS
 from snugfit.validation.path import Path, Problem
+
+Test = Callable[[Problem, Design], bool]
+Solve = Callable[[Problem, Sequence[Design]], Sequence[Path]]
 
 # Ridge treats sparse input as dense, a block at a time, while that takes no more operations.
 MAX_DENSE_WORK = 2e10
+
+
+class Need(NamedTuple):
+    """What a route needs of the family, the penalty or the data, in words and as a test."""
+
+    words: str
+    holds: Test
+
+
+@dataclass(frozen=True)
+class Route:
+    """One way to solve.
+
+    needs : what must all hold for its answer to be right.
+    solve : fits designs that are degrees of one another, and returns a path for each.
+    pays : whether it is expected to be quicker than the routes after it.
+    limit : refuses a problem that is too large for it.
+    """
+
+    name: str
+    needs: tuple[Need, ...]
+    solve: Solve
+    pays: Test = lambda problem, design: True
+    limit: Callable[[Problem, Design], None] = lambda problem, design: None
+
+    def lacks(self, problem: Problem, design: Design) -> list[str]:
+        """The needs that this problem does not meet. With none, the route supports it."""
+        return [need.words for need in self.needs if not need.holds(problem, design)]
 
 
 def is_large_sparse(rows: Rows) -> bool:
@@ -28,46 +71,140 @@ def is_large_sparse(rows: Rows) -> bool:
     return rows.count * rows.width * min(rows.count, rows.width) > MAX_DENSE_WORK
 
 
-def _path(problem: Problem, design: Design, most_terms: int) -> Path:
-    # The sparse solvers are imported here, so that ridge never waits for Numba.
-    if isinstance(problem.penalty, Subset):
-        from snugfit.solvers.subset.path import subset_path
+def _one_by_one(solve: Callable[[Problem, Design], Path]) -> Solve:
+    """For a solver whose degrees share no work."""
 
-        return subset_path(problem, design, most_terms)
-    if not isinstance(problem.penalty, Ridge):
-        from snugfit.solvers.lasso.path import lasso_path
+    def solve_each(problem: Problem, designs: Sequence[Design]) -> list[Path]:
+        paths = []
+        for done, design in enumerate(designs):
+            if len(designs) > 1:
+                progress.report("Fitting degrees", done, len(designs))
+            paths.append(solve(problem, design))
+        return paths
 
-        return lasso_path(problem, design)
-    if is_large_sparse(problem.rows):
-        from snugfit.solvers.lasso.path import sparse_ridge_path
+    return solve_each
 
-        return sparse_ridge_path(problem, design)
-    if min(design.width, problem.rows.count) ** 2 > MAX_CELLS:
-        raise SnugfitError(
-            f"Ridge on {problem.rows.count:,} rows and {design.width - 1:,} terms is past the "
-            f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
-            "penalty='lasso'."
-        )
-    lam, squared = problem.penalty.lam, problem.family.quadratic
-    lone = problem.validation.kind == "none" and design.penalised_terms is None
-    if lone and isinstance(lam, float):
-        return (single_ridge if squared else single_logistic)(problem, design, lam)
-    return ridge_paths(problem, [design])[0] if squared else LogisticPath(problem, design)
+
+def _imported_late(module: str, function: str) -> Solve:
+    """For a solver that is imported on first use, so that other routes never wait for Numba."""
+
+    def solve(*given: Any) -> Any:
+        return getattr(import_module(f"snugfit.solvers.{module}"), function)(*given)
+
+    return _one_by_one(solve)
+
+
+SQUARED_ERROR = Need("squared error", lambda p, _: p.family.quadratic)
+OTHER_LOSS = Need("a loss other than squared error", lambda p, _: not p.family.quadratic)
+RIDGE = Need("ridge or no penalty", lambda p, _: p.penalty.quadratic)
+L1 = Need("a lasso or an elastic net", lambda p, _: p.penalty.selects and p.penalty.shrinks)
+SUBSET = Need("a subset", lambda p, _: p.penalty.counts_terms)
+OWN_TERMS = Need("terms that are penalised as they stand", lambda _, d: d.penalised_terms is None)
+ONE_FIT = Need(
+    "one given lam and no validation",
+    lambda p, _: p.validation.kind == "none" and isinstance(p.penalty.lam, float),
+)
+LEAVE_ONE_OUT = Need("leave-one-out validation", lambda p, _: p.validation.kind == "loo")
+TALL = Need("more rows than terms", lambda p, d: not is_wide(p, d))
+
+ROUTES = (
+    Route(
+        "subset by squares",
+        (SUBSET, SQUARED_ERROR),
+        _imported_late("subset.path", "path_by_squares"),
+    ),
+    Route(
+        "subset by likelihood",
+        (SUBSET, OTHER_LOSS),
+        _imported_late("subset.path", "path_by_likelihood"),
+    ),
+    Route(
+        "lasso by summaries",
+        (L1, SQUARED_ERROR),
+        _imported_late("lasso.path", "path_by_summaries"),
+        pays=is_quicker_by_rows,
+    ),
+    Route(
+        "lasso by passes",
+        (L1, OTHER_LOSS),
+        _imported_late("lasso.path", "path_by_passes"),
+        pays=is_quicker_by_rows,
+    ),
+    Route(
+        "lasso by columns",
+        (L1,),
+        _imported_late("lasso.path", "path_by_columns"),
+        limit=require_room_for_columns,
+    ),
+    Route(
+        "sparse ridge",
+        (RIDGE,),
+        _imported_late("lasso.path", "path_by_columns"),
+        pays=lambda problem, _: is_large_sparse(problem.rows),
+    ),
+    Route(
+        "single ridge",
+        (RIDGE, SQUARED_ERROR, ONE_FIT, OWN_TERMS),
+        _one_by_one(single_ridge),
+        limit=require_factorisable,
+    ),
+    Route(
+        "float32 ridge",
+        (RIDGE, SQUARED_ERROR, LEAVE_ONE_OUT, TALL),
+        float32_ridge_paths,
+        pays=lambda problem, _: problem.rows.count >= MIN_ROWS,
+        limit=require_factorisable,
+    ),
+    Route("ridge", (RIDGE, SQUARED_ERROR), ridge_paths, limit=require_factorisable),
+    Route(
+        "single newton",
+        (RIDGE, OTHER_LOSS, ONE_FIT, OWN_TERMS),
+        _one_by_one(single_logistic),
+        limit=require_factorisable,
+    ),
+    Route("newton", (RIDGE,), _one_by_one(LogisticPath), limit=require_factorisable),
+)
+
+_named: ContextVar[Route | None] = ContextVar("route", default=None)
+
+
+@contextmanager
+def using(name: str) -> Iterator[None]:
+    """Send every fit inside this block by one route, whether or not it is the quickest."""
+    by_name = {route.name: route for route in ROUTES}
+    if name not in by_name:
+        raise unknown("route", name, by_name)
+    token = _named.set(by_name[name])
+    try:
+        yield
+    finally:
+        _named.reset(token)
+
+
+def route_for(problem: Problem, design: Design) -> Route:
+    """The route that was named by `using`, or else the first that supports the problem and pays."""
+    if named := _named.get():
+        if lacking := named.lacks(problem, design):
+            raise SnugfitError(f"The route {named.name!r} needs {listed(lacking)}.")
+        return named
+    for route in ROUTES:
+        if all(need.holds(problem, design) for need in route.needs) and route.pays(problem, design):
+            return route
+    raise SnugfitError(
+        f"No solver supports penalty={problem.penalty.name!r} with this family. Use another "
+        "penalty, such as 'ridge'."
+    )
 
 
 def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
-    """Fit and score designs that are degrees of one another."""
-    widest = max(designs, key=lambda design: design.width)
-    require_room(problem, widest)
+    """Fit and score designs that are degrees of one another. Returns a path for each."""
+    require_room(problem, max(designs, key=lambda design: design.width))
+    by_route: dict[Route, list[Design]] = {}
+    for design in designs:
+        route = route_for(problem, design)
+        route.limit(problem, design)
+        by_route.setdefault(route, []).append(design)
     paths: dict[Design, Path] = {}
-    least_squares = problem.family.quadratic and isinstance(problem.penalty, Ridge)
-    if least_squares and len(designs) > 1 and not is_large_sparse(problem.rows):
-        nested = [design for design in designs if not is_wide(problem, design)]
-        if nested:
-            paths.update(zip(nested, ridge_paths(problem, nested), strict=True))
-    for done, design in enumerate(designs):
-        if design not in paths:
-            if len(designs) > 1:
-                progress.report("Fitting degrees", done, len(designs))
-            paths[design] = _path(problem, design, widest.width - 1)
+    for route, own in by_route.items():
+        paths.update(zip(own, route.solve(problem, own), strict=True))
     return [paths[design] for design in designs]

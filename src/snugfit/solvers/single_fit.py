@@ -51,5 +51,5 @@ class SingleFit(Path):
     def dof(self, index: int) -> float:
         return self._fit.dof() if self._fit.dof else self._usual.dof(index)
 
-    def wobble(self, index: int) -> Floats | None:
-        return self._usual.wobble(index)
+    def covariance_factor(self, index: int) -> Floats | None:
+        return self._usual.covariance_factor(index)

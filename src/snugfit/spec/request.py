@@ -6,7 +6,7 @@ from typing import Any
 
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
-from snugfit.spec.penalties import Penalty, Ridge, as_penalty, listed_candidates, penalty_name
+from snugfit.spec.penalties import Penalty, as_penalty
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
 # No data set tells higher powers apart in float64.
@@ -57,12 +57,12 @@ class Request:
                 raise SnugfitError(f"{name} must be True or False, not {value!r}.")
         if self.solver is not None and not isinstance(self.solver, GradientDescent):
             raise SnugfitError(f"solver must be None or sf.GradientDescent(), not {self.solver!r}.")
-        if self.solver and not isinstance(self.penalty, Ridge):
+        if self.solver and not self.penalty.quadratic:
             raise SnugfitError(
-                f"Gradient descent needs a smooth cost, and penalty={penalty_name(self.penalty)!r} "
+                f"Gradient descent needs a smooth cost, and penalty={self.penalty.name!r} "
                 "does not give one. Use ridge or no penalty, or leave the solver out."
             )
-        if (count := len(self.degrees or [1]) * listed_candidates(self.penalty)) > MAX_CANDIDATES:
+        if (count := len(self.degrees or [1]) * self.penalty.listed_candidates) > MAX_CANDIDATES:
             raise SnugfitError(
                 f"The degrees and the penalty's values make {count:,} candidates, and the limit is "
                 f"{MAX_CANDIDATES:,}. List fewer, or leave a setting out to have it found."

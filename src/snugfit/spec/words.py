@@ -9,8 +9,3 @@ def counted(count: int, noun: str) -> str:
 def plainly(size: float) -> str:
     """As in "65,930" and "0.1235": an exponent only where the digits would be too many."""
     return f"{size:,.0f}" if 1e3 <= size < 1e12 else f"{size:.4g}"
-
-
-def penalty_words(name: str) -> str:
-    """A penalty's name as it reads in a sentence."""
-    return {"none": "no penalty", "subset": "best subset"}.get(name, name)

@@ -20,6 +20,10 @@ class Choice(NamedTuple):
         return float(self.path.candidates.lam[self.at])
 
     @property
+    def settings(self) -> dict[str, float]:
+        return {name: float(each[self.at]) for name, each in self.path.candidates.settings.items()}
+
+    @property
     def dof(self) -> float:
         return self.path.dof(self.at)
 

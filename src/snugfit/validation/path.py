@@ -1,9 +1,10 @@
 """A path: one design, fitted and scored at each of several penalties or sizes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class Candidates(NamedTuple):
         validated may have NaN, and leave them to `Path.dof`.
     train_error, cv_error : the mean of the family's errors. `cv_error` and `cv_se` are NaN
         when the fit is not being validated.
-    mix : the L1 share of the penalty.
+    others : any further settings of the penalty by name, such as the elastic net's "mix".
     """
 
     lam: Floats
@@ -112,7 +113,19 @@ class Candidates(NamedTuple):
     train_error: Floats
     cv_error: Floats
     cv_se: Floats
-    mix: Floats | None = None
+    others: Mapping[str, Floats] = MappingProxyType({})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting by name, each of shape (candidates,)."""
+        return {"lam": self.lam, "size": self.size, **self.others}
+
+    def simplest_first(self, like: int) -> list[int]:
+        """The candidates that share their other settings with this one, from simple to rich."""
+        order = np.lexsort((self.size, -self.lam))
+        for values in self.others.values():
+            order = order[values[order] == values[like]]
+        return order.tolist()
 
 
 class Path(ABC):
@@ -154,7 +167,7 @@ class Path(ABC):
         """Further digits of `coef`, where they are known and worth having."""
         return None
 
-    def wobble(self, index: int) -> Floats | None:
+    def covariance_factor(self, index: int) -> Floats | None:
         """(directions, outputs, width), whose products with itself sum to the covariance of
         `coef` over repeated samples, for a noise variance of 1. None where none is valid.
         """

@@ -22,6 +22,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 import snugfit as sf
+from snugfit.solvers import routes
 
 each_shape = pytest.mark.parametrize("shape", SHAPES)
 each_loss = pytest.mark.parametrize("classes", [0, 2, 3])
@@ -211,15 +212,14 @@ def test_streamed_rows_give_the_answer_from_memory(classes, monkeypatch):
 @pytest.mark.parametrize("classes", [0, 2])
 @pytest.mark.parametrize("shape", [(120, 400), (400, 250)], ids=["wide", "tall"])
 @pytest.mark.parametrize("standardize", [True, False])
-def test_sparse_ridge_gives_the_dense_answer(classes, shape, standardize, monkeypatch):
-    monkeypatch.setattr("snugfit.solvers.routes.MAX_DENSE_WORK", 0)
+def test_sparse_ridge_gives_the_dense_answer(classes, shape, standardize):
     data = make(*shape, 0.03, classes)
     data = replace(data, X=data.X @ sparse.diags_array(np.geomspace(1, 100, shape[1])))
     for penalty in sf.Ridge([300, 3]), sf.Ridge(budget=1e-3):
-        fit, dense = (
-            each.fit(penalty, cv=three_folds(shape[0]), standardize=standardize)
-            for each in (data, replace(data, X=data.dense))
-        )
+        settings = {"cv": three_folds(shape[0]), "standardize": standardize}
+        with routes.using("sparse ridge"):
+            fit = data.fit(penalty, **settings)
+        dense = replace(data, X=data.dense).fit(penalty, **settings)
         assert fit.lam == pytest.approx(dense.lam, rel=1e-5)
         np.testing.assert_allclose(column(fit, "cv_error"), column(dense, "cv_error"), rtol=1e-4)
         np.testing.assert_allclose(coefficients(fit), coefficients(dense), atol=1e-5)
@@ -258,12 +258,12 @@ def test_a_small_penalty_on_correlated_columns(shared):
 
 @pytest.mark.parametrize("standardize", [True, False])
 def test_sparse_columns_of_mixed_scales(shared, standardize, monkeypatch):
-    monkeypatch.setattr("snugfit.solvers.routes.MAX_DENSE_WORK", 0)
     X, y, [expected] = read_case(shared, "sparse_mixed_scales")
     for most in 2500, 0:
         monkeypatch.setattr("snugfit.solvers.lasso.working_set.MAX_HESSIAN_TERMS", most)
         penalty = sf.Ridge(1e-4)
-        fit = sf.fit(sparse.csr_array(X), y, degree=1, penalty=penalty, standardize=standardize)
+        with routes.using("sparse ridge"):
+            fit = sf.fit(sparse.csr_array(X), y, degree=1, penalty=penalty, standardize=standardize)
         np.testing.assert_allclose(coefficients(fit)[0], expected, rtol=1e-4)
 
 

@@ -16,7 +16,6 @@ from snugfit.pictures.scenes.scales import (
     whole_axis,
 )
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.penalties import Subset
 
 # A line shows each of its points if it has no more than this many.
 MOST_MARKED = 32
@@ -65,7 +64,7 @@ def error_curve(study: Study, ladder: Ladder) -> Chart:
     if ladder.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
         note += f" All are of degree {own.path.design.degree}."
     elif ladder.setting == "degree" and not study.request.penalty.fixed:
-        subset = isinstance(study.request.penalty, Subset)
+        subset = study.request.penalty.counts_terms
         note += f" Each degree is at its best {'size' if subset else 'penalty'}."
     title = f"Error against the {SETTING_NAMES[ladder.setting]}"
     return Chart(axis, y, [dashed, line._replace(band=band), mark], title, note)

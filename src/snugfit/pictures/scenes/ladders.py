@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed
-from snugfit.spec.penalties import NO_PENALTY, Ridge, Subset
 from snugfit.spec.request import MAX_DEGREE
 from snugfit.spec.words import counted
 from snugfit.validation.choice import Choice
@@ -42,9 +40,9 @@ def described(choice: Choice) -> str:
     words = [
         f"degree {design.degree}" + f" ({', '.join(extras)})" * (found_itself and bool(extras))
     ]
-    if isinstance(path.problem.penalty, Subset):
+    if path.problem.penalty.counts_terms:
         words.append(counted(int(path.candidates.size[choice.at]), "term"))
-    elif path.problem.penalty != NO_PENALTY:
+    elif path.problem.penalty.shrinks:
         words.append(f"lam {rounded(choice.lam)}")
     return ", ".join(words)
 
@@ -54,13 +52,9 @@ def model_name(outcome: Outcome) -> str:
     return described(outcome.choice) if count == 1 else f"an average of {count} fits"
 
 
-def along(path: Path, mix_of: int = 0) -> list[Choice]:
+def along(path: Path, like: int = 0) -> list[Choice]:
     """A path's candidates from the simplest. Of an elastic net's, those that share one's mix."""
-    each = path.candidates
-    order = np.lexsort((each.size, -each.lam))
-    if each.mix is not None:
-        order = order[each.mix[order] == each.mix[mix_of]]
-    return [Choice(path, at) for at in order.tolist()]
+    return [Choice(path, at) for at in path.candidates.simplest_first(like)]
 
 
 @dataclass(frozen=True)
@@ -110,7 +104,7 @@ class Ladders:
 
     def __init__(self, study: Study) -> None:
         self.study, self.request = study, study.request
-        self.penalty_setting = "size" if isinstance(self.request.penalty, Subset) else "lam"
+        self.penalty_setting = self.request.penalty.dial
         self._made: dict[str, Ladder] = {}
 
     @cached_property
@@ -139,7 +133,7 @@ class Ladders:
         elif searched:
             first = searched[0]
         else:
-            plain = request.penalty == NO_PENALTY and self.study.data.rows.width <= 2
+            plain = request.penalty.absent and self.study.data.rows.width <= 2
             first = "degree" if plain else self.penalty_setting
         return sorted(set(possible), key=lambda setting: (setting != first, setting))
 
@@ -159,7 +153,7 @@ class Ladders:
     @cached_property
     def _other_degrees(self) -> tuple[int, ...]:
         own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
-        if isinstance(penalty, Subset) or isinstance(penalty.factors, tuple):
+        if penalty.counts_terms or isinstance(penalty.factors, tuple):
             return ()
         if self.study.data.encoding.indicator.all():
             return ()
@@ -186,12 +180,11 @@ class Ladders:
             rungs = along(*own)
             return Ladder(setting, rungs, rungs.index(own))
         penalty = self.request.penalty
-        unset: Any = {setting: None} | ({"budget": None} if isinstance(penalty, Ridge) else {})
         again = replace(
             self.request,
             degrees=(own.path.design.degree,),
-            penalty=replace(penalty, **unset),
-            standardize=self.request.standardize or penalty == NO_PENALTY,
+            penalty=penalty.unbound,
+            standardize=self.request.standardize or penalty.absent,
             solver=None,
         )
         value = found([own], setting)[0]

@@ -19,7 +19,6 @@ from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import Ridge
 from snugfit.terms.design import Design
 from snugfit.terms.ranges import measure_ranges
 from snugfit.validation.choice import criterion
@@ -57,7 +56,6 @@ class LogisticPath(Path):
     def __init__(self, problem: Problem, design: Design) -> None:
         super().__init__(problem, design)
         penalty, validation = problem.penalty, problem.validation
-        assert isinstance(penalty, Ridge)
         self.basis = canonical(problem, design, least_lam_of(penalty))
         roughness = self.basis.roughness
         likelihood, baseline = Likelihood(self.basis.rows, problem.family), problem.baseline(design)
@@ -323,7 +321,7 @@ class LogisticPath(Path):
                 f"its fast approximation was about {error:.0%} off when checked against refits"
             )
 
-    def wobble(self, index: int) -> Floats | None:
+    def covariance_factor(self, index: int) -> Floats | None:
         solver = self.solver
         if self.notes(index) or not solver.likelihood.has_hessian:
             return None

@@ -12,6 +12,7 @@ from snugfit.solvers.ridge.canonical import live_terms
 from snugfit.solvers.single_fit import Single, SingleFit
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Floats
+from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
 from snugfit.validation.path import Path, Problem
 from snugfit.validation.scoring import mean_errors
@@ -65,9 +66,10 @@ def _usual_cost(rows: int, width: int, outputs: int) -> int:
     )
 
 
-def single_logistic(problem: Problem, design: Design, lam: float) -> Path:
+def single_logistic(problem: Problem, design: Design) -> Path:
     """Falls back on the usual route wherever that is quicker or safer."""
     rows, outputs = problem.rows, problem.family.outputs
+    lam = float(values_of(problem.penalty.lam)[0])
     held = isinstance(rows, MemoryRows) and rows.count * design.width <= MAX_CACHED_CELLS
     products = _usual_cost(rows.count, design.width, outputs)
     pays = (

@@ -8,12 +8,12 @@ import numpy as np
 from snugfit.rows.source import stack
 from snugfit.rows.threads import MIN_LENT_CELLS, in_order, lent_blas
 from snugfit.solvers.lasso.restricted import Training
+from snugfit.solvers.lasso.suitability import stays_sparse
 from snugfit.solvers.lasso.team import Team
 from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
 from snugfit.solvers.lasso.working_set import Chain, Wave, Wide
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
-from snugfit.terms.block import TermBlock
 from snugfit.terms.design import Design
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import Scores, fold_scores, scores_of, tally, unscored
@@ -144,10 +144,6 @@ def _scores(sums: Floats) -> Scores:
     if len(sums) > 1:
         return fold_scores(sums[:, 3].T, sums[:, 1, 0])
     return scores_of(sums[0]) if len(sums) else unscored(sums.shape[2])
-
-
-def stays_sparse(basis: TermBlock, X: Matrix) -> bool:
-    return is_sparse(X) and basis.centres is not None
 
 
 def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:

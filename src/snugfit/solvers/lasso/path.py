@@ -8,16 +8,17 @@ import numpy as np
 
 from snugfit.solvers.glm.separation import separates, separating_terms
 from snugfit.solvers.lasso.by_columns import ColumnRoute
-from snugfit.solvers.lasso.choice import is_lone_fit, route_for
+from snugfit.solvers.lasso.by_passes import PassRoute
+from snugfit.solvers.lasso.by_summaries import SummaryRoute
 from snugfit.solvers.lasso.dof import Freedom
 from snugfit.solvers.lasso.lam_range import budget_lam, top_lam, widen
 from snugfit.solvers.lasso.optimality import Penalties
 from snugfit.solvers.lasso.polish import polished
+from snugfit.solvers.lasso.suitability import is_lone_fit
 from snugfit.solvers.lasso.tracing import FINAL, Job, Route, Stretch
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import ElasticNet, Lasso, Ridge
 from snugfit.terms.design import Design
 from snugfit.validation.path import Candidates, Path, Problem
 from snugfit.validation.splits import WHOLE
@@ -55,15 +56,16 @@ SEPARATED = (
 )
 
 
-def lasso_path(problem: Problem, design: Design) -> Path:
-    penalty = problem.penalty
-    assert isinstance(penalty, Lasso | ElasticNet)
-    return LassoPath(route_for(problem, design), penalty)
+def path_by_summaries(problem: Problem, design: Design) -> Path:
+    return LassoPath(SummaryRoute(problem, design))
 
 
-def sparse_ridge_path(problem: Problem, design: Design) -> Path:
-    assert isinstance(problem.penalty, Ridge)
-    return LassoPath(ColumnRoute(problem, design), problem.penalty)
+def path_by_passes(problem: Problem, design: Design) -> Path:
+    return LassoPath(PassRoute(problem, design))
+
+
+def path_by_columns(problem: Problem, design: Design) -> Path:
+    return LassoPath(ColumnRoute(problem, design))
 
 
 class _Place(NamedTuple):
@@ -98,14 +100,15 @@ class _Place(NamedTuple):
 class LassoPath(Path):
     """Every `lam` at each `mix` in turn. A candidate is solved in full when it is asked for."""
 
-    def __init__(self, route: Route, penalty: Ridge | Lasso | ElasticNet) -> None:
+    def __init__(self, route: Route) -> None:
         super().__init__(route.problem, route.design)
         self.route = route
         self._final: dict[int, Stretch] = {}
-        mixes = values_of(0 if isinstance(penalty, Ridge) else penalty.mix)
+        settings = route.problem.penalty.settings
+        mixes = values_of(settings.get("mix", 0))
         # A lone fit is solved in full at once. Classes need a rough one too, to detect separation.
         self._direct = route.test.squared and is_lone_fit(route.problem)
-        self._places = [place for mix in mixes for place in self._trace(mix, penalty)]
+        self._places = [place for mix in mixes for place in self._trace(mix)]
         mixes, lams, losses, error, se = np.transpose([place.summary() for place in self._places])
         coefs = self.coefs()
         ridges = np.outer((1 - mixes) * lams, route.strengths.l2)
@@ -116,17 +119,17 @@ class LassoPath(Path):
             self.train_errors(losses, lambda: coefs),
             error,
             se,
-            mix=None if isinstance(penalty, Ridge) else mixes,
+            {"mix": mixes} if "mix" in settings else {},
         )
 
     def _penalties(self, mix: float) -> Penalties:
         l1, l2 = self.route.strengths
         return Penalties(mix * l1, (1 - mix) * l2)
 
-    def _trace(self, mix: float, penalty: Ridge | Lasso | ElasticNet) -> list[_Place]:
-        route, penalties = self.route, self._penalties(mix)
+    def _trace(self, mix: float) -> list[_Place]:
+        route, penalty, penalties = self.route, self.problem.penalty, self._penalties(mix)
         solve, given = partial(self._whole, penalties), penalty.lam
-        if isinstance(penalty, Ridge) and penalty.budget is not None:
+        if penalty.budget is not None:
             given = [
                 budget_lam(route, penalties, each, solve) for each in values_of(penalty.budget)
             ]

@@ -5,7 +5,7 @@ import numpy as np
 from snugfit.solvers.ridge.spectrum import Spectrum
 from snugfit.spec.arrays import Floats
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import Ridge
+from snugfit.spec.penalties import Penalty
 
 LAMS_PER_DECADE = 6
 MAX_LAMS = 100
@@ -51,7 +51,7 @@ def budget_lams(spectrum: Spectrum, budgets: Floats) -> Floats:
     return np.where(spectrum.penalty_size(np.zeros(1)) > budgets, np.exp(high), 0.0)
 
 
-def least_lam_of(penalty: Ridge) -> float | None:
+def least_lam_of(penalty: Penalty) -> float | None:
     """The smallest penalty that a request needs, or None if it finds its own range."""
     if penalty.budget is not None:
         return 0.0

@@ -19,7 +19,6 @@ from snugfit.spec.arrays import Floats, Ints, dense
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import Ridge
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.basis import Polynomial
@@ -62,7 +61,6 @@ class RidgePath(Path):
         self.refit_spectra: list[Spectrum] = []
         self.sampled: Floats | None = None
         penalty, spectrum = problem.penalty, source.spectrum
-        assert isinstance(penalty, Ridge)
         self.floor, self.finds_range = 0.0, least_lam_of(penalty) is None
         if penalty.budget is not None:
             self.lams = budget_lams(spectrum, values_of(penalty.budget))
@@ -103,7 +101,7 @@ class RidgePath(Path):
         """Cut an automatic range where a leverage could come too near 1, and tally again."""
         if extremes := eigenvalue_range(self.source.spectrum.roughness):
             self.lams, self.floor = self.lams[self.lams > 10 * MIN_LEVERAGE_GAP * extremes[1]], 0.0
-        return _tally([self])[0]
+        return _tally([self], float32=False)[0]
 
     def score(self, left_out: Tally | None) -> None:
         if left_out and self.finds_range and not self._can_refit(left_out.refit):
@@ -177,7 +175,7 @@ class RidgePath(Path):
         block = block._replace(X=dense(block.X))
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
 
-    def wobble(self, index: int) -> Floats | None:
+    def covariance_factor(self, index: int) -> Floats | None:
         if self._spare_terms(index):
             return None
         spectrum, wide = self.source.spectrum, self.source.wide
@@ -232,18 +230,22 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
     return _Factorised(squares, stand_in, spectrum, float(block.counts.sum()), wide)
 
 
-def _tally(paths: Sequence[RidgePath]) -> list[Tally]:
+def _tally(paths: Sequence[RidgePath], float32: bool) -> list[Tally]:
     """Residuals are kept for `held_out` where they are few beside the work of finding them."""
     widest = max(paths, key=lambda path: path.design.width)
     squares, basis = widest.source.squares, widest.source.design.basis
-    formulas = [(path.formula(path.lams), path.excess()) for path in paths]
+    formulas = [(path.formula(path.lams), path.excess() if float32 else None) for path in paths]
     few = 3 * sum(len(path.lams) for path in paths) <= basis.width
     sample = widest.problem.sample if few else None
     return tally_rows(squares.rows, basis, squares.shift, formulas, sample)
 
 
 def _solve(
-    problem: Problem, designs: Sequence[Design], squares: LeastSquares | None, least: float | None
+    problem: Problem,
+    designs: Sequence[Design],
+    squares: LeastSquares | None,
+    least: float | None,
+    float32: bool,
 ) -> list[RidgePath]:
     paths = []
     for design in designs:
@@ -252,20 +254,30 @@ def _solve(
         else:
             source = _Factorised(squares, design, squares.spectrum(design, least), squares.weight)
         paths.append(RidgePath(problem, design, source, least))
-    tallies = _tally(paths) if problem.validation.kind == "loo" else [None] * len(paths)
+    tallies = _tally(paths, float32) if problem.validation.kind == "loo" else [None] * len(paths)
     for at, (path, left_out) in enumerate(zip(paths, tallies, strict=True)):
         path.score(left_out)
         if path.wants_lower_lams:
-            paths[at] = _solve(problem, [path.design], squares, 0.0)[0]
+            paths[at] = _solve(problem, [path.design], squares, 0.0, float32)[0]
     return paths
 
 
 def ridge_paths(
-    problem: Problem, designs: Sequence[Design], squares: LeastSquares | None = None
+    problem: Problem,
+    designs: Sequence[Design],
+    squares: LeastSquares | None = None,
+    float32: bool = False,
 ) -> list[RidgePath]:
-    """Designs are degrees of one another, or else a single wide one."""
-    assert isinstance(problem.penalty, Ridge)
-    if not (squares or is_wide(problem, designs[0])):
-        top, folds = max(designs, key=lambda each: each.width), problem.validation.given_folds
-        squares = LeastSquares(problem.rows, top, problem.y_shift(top), folds)
-    return _solve(problem, designs, squares, least_lam_of(problem.penalty))
+    """Fit designs that are degrees of one another. The tall ones share their passes."""
+    least, tall = least_lam_of(problem.penalty), [d for d in designs if not is_wide(problem, d)]
+    paths = {}
+    if tall:
+        top, folds = max(tall, key=lambda each: each.width), problem.validation.given_folds
+        squares = squares or LeastSquares(problem.rows, top, problem.y_shift(top), folds)
+        paths = dict(zip(tall, _solve(problem, tall, squares, least, float32), strict=True))
+    return [paths.get(each) or _solve(problem, [each], None, least, False)[0] for each in designs]
+
+
+def float32_ridge_paths(problem: Problem, designs: Sequence[Design]) -> list[RidgePath]:
+    """The same, with leave-one-out's pass in float32 wherever that loses no accuracy."""
+    return ridge_paths(problem, designs, float32=True)

@@ -12,6 +12,7 @@ from snugfit.solvers.ridge.refinement import MAX_REFINED_CELLS, NOISY
 from snugfit.solvers.ridge.spectrum import MIN_GRAM_RATIO, ridge_terms
 from snugfit.solvers.single_fit import Single, SingleFit
 from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
 from snugfit.validation.path import Path, Problem
 
@@ -102,9 +103,9 @@ def _factorised(problem: Problem, design: Design, squares: LeastSquares | None) 
     return ridge_paths(problem, [design], squares)[0]
 
 
-def single_ridge(problem: Problem, design: Design, lam: float) -> Path:
+def single_ridge(problem: Problem, design: Design) -> Path:
     """Falls back on the usual factorisation where the system would lose digits."""
-    shift = problem.y_shift(design)
+    shift, lam = problem.y_shift(design), float(values_of(problem.penalty.lam)[0])
     if is_wide(problem, design):
         squares, found = None, _by_rows(problem, design, lam) if lam else None
     else:

@@ -8,7 +8,6 @@ import numpy as np
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import Subset
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design, resolve_factors
 from snugfit.validation.path import Problem
@@ -17,14 +16,32 @@ from snugfit.validation.path import Problem
 def cut_to(problem: Problem, terms: int) -> Problem:
     """The same problem, asking for no subset of more than this many terms."""
     penalty = problem.penalty
-    if not isinstance(penalty, Subset) or penalty.size is None:
+    if penalty.size is None:
         return problem
     sizes = np.minimum(values_of(penalty.size), terms)
-    return replace(problem, penalty=replace(penalty, size=sizes))
+    return replace(problem, penalty=penalty.fixed_at({"size": sizes}))
 
 
-def require_terms(size: int, design: Design, terms: int) -> None:
-    if size > terms:
+def require_sizes(problem: Problem, design: Design) -> None:
+    """Refuse given sizes that the richest design of a search, or the rows, cannot support."""
+    sizes, rows = values_of(problem.penalty.size), problem.rows.count
+    least, most, kept = int(sizes.min()), int(sizes.max()), int((design.factors[1:] == 0).sum())
+    determined = rows - (design.intercept != "none")
+    _require_terms(most, design)
+    if most > determined:
+        raise SnugfitError(
+            f"A subset of size {most:,} was asked for, but {counted(rows, 'row')} can determine "
+            f"only {counted(determined, 'term')}. Lower the size, or leave it out to have it found."
+        )
+    if least < kept:
+        raise SnugfitError(
+            f"A subset of size {least:,} cannot hold the {counted(kept, 'term')} that keep names. "
+            "The size counts kept terms: raise it, or keep fewer."
+        )
+
+
+def _require_terms(size: int, design: Design) -> None:
+    if size > (terms := design.width - 1):
         raise SnugfitError(
             f"A subset of size {size:,} was asked for, but the model of degree {design.degree} has "
             f"only {counted(terms, 'term')}. Lower the size, or raise the degree."
@@ -34,7 +51,7 @@ def require_terms(size: int, design: Design, terms: int) -> None:
 def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
     """Those with enough terms, and with every term that must be kept. There is at least one."""
     penalty, encoding = problem.penalty, problem.encoding or Encoding(problem.rows.width)
-    if not isinstance(penalty, Subset):
+    if not penalty.counts_terms:
         return list(designs)
 
     def has(design: Design, name: str) -> bool:
@@ -48,5 +65,5 @@ def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
             "such terms. Give a degree that has them."
         )
     sizes, richest = values_of(penalty.size or 0), max(able, key=lambda design: design.width)
-    require_terms(int(sizes.max()), richest, richest.width - 1)
+    _require_terms(int(sizes.max()), richest)
     return [design for design in able if design.width > sizes.min()]

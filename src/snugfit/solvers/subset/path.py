@@ -7,14 +7,13 @@ import numpy as np
 
 from snugfit.solvers.glm.path import LogisticPath
 from snugfit.solvers.subset.best import SubsetFits
-from snugfit.solvers.subset.designs import require_terms
 from snugfit.solvers.subset.likelihood import LogisticSearcher
 from snugfit.solvers.subset.search import Found, Searcher
 from snugfit.solvers.subset.squares import SquaresSearcher
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
-from snugfit.spec.penalties import NO_PENALTY, Subset
+from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design
 from snugfit.validation.choice import criterion
@@ -33,31 +32,12 @@ CURVED_LOGISTIC_MARGIN = 3
 CURVED_ROWS_SHARE = 1 / 3
 
 
-def subset_path(problem: Problem, design: Design, most_terms: int | None = None) -> Path:
-    """`most_terms` is the count of the richest design in the search, if that is another."""
-    assert isinstance(problem.penalty, Subset)
-    if problem.penalty.size is not None:
-        _check_sizes(problem, design, most_terms or design.width - 1)
-    searcher = SquaresSearcher if problem.family.quadratic else LogisticSearcher
-    return SubsetPath(searcher(problem, design), problem.penalty.size)
+def path_by_squares(problem: Problem, design: Design) -> Path:
+    return SubsetPath(SquaresSearcher(problem, design), problem.penalty.size)
 
 
-def _check_sizes(problem: Problem, design: Design, terms: int) -> None:
-    assert isinstance(problem.penalty, Subset)
-    sizes, rows = values_of(problem.penalty.size), problem.rows.count
-    least, most, kept = int(sizes.min()), int(sizes.max()), int((design.factors[1:] == 0).sum())
-    determined = rows - (design.intercept != "none")
-    require_terms(most, design, terms)
-    if most > determined:
-        raise SnugfitError(
-            f"A subset of size {most:,} was asked for, but {counted(rows, 'row')} can determine "
-            f"only {counted(determined, 'term')}. Lower the size, or leave it out to have it found."
-        )
-    if least < kept:
-        raise SnugfitError(
-            f"A subset of size {least:,} cannot hold the {counted(kept, 'term')} that keep names. "
-            "The size counts kept terms: raise it, or keep fewer."
-        )
+def path_by_likelihood(problem: Problem, design: Design) -> Path:
+    return SubsetPath(LogisticSearcher(problem, design), problem.penalty.size)
 
 
 class SubsetPath(Path):

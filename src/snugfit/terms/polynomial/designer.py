@@ -9,7 +9,6 @@ from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.terms.design import Design, Intercept, intercept_kind, resolve_factors
 from snugfit.terms.polynomial.basis import Polynomial
@@ -94,7 +93,7 @@ class Designer:
 
     @property
     def _unpenalised(self) -> bool:
-        return getattr(self.request.penalty, "lam", None) == 0 and not self.request.solver
+        return self.request.penalty.lam == 0 and not self.request.solver
 
     @property
     def _centres_freely(self) -> bool:
@@ -118,7 +117,7 @@ class Designer:
         request, ranges = self.request, self.ranges
         seen = self._penalised_variables(degree)
         terms, origin = monomials.up_to(degree), None
-        smooth = isinstance(request.penalty, Ridge)
+        smooth = request.penalty.quadratic
         # Multiplying out would hide which terms were kept, or were given a factor.
         keeps_form = request.penalty.factors is not None or not smooth
         if keeps_form and not self._unpenalised:

@@ -1,0 +1,42 @@
+"""The penalties, one to a file. `penalty.py` has the interface that they share."""
+
+from snugfit.spec.errors import SnugfitError, unknown
+from snugfit.spec.penalties.elastic_net import ElasticNet
+from snugfit.spec.penalties.lasso import Lasso
+from snugfit.spec.penalties.penalty import Factors, Penalty
+from snugfit.spec.penalties.ridge import Ridge
+from snugfit.spec.penalties.subset import Subset
+
+__all__ = [
+    "NO_PENALTY",
+    "PENALTIES",
+    "ElasticNet",
+    "Factors",
+    "Lasso",
+    "Penalty",
+    "Ridge",
+    "Subset",
+    "as_penalty",
+]
+
+NO_PENALTY = Ridge(0.0)
+# Each penalty under its name, with its settings left to be found.
+PENALTIES: dict[str, Penalty] = {
+    penalty.name: penalty for penalty in [Ridge(), Lasso(), ElasticNet(), Subset(), NO_PENALTY]
+}
+
+
+def as_penalty(given: object) -> Penalty:
+    """Read the `penalty` argument of a fit."""
+    if given is None:
+        return NO_PENALTY
+    if isinstance(given, Penalty):
+        return given
+    if not isinstance(given, str):
+        raise SnugfitError(
+            f"penalty must be None, a name such as 'ridge', or settings such as sf.Ridge(0.1), "
+            f"not {given!r:.60}."
+        )
+    if given not in PENALTIES:
+        raise unknown("penalty", given, PENALTIES)
+    return PENALTIES[given]

@@ -1,0 +1,43 @@
+"""The elastic net: a mix of the lasso and ridge."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.numbers import Setting, checked
+from snugfit.spec.penalties.penalty import Factors, Penalty, Settings, checked_factors
+
+
+@dataclass(frozen=True, repr=False)
+class ElasticNet(Penalty):
+    """Add lam · Σ fⱼ[(1 − mix)/2 · βⱼ² + mix · |βⱼ|] to the loss. `factors` is as in `Ridge`."""
+
+    lam: Setting = None
+    mix: float | Iterable[float] = 0.5
+    _: KW_ONLY
+    factors: Factors = None
+
+    name = "elastic-net"
+
+    def __post_init__(self) -> None:
+        if self.mix is None:
+            raise SnugfitError("mix must be a number from 0 to 1 or a list of them, not None.")
+        self._store(
+            lam=checked("lam", self.lam),
+            mix=checked("mix", self.mix, most=1),
+            factors=checked_factors(self.factors),
+        )
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return {"lam": self.lam, "mix": self.mix}
+
+    def fixed_at(self, settings: Mapping[str, Floats], weight_share: float = 1.0) -> Self:
+        # As inside a fold, an L1 penalty follows the share of the weight.
+        return replace(self, lam=settings["lam"] * weight_share, mix=float(settings["mix"][0]))
+
+    def describe(self, settings: Settings, digits: int = 3) -> str:
+        mix = f" and mix {settings['mix']:g}" if "mix" in settings else ""
+        return super().describe(settings, digits) + mix

@@ -1,0 +1,32 @@
+"""The lasso: a penalty on the sizes of the coefficients, which sets some to zero."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+from snugfit.spec.arrays import Floats
+from snugfit.spec.numbers import Setting, checked
+from snugfit.spec.penalties.penalty import Factors, Penalty, checked_factors
+
+
+@dataclass(frozen=True, repr=False)
+class Lasso(Penalty):
+    """Add lam · Σ fⱼ|βⱼ| to the loss. `factors` is as in `Ridge`."""
+
+    lam: Setting = None
+    _: KW_ONLY
+    factors: Factors = None
+
+    name = "lasso"
+    mix = 1.0
+
+    def __post_init__(self) -> None:
+        self._store(lam=checked("lam", self.lam), factors=checked_factors(self.factors))
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return {"lam": self.lam, "mix": self.mix}
+
+    def fixed_at(self, settings: Mapping[str, Floats], weight_share: float = 1.0) -> Self:
+        # As inside a fold, an L1 penalty follows the share of the weight.
+        return replace(self, lam=settings["lam"] * weight_share)
