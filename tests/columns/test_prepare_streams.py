@@ -87,7 +87,7 @@ def client():
 
 
 def assert_same(data, expected):
-    assert isinstance(data.rows, StreamedRows)
+    assert isinstance((data.indexed or data).rows, StreamedRows)
     assert data.encoding.names == expected.encoding.names
     assert (data.given, data.rows.count) == (expected.given, expected.rows.count)
     assert data.target.mean == pytest.approx(expected.target.mean)

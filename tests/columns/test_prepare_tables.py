@@ -9,7 +9,7 @@ import pytest
 
 import snugfit as sf
 from snugfit import SnugfitError
-from snugfit.columns import from_tables
+from snugfit.columns import indicators
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.planning import MAX_LEVELS
 from snugfit.columns.prepare import Selection, prepare
@@ -143,7 +143,7 @@ def test_levels_are_limited_and_a_wide_encoding_is_not_held(monkeypatch):
     frame = pd.DataFrame({"g": [f"k{code:03}" for code in codes], "y": rng.normal(size=5600)})
     expected = np.eye(MAX_LEVELS)[np.minimum(codes, MAX_LEVELS - 1)]
     np.testing.assert_array_equal(prepared(frame).rows.whole().X, expected)
-    monkeypatch.setattr(from_tables, "MAX_HELD_VALUES", 1000)
+    monkeypatch.setattr(indicators, "MAX_HELD_VALUES", 1000)
     data, y = prepared(frame), frame.y.to_numpy(copy=True)
     frame.loc[:, "y"] = 0.0
     np.testing.assert_allclose(data.rows.reduce(lambda b: b.y @ b.X, 999), y @ expected)

@@ -22,6 +22,16 @@ class ColumnUse(NamedTuple):
     missing: int = 0
 
 
+class Indicators(NamedTuple):
+    """What a `Dataset`'s fields become once its categories are indicators, and further notes."""
+
+    encoding: Encoding
+    notes: Sequence[Note]
+    uses: Sequence[ColumnUse]
+    rough_centre: Floats
+    ends: Floats
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The rows in use: those with a target and a positive weight.
@@ -39,6 +49,8 @@ class Dataset:
     uses : how each column of a table was read and used. Arrays have none.
     paths : the files that the rows come from, which no output may overwrite.
     ends : (2, inputs), the range of each input, where a table's survey has measured it.
+    indicators : set while each category is one input, its level's index. See `with_indicators`.
+    indexed : set once categories are indicators, to the dataset from before that.
     """
 
     rows: Rows
@@ -56,3 +68,5 @@ class Dataset:
     uses: Sequence[ColumnUse] = ()
     paths: Sequence[Path] = ()
     ends: Floats | None = None
+    indicators: Indicators | None = None
+    indexed: "Dataset | None" = None

@@ -91,8 +91,8 @@ class Encoder:
         """Fill `out` with the inputs of the rows from `first` on."""
         rows, start = slice(first, first + len(out)), 0
         for source, columns in zip(self.sources, self.columns, strict=True):
-            if source.levels:
-                _indicate(source, columns[0][rows], out[:, start : start + source.width])
+            if source.levels and not source.indexed:
+                indicate(source, columns[0][rows], out[:, start : start + source.width])
             else:
                 for at, column in enumerate(columns, start):
                     out[:, at] = column[rows]
@@ -147,7 +147,8 @@ def _look_up(source: Source, values: Values, place: Place, surprises: Surprises)
     return [codes]
 
 
-def _indicate(source: Source, codes: Ints, out: Floats) -> None:
+def indicate(source: Source, codes: Ints, out: Floats) -> None:
+    """Write a category's indicators for these indices of its levels."""
     if len(source.levels) <= FEW_LEVELS:
         for level, at in enumerate(source.input_of.tolist()):
             if at >= 0:

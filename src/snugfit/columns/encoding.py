@@ -79,7 +79,8 @@ class Encoding:
             return np.zeros(self.width, bool)
         dummies: list[bool] = []
         for source in self.sources:
-            dummies += [True] * source.width if source.levels else [False, True][: source.width]
+            indicated = source.levels and not source.indexed
+            dummies += [True] * source.width if indicated else [False, True][: source.width]
         return np.array(dummies)
 
     @cached_property

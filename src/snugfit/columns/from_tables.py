@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
-from snugfit.columns.dataset import ColumnUse, Dataset
-from snugfit.columns.encoder import Surprises
+from snugfit.columns.dataset import ColumnUse, Dataset, Indicators
+from snugfit.columns.encoder import UNSEEN, Surprises
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
@@ -42,10 +42,6 @@ from snugfit.rows.streamed import Stream, StreamedRows, run_here
 from snugfit.rows.table import Column, Values
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.errors import Note, SnugfitError, listed
-
-# A table whose inputs would pass this many values (1 GiB), and several times its own size, is
-# encoded afresh at each pass.
-MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
 
 
 class AsStream(NamedTuple):
@@ -103,6 +99,16 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         notes += notes_on_leaks(_sample(rows, survey, maker), encoding, target)
 
     uses = () if roles.strict else _uses(reader, zip(columns, plans, strict=True), survey)
+    indicators = None
+    if any(plan.indicated for plan in plans):
+        made = [structs.replace(plan.indicated or plan, missing=plan.missing) for plan in plans]
+        expanded = Encoding(encoding.width, tuple(plan.source for plan in made if plan.source))
+        indicators = Indicators(
+            expanded,
+            [plan.indicated.note for plan in plans if plan.indicated and plan.indicated.note],
+            _uses(reader, zip(columns, made, strict=True), survey),
+            *_centre_and_ends(expanded, survey),
+        )
     return Dataset(
         rows,
         encoding,
@@ -119,6 +125,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         uses,
         table.paths,
         None if encoding.sources is None else ends,
+        indicators,
     )
 
 
@@ -207,10 +214,7 @@ def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[]
         rows = StreamedRows(stream, maker, counts, width)
         rows.weight = survey.weight
         return rows, never_changes
-    if survey.used * width <= MAX_HELD_VALUES or width <= MAX_GROWTH * len(maker.sources):
-        return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
-    copies = [arrays.copy_of(chunk) for chunk in stream.chunks()]
-    return StreamedRows(Stream.holding(copies), maker, counts, width), never_changes
+    return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
 
 
 def _row_lookups(
@@ -275,6 +279,9 @@ def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats
     found: list[float] = []
     for source in encoding.used:
         tally = survey.tallies[source.column.name]
+        if source.indexed:
+            found += 0, UNSEEN, len(source.levels)
+            continue
         if isinstance(tally, NumberTally):
             origin, unit = source.origin, source.unit
             found += source.fill or 0.0, (tally.low - origin) / unit, (tally.high - origin) / unit

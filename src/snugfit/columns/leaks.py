@@ -39,10 +39,9 @@ def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[No
         if not source.levels:
             numbers[first] = column
             first += 1
-        if first < end:
-            level = (X[:, first:end] @ np.arange(1, end - first + 1)).astype(np.intp)
-            if _levels_determine(level, y, classes):
-                leaks.add(column)
+        # What is left is a category's index, which is -1 at a gap, or a number's mark of gaps.
+        if first < end and _levels_determine(X[:, first].astype(np.intp) + 1, y, classes):
+            leaks.add(column)
         first = end
     inputs, determines = list(numbers), _separates if classes else _follows
     for suspect in _most_related(X if len(inputs) == X.shape[1] else X[:, inputs], y, classes):

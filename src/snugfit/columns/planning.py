@@ -26,12 +26,16 @@ _TRUTHS: dict[str, tuple[str, ...]] = {"false": ("0",), "true": ("1",)}
 
 
 class Plan(Struct, frozen=True):
-    """One column's `source`, or None if it is set aside, and its `use` in words."""
+    """One column's `source`, or None if it is set aside, and its `use` in words.
+
+    indicated : for a category, whose source is indexed, the plan that makes indicators of it.
+    """
 
     source: Source | None
     use: str
     missing: int = 0
     note: Note | None = None
+    indicated: "Plan | None" = None
 
 
 def plan_columns(
@@ -119,13 +123,28 @@ def _plan_category(
         if all(map(str.isdecimal, rows)):
             remedy = f" To use it as a number, add {option('numbers', column.name)}."
         return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)
-    levels, rare = _levels(tally, column.kind == "boolean")
-    # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
-    if len(levels) <= 2 or not selection.all_levels:
-        levels[0] = Level(levels[0].label, levels[0].keys, levels[0].share, indicated=False)
     gap_label = _unused("missing", rows) if tally.present < used else None
-    source = Source(column, position, levels=tuple(levels), pooled=bool(rare), gap_label=gap_label)
-    use = f"category, {counted(len(levels), 'level')}" + (", gaps marked" if gap_label else "")
+    levels = _levels(tally, column.kind == "boolean", [])
+    source = Source(column, position, levels=tuple(levels), gap_label=gap_label, indexed=True)
+    indicated = _plan_indicators(source, tally, selection.all_levels)
+    return Plan(source, _category_use(source), indicated=indicated)
+
+
+def _category_use(source: Source) -> str:
+    gaps = ", gaps marked" if source.gap_label else ""
+    return f"category, {counted(len(source.levels), 'level')}{gaps}"
+
+
+def _plan_indicators(indexed: Source, tally: LevelTally, all_levels: bool) -> Plan:
+    """Each indicator costs a column, so rare levels are pooled."""
+    column, keys = indexed.column, _rare(_by_key(tally.weights), tally.present)
+    levels = _levels(tally, column.kind == "boolean", keys) if keys else list(indexed.levels)
+    rare = [indexed.levels[indexed.level_of[key]].label for key in keys]
+    # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
+    if len(levels) <= 2 or not all_levels:
+        levels[0] = Level(levels[0].label, levels[0].keys, levels[0].share, indicated=False)
+    source = replace(indexed, levels=tuple(levels), pooled=bool(rare), indexed=False)
+    use = _category_use(source)
     if not rare:
         return Plan(source, use)
     text = (
@@ -137,11 +156,10 @@ def _plan_category(
     return Plan(source, f"{use}, {len(rare):,} rare ones pooled", note=Note(text))
 
 
-def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
-    """The levels in sorted order, any pool coming last, and the labels of those in the pool."""
+def _levels(tally: LevelTally, boolean: bool, rare: Sequence[str]) -> list[Level]:
+    """The levels in sorted order, and last a pool of the `rare` keys if there are any."""
     weights, spelling = _by_key(tally.weights), commonest_spellings(tally.rows)
     total = weights.total()
-    rare = _rare(weights, tally.present)
     also = _TRUTHS if boolean else _without_zeros(weights)
     levels = [
         Level(spelling[key], (key, *also.get(key, ())), weights[key] / total)
@@ -151,7 +169,7 @@ def _levels(tally: LevelTally, boolean: bool) -> tuple[list[Level], list[str]]:
         share = sum(weights[key] for key in rare) / total
         keys = (*rare, *(other for key in rare for other in also.get(key, ())))
         levels.append(Level(_unused("other", weights), keys, share))
-    return levels, [spelling[key] for key in rare]
+    return levels
 
 
 def _without_zeros(keys: Collection[str]) -> dict[str, tuple[str, ...]]:

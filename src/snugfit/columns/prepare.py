@@ -7,6 +7,7 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.from_arrays import prepare_arrays
 from snugfit.columns.from_tables import prepare_table
+from snugfit.columns.indicators import with_indicators
 from snugfit.columns.selection import Selection
 from snugfit.columns.target import TASKS
 from snugfit.rows.arrays import SMALLEST, as_array
@@ -28,7 +29,7 @@ def prepare(X: Any, y: Any, selection: Selection) -> Dataset:
     _require_magnitudes(data)
     if selection.scheduler is not None and not (data.paths or is_dask(X)):
         data.notes.append(Note("X is in memory, so it was fitted here, not on the cluster."))
-    return data
+    return data if selection.indexed else with_indicators(data)
 
 
 def _require_magnitudes(data: Dataset) -> None:

@@ -16,6 +16,7 @@ class Selection:
     aside : columns that serve validation (groups, time), and are not inputs.
     all_levels : give each of three or more levels an indicator, as suits a penalised fit.
         Otherwise the first in sorted order has none.
+    indexed : leave each category as its level's index, for a search that may need no indicators.
     scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
     """
 
@@ -27,6 +28,7 @@ class Selection:
     reading: Reading = field(default_factory=Reading)
     all_levels: bool = True
     scheduler: Any = None
+    indexed: bool = False
 
     def __post_init__(self) -> None:
         """Take a lone name, or any collection of names."""

@@ -44,11 +44,12 @@ class Input(NamedTuple):
     "level" : 1 if the column's `level_key` is among `keys`, 0 if it is another level's,
         `fill` at a gap, and `unseen` for anything else.
     "missing" : 1 at a gap, else 0.
+    "index" : the index of the column's level; -1 at a gap, and -2 for a level that is unknown.
     """
 
     name: str
     column: Column
-    kind: Literal["number", "level", "missing"]
+    kind: Literal["number", "level", "missing", "index"]
     fill: float | None = None
     origin: float = 0.0
     unit: float = 1.0
@@ -72,6 +73,7 @@ class Source(Struct, frozen=True, dict=True):
     fill : the input that stands in for a gap in a number. None refuses gaps, as arrays do.
     pooled : whether the last level pools the rare ones. It then takes unseen ones too.
     gap_label : names the indicator of gaps, which exists if the training rows had any.
+    indexed : whether a category is one input, its level's index, and not indicators.
     """
 
     column: Column
@@ -82,6 +84,7 @@ class Source(Struct, frozen=True, dict=True):
     levels: tuple[Level, ...] = ()
     pooled: bool = False
     gap_label: str | None = None
+    indexed: bool = False
 
     def __post_init__(self) -> None:
         """Refuse what only a damaged model file can hold."""
@@ -94,7 +97,9 @@ class Source(Struct, frozen=True, dict=True):
             fault = "a number that is out of range"
         elif bool(self.levels) != (self.column.kind in ("text", "boolean")):
             fault = "levels that do not suit its kind"
-        elif (keys and len(set(keys)) < len(keys)) or (self.pooled and not self.levels):
+        elif (keys and len(set(keys)) < len(keys)) or (
+            (self.pooled or self.indexed) and not self.levels
+        ):
             fault = "levels that contradict each other"
         else:
             return
@@ -108,12 +113,16 @@ class Source(Struct, frozen=True, dict=True):
     @property
     def width(self) -> int:
         """How many `inputs` there are. A wide table would feel the cost of making them."""
+        if self.indexed:
+            return 1
         made = sum(level.indicated for level in self.levels) if self.levels else 1
         return made + (self.gap_label is not None)
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
         name, column = self.column.name, self.column
+        if self.indexed:
+            return (Input(name, column, "index"),)
         if self.levels:
             made = [self._indicator(at) for at, v in enumerate(self.levels) if v.indicated]
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from snugfit.columns.encoder import Encoder, Surprises, write_all
 from snugfit.columns.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, Used
@@ -116,6 +116,9 @@ class BlockMaker(Struct, frozen=True):
     sources: Sequence[Source]
     target: Target
     spellings: dict[str, Any] | None = None
+
+    def with_sources(self, sources: Sequence[Source]) -> "BlockMaker":
+        return structs.replace(self, sources=sources)
 
     def targets(self, used: Used) -> Floats:
         y = used.y

@@ -31,6 +31,8 @@ def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
     """Refuse a field that is absent or unknown, which decoding passes over in silence."""
     if isinstance(found, dict):
         names = type(decoded).__match_args__
+        if "indexed" in names:
+            found.setdefault("indexed", False)  # Version 1 has no indexed categories.
         for name in sorted(found.keys() ^ names):
             raise Damage(f"{'Unknown' if name in found else 'Missing'} field {name!r:.60}", place)
         for name in names:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.source import scramble
-from snugfit.rows.table import Chunk, Labels, Values
+from snugfit.rows.table import Labels, Values
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse, product
 from snugfit.spec.errors import SnugfitError
@@ -191,10 +191,6 @@ def compact(values: Values) -> Values:
         return values.copy()
     found = as_labels(np.where(values.codes < 0, np.nan, values.codes))
     return Labels(found.codes, [values.levels[int(code)] for code in found.levels])
-
-
-def copy_of(chunk: Chunk) -> Chunk:
-    return Chunk(chunk.count, {name: compact(values) for name, values in chunk.values.items()})
 
 
 def join(pieces: list[Values]) -> Values:

@@ -1,0 +1,1 @@
+"""Shapes: curves, levels, pairs and triples, each a table of values at knots."""
