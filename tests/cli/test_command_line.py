@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -17,7 +18,6 @@ from hypothesis import strategies as st
 import snugfit as sf
 from snugfit import cli
 from snugfit.cli import terminal, values
-from snugfit.cli.wording import reworded
 from snugfit.rows.reading import reading_route
 from snugfit.spec.progress import report
 from snugfit.spec.spreadsheets import inert
@@ -56,7 +56,7 @@ def snugfit(tmp_path, monkeypatch, capsys):
     write_csv("data.csv", table(0))
     write_csv("other.csv", table(1, 30))
     write_csv("labels.csv", table(0) | {"y": np.where(table(0)["y"] > 1.5, "@high", "low")})
-    return lambda line: Run(cli.run(line.split()), *capsys.readouterr())
+    return lambda line: Run(cli.run(shlex.split(line)), *capsys.readouterr())
 
 
 @pytest.mark.parametrize(
@@ -348,9 +348,19 @@ def test_numbers_are_left_as_they_are(number):
     assert inert(repr(number)) == repr(number)
 
 
-def test_rewording_leaves_the_name_of_a_level_alone():
-    assert reworded('If so, use task="classification".') == "If so, use --task classification."
-    assert reworded("It was pooled as degree=other.") == "It was pooled as degree=other."
+def test_each_reader_is_told_of_a_setting_in_their_own_spelling(snugfit, tmp_path):
+    x = np.linspace(0, 1, 60)
+    rows = [f"{a},{round(2 * a) + 1}" for a in x]
+    (tmp_path / "grades.csv").write_text("\n".join(["x,use degree=2", *rows]))
+    ran = snugfit("fit grades.csv --target 'use degree=2' --report grades.html")
+    for text in " ".join(ran.out.split()), (tmp_path / "grades.html").read_text():
+        assert "use --task classification." in text
+        assert "use degree=2 takes only the values" in text  # A column's name is left alone.
+    notes = sf.fit(tmp_path / "grades.csv", "use degree=2").notes
+    assert any('use task="classification".' in note for note in notes)
+    assert "--lam must be" in snugfit("fit data.csv --target y --lam -1").err
+    with pytest.raises(sf.SnugfitError, match=r"^lam must be"):
+        sf.Ridge(-1.0)
 
 
 def test_columns_to_plot_need_a_plot_that_shows_them(snugfit):

@@ -12,6 +12,7 @@ from snugfit.cli.parser import parse
 from snugfit.cli.terminal import complain
 from snugfit.cli.values import UsageError
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import for_command_line
 
 # A shell reports 128 plus the signal's number.
 REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -42,7 +43,7 @@ def _buffered(stream: io.TextIOWrapper) -> io.TextIOWrapper:
 def run(arguments: Sequence[str]) -> int:
     try:
         # Every warning of snugfit's is also a note, which the command shows.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), for_command_line():
             _dispatch(arguments)
     except KeyboardInterrupt:
         complain("Interrupted.", label="")

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.cli.terminal import paragraph, width
-from snugfit.cli.wording import reworded, reworded_notes
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
-from snugfit.diagnosis.verdict import Verdict
 from snugfit.fitting import Fit
 from snugfit.printing.text import Line, lines_of
 from snugfit.spec.errors import SnugfitError, listed
@@ -60,10 +58,10 @@ def as_json(findings: Findings) -> str:
         record |= {f"test_{name}": value for name, value in scores if value is not None}
     record |= {
         "verdict": str(verdict),
-        "evidence": reworded(verdict.evidence),
-        "advice": reworded(verdict.advice),
-        "notes": [reworded(note) for note in fit.notes],
-        "warnings": [reworded(note) for note in fit.doubts],
+        "evidence": verdict.evidence,
+        "advice": verdict.advice,
+        "notes": fit.notes,
+        "warnings": fit.doubts,
         "columns": [use._asdict() for use in fit.uses],
     }
     record |= {name.replace("-", "_"): dict(table) for name, table in findings.tables.items()}
@@ -83,12 +81,10 @@ def _plain(value: Any) -> Any:
 
 def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
     overview = findings.fit.overview
-    verdict, notes = overview.verdict, reworded_notes(overview.notes)
     overview = replace(
         overview,
-        verdict=Verdict(verdict, reworded(verdict.evidence), reworded(verdict.advice)),
         facts=[*overview.facts, *_more_facts(findings, overview)],
-        notes=notes,
+        notes=list(dict.fromkeys(overview.notes)),
     )
     lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
     for name, table in findings.tables.items():
@@ -129,4 +125,4 @@ def _table(name: str, table: ResultTable) -> Iterator[Line]:
     header, *rows = repr(ResultTable(dict(table))).splitlines()
     yield from [Line(header, "dim"), *map(Line, rows)]
     more = f" For all {len(table):,} rows, use --table {name}=FILE." * (len(table) > SHOWN_ROWS)
-    yield from paragraph(f"{reworded(table.caption)}{more}".strip())
+    yield from paragraph(f"{table.caption}{more}".strip())

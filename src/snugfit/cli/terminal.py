@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from snugfit.cli.wording import reworded, reworded_notes
 from snugfit.printing.text import MAX_WIDTH, Line, printable, wrapped
 from snugfit.spec.errors import Note
 from snugfit.spec.progress import on_progress
@@ -41,13 +40,13 @@ def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
 
 def complain(message: str, label: str = "Error: ") -> None:
     """In a log the message keeps to one line, so that it can be searched for."""
-    text = reworded(message)
     with suppress(OSError):
-        show(_aside(text, label, "red"), sys.stderr)
+        show(_aside(message, label, "red"), sys.stderr)
 
 
 def show_notes(notes: Iterable[Note]) -> None:
-    for text, doubt in reworded_notes(notes):
+    """Show each note once, however often it was made."""
+    for text, doubt in dict.fromkeys(notes):
         show(_aside(text, *(("Warning: ", "yellow") if doubt else ("Note: ", ""))), sys.stderr)
 
 

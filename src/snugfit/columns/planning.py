@@ -14,6 +14,7 @@ from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
 from snugfit.rows.table import Column
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import option
+from snugfit.spec.spelling import spelled
 from snugfit.spec.words import counted
 
 DAY, HOUR = 86_400.0, 3_600.0
@@ -56,7 +57,7 @@ def plan_columns(
             elif isinstance(tally, LevelTally):
                 plan = _plan_category(column, at, tally, used, selection)
             elif not keep_numbers and column.kind == "number" and numbers_identify(tally.head):
-                plan = _aside(column, "an identifier", _HOW_TO_KEEP)
+                plan = _aside(column, "an identifier", _how_to_keep())
             else:
                 plan = _plan_number(column, at, tally, used)
             missing = used - (tally.present if tally else 0)
@@ -71,7 +72,8 @@ def plan_columns(
     raise SnugfitError(f"No column can serve as an input. {reasons}")
 
 
-_HOW_TO_KEEP = " To use it, name it among the columns."
+def _how_to_keep() -> str:
+    return f" To use it, name it {spelled('among the columns', 'with --columns')}."
 
 
 def _aside(column: Column, what: str, remedy: str = "", doubt: bool = False) -> Plan:
@@ -119,7 +121,7 @@ def _plan_category(
     if len(rows) == 1 and tally.present == used:
         return _aside(column, f"{next(iter(tally.rows))!r} in every row")
     if not named and (kind := text_identifies(rows)):
-        remedy = _HOW_TO_KEEP
+        remedy = _how_to_keep()
         if all(map(str.isdecimal, rows)):
             remedy = f" To use it as a number, add {option('numbers', column.name)}."
         return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)

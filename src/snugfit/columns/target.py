@@ -13,6 +13,7 @@ from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unus
 from snugfit.rows.table import Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.spelling import spelled
 
 TASKS = ("auto", "regression", "classification")
 # Each class has its own coefficients and its own column of probabilities.
@@ -115,7 +116,7 @@ def _notes_on_numbers(name: str, counts: Counter[Any]) -> list[Note]:
         return []
     text = (
         f"{name} takes only the values {listed(map(int, sorted(counts)), FEW_VALUES)}, and was "
-        'fitted as a number. If these are labels, use task="classification".'
+        f"fitted as a number. If these are labels, use {_task('classification')}."
     )
     return [Note(text)]
 
@@ -132,9 +133,13 @@ def _require_classes(name: str, counts: Counter[Any]) -> None:
         raise too_many_classes(name, counts)
 
 
+def _task(name: str) -> str:
+    return spelled(f'task="{name}"', f"--task {name}")
+
+
 def too_many_classes(name: str, counts: Counter[Any]) -> SnugfitError:
     if all(isinstance(label, Real) or str(label).isdecimal() for label in counts):
-        guess = 'a continuous quantity. Use task="regression"'
+        guess = f"a continuous quantity. Use {_task('regression')}"
     else:
         guess = "an identifier or free text. Choose another target, or group its values"
     return SnugfitError(

@@ -11,6 +11,7 @@ from snugfit.search.outcome import Outcome
 from snugfit.solvers.routes import fit_paths
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note, listed
+from snugfit.spec.spelling import spelled
 from snugfit.validation.splits import Validation, partition, shuffled_fold
 
 MIN_ROWS = 20
@@ -57,8 +58,8 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     text = (
         f"Neighbouring rows are dependent (their {'targets' if drifting else 'residuals'} "
         f"correlate at {level if drifting else correlation:.2f}), so the error estimate may be too "
-        "low. If the rows are in time order, say so with cv=sf.TimeOrder() or --time; if they come "
-        "in groups, with cv=sf.Groups(...) or --groups."
+        f"low. If the rows are in time order, say so with {spelled('cv=sf.TimeOrder()', '--time')}"
+        f"; if they come in groups, with {spelled('cv=sf.Groups(...)', '--groups')}."
     )
     return [Note(text, doubt=True)]
 
@@ -112,7 +113,7 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
         f"Rows look repeated: the {count:,} rows form about {labels.max() + 1:,} groups of near "
         f"copies. Leaving those out whole gives an error of {error:.3g}, so the estimate of "
         f"{outcome.cv_error:.3g} may be too low for new groups. Name the grouping column with "
-        "cv=sf.Groups(...) or --groups."
+        f"{spelled('cv=sf.Groups(...)', '--groups')}."
     )
     return [Note(text, doubt=True)]
 

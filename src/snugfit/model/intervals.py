@@ -7,6 +7,7 @@ import numpy as np
 
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import spelled
 
 
 def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Floats:
@@ -44,7 +45,8 @@ class Intervals:
     def around(self, X: Matrix, predictions: Floats, level: float) -> Floats:
         """(rows, 2)."""
         if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
-            raise SnugfitError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+            name = spelled("level", "--interval")
+            raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")
         from statistics import NormalDist
 
         # Past the last residual that was seen, the tails go on as a normal curve's would.

@@ -20,6 +20,7 @@ from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.penalties import PENALTIES
+from snugfit.spec.spelling import spelled
 from snugfit.spec.words import counted
 
 # How many terms a model's repr spells out.
@@ -124,7 +125,10 @@ class Predictor:
 
     def interval(self, inputs: Matrix, level: float) -> Floats:
         if self.intervals is None:
-            remedy = "Fit it on more rows." if self.classes is None else "Use predict_proba."
+            for_classes = spelled(
+                "Use predict_proba.", "Leave out --interval: classes come with probabilities."
+            )
+            remedy = "Fit it on more rows." if self.classes is None else for_classes
             raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
         return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
 

@@ -16,6 +16,7 @@ from snugfit.rows.table import Chunk, Column
 from snugfit.spec.arrays import dense
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.progress import report
+from snugfit.spec.spelling import at_command_line, for_command_line
 
 # How many summaries one task merges. Dask's own reductions use about as many.
 FAN_IN = 8
@@ -106,10 +107,13 @@ def _connect(address: str) -> Any:
 
 
 class _Boxed:
-    """Hides a function from Dask, which would otherwise take it for a task to run."""
+    """Hides a function from Dask, which would otherwise take it for a task to run.
+
+    It also tells the worker whom to word its messages for.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        self.function, self.command_line = function, at_command_line()
 
 
 def _literal(function: Callable[..., Any]) -> Any:
@@ -120,11 +124,13 @@ def _literal(function: Callable[..., Any]) -> Any:
 
 
 def _summarise(work: _Boxed, at: int, read: _Boxed, *needs: Any) -> Any:
-    return work.function(at, read.function(*needs))
+    with for_command_line(work.command_line):
+        return work.function(at, read.function(*needs))
 
 
 def _merge(merge: _Boxed, *summaries: Any) -> Any:
-    return functools.reduce(merge.function, summaries)
+    with for_command_line(merge.command_line):
+        return functools.reduce(merge.function, summaries)
 
 
 def _finished(summary: Any) -> None:

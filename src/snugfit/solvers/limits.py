@@ -5,6 +5,7 @@ from snugfit.solvers.glm.likelihood import MAX_HESSIAN
 from snugfit.solvers.subset.designs import require_sizes
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import setting_as
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import MAX_CELLS
 from snugfit.validation.path import Problem
@@ -32,7 +33,7 @@ def require_room(problem: Problem, design: Design) -> None:
     if problem.penalty.counts_terms and classes > MAX_SUBSET_CLASSES:
         raise SnugfitError(
             f"A subset search for {classes:,} classes is past the limit of {MAX_SUBSET_CLASSES}. "
-            "Use penalty='lasso', or group the classes."
+            f"Use {setting_as('penalty', 'lasso')}, or group the classes."
         )
     _require_memory(problem, design)
     _require_time(problem, design)
@@ -76,5 +77,6 @@ def _require_time(problem: Problem, design: Design) -> None:
     if splits > USUAL_SPLITS and splits * cells * problem.family.outputs > MAX_REFIT_CELLS:
         raise SnugfitError(
             f"Refitting {design.width - 1:,} terms on {rows.count:,} rows in each of {splits:,} "
-            f"splits is past the limit of {MAX_REFIT_CELLS:,} cells in all. Use cv=10."
+            f"splits is past the limit of {MAX_REFIT_CELLS:,} cells in all. "
+            f"Use {setting_as('cv', 10)}."
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import spelled
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -63,10 +64,11 @@ class Reading:
 
 
 def option(field: str, value: str) -> str:
-    """An option in both its spellings, for a message: `--decimal ,` or `Reading(decimal=",")`."""
+    """An option for a message: `--decimal ,`, and in Python also `Reading(decimal=",")`."""
     typed = value if not any(char in value for char in " ;|*?$<>#&()") else f'"{value}"'
     given = f'["{value}"]' if field in _LISTS else f'"{value}"'
-    return f"`--{field} {typed}` or `Reading({field}={given})`"
+    flag = f"`--{field} {typed}`"
+    return spelled(f"{flag} or `Reading({field}={given})`", flag)
 
 
 def _texts(values: object) -> tuple[str, ...]:
@@ -77,4 +79,5 @@ def _texts(values: object) -> tuple[str, ...]:
 
 
 def _refusal(field: str, value: object, wanted: str) -> SnugfitError:
-    return SnugfitError(f"`--{field}` or `Reading({field}=)` takes {wanted}, not {value!r}.")
+    name = spelled(f"`--{field}` or `Reading({field}=)`", f"`--{field}`")
+    return SnugfitError(f"{name} takes {wanted}, not {value!r}.")

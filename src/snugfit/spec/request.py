@@ -7,6 +7,7 @@ from typing import Any
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
 from snugfit.spec.penalties import Penalty, as_penalty
+from snugfit.spec.spelling import setting
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
 # No data set tells higher powers apart in float64.
@@ -28,11 +29,13 @@ class GradientDescent:
     def __post_init__(self) -> None:
         rate: object = self.rate
         if rate != "auto" and not (isinstance(rate, Real) and 0 < float(rate) < float("inf")):
-            raise SnugfitError(f"rate must be 'auto' or a positive number, not {rate!r}.")
+            raise SnugfitError(
+                f"{setting('rate')} must be 'auto' or a positive number, not {rate!r}."
+            )
         steps: object = self.steps
         if steps is not None and not (isinstance(steps, Integral) and 0 < int(steps) <= MAX_STEPS):
             raise SnugfitError(
-                f"steps must be a whole number from 1 to {MAX_STEPS:,}, not {steps!r}."
+                f"{setting('steps')} must be a whole number from 1 to {MAX_STEPS:,}, not {steps!r}."
             )
 
 
@@ -78,7 +81,7 @@ class Request:
         """Read the keywords of `fit`."""
         degrees = None
         if not _is_auto(degree):
-            degrees = checked("degree", degree, whole=True, most=MAX_DEGREE)
+            degrees = checked(setting("degree"), degree, whole=True, most=MAX_DEGREE)
             degrees = (degrees,) if isinstance(degrees, int) else degrees
         mixed = None if _is_auto(interactions) else interactions
         return cls(degrees, as_penalty(penalty), mixed, **others)

@@ -12,6 +12,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.penalties import Factors
+from snugfit.spec.spelling import setting, setting_as
 from snugfit.terms.block import TermBlock
 from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.monomials import term_name
@@ -115,7 +116,10 @@ class Design:
 def intercept_kind(intercept: bool, factors: Factors) -> Intercept:
     penalised = isinstance(factors, Mapping) and factors.get("intercept", 0) > 0
     if penalised and not intercept:
-        raise SnugfitError("factors names the intercept, but intercept=False. Drop one of the two.")
+        raise SnugfitError(
+            f"{setting('factors')} names the intercept, but {setting_as('intercept', False)}. "
+            "Drop one of the two."
+        )
     return "penalised" if penalised else "free" if intercept else "none"
 
 

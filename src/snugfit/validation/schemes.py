@@ -13,6 +13,7 @@ from snugfit.columns.dataset import Dataset
 from snugfit.rows.source import MemoryRows, scramble
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed, unknown
+from snugfit.spec.spelling import setting, setting_as
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups, Holdout, TimeOrder, require_folds
 from snugfit.spec.words import counted
 from snugfit.validation.splits import (
@@ -132,8 +133,9 @@ def _shuffled(data: Dataset, folds: int) -> Scheme:
 def _require_few(splits: int, most: int = MAX_REFITS) -> None:
     if splits > most:
         raise SnugfitError(
-            f"cv asks for more than the limit of {most:,} splits. Use cv=10, or cv='loo' for "
-            "ridge, which needs no refits."
+            f"{setting('cv')} asks for more than the limit of {most:,} splits. Use "
+            f"{setting_as('cv', 10)}, or {setting_as('cv', 'loo')} for ridge, which needs no "
+            "refits."
         )
 
 

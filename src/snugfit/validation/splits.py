@@ -10,6 +10,7 @@ from snugfit.rows.source import Block, Rows, scramble
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import setting_as
 
 # In a list of splits, the fit on every row.
 WHOLE = -1
@@ -120,7 +121,7 @@ class Validation:
         if self.rows > MAX_REFITS:
             raise SnugfitError(
                 f"Leave-one-out would refit this model {self.rows:,} times, and the limit is "
-                f"{MAX_REFITS:,}. Use cv=10."
+                f"{MAX_REFITS:,}. Use {setting_as('cv', 10)}."
             )
         return each_left_out(np.setdiff1d(np.arange(self.rows), self.unscored))
 

@@ -15,6 +15,7 @@ from snugfit.pictures.scenes.stage import Boundary, Panel, Stage, effects
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed, unknown
+from snugfit.spec.spelling import spelled
 
 KINDS = (
     *("fit", "boundary", "curve", "map", "compare", "path"),
@@ -26,6 +27,10 @@ USUAL_EFFECTS, MOST_EFFECTS, FILMED_EFFECTS = 6, 60, 3
 MOST_FRAMES = 300
 # Refitting on part of the rows needs this many.
 FEWEST_RESAMPLED = 6
+
+
+def _descent_setting() -> str:
+    return spelled("solver=sf.GradientDescent()", "--solver gradient-descent")
 
 
 class Gallery:
@@ -57,7 +62,7 @@ class Gallery:
             "learning": (lambda: rows >= FEWEST_RESAMPLED, f"at least {FEWEST_RESAMPLED} rows"),
             "residuals": (lambda: rows > 1 and not classes, "a numeric target and several rows"),
             "calibration": (lambda: classes, "a target of classes"),
-            "cost": (lambda: self.descent, "solver=sf.GradientDescent()"),
+            "cost": (lambda: self.descent, _descent_setting()),
         }
         met, need = needs[{"compare": "curve", "bias-variance": "learning"}.get(kind, kind)]
         return "" if met() else need
@@ -162,7 +167,7 @@ class Gallery:
             return descent_film(self.panels(), self.descent)
         if steps:
             raise SnugfitError(
-                "Only gradient descent has steps. Fit with solver=sf.GradientDescent(), or animate "
+                f"Only gradient descent has steps. Fit with {_descent_setting()}, or animate "
                 f"over {listed(map(repr, self.ladders.settings)) or 'a list of degrees'}."
             )
         ladder = self.ladders.over(over, ["step"] if self.descent else [])

@@ -8,6 +8,7 @@ import numpy as np
 from snugfit.rows.threads import check_interrupt
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import setting_as
 
 # Without a given number of steps, stop when the gradient has shrunk by this, or give up.
 CONVERGED = 1e-9
@@ -54,7 +55,8 @@ def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
             raise SnugfitError(
                 f"The cost J rose at step {step:,} of gradient descent, so the rate "
                 f"{schedule.rate.max():g} is too large. A rate of "
-                f"{0.99 * schedule.safe_rate.min():.3g} is safe, and rate='auto' finds it."
+                f"{0.99 * schedule.safe_rate.min():.3g} is safe, and "
+                f"{setting_as('rate', 'auto')} finds it."
             )
         history.append(cost[0])
         before = cost

@@ -12,6 +12,7 @@ from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.request import GradientDescent
+from snugfit.spec.spelling import setting_as
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Candidates, Path
 from snugfit.validation.splits import WHOLE
@@ -112,7 +113,8 @@ class DescentPath(Path):
         excess = history[-1] - best
         if excess <= NEAR_ENOUGH * best + 1e-12 * history[0]:
             return path.notes(at)
-        remedy = "Take more steps" + ("." if self.design.standardize else ", or standardize=True.")
+        scaling = "" if self.design.standardize else f", or {setting_as('standardize', True)}"
+        remedy = f"Take more steps{scaling}."
         text = (
             f"Gradient descent stopped short of the optimum after {len(history) - 1:,} steps: the "
             f"cost J is {history[-1]:.6g}, which is {excess:.3g} above its least, {best:.6g}. "

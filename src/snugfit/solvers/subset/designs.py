@@ -8,6 +8,7 @@ import numpy as np
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import values_of
+from snugfit.spec.spelling import setting
 from snugfit.spec.words import counted
 from snugfit.terms.design import Design, resolve_factors
 from snugfit.validation.path import Problem
@@ -61,8 +62,8 @@ def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
     able = [design for design in designs if all(has(design, name) for name in penalty.keep)]
     if not able:
         raise SnugfitError(
-            f"keep names {listed(map(repr, penalty.keep))}, and no model that the search tries has "
-            "such terms. Give a degree that has them."
+            f"{setting('keep')} names {listed(map(repr, penalty.keep))}, and no model that the "
+            "search tries has such terms. Give a degree that has them."
         )
     sizes, richest = values_of(penalty.size or 0), max(able, key=lambda design: design.width)
     _require_terms(int(sizes.max()), richest)

@@ -18,6 +18,7 @@ from snugfit.solvers.summaries import augmented, moments, triangular
 from snugfit.spec import progress
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.spelling import setting_as
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import MAX_CELLS
 from snugfit.validation.path import Problem
@@ -83,7 +84,7 @@ class _FromRows(_Route):
             raise SnugfitError(
                 f"A subset search among {design.width - 1:,} terms holds them in memory, and on "
                 f"{count:,} rows that is past the limit of {MAX_CELLS:,} cells. Use fewer "
-                "columns, or penalty='lasso'."
+                f"columns, or {setting_as('penalty', 'lasso')}."
             )
         self.rows = rows = np.empty((count, design.width + 1))
 

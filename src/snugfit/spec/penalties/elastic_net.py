@@ -8,6 +8,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.numbers import Setting, checked
 from snugfit.spec.penalties.penalty import Factors, Penalty, Settings, checked_factors
+from snugfit.spec.spelling import setting
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,10 +24,12 @@ class ElasticNet(Penalty):
 
     def __post_init__(self) -> None:
         if self.mix is None:
-            raise SnugfitError("mix must be a number from 0 to 1 or a list of them, not None.")
+            raise SnugfitError(
+                f"{setting('mix')} must be a number from 0 to 1 or a list of them, not None."
+            )
         self._store(
-            lam=checked("lam", self.lam),
-            mix=checked("mix", self.mix, most=1),
+            lam=checked(setting("lam"), self.lam),
+            mix=checked(setting("mix"), self.mix, most=1),
             factors=checked_factors(self.factors),
         )
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from snugfit.spec.arrays import Floats
 from snugfit.spec.numbers import Setting, checked
 from snugfit.spec.penalties.penalty import Factors, Penalty, checked_factors
+from snugfit.spec.spelling import setting
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,7 +22,7 @@ class Lasso(Penalty):
     mix = 1.0
 
     def __post_init__(self) -> None:
-        self._store(lam=checked("lam", self.lam), factors=checked_factors(self.factors))
+        self._store(lam=checked(setting("lam"), self.lam), factors=checked_factors(self.factors))
 
     @property
     def settings(self) -> Mapping[str, Any]:

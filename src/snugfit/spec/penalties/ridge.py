@@ -8,6 +8,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.numbers import Setting, checked, values_of
 from snugfit.spec.penalties.penalty import Factors, Penalty, Settings, checked_factors
+from snugfit.spec.spelling import setting, setting_as
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,12 +30,15 @@ class Ridge(Penalty):
         if self.lam is not None and self.budget is not None:
             raise SnugfitError("Ridge takes lam or budget, not both: each implies the other.")
         self._store(
-            lam=checked("lam", self.lam),
-            budget=checked("budget", self.budget),
+            lam=checked(setting("lam"), self.lam),
+            budget=checked(setting("budget"), self.budget),
             factors=checked_factors(self.factors),
         )
         if self.budget is not None and not values_of(self.budget).all():
-            raise SnugfitError("budget must be above 0. For a model with no terms, use degree=0.")
+            raise SnugfitError(
+                f"{setting('budget')} must be above 0. "
+                f"For a model with no terms, use {setting_as('degree', 0)}."
+            )
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from snugfit.spec.arrays import Floats
 from snugfit.spec.numbers import checked
 from snugfit.spec.penalties.penalty import Penalty, Settings
+from snugfit.spec.spelling import setting
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +26,7 @@ class Subset(Penalty):
         single = isinstance(self.keep, str) or not isinstance(self.keep, Iterable)
         names = tuple(map(str, [self.keep] if single else self.keep))
         self._store(
-            size=checked("size", self.size, whole=True),
+            size=checked(setting("size"), self.size, whole=True),
             keep=names,
             # A kept term is free of the limit, as a term of factor 0 is free of a penalty.
             factors=dict.fromkeys(names, 0.0) or None,

@@ -10,6 +10,7 @@ from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.request import Request
+from snugfit.spec.spelling import setting_as
 from snugfit.terms.design import Design, Intercept, intercept_kind, resolve_factors
 from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.expansion import powers_in_chebyshev
@@ -112,7 +113,7 @@ class Designer:
             raise SnugfitError(
                 f"Degree {degree} in {self.rows.width:,} inputs makes {count:.3g} terms, too many "
                 f"to fit in memory on {self.rows.count:,} rows. Lower the degree, use fewer "
-                "columns, or pass interactions=False."
+                f"columns, or pass {setting_as('interactions', False)}."
             )
         request, ranges = self.request, self.ranges
         seen = self._penalised_variables(degree)
@@ -154,7 +155,8 @@ class Designer:
             if extreme.max() > 140:
                 raise SnugfitError(
                     f"Raw powers of {self.encoding.names[extreme.argmax()]!r} at degree {degree} "
-                    "are beyond the range of float64. Leave standardize=True, or lower the degree."
+                    f"are beyond the range of float64. Leave {setting_as('standardize', True)}, "
+                    "or lower the degree."
                 )
         if self.intercept == "free":
             gain[ranges.constant] = 0
