@@ -34,7 +34,7 @@ def main() -> int:
 
 
 def _buffered(stream: io.TextIOWrapper) -> io.TextIOWrapper:
-    """Under PYTHONUNBUFFERED, what a closing pipe or a full disk cuts off is lost with no error."""
+    """Buffer the stream. Unbuffered, what a closed pipe or full disk cuts off raises no error."""
     if not isinstance(stream.buffer, io.RawIOBase):
         return stream
     return open(stream.fileno(), "w", buffering=1, encoding=stream.encoding, closefd=False)

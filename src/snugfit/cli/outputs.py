@@ -83,7 +83,7 @@ def _opened(path: Path) -> TextIO:
 
 
 def write_rows(rows: Iterable[Iterable[object]], file: TextIO) -> None:
-    """Lines end in LF. Told so, the csv module would leave a cell with a CR unquoted."""
+    """Write CSV with LF line ends. The csv module, set to those, leaves a CR unquoted."""
     lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
     csv.writer(lines).writerows(rows)
 

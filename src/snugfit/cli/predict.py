@@ -1,4 +1,4 @@
-"""`snugfit predict`: a stretch of rows at a time, so that a file of any size will do."""
+"""`snugfit predict`, which works in batches of rows so that a file of any size will do."""
 
 import itertools
 import re
@@ -97,7 +97,10 @@ def _beside(rows: Iterator[Sequence[str]], answers: Iterator[Batch]) -> Iterator
 
 
 def _cells(texts: Sequence[str]) -> Sequence[str]:
-    """A column's texts made inert and quoted. One look at them all shows that most need neither."""
+    """A column's texts as CSV cells that no spreadsheet runs as formulas.
+
+    One search of them all shows that most columns need no change.
+    """
     joined = "\0" + "\0".join(texts) + "\0"
     if _ODD_START.search(joined) or joined.count("\0") > len(texts) + 1:
         texts = list(map(inert, texts))

@@ -24,7 +24,7 @@ def paragraph(text: str, label: str = "", style: str = "") -> list[Line]:
 
 
 def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
-    """Rich is loaded only for a terminal, where its colours can be seen."""
+    """Print the lines. Rich is loaded only for a terminal, where its colours can be seen."""
     stream = stream or sys.stdout
     shown = [Line(printable(text), style) for text, style in lines]
     if stream.isatty():
@@ -39,7 +39,7 @@ def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
 
 
 def complain(message: str, label: str = "Error: ") -> None:
-    """In a log the message keeps to one line, so that it can be searched for."""
+    """Print an error. In a log it keeps to one line, so that it can be searched for."""
     with suppress(OSError):
         show(_aside(message, label, "red"), sys.stderr)
 

@@ -25,8 +25,8 @@ FEW_LEVELS = 16
 
 
 @dataclass
-class Surprises:
-    """Counts, by column, what new rows hold that the training rows did not."""
+class UnseenCounts:
+    """Counts, by column, the gaps and levels in new rows that the training rows did not have."""
 
     gaps: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
@@ -73,16 +73,16 @@ def gaps_in(numbers: Floats, name: str, place: Place, allowed: bool = True) -> A
 
 
 class Encoder:
-    """The inputs of one chunk. Each column is checked and looked up once, however it is cut."""
+    """Encodes one chunk. Each column is checked once, however many blocks are then written."""
 
     def __init__(
-        self, sources: Sequence[Source], chunk: Chunk, place: Place, surprises: Surprises
+        self, sources: Sequence[Source], chunk: Chunk, place: Place, unseen_counts: UnseenCounts
     ) -> None:
         self.sources, self.count = sources, chunk.count
         self.width = sum(source.width for source in sources)
         self.columns = [
             (_look_up if source.levels else _measure)(
-                source, chunk.values[source.column.name], place, surprises
+                source, chunk.values[source.column.name], place, unseen_counts
             )
             for source in sources
         ]
@@ -120,7 +120,7 @@ def write_all(pieces: Sequence[Encoder | Floats], width: int) -> Floats:
     return out
 
 
-def _measure(source: Source, values: Any, place: Place, surprises: Surprises) -> list[Any]:
+def _measure(source: Source, values: Any, place: Place, unseen_counts: UnseenCounts) -> list[Any]:
     """A number's input, and its indicator of gaps if it has one."""
     gaps = gaps_in(values, source.column.name, place, allowed=source.fill is not None)
     if source.origin or source.unit != 1:
@@ -128,22 +128,24 @@ def _measure(source: Source, values: Any, place: Place, surprises: Surprises) ->
     if gaps is not None:
         values = np.where(gaps, source.fill or 0.0, values)
         if source.gap_label is None:
-            surprises.gaps[source.column.name] += int(gaps.sum())
+            unseen_counts.gaps[source.column.name] += int(gaps.sum())
     if source.gap_label is None:
         return [values]
     return [values, np.zeros(len(values), bool) if gaps is None else gaps]
 
 
-def _look_up(source: Source, values: Values, place: Place, surprises: Surprises) -> list[Any]:
+def _look_up(
+    source: Source, values: Values, place: Place, unseen_counts: UnseenCounts
+) -> list[Any]:
     """Each row's index into a category's levels, or `UNSEEN` or `GAP`."""
     labels, level_of = as_labels(values), source.level_of
     found = [level_of.get(key, UNSEEN) if key else GAP for key in map(level_key, labels.levels)]
     codes = spread(labels, np.array(found, np.intp), GAP)
     if len(codes) and codes.min() < 0:
         if (unseen := codes == UNSEEN).any():
-            surprises.meet_levels(source.column.name, labels, unseen)
+            unseen_counts.meet_levels(source.column.name, labels, unseen)
         if source.gap_label is None and (gaps := int((codes == GAP).sum())):
-            surprises.gaps[source.column.name] += gaps
+            unseen_counts.gaps[source.column.name] += gaps
     return [codes]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from snugfit.columns.dataset import ColumnUse, Dataset, Indicators
-from snugfit.columns.encoder import UNSEEN, Surprises
+from snugfit.columns.encoder import UNSEEN, UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
@@ -18,7 +18,7 @@ from snugfit.columns.roles import (
     GIVEN_SIDE,
     GIVEN_TARGET,
     Roles,
-    Used,
+    RowsInUse,
     assign_roles,
     notes_on_rows,
     ranks,
@@ -27,7 +27,7 @@ from snugfit.columns.roles import (
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import level_key
 from snugfit.columns.survey import Survey, Surveyor
-from snugfit.columns.table_reader import BlockMaker, TableReader
+from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.tallies import NumberTally
 from snugfit.columns.target import Place, Target, choose_classes
 from snugfit.rows import arrays
@@ -45,17 +45,17 @@ from snugfit.spec.errors import Note, SnugfitError, listed
 
 
 class AsStream(NamedTuple):
-    """A table's columns, which may be `held` in memory."""
+    """A surveyed table whose columns are read as a stream, which may be `held` in memory."""
 
     stream: Stream
     held: bool
 
 
 class AsMatrix(NamedTuple):
-    """The rows `used`, whose inputs are all in one `matrix`."""
+    """A surveyed table whose rows in use have all their inputs in one `matrix`."""
 
     matrix: Matrix
-    used: Used
+    used: RowsInUse
 
 
 class Surveyed(NamedTuple):
@@ -87,7 +87,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         selection = replace(selection, columns=roles.inputs)
     plans = plan_columns(offered, survey.tallies, survey.used, selection)
     encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
-    maker = BlockMaker(roles, encoding.used, target, spellings)
+    maker = BlockEncoder(roles, encoding.used, target, spellings)
     rows, check_unchanged = _make_rows(surveyed, maker)
     kept, place, values = _row_lookups(surveyed, selection.aside)
     side, times = _rankers(values, place, _dtypes(X, table.names, selection.aside))
@@ -142,7 +142,7 @@ def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
 def _require_a_target(reader: TableReader) -> None:
     if reader.y is None:
         raise SnugfitError(f"Name the column to predict: one of {listed(reader.table.names, 12)}.")
-    for column in reader.judging:
+    for column in reader.filtering:
         if column.kind in ("date", "time"):
             raise SnugfitError(
                 f"{column.name} holds {column.kind}s, so it cannot be the "
@@ -163,7 +163,7 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
     computed = any(partition.needs for partition in stream.partitions)
-    watched = [*roles.judging, *(column.name for column in columns)] if computed else []
+    watched = [*roles.filtering, *(column.name for column in columns)] if computed else []
     surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     if watched:
@@ -197,7 +197,7 @@ def _choose_target(
     return Target(name, mean=survey.target.mean), None
 
 
-def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[], None]]:
+def _make_rows(surveyed: Surveyed, maker: BlockEncoder) -> tuple[Rows, Callable[[], None]]:
     reader, survey, found = surveyed
     place, roles = reader.table.place, reader.roles
     if isinstance(found, AsMatrix):
@@ -214,7 +214,7 @@ def _make_rows(surveyed: Surveyed, maker: BlockMaker) -> tuple[Rows, Callable[[]
         rows = StreamedRows(stream, maker, counts, width)
         rows.weight = survey.weight
         return rows, never_changes
-    return MemoryRows(maker.whole(stream.chunks(), place, Surprises())), never_changes
+    return MemoryRows(maker.whole(stream.chunks(), place, UnseenCounts())), never_changes
 
 
 def _row_lookups(
@@ -294,7 +294,7 @@ def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats
     return by_input[0], by_input[1:]
 
 
-def _sample(rows: Rows, survey: Survey, maker: BlockMaker) -> Block:
+def _sample(rows: Rows, survey: Survey, maker: BlockEncoder) -> Block:
     if survey.samples:
         return stack([block for sample in survey.samples for block in maker(sample.chunk)])
     return rows.pick(sample_numbers(rows.count, sample_size(rows.width)))
@@ -305,7 +305,7 @@ def _uses(
 ) -> list[ColumnUse]:
     roles = reader.roles
     uses = {c.name: ColumnUse(c.name, c.describe(), p.use, p.missing) for c, p in plans}
-    for column in reader.judging:
+    for column in reader.filtering:
         missing = survey.without_target if column.name == roles.target else 0
         uses[column.name] = ColumnUse(
             column.name, column.describe(), roles.others[column.name], missing

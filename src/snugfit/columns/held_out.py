@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from snugfit.columns.encoder import Surprises
+from snugfit.columns.encoder import UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.new_rows import NewRows
 from snugfit.columns.roles import GIVEN_TARGET, assign_roles
 from snugfit.columns.selection import Selection
-from snugfit.columns.table_reader import BlockMaker, TableReader
+from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.target import Target, code_target
 from snugfit.rows import arrays
 from snugfit.rows.cluster import is_dask
@@ -43,7 +43,7 @@ class HeldOutEncoder:
     encoding: Encoding
     target: Target
     notes: list[Note]
-    maker: BlockMaker | None = None
+    maker: BlockEncoder | None = None
     reading: Reading | None = None
 
     def __call__(self, X: Any, y: Any) -> Block:
@@ -65,7 +65,7 @@ class HeldOutEncoder:
         numbers = code_target(self.target, values, lambda row: f"held-out row {row}")
         return Block(private_copy(matrix), numbers), notes
 
-    def _of_table(self, X: Any, y: Any, maker: BlockMaker) -> tuple[Block, list[Note]]:
+    def _of_table(self, X: Any, y: Any, maker: BlockEncoder) -> tuple[Block, list[Note]]:
         """The rows carry weights if their table has the training table's column of them."""
         table = as_table(X, self.reading)
         if y is None and maker.roles.target != GIVEN_TARGET:
@@ -78,12 +78,12 @@ class HeldOutEncoder:
         chunks = reader.stream([source.column for source in sources]).chunks()
         if not chunks:
             raise SnugfitError(_NO_ROWS)
-        surprises = Surprises()
-        maker = BlockMaker(roles, sources, maker.target, maker.spellings)
-        block = maker.whole(chunks, table.place, surprises)
+        unseen_counts = UnseenCounts()
+        maker = BlockEncoder(roles, sources, maker.target, maker.spellings)
+        block = maker.whole(chunks, table.place, unseen_counts)
         if not len(block.y):
             raise SnugfitError(f"No held-out row has a {roles.target_name} and a positive weight.")
-        notes = surprises.notes(sources)
+        notes = unseen_counts.notes(sources)
         given = sum(chunk.count for chunk in chunks)
         if lost := given - len(block.y):
             notes.append(Note(f"{lost:,} of {given:,} were left out, having no target or weight."))

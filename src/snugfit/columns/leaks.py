@@ -1,4 +1,4 @@
-"""Point out a column that gives the target away."""
+"""Warn of target leakage: an input column that gives the target away."""
 
 import math
 from typing import Any
@@ -28,7 +28,7 @@ def sample_size(width: int) -> int:
 
 
 def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
-    """A lone column is never a leak: a calibration line is meant to fit almost perfectly."""
+    """Warnings of leaks. A lone column is none, since a calibration is meant to fit closely."""
     X, y = np.asarray(sample.X, np.float64), sample.y
     if len(encoding.columns) < 2 or len(y) < MIN_ROWS or not np.count_nonzero(y != y[0]):
         return []
@@ -84,7 +84,7 @@ def _most_related(X: Floats, y: Floats, classes: bool) -> list[int]:
 
 
 def _agreement(X: Floats, y: Floats) -> Any:
-    """How far pairs of rows are ordered as their targets are, which no transform changes."""
+    """The rank agreement of pairs of rows with their targets, which no monotone change alters."""
     half = len(y) // 2
     steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
     return np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)

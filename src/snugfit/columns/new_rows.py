@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from snugfit.columns.encoder import BLOCK_VALUES, Encoder, Surprises
+from snugfit.columns.encoder import BLOCK_VALUES, Encoder, UnseenCounts
 from snugfit.columns.sources import Source
 from snugfit.columns.target import Place, as_numbers, onwards, row_place
 from snugfit.rows import arrays
@@ -41,7 +41,7 @@ class NewRows:
         self, sources: Sequence[Source], width: int, notes: list[Note], plain: bool = False
     ) -> None:
         self.sources, self.width, self.notes, self.plain = sources, width, notes, plain
-        self.surprises = Surprises()
+        self.unseen_counts = UnseenCounts()
 
     def read(self, X: Any, reading: Reading | None) -> Iterator[Encoder | Matrix]:
         """Yield consecutive rows: their encoder, or their matrix where it needs no change."""
@@ -51,7 +51,7 @@ class NewRows:
             self.notes += table.notes
         else:
             yield from self._read_array(arrays.as_grid(X))
-        self.notes += self.surprises.notes(self.sources)
+        self.notes += self.unseen_counts.notes(self.sources)
 
     def _positions(self, width: int) -> list[int]:
         if width == self.width:
@@ -75,7 +75,7 @@ class NewRows:
                 source.column.name: _column_of_array(rows[:, at], source, place)
                 for source, at in zip(self.sources, positions, strict=True)
             }
-            yield Encoder(self.sources, Chunk(len(rows), values), place, self.surprises)
+            yield Encoder(self.sources, Chunk(len(rows), values), place, self.unseen_counts)
 
     def _read_table(self, table: Table) -> Iterator[Encoder | Matrix]:
         names = self.match(table.names)
@@ -91,7 +91,7 @@ class NewRows:
                     for source, name in zip(self.sources, names, strict=True)
                 }
                 place = onwards(first, table.place)
-                yield Encoder(self.sources, Chunk(chunk.count, values), place, self.surprises)
+                yield Encoder(self.sources, Chunk(chunk.count, values), place, self.unseen_counts)
                 first += chunk.count
 
     def renamed(self, names: Sequence[str]) -> list[Source]:

@@ -1,4 +1,4 @@
-"""Which column serves what, and which rows are in use."""
+"""Decide which columns are the target, the weights and the inputs, and which rows are in use."""
 
 from collections.abc import Collection, Sequence
 from numbers import Integral
@@ -22,7 +22,7 @@ GIVEN_TARGET, GIVEN_WEIGHTS = "\0y", "\0weights"
 GIVEN_SIDE = "the column of groups or times"
 
 
-class Used(NamedTuple):
+class RowsInUse(NamedTuple):
     """A chunk's rows in use. `rows` are their positions in it, or None if it lost none."""
 
     chunk: Chunk
@@ -51,16 +51,16 @@ class Roles(NamedTuple):
         return self.target.lstrip("\0")
 
     @property
-    def judging(self) -> list[str]:
+    def filtering(self) -> list[str]:
         """The columns that decide which rows are in use, the target first."""
         return [self.target] if self.weights is None else [self.target, self.weights]
 
     def positions(self, names: Sequence[str]) -> dict[str, int]:
         """Each column's place among these `names`, leaving out the target and the weights."""
-        judging = self.judging
-        return {name: at for at, name in enumerate(n for n in names if n not in judging)}
+        filtering = self.filtering
+        return {name: at for at, name in enumerate(n for n in names if n not in filtering)}
 
-    def in_use(self, chunk: Chunk, place: Place) -> Used:
+    def in_use(self, chunk: Chunk, place: Place) -> RowsInUse:
         """Leave out the rows that have no target or a weight of 0."""
         y = chunk.values[self.target]
         lacking = _blanks(y)
@@ -80,7 +80,7 @@ class Roles(NamedTuple):
                 rows, weights = positive if rows is None else rows[positive], weights[positive]
         if rows is not None:
             chunk = Chunk(len(rows), {name: take(v, rows) for name, v in chunk.values.items()})
-        return Used(
+        return RowsInUse(
             chunk, chunk.values[self.target], weights, rows, without_target, among(rows, place)
         )
 
@@ -94,7 +94,7 @@ def _blanks(values: Values) -> Any:
 
 
 def among(rows: Ints | None, place: Place) -> Place:
-    """Places by number among these rows."""
+    """A function that says where the user finds the i-th of these rows."""
     return place if rows is None else lambda row: place(int(rows[row]))
 
 

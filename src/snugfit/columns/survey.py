@@ -1,4 +1,4 @@
-"""One pass over a table that learns all that its encoding needs, however its rows are cut."""
+"""Gather in one pass the statistics that a table's encoding needs, however it is chunked."""
 
 import zlib
 from collections import Counter
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from snugfit.columns.encoder import gaps_in
 from snugfit.columns.identifiers import suspects
-from snugfit.columns.roles import Roles, Used
+from snugfit.columns.roles import Roles, RowsInUse
 from snugfit.columns.tallies import HEAD_ROWS, MAX_DISTINCT, LevelTally, NumberTally, Tally
 from snugfit.columns.target import FEW_VALUES, Place, as_numbers, count_labels, too_many_classes
 from snugfit.rows.arrays import LARGEST, as_labels, column_ends, compact, scan_rows, take
@@ -29,13 +29,13 @@ SAMPLE_ROWS, SAMPLE_CHUNKS = 256, 8
 _PLACE = "\0place\0"
 
 
-class Fault(NamedTuple):
+class BadRow(NamedTuple):
     row: int
     message: str
 
 
 class Sample(NamedTuple):
-    """A few rows in use. The samples of lowest `draw` are kept, so all chunks stand a chance."""
+    """A few rows in use. Each chunk's sample has a random `draw`, and the lowest are kept."""
 
     draw: int
     chunk: Chunk
@@ -60,7 +60,7 @@ class Survey(Struct, frozen=True):
     target: NumberTally | None = None
     tallies: Mapping[str, Tally] = {}
     samples: tuple[Sample, ...] = ()
-    fault: Fault | None = None
+    fault: BadRow | None = None
     stretches: tuple[tuple[int, int], ...] = ()
     checksums: tuple[tuple[Any, ...], ...] = ()
 
@@ -104,9 +104,9 @@ class Surveyor(Struct, frozen=True, dict=True):
         try:
             return self._describe(chunk.count, self.roles.in_use(chunk, place))
         except SnugfitError as error:
-            return Survey(fault=Fault(asked[-1], str(error)))
+            return Survey(fault=BadRow(asked[-1], str(error)))
 
-    def _describe(self, given: int, used: Used) -> Survey:
+    def _describe(self, given: int, used: RowsInUse) -> Survey:
         count = used.chunk.count
         if not count:
             return Survey(given, 0, used.without_target)
@@ -127,7 +127,7 @@ class Surveyor(Struct, frozen=True, dict=True):
             samples=(_sample(used),) if self.sampling else (),
         )
 
-    def of_matrix(self, X: Matrix, given: int, used: Used) -> Survey | None:
+    def of_matrix(self, X: Matrix, given: int, used: RowsInUse) -> Survey | None:
         """The survey of rows whose inputs are all in X, or None if any has a gap or a fault."""
         count = len(X)
         weights = np.ones(count) if used.weights is None else used.weights
@@ -148,7 +148,7 @@ class Surveyor(Struct, frozen=True, dict=True):
     def _suspects(self) -> set[str]:
         return suspects([*self.roles.inputs, *self.roles.others])
 
-    def _tally(self, column: Column, used: Used) -> Tally:
+    def _tally(self, column: Column, used: RowsInUse) -> Tally:
         values: Any = used.chunk.values[column.name]
         if column.kind in ("text", "boolean"):
             return LevelTally.of(as_labels(values), used.weights)
@@ -214,7 +214,7 @@ def _draw(sample: Sample) -> int:
     return sample.draw
 
 
-def _sample(used: Used) -> Sample:
+def _sample(used: RowsInUse) -> Sample:
     rows = sample_numbers(used.chunk.count, SAMPLE_ROWS)
     values = {name: compact(take(v, rows)) for name, v in used.chunk.values.items()}
     draw = 0

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from snugfit.columns.encoder import Encoder, Surprises, write_all
-from snugfit.columns.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, Used
+from snugfit.columns.encoder import Encoder, UnseenCounts, write_all
+from snugfit.columns.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, RowsInUse
 from snugfit.columns.sources import Source, level_key
 from snugfit.columns.target import Place, Target, code_target, onwards
 from snugfit.rows import arrays
@@ -37,27 +37,27 @@ class TableReader(Struct, frozen=True, dict=True):
     first_pass: FirstPass | None = None
 
     @cached_property
-    def judging(self) -> list[Column]:
+    def filtering(self) -> list[Column]:
         """The table's columns that decide which rows are in use."""
         return [
             self.table.columns([key], quantities=self.regression or key != self.roles.target)[0]
-            for key in self.roles.judging
+            for key in self.roles.filtering
             if not key.startswith("\0")
         ]
 
     def stream(self, columns: Sequence[Column]) -> Stream:
         """These columns, and the target and weights."""
-        by_name = {column.name: column for column in [*self.judging, *columns]}
+        by_name = {column.name: column for column in [*self.filtering, *columns]}
         stream = stream_of(self.table, list(by_name.values()), self.runner)
         for key, given in self._beside():
             stream = with_values(stream, key, given, key.lstrip("\0"))
         return self.guarded(stream, list(by_name))
 
-    def in_use(self, count: int) -> Used:
+    def in_use(self, count: int) -> RowsInUse:
         """The rows in use, without their inputs, of a table that is one stretch of `count`."""
         values: dict[str, Values] = {}
-        if self.judging:
-            ((_, values),) = self.table.parts(self.judging)[0]()
+        if self.filtering:
+            ((_, values),) = self.table.parts(self.filtering)[0]()
         for key, given in self._beside():
             values[key] = values_in_memory(given, key.lstrip("\0"), count)
         return self.roles.in_use(Chunk(count, values), self.table.place)
@@ -73,7 +73,7 @@ class TableReader(Struct, frozen=True, dict=True):
         """The stream, refusing a change in the target, the weights or these columns."""
         if self.first_pass is None:
             return stream
-        return self.first_pass.guard(stream, list(dict.fromkeys([*self.roles.judging, *names])))
+        return self.first_pass.guard(stream, list(dict.fromkeys([*self.roles.filtering, *names])))
 
     @cached_property
     def kept(self) -> Ints:
@@ -106,7 +106,7 @@ def changed_place(row: int) -> str:
     return "a row that has changed since it was first read"
 
 
-class BlockMaker(Struct, frozen=True):
+class BlockEncoder(Struct, frozen=True):
     """Turns a table's chunks into blocks. It holds no rows, and so can be sent to a worker.
 
     spellings : for a text target in a table, each class by its `level_key`.
@@ -117,10 +117,10 @@ class BlockMaker(Struct, frozen=True):
     target: Target
     spellings: dict[str, Any] | None = None
 
-    def with_sources(self, sources: Sequence[Source]) -> "BlockMaker":
+    def with_sources(self, sources: Sequence[Source]) -> "BlockEncoder":
         return structs.replace(self, sources=sources)
 
-    def targets(self, used: Used) -> Floats:
+    def targets(self, used: RowsInUse) -> Floats:
         y = used.y
         if self.spellings is not None:
             y = arrays.as_labels(y)
@@ -129,21 +129,21 @@ class BlockMaker(Struct, frozen=True):
 
     def __call__(self, chunk: Chunk) -> Iterator[Block]:
         """The chunk's rows in use, in blocks of bounded size."""
-        used, surprises = self.roles.in_use(chunk, changed_place), Surprises()
-        encoder = Encoder(self.sources, used.chunk, used.place, surprises)
-        if name := next(iter(surprises.gaps + surprises.unseen), None):
+        used, unseen_counts = self.roles.in_use(chunk, changed_place), UnseenCounts()
+        encoder = Encoder(self.sources, used.chunk, used.place, unseen_counts)
+        if name := next(iter(unseen_counts.gaps + unseen_counts.unseen), None):
             raise changed_while_read(f"{name} has new levels or gaps")
         y, first = self.targets(used), 0
         for X in encoder.blocks():
             rows = slice(first, first := first + len(X))
             yield Block(X, y[rows], None if used.weights is None else used.weights[rows])
 
-    def whole(self, chunks: Sequence[Chunk], place: Place, surprises: Surprises) -> Block:
+    def whole(self, chunks: Sequence[Chunk], place: Place, unseen_counts: UnseenCounts) -> Block:
         """The rows in use of a table's chunks, as one private block."""
         encoders, targets, weights, first = [], [], [], 0
         for chunk in chunks:
             used = self.roles.in_use(chunk, onwards(first, place))
-            encoders.append(Encoder(self.sources, used.chunk, used.place, surprises))
+            encoders.append(Encoder(self.sources, used.chunk, used.place, unseen_counts))
             targets.append(self.targets(used))
             weights += [] if used.weights is None else [used.weights]
             first += chunk.count

@@ -1,4 +1,4 @@
-"""What is counted of one column. Tallies of consecutive rows add up with `+`."""
+"""Summary statistics of one column. Those of consecutive rows add up with `+`."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -53,14 +53,17 @@ class NumberTally(Struct, frozen=True):
 
     @property
     def mean(self) -> float:
-        """Rounding never takes it out of range, so a constant's gaps get that very number."""
+        """The mean, held within the range so that a constant's gaps are filled with itself."""
         mean = self.total / self.weight
         return self.low if mean < self.low else self.high if mean > self.high else mean
 
 
 @dataclass(frozen=True)
 class LevelTally:
-    """The rows and the weight of each spelling. Past `MAX_DISTINCT`, both are `overflowing`."""
+    """The count and weight of each spelling of a level, up to `MAX_DISTINCT` spellings.
+
+    Past that limit it is `overflowing`.
+    """
 
     present: int
     rows: Counter[str]

@@ -31,7 +31,7 @@ def row_place(row: int) -> str:
 
 
 def onwards(first: int, place: Place) -> Place:
-    """Places by number among the rows from `first` on."""
+    """A function that says where the user finds the i-th row after `first`."""
     return lambda row: place(first + row)
 
 

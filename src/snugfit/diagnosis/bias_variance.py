@@ -15,7 +15,7 @@ from snugfit.search.polynomials import family_name
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
-from snugfit.validation.comparison import evidence_units
+from snugfit.validation.comparison import independent_units
 from snugfit.validation.path import Path
 
 MAX_ROWS = 5_000
@@ -32,12 +32,12 @@ CAPTION = (
 )
 
 
-def complexity_steps(outcome: Outcome, surroundings: Sequence[Path]) -> list[Choice]:
+def complexity_steps(outcome: Outcome, alternative_paths: Sequence[Path]) -> list[Choice]:
     """Candidates from simple to rich: by degree if that was searched, and else by penalty."""
     own = outcome.choice.path
-    for paths in (outcome.paths, surroundings):
-        kin = [p for p in paths if p.design.degree <= 1 or _same_family(p, own)]
-        by_degree = {path.design.degree: best_of(path) for path in reversed(kin)}
+    for paths in (outcome.paths, alternative_paths):
+        related = [p for p in paths if p.design.degree <= 1 or _same_family(p, own)]
+        by_degree = {path.design.degree: best_of(path) for path in reversed(related)}
         if len(by_degree) > 3:
             return [choice for _, choice in sorted(by_degree.items()) if choice]
         alike = [
@@ -52,17 +52,17 @@ def complexity_steps(outcome: Outcome, surroundings: Sequence[Path]) -> list[Cho
 
 
 def _same_family(path: Path, own: Path) -> bool:
-    """A linear model's richer kin are the plain powers."""
+    """Whether a path has the same kind of terms. Plain powers extend a linear model."""
     return family_name(path.design) == (
         family_name(own.design) if own.design.degree > 1 else "powers"
     )
 
 
-def bias_variance(outcome: Outcome, surroundings: Sequence[Path]) -> ResultTable:
-    problem, steps = outcome.problem, complexity_steps(outcome, surroundings)
+def bias_variance(outcome: Outcome, alternative_paths: Sequence[Path]) -> ResultTable:
+    problem, steps = outcome.problem, complexity_steps(outcome, alternative_paths)
     steps = [steps[at] for at in np.unique(np.linspace(0, len(steps) - 1, MAX_STEPS).astype(int))]
     numbers = sample_numbers(problem.rows.count, MAX_ROWS)
-    block, together = problem.rows.pick(numbers), evidence_units(problem.validation, numbers)
+    block, together = problem.rows.pick(numbers), independent_units(problem.validation, numbers)
     units = np.unique(numbers if together is None else together, return_inverse=True)[1]
     work = refit_work(outcome, len(numbers)) * (1 if problem.family.quadratic else len(steps))
     rng, count = np.random.default_rng(0), units.max() + 1

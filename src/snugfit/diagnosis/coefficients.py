@@ -67,7 +67,7 @@ def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
 def summary(
     outcome: Outcome, model: Model, level: float, kept: Floats | None, importance: ResultTable
 ) -> ResultTable:
-    """`kept` is from `kept_shares`, for a model that chooses its terms."""
+    """The table of coefficients. `kept` is from `kept_shares`, if the penalty selects terms."""
     from scipy.special import stdtr, stdtrit
 
     if not 0 < level < 1:

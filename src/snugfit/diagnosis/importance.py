@@ -15,6 +15,10 @@ MAX_ROWS = 2_000
 
 
 def _by_shuffling(model: Model, block: Block) -> Floats:
+    """Permutation importance: how far predictions move when each column is shuffled.
+
+    Only a column's own terms are evaluated, so the work does not grow as columns squared.
+    """
     column_of, order = model.encoding.column_of, np.argsort(scramble(np.arange(len(block.y))))
     changes: dict[int, Any] = defaultdict(float)
     for part in model.formula.parts:

@@ -1,4 +1,4 @@
-"""How well some predictions did."""
+"""The error, accuracy and AUC of some predictions."""
 
 from typing import NamedTuple
 

@@ -27,8 +27,8 @@ SHOWN_STEPS = 9
 _CLIP = re.compile(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 
 
-class Step(NamedTuple):
-    """A point of the error curve."""
+class CurvePoint(NamedTuple):
+    """One model on the printed error curve."""
 
     label: str
     train_error: float
@@ -38,7 +38,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    """
+    """What is shown first of a fit, already in words.
+
     facts : (label, text) pairs.
     terms : (name, a coefficient for each of `outputs`), the intercept first, as they read within
         the training range. Where there are too many to read there are none, and `columns` gives
@@ -53,7 +54,7 @@ class Overview:
     terms: Sequence[tuple[str, Sequence[float]]]
     columns: Sequence[tuple[str, float]]
     axis: str
-    steps: Sequence[Step]
+    steps: Sequence[CurvePoint]
     notes: Sequence[Note]
 
 
@@ -114,7 +115,7 @@ def _is_clamped(model: Model) -> bool:
     return any(part.basis.terms and part.basis.variables.bounds is not None for part in parts)
 
 
-def _steps(study: Study) -> tuple[str, list[Step]]:
+def _steps(study: Study) -> tuple[str, list[CurvePoint]]:
     outcome = study.validated
     if study.request.fixed or not (choices := complexity_steps(outcome, ())) or len(choices) < 3:
         return "", []
@@ -132,7 +133,7 @@ def _steps(study: Study) -> tuple[str, list[Step]]:
     # Evenly spaced steps that pass through the chosen one.
     stride = 1 if by_degree and len(choices) <= 16 else -(-len(choices) // SHOWN_STEPS)
     shown = choices[at % stride :: stride]
-    return axis, [Step(f"{value(c):.3g}", c.train_error, c.cv_error, c == own) for c in shown]
+    return axis, [CurvePoint(f"{value(c):.3g}", c.train_error, c.cv_error, c == own) for c in shown]
 
 
 def overview_of(study: Study) -> Overview:

@@ -1,4 +1,4 @@
-"""A search's outcome, and everything that can be learned from it, each on first use."""
+"""A fitted model with its diagnostics, and the function that runs the search for it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,14 +10,14 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance
-from snugfit.diagnosis.calibration import calibrate
 from snugfit.diagnosis.importance import importance
+from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
-from snugfit.diagnosis.verdict import Rivals, Verdict, judge
+from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.model.model import Model
 from snugfit.rows.source import Block
 from snugfit.rows.threads import own_threads
@@ -129,8 +129,8 @@ class Study:
         return self.training.search(request)
 
     @property
-    def surroundings(self) -> Sequence[Path]:
-        return self.training.surroundings
+    def alternative_paths(self) -> Sequence[Path]:
+        return self.training.alternative_paths
 
     @cached_property
     def dof(self) -> float:
@@ -148,7 +148,7 @@ class Study:
     def verdict(self) -> Verdict:
         constant = self.search(Request((0,), NO_PENALTY)).choice
         doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
-        return judge(self.validated, Rivals(constant, self.surroundings), doubted)
+        return judge(self.validated, Alternatives(constant, self.alternative_paths), doubted)
 
     @_from_rows
     def expected_error(self) -> float:

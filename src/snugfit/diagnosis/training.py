@@ -64,7 +64,7 @@ class Training:
             return self.data.rows.pick(sample_numbers(self.data.rows.count, SAMPLE_ROWS))
 
     @cached_property
-    def surroundings(self) -> Sequence[Path]:
+    def alternative_paths(self) -> Sequence[Path]:
         """Simpler and richer models: the default search, and this design at every penalty."""
         self.data.check_unchanged()
         request, found = self.request, self.request.penalty.unbound

@@ -1,4 +1,4 @@
-"""Signs in the rows that the validation error cannot be trusted."""
+"""Warn when the validation error may mislead: dependent rows, near copies or a few outliers."""
 
 from dataclasses import replace
 
@@ -16,32 +16,32 @@ from snugfit.validation.splits import Validation, partition, shuffled_fold
 
 MIN_ROWS = 20
 # Neighbours are compared on at most this many values, at the start of the data.
-STRETCH_CELLS = 2**18
+NEIGHBOUR_CELLS = 2**18
 # Rows are compared on at most this many inputs, and this many are tried before all are.
 COMPARED_INPUTS = 32
 PROBES = 24
 # Repeats matter once leaving them out together raises the error by this factor.
-FLATTERY = 1.3
+MIN_OPTIMISM = 1.3
 
 
-def _comparable(X: Matrix) -> Floats:
-    """Evenly spaced inputs, centred and scaled."""
+def _standardized(X: Matrix) -> Floats:
+    """At most `COMPARED_INPUTS` evenly spaced inputs, centred and scaled to length 1."""
     X = X[:, :: -(-X.shape[1] // COMPARED_INPUTS)]
     values = np.array(dense(X), dtype=float)
     values -= np.full(len(values), 1 / len(values)) @ values
     return values / np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-300)
 
 
-def _persistence(series: Floats) -> float:
-    """The correlation of neighbours, in a series of mean 0."""
+def _autocorrelation(series: Floats) -> float:
+    """The lag-one autocorrelation of a series of mean 0."""
     return float(np.vdot(series[1:], series[:-1]) / (np.vdot(series, series) + 1e-300))
 
 
 def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     problem = outcome.problem
-    count = min(problem.rows.count, max(STRETCH_CELLS // problem.rows.width, 5 * MIN_ROWS), 2_000)
+    count = min(problem.rows.count, max(NEIGHBOUR_CELLS // problem.rows.width, 5 * MIN_ROWS), 2_000)
     block = problem.rows.pick(np.arange(count))
-    level = _persistence(block.y - block.y.mean())
+    level = _autocorrelation(block.y - block.y.mean())
     chance, steps = max(3 / count**0.5, 0.25), np.diff(block.y)
     # Rows that were merely sorted by their target say nothing of dependence.
     turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
@@ -50,9 +50,11 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     residuals = (
         problem.family.targets(block.y) - problem.family.mean(outcome.formula.scores(block.X))
     ).T
-    correlation = _persistence(residuals - residuals.mean(axis=0))
+    correlation = _autocorrelation(residuals - residuals.mean(axis=0))
     # A rich model can absorb the dependence, but then the inputs drift along with the target.
-    drifting = problem.rows.width >= 5 and min(level, _persistence(_comparable(block.X))) > 0.8
+    drifting = (
+        problem.rows.width >= 5 and min(level, _autocorrelation(_standardized(block.X))) > 0.8
+    )
     if (correlation < chance and not drifting) or outcome.cv_error <= problem.negligible_error:
         return []
     text = (
@@ -64,7 +66,7 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     return [Note(text, doubt=True)]
 
 
-def _twins(points: Floats, probes: slice) -> Floats:
+def _near_copies(points: Floats, probes: slice) -> Floats:
     """(probes, rows): which rows are far closer to each probe than chance would put any."""
     count, inputs = points.shape
     lengths = np.vecdot(points, points)
@@ -79,12 +81,14 @@ def _twins(points: Floats, probes: slice) -> Floats:
 
 
 def _clusters(points: Floats) -> Ints | None:
-    """A label for each row that its twins share, or None if few rows have any."""
+    """A label for each row that its near copies share, or None if few rows have any."""
     count = len(points)
-    if np.mean(_twins(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.5:
+    if np.mean(_near_copies(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.5:
         return None
     step = max(2**21 // count, 1)
-    parts = [_twins(points, slice(at, at + step)).argmax(axis=1) for at in range(0, count, step)]
+    parts = [
+        _near_copies(points, slice(at, at + step)).argmax(axis=1) for at in range(0, count, step)
+    ]
     labels = np.concatenate(parts)
     for _ in range(4):
         labels = labels[labels]
@@ -100,14 +104,14 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     block = problem.rows.whole()
     if is_sparse(block.X) and block.X.nnz < np.prod(block.X.shape) / 2:
         return []  # Rows that are mostly zeros all look alike.
-    labels = _clusters(_comparable(block.X))
-    # Discrete columns give a few rows twins by chance.
+    labels = _clusters(_standardized(block.X))
+    # Discrete columns give a few rows near copies by chance.
     if labels is None or not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:
         return []
     validation = Validation("folds", "", count, partition(shuffled_fold(labels, 10).take, 10))
     apart = replace(fixed_problem([choice], MemoryRows(block)), validation=validation)
     error = float(fit_paths(apart, [choice.path.design])[0].candidates.cv_error[0])
-    if not error > FLATTERY * choice.cv_error + problem.negligible_error:
+    if not error > MIN_OPTIMISM * choice.cv_error + problem.negligible_error:
         return []
     text = (
         f"Rows look repeated: the {count:,} rows form about {labels.max() + 1:,} groups of near "
@@ -150,7 +154,7 @@ def _keeps_neighbours_together(validation: Validation) -> bool:
 
 
 def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
-    """`outcome` must have been validated."""
+    """The warnings about a validated `outcome`'s error estimate."""
     validation = outcome.problem.validation
     if data.rows.count < MIN_ROWS or data.rows.width == 0:
         return []

@@ -33,14 +33,15 @@ class Verdict(str):
         return verdict
 
 
-class Rivals(NamedTuple):
-    """Other models on the same splits. `constant` ignores every input."""
+class Alternatives(NamedTuple):
+    """Other models validated on the same splits. `constant` ignores every input."""
 
     constant: Choice
     paths: Sequence[Path]
 
 
 def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
+    """The candidate with the least validation error, among those within `most_dof`."""
     found = path.candidates
     errors = np.where((found.dof <= most_dof) & ~np.isnan(found.cv_error), found.cv_error, np.inf)
     return Choice(path, int(errors.argmin())) if np.isfinite(errors.min()) else None
@@ -87,20 +88,25 @@ def _how_much(gap: Gap) -> str:
 
 
 class _Judge:
-    def __init__(self, outcome: Outcome, rivals: Rivals) -> None:
-        self.outcome, self.rivals, self.problem = outcome, rivals, outcome.problem
-        self.paths = [*outcome.paths, *rivals.paths, rivals.constant.path]
+    """Compares the fitted model with the alternatives, and words the verdict."""
+
+    def __init__(self, outcome: Outcome, alternatives: Alternatives) -> None:
+        self.outcome, self.alternatives, self.problem = outcome, alternatives, outcome.problem
+        self.paths = [*outcome.paths, *alternatives.paths, alternatives.constant.path]
 
     def against(self, rival: Choice) -> Gap:
         return compare(self.problem, self.outcome.held_out, rival.held_out)
 
     def clear(self, gap: Gap, least: float = MATERIAL) -> bool:
-        """One exploding row pins the t statistic near 1, so twice the error counts too."""
+        """Whether the other model is better by a margin that is both certain and material.
+
+        One exploding row pins the t statistic near 1, so twice the error also counts as certain.
+        """
         certain = gap.excess > 2 * gap.se or gap.error > 2 * gap.other_error
         return certain and gap.excess > least * gap.error + self.problem.negligible_error
 
     def verdict(self) -> Verdict:
-        outcome, constant = self.outcome, self.rivals.constant
+        outcome, constant = self.outcome, self.alternatives.constant
         best = _best(self.paths) or constant
         if self._interpolates():
             evidence = (
@@ -126,7 +132,10 @@ class _Judge:
         return self._good(own)
 
     def _shows_signal(self, gain: Gap) -> bool:
-        """A handful of groups or stretches of time seldom gives two standard errors."""
+        """Whether a model beats the constant.
+
+        A handful of groups or periods seldom gives two standard errors, so a large gain will do.
+        """
         large = self.problem.validation.structured and gain.excess > max(gain.se, gain.error / 3)
         return large or self.clear(gain, least=0)
 
@@ -166,6 +175,7 @@ class _Judge:
         return Verdict("overfit", evidence, self._less(rival))
 
     def _less(self, rival: Choice | None) -> str:
+        """Advice for an overfit model."""
         own = self.outcome.choice
         if rival and rival.path.design.degree < self.outcome.degree and self.outcome.degree > 1:
             step = f"Lower the degree to {max(rival.path.design.degree, 1)}, or use more penalty"
@@ -177,6 +187,7 @@ class _Judge:
         return f"{step}. More rows would also help. {_OR_SEARCH}"
 
     def _more(self, rival: Choice) -> str:
+        """Advice for an underfit model."""
         own, design, steps = self.outcome.choice, rival.path.design, []
         same = _best([p for p in self.paths if _same_terms(p, own.path)]) or own
         if self.clear(self.against(same)):
@@ -203,10 +214,10 @@ class _Judge:
         return Verdict("good", f"{evidence}.{self._ties()}", f"Use it. {advice}")
 
     def _ties(self) -> str:
-        """The run of degrees around the chosen one that cannot be told from it."""
+        """A sentence naming the degrees around the chosen one that are as good, if any are."""
         paths, degree = self.outcome.paths, self.outcome.degree
         if len({path.design.degree for path in paths}) == 1:
-            paths = self.rivals.paths
+            paths = self.alternatives.paths
         if len(self.outcome.members) > 1:
             return ""
         tied = [degree]
@@ -229,9 +240,9 @@ class _Judge:
         )
 
 
-def judge(outcome: Outcome, rivals: Rivals, doubted: bool) -> Verdict:
-    """`outcome` must have been validated. It is `doubted` if the data has drawn a warning."""
-    verdict = _Judge(outcome, rivals).verdict()
+def judge(outcome: Outcome, alternatives: Alternatives, doubted: bool) -> Verdict:
+    """The verdict on a validated `outcome`, which is `doubted` if the data drew a warning."""
+    verdict = _Judge(outcome, alternatives).verdict()
     if not doubted:
         return verdict
     advice = verdict.advice.removeprefix("Use it. ")

@@ -16,8 +16,8 @@ def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Flo
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
-    """The typical size of a residual. Its log is a sum of broken lines, one in each feature.
+class NoiseModel:
+    """Predicts a residual's size, whose log is a sum of piecewise linear functions.
 
     inputs : those among the `noise_features`.
     knots, heights : (1 + inputs, corners), each line's corners. It is level beyond them.
@@ -36,14 +36,17 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """`quantiles` of held-out residuals over their `noise`, at the ascending `shares`."""
+    """The distribution of held-out residuals, each divided by the size that `noise` predicts.
 
-    noise: Noise
+    `quantiles` are its values at the ascending cumulative probabilities in `shares`.
+    """
+
+    noise: NoiseModel
     shares: Floats
     quantiles: Floats
 
     def around(self, X: Matrix, predictions: Floats, level: float) -> Floats:
-        """(rows, 2)."""
+        """The low and high ends of the interval for each row, (rows, 2)."""
         if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
             name = spelled("level", "--interval")
             raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.model.formula import Formula, Part
-from snugfit.model.intervals import Intervals, Noise
+from snugfit.model.intervals import Intervals, NoiseModel
 from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
@@ -20,8 +20,8 @@ from snugfit.terms.polynomial.variables import Term, Variables
 MAX_WEIGHTS = 2**30
 
 
-class Damage(ValueError):
-    """Worded as msgspec words its own findings."""
+class InvalidField(ValueError):
+    """A fault at some place in a model file, worded as msgspec words those that it finds."""
 
     def __init__(self, fault: str, place: str) -> None:
         super().__init__(f"{fault} - at `{place}`")
@@ -34,7 +34,9 @@ def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
         if "indexed" in names:
             found.setdefault("indexed", False)  # Version 1 has no indexed categories.
         for name in sorted(found.keys() ^ names):
-            raise Damage(f"{'Unknown' if name in found else 'Missing'} field {name!r:.60}", place)
+            raise InvalidField(
+                f"{'Unknown' if name in found else 'Missing'} field {name!r:.60}", place
+            )
         for name in names:
             require_same_fields(found[name], getattr(decoded, name), f"{place}.{name}")
     elif isinstance(found, list) and found and isinstance(found[0], dict):
@@ -46,13 +48,13 @@ def restored(stored: StoredModel) -> Predictor:
     encoding = stored.encoding
     inputs = encoding.width if encoding.sources is None else len(encoding.inputs)
     if not inputs:
-        raise Damage("Expected at least one input", "$.encoding")
+        raise InvalidField("Expected at least one input", "$.encoding")
     try:
         classes = None if stored.classes is None else restored_labels(stored.classes)
     except (ValueError, TypeError, ArithmeticError) as error:
-        raise Damage(f"Expected class labels, but {error}", "$.classes") from None
+        raise InvalidField(f"Expected class labels, but {error}", "$.classes") from None
     if classes is not None and stored.intervals is not None:
-        raise Damage("Expected null in a model of classes", "$.intervals")
+        raise InvalidField("Expected null in a model of classes", "$.intervals")
     outputs = 1 if classes is None or len(classes) == 2 else len(classes)
     parts = [_part(part, inputs, outputs, f"$.parts[{at}]") for at, part in enumerate(stored.parts)]
     return Predictor(
@@ -76,9 +78,9 @@ def _part(stored: StoredPart, inputs: int, outputs: int, place: str) -> Part:
         _check_terms(basis.terms, inputs, f"{place}.terms")
         stems = len({term[:-1] for term in basis.terms})
         if outputs * stems * inputs * basis.highest_power > MAX_WEIGHTS:
-            raise Damage("The terms are too many to fit in memory", f"{place}.terms")
+            raise InvalidField("The terms are too many to fit in memory", f"{place}.terms")
     if stored.remainder is not None and outputs > 1:
-        raise Damage("Expected null in a model of many classes", f"{place}.remainder")
+        raise InvalidField("Expected null in a model of many classes", f"{place}.remainder")
     return Part(
         basis,
         _matrix(stored.coef, outputs, basis.width, f"{place}.coef"),
@@ -94,7 +96,7 @@ def _variables(stored: StoredPart, inputs: int, place: str) -> Variables:
     if shift is not None:
         low = -np.inf if bounds is None else bounds[0]
         for at in np.flatnonzero(shift <= -low):
-            raise Damage("The bounds let a logarithm fail", f"{place}.log_shift[{at}]")
+            raise InvalidField("The bounds let a logarithm fail", f"{place}.log_shift[{at}]")
     return Variables(centre, gain, bounds, shift, stored.chebyshev)
 
 
@@ -103,30 +105,30 @@ def _check_terms(terms: Sequence[Term], inputs: int, place: str) -> None:
     for at, term in enumerate(terms):
         indices = [index for index, _ in term]
         if not term or indices != sorted(set(indices)) or indices[-1] >= inputs:
-            raise Damage(f"Expected ascending inputs below {inputs}", f"{place}[{at}]")
+            raise InvalidField(f"Expected ascending inputs below {inputs}", f"{place}[{at}]")
         # Multiplying a term out makes every term that divides it.
         if math.prod(power + 1 for _, power in term[:64]) > MAX_POLYNOMIAL_TERMS:
-            raise Damage("The term has too many factors", f"{place}[{at}]")
+            raise InvalidField("The term has too many factors", f"{place}[{at}]")
         if term in seen:
-            raise Damage("The term is repeated", f"{place}[{at}]")
+            raise InvalidField("The term is repeated", f"{place}[{at}]")
         seen.add(term)
 
 
 def _intervals(stored: StoredIntervals, inputs: int) -> Intervals:
     place, features = "$.intervals", 1 + len(stored.inputs)
     if max(stored.inputs, default=0) >= inputs:
-        raise Damage(f"Expected inputs below {inputs}", f"{place}.inputs")
+        raise InvalidField(f"Expected inputs below {inputs}", f"{place}.inputs")
     knots = _matrix(stored.knots, features, len(stored.knots[0]), f"{place}.knots")
     heights = _matrix(stored.heights, features, knots.shape[1], f"{place}.heights")
     shares = np.array(stored.shares)
     quantiles = _vector(stored.quantiles, len(shares), f"{place}.quantiles")
     if len(shares) < 2 or (shares[1:] <= shares[:-1]).any():
-        raise Damage("Expected two or more numbers that ascend", f"{place}.shares")
+        raise InvalidField("Expected two or more numbers that ascend", f"{place}.shares")
     for name, values in (("knots", knots), ("quantiles", quantiles)):
         # Interpolated values may fall by a rounding error.
         if (np.diff(values) < -1e-12 * np.abs(values).max()).any():
-            raise Damage("Expected numbers that never fall", f"{place}.{name}")
-    return Intervals(Noise(tuple(stored.inputs), knots, heights), shares, quantiles)
+            raise InvalidField("Expected numbers that never fall", f"{place}.{name}")
+    return Intervals(NoiseModel(tuple(stored.inputs), knots, heights), shares, quantiles)
 
 
 def _ends(stored: Ends | None, count: int, place: str) -> Any:
@@ -135,14 +137,14 @@ def _ends(stored: Ends | None, count: int, place: str) -> Any:
     low = _vector(stored.low, count, f"{place}.low")
     high = _vector(stored.high, count, f"{place}.high")
     for at in np.flatnonzero(low > high):
-        raise Damage("The low end is above the high one", f"{place}.low[{at}]")
+        raise InvalidField("The low end is above the high one", f"{place}.low[{at}]")
     return np.stack([np.fmax(low, -np.inf), np.fmin(high, np.inf)])
 
 
 def _vector(values: Sequence[float | None] | None, count: int, place: str) -> Any:
     """None within it becomes NaN."""
     if values is not None and len(values) != count:
-        raise Damage(f"Expected a length of {count:,}, got {len(values):,}", place)
+        raise InvalidField(f"Expected a length of {count:,}, got {len(values):,}", place)
     return None if values is None else np.array(values, dtype=float)
 
 
@@ -150,6 +152,6 @@ def _matrix(rows: Sequence[list[float]] | None, count: int, width: int, place: s
     if rows is None:
         return None
     if len(rows) != count:
-        raise Damage(f"Expected a length of {count:,}, got {len(rows):,}", place)
+        raise InvalidField(f"Expected a length of {count:,}, got {len(rows):,}", place)
     matrix: Floats = np.array([_vector(v, width, f"{place}[{at}]") for at, v in enumerate(rows)])
     return matrix

@@ -12,7 +12,7 @@ from snugfit.spec.arrays import Floats
 
 
 def stored(model: Predictor) -> StoredModel:
-    """An infinite bound and a shift that is NaN are left for the encoder, which writes null."""
+    """The model's record. The encoder writes an infinite bound or a NaN shift as null."""
     penalty: Any = model.penalty
     return StoredModel(
         format=FORMAT,

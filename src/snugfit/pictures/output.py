@@ -1,12 +1,12 @@
-"""Plots, animations and the report: `scenes` says what they show, and `views` draws it."""
+"""Make a plot, an animation or the report: `scenes` says what it shows, `drawing` draws it."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from snugfit.diagnosis.study import Study
-from snugfit.pictures.drawing.animation import write_gif
 from snugfit.pictures.drawing.figures import Figure, figure_of
+from snugfit.pictures.drawing.gif import write_gif
 from snugfit.pictures.drawing.report import write_report
 from snugfit.pictures.scenes.gallery import Gallery
 from snugfit.pictures.scenes.report import report_of
@@ -27,7 +27,7 @@ def animate(study: Study, path: PathLike, over: str | None = None) -> None:
     if Path(path).suffix.lower() not in (".gif", ""):
         raise SnugfitError(f"An animation is a GIF, so end {os.fspath(path)!r} with .gif.")
     with own_threads(), written_atomically(path) as temporary:
-        write_gif(Gallery(study).film(over), temporary)
+        write_gif(Gallery(study).animation(over), temporary)
 
 
 def report(study: Study, path: PathLike) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 # Every command prints lines, and only `fit` should wait for the search's imports.
 if TYPE_CHECKING:
-    from snugfit.diagnosis.overview import Overview, Step
+    from snugfit.diagnosis.overview import CurvePoint, Overview
 
 MAX_WIDTH = 100
 BAR = 24
@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """A column's name must not be able to steer the terminal."""
+    """Escape control characters, so that a column's name cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
@@ -55,7 +55,7 @@ def _bar(share: float) -> str:
     return "#" * max(round(BAR * share), 0)
 
 
-def _curve(axis: str, steps: Sequence[Step]) -> Iterator[Line]:
+def _curve(axis: str, steps: Sequence[CurvePoint]) -> Iterator[Line]:
     """Bars are on a log scale, from the least validation error to ten times that at most."""
     errors = [step.cv_error for step in steps if 0 < step.cv_error < math.inf] or [1.0]
     least = min(errors)

@@ -47,7 +47,7 @@ def require_factorisable(problem: Problem, design: Design) -> None:
         raise SnugfitError(
             f"Ridge on {problem.rows.count:,} rows and {design.width - 1:,} terms is past the "
             f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
-            "penalty='lasso'."
+            f"{setting_as('penalty', 'lasso')}."
         )
 
 

@@ -26,6 +26,7 @@ from snugfit.solvers.ridge.single import single_ridge
 from snugfit.spec import progress
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.errors import SnugfitError, listed, unknown
+from snugfit.spec.spelling import setting_as
 from snugfit.terms.design import Design
 from snugfit.validation.path import Path, Problem
 
@@ -191,7 +192,8 @@ def route_for(problem: Problem, design: Design) -> Route:
         if all(need.holds(problem, design) for need in route.needs) and route.pays(problem, design):
             return route
     raise SnugfitError(
-        f"No solver supports penalty={problem.penalty.name!r} with this family. Use another "
+        f"No solver supports {setting_as('penalty', problem.penalty.name)} with this "
+        "family. Use another "
         "penalty, such as 'ridge'."
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
 from snugfit.spec.penalties import Penalty, as_penalty
-from snugfit.spec.spelling import setting
+from snugfit.spec.spelling import setting, setting_as
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
 # No data set tells higher powers apart in float64.
@@ -62,8 +62,9 @@ class Request:
             raise SnugfitError(f"solver must be None or sf.GradientDescent(), not {self.solver!r}.")
         if self.solver and not self.penalty.quadratic:
             raise SnugfitError(
-                f"Gradient descent needs a smooth cost, and penalty={self.penalty.name!r} "
-                "does not give one. Use ridge or no penalty, or leave the solver out."
+                "Gradient descent needs a smooth cost, and "
+                f"{setting_as('penalty', self.penalty.name)} does not give one. "
+                "Use ridge or no penalty, or leave the solver out."
             )
         if (count := len(self.degrees or [1]) * self.penalty.listed_candidates) > MAX_CANDIDATES:
             raise SnugfitError(

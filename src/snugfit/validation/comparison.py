@@ -14,7 +14,7 @@ MIN_SPLITS_AS_UNITS = 3
 
 
 class Gap(NamedTuple):
-    """Two mean errors on the same rows, and the standard error of their difference."""
+    """Two models' mean errors on the same rows, and the standard error of their difference."""
 
     error: float
     other_error: float
@@ -25,8 +25,11 @@ class Gap(NamedTuple):
         return self.error - self.other_error
 
 
-def evidence_units(validation: Validation, numbers: Ints) -> Ints | None:
-    """Which rows count together as one piece of evidence, where they may not be independent."""
+def independent_units(validation: Validation, numbers: Ints) -> Ints | None:
+    """Label the rows by their group or split, which is then the unit of a standard error.
+
+    None means that the rows themselves are independent.
+    """
     if validation.groups is not None:
         return validation.groups[numbers]
     if validation.structured and validation.folds.count >= MIN_SPLITS_AS_UNITS:
@@ -35,13 +38,13 @@ def evidence_units(validation: Validation, numbers: Ints) -> Ints | None:
 
 
 def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
-    """Hard rows are hard for both, so pairing gives a much smaller standard error."""
+    """A paired comparison. Hard rows are hard for both models, so pairing removes much noise."""
     if len(held.numbers) != len(other.numbers):
         held, other = held.among(other.numbers), other.among(held.numbers)
     errors = np.array([held.errors, other.errors])
     errors = np.minimum(errors, 1e140)
     differences, weights = errors[0] - errors[1], held.weights
-    if (group := evidence_units(problem.validation, held.numbers)) is not None:
+    if (group := independent_units(problem.validation, held.numbers)) is not None:
         weights = np.bincount(group, held.weights).astype(float)
         differences = np.bincount(group, held.weights * differences) / np.maximum(weights, 1e-300)
     se = scores_of(tally(differences[None], weights)).se[0]

@@ -45,7 +45,7 @@ def columns_set_aside(cv: Any) -> list[str]:
 
 
 def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
-    """`has_shortcut` says whether the model has a fast leave-one-out."""
+    """The splits for `cv`, and notes. With `has_shortcut`, leave-one-out needs no refits."""
     count = data.rows.count
     if isinstance(cv, Holdout):
         held = MemoryRows(data.held_out(cv.X, cv.y))
@@ -161,7 +161,7 @@ def _times(column: Any, data: Dataset) -> Floats:
 
 
 def _forward(times: Floats, folds: int) -> tuple[Folds, str]:
-    """Cut time into `folds` + 1 stretches. Rows of one moment stay together."""
+    """Expanding-window splits over `folds` + 1 periods. Rows of one moment stay together."""
     _require_few(folds)
     count = len(times)
     if count <= folds:
@@ -224,7 +224,7 @@ def _renumbered(cells: Ints) -> tuple[Ints, int]:
 
 
 def _listed(pairs: list[Any], data: Dataset) -> Folds:
-    """Rows that every split treats alike make a cell."""
+    """The user's own (train, test) pairs as `Folds`."""
     count = data.rows.count
     kept = slice(None) if count == data.given else data.kept()
     cells: Ints = np.zeros(count, dtype=np.intp)

@@ -1,4 +1,4 @@
-"""Held-out losses become an error and its standard error."""
+"""Turn held-out losses into a mean error and its standard error."""
 
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def tally(errors: Floats, weights: Floats | None) -> Floats:
 
 
 def scores_of(sums: Floats) -> Scores:
-    """Finish a `tally`."""
+    """The mean errors and their standard errors, from the sums that `tally` gives."""
     units, weight, squared_weight, total, cross, squares = sums
     with np.errstate(all="ignore"):
         mean = total / weight
@@ -53,7 +53,7 @@ def scores_of(sums: Floats) -> Scores:
 
 
 def fold_scores(totals: Floats, weights: Floats) -> Scores:
-    """From each fold's weighted sum of errors, (candidates, folds), and its weight, (folds,)."""
+    """Scores from each fold's weighted error sum, (candidates, folds), and weight, (folds,)."""
     return scores_of(tally(totals / np.where(weights > 0, weights, 1), weights))
 
 
@@ -89,7 +89,7 @@ def mean_errors(rows: Rows, family: Family, coefs: Floats) -> Floats:
 
 
 class HeldOut(NamedTuple):
-    """Out-of-sample scores of some rows, by ascending row number.
+    """Out-of-sample predictions for some rows, in ascending order of their `numbers`.
 
     scores : (outputs, rows), the linear predictor, offsets included.
     family : the one whose link turns these scores into predictions.

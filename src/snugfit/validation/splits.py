@@ -22,7 +22,9 @@ USUAL_SPLITS = 100
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Splits that each need a refit. Every row lies in one cell, and a split is made of cells.
+    """Cross-validation splits, each of which needs a refit.
+
+    A cell is a set of rows that every split treats alike. In plain k-fold validation it is a fold.
 
     cell_of : the cell of each row, given the rows' numbers.
     train, test : (splits, cells), how many times a split uses each cell on that side.
@@ -55,7 +57,7 @@ class Folds:
 
 
 def partition(cell_of: Callable[[Ints], Ints], count: int) -> Folds:
-    """Each of `count` cells is predicted from all the others."""
+    """Plain k-fold splits: each of `count` cells is predicted from all the others."""
     test = np.eye(count, dtype=np.uint8)
     return Folds(cell_of, 1 - test, test)
 
@@ -131,7 +133,7 @@ class Validation:
         return self.groups is not None or self.times is not None
 
     def restricted(self, numbers: Ints) -> "Validation":
-        """The same scheme on only these rows, numbered afresh. Splits that lose a side go."""
+        """The same splits on only these rows, renumbered, less any with an empty side."""
         train, test = self.given_folds.train, self.given_folds.test
         cells = self.given_folds.cell_of(numbers)
         present = np.unique(cells)

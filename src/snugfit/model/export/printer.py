@@ -1,4 +1,4 @@
-"""The one walk over a program. A language fills in its spellings and its frame."""
+"""Print a `Program`. A subclass for each language gives its syntax and its surrounding text."""
 
 import math
 import re
@@ -34,7 +34,10 @@ LABEL_LENGTH = 32
 
 
 class Printer(ABC):
-    """`FORMS` are format strings for "log", "exp", "min", "max", "power" and "equals"."""
+    """Walks a program's expressions and prints them.
+
+    `FORMS` has a language's format strings for "log", "exp", "min", "max", "power" and "equals".
+    """
 
     FORMS: ClassVar[dict[str, str]]
     TIMES = " * "

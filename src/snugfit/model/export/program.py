@@ -35,7 +35,8 @@ MAX_EXPONENT = 700.0
 
 
 class Program(NamedTuple):
-    """
+    """A model's computation as named steps, in no particular language.
+
     columns : every column that the model reads, and `live` the positions of those that matter.
     inputs : the numeric inputs that matter, in order.
     outputs : the prediction, or the probability of each of `classes`.

@@ -1,1 +1,1 @@
-"""Text, plots, animations and the report, drawn from plain records."""
+"""Draw the records of `scenes` with Matplotlib, as figures, GIFs and HTML pages."""

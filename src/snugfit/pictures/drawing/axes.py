@@ -41,8 +41,8 @@ def _log_tick(value: float) -> str:
     return f"{value:,.6g}" if 1e-3 <= value < 1e6 else _scientific(value)
 
 
-class InFull(ticker.Formatter):
-    """Each tick says its whole value. The usual factor in the corner is easily missed."""
+class FullValueFormatter(ticker.Formatter):
+    """Writes each tick's whole value, since a common factor in the corner is easily missed."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return f"{x:g}"
@@ -107,7 +107,7 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
                 bins, integer=whole, steps=ROUND_STEPS, min_n_ticks=1 if whole else 2
             )
         )
-        drawn.set_major_formatter(InFull())
+        drawn.set_major_formatter(FullValueFormatter())
 
 
 def _label(axis: Axis, letters: int) -> str:

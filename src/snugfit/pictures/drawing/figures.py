@@ -45,7 +45,7 @@ LEGEND_LOOK: dict[str, Any] = {
 _settings_lock = threading.RLock()
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A figure that a notebook shows even if pyplot has never been imported there."""
 
     def __init__(self, **settings: Any) -> None:
@@ -168,7 +168,7 @@ def figure_of(scene: Scene, ax: Any = None) -> Figure:
             draw_chart(each, chart)
             write_heading(each, chart.title, chart.note)
         return axes[0].figure.figure
-    figure = Picture(layout="constrained")
+    figure = NotebookFigure(layout="constrained")
     figure.get_layout_engine().set(w_pad=0.12, h_pad=0.08)  # type: ignore[union-attr,call-arg]
     axes = _panels(figure, scene.charts)
     for each, chart in zip(axes, scene.charts, strict=True):
@@ -181,7 +181,7 @@ def figure_of(scene: Scene, ax: Any = None) -> Figure:
 
 
 def _head_panels(figure: Figure, scene: Scene) -> None:
-    """They share one legend, and blank lines keep their titles level."""
+    """Give the panels their titles, kept level by blank lines, and one legend for them all."""
     notes = [_wrapped(chart.note, _letters(figure.axes[0])) for chart in scene.charts]
     for ax, chart, lines in zip(figure.axes, scene.charts, notes, strict=True):
         lines += [" "] * (max(map(len, notes)) - len(lines))

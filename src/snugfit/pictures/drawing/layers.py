@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm, to_rgba
 from matplotlib.lines import Line2D
 
 from snugfit.pictures.drawing.axes import AS_TYPED, SMALL, set_ticks
-from snugfit.pictures.scenes.records import Ink, Layer, Line, Mark, Points, Regions, Strips
+from snugfit.pictures.scenes.records import Colour, Heatmap, Layer, Line, Marker, Points, Regions
 
 SERIES_COLOURS = (
     "#0072B2",
@@ -35,22 +35,22 @@ LINE_STYLES: dict[str, dict[str, Any]] = {
 # More points than this become pixels in a vector file, which would otherwise list each one.
 MOST_VECTOR_POINTS = 200
 # A class's region is shaded deeper where it is at least three times as likely as any other.
-LEADS = (0.0, float(np.log(3)), np.inf)
+MARGINS = (0.0, float(np.log(3)), np.inf)
 SHADES = (0.08, 0.2)
 
 
-def colour_of(ink: Ink, ax: Axes) -> Any:
+def colour_of(colour: Colour, ax: Axes) -> Any:
     """The model has the colour of the axes' own text, so that it shows on a dark theme too."""
-    if isinstance(ink, int):
-        return SERIES_COLOURS[ink]
-    return ax.title.get_color() if ink == "model" else ROLE_COLOURS[ink]
+    if isinstance(colour, int):
+        return SERIES_COLOURS[colour]
+    return ax.title.get_color() if colour == "model" else ROLE_COLOURS[colour]
 
 
 def _line(ax: Axes, line: Line) -> list[Artist]:
-    colour = colour_of(line.ink, ax)
+    colour = colour_of(line.colour, ax)
     style = {"color": colour, "label": line.label, "zorder": 3, **LINE_STYLES[line.style]}
-    if line.style == "levels" and isinstance(line.ink, int):
-        style |= {"marker": SHAPES[line.ink], "markersize": 9}
+    if line.style == "levels" and isinstance(line.colour, int):
+        style |= {"marker": SHAPES[line.colour], "markersize": 9}
     drawn: list[Artist] = [*ax.plot(line.x, line.y, **style)]
     if line.band is not None:
         drawn.append(ax.fill_between(line.x, *line.band, color=colour, alpha=0.15, linewidth=0))
@@ -59,9 +59,9 @@ def _line(ax: Axes, line: Line) -> list[Artist]:
 
 def _points(ax: Axes, points: Points) -> list[Artist]:
     """The more there are, the smaller and fainter, so that a crowd shows its density."""
-    count, colour = max(len(points.x), 1), colour_of(points.ink, ax)
+    count, colour = max(len(points.x), 1), colour_of(points.colour, ax)
     size = float(np.clip(15 * count**-0.24, 2, 6))
-    shape = points.ink if isinstance(points.ink, int) else int(points.held_out)
+    shape = points.colour if isinstance(points.colour, int) else int(points.held_out)
     return [
         *ax.plot(
             points.x,
@@ -80,58 +80,58 @@ def _points(ax: Axes, points: Points) -> list[Artist]:
     ]
 
 
-def _mark(ax: Axes, mark: Mark) -> list[Artist]:
+def _marker(ax: Axes, marker: Marker) -> list[Artist]:
     colour = colour_of("model", ax)
-    if mark.moving:
-        rule = ax.axvline(mark.x, color=colour, linewidth=1.2, zorder=4)
+    if marker.moving:
+        rule = ax.axvline(marker.x, color=colour, linewidth=1.2, zorder=4)
         look = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 1.8}
     else:
-        rule = ax.axvline(mark.x, color=colour, linewidth=1, linestyle=(0, (1, 2)), zorder=4)
+        rule = ax.axvline(marker.x, color=colour, linewidth=1, linestyle=(0, (1, 2)), zorder=4)
         look = {"marker": "*", "markersize": 15, "markeredgecolor": "white"}
-    if not mark.y:
-        rule.set_label(mark.label)
+    if not marker.y:
+        rule.set_label(marker.label)
         return [rule]
-    look |= {"linestyle": "none", "color": colour, "label": mark.label, "zorder": 5}
-    return [rule, *ax.plot([mark.x] * len(mark.y), mark.y, **look)]  # type: ignore[arg-type]
+    look |= {"linestyle": "none", "color": colour, "label": marker.label, "zorder": 5}
+    return [rule, *ax.plot([marker.x] * len(marker.y), marker.y, **look)]  # type: ignore[arg-type]
 
 
 def _regions(ax: Axes, regions: Regions) -> list[Artist]:
     border = colour_of("model" if regions.outline is None else regions.outline, ax)
     # A contour has no entry in a legend, so an empty line stands for it.
     drawn: list[Artist] = [ax.add_line(Line2D([], [], color=border, label=regions.label))]
-    for at, (lead, ink) in enumerate(zip(regions.leads, regions.inks, strict=True)):
-        grid = (regions.x, regions.y, lead)
-        if regions.outline is None and lead.max() > 0:
-            shades = [to_rgba(colour_of(ink, ax), shade) for shade in SHADES]
-            drawn.append(ax.contourf(*grid, levels=LEADS, colors=shades, zorder=1))
+    for at, (margin, colour) in enumerate(zip(regions.margins, regions.colours, strict=True)):
+        grid = (regions.x, regions.y, margin)
+        if regions.outline is None and margin.max() > 0:
+            shades = [to_rgba(colour_of(colour, ax), shade) for shade in SHADES]
+            drawn.append(ax.contourf(*grid, levels=MARGINS, colors=shades, zorder=1))
         # Two classes share their one border.
-        if (at == 0 or len(regions.inks) > 2) and lead.min() < 0 < lead.max():
+        if (at == 0 or len(regions.colours) > 2) and margin.min() < 0 < margin.max():
             drawn.append(ax.contour(*grid, levels=[0], colors=[border], linewidths=1.8, zorder=3))
     return drawn
 
 
-def _strips(ax: Axes, strips: Strips) -> list[Artist]:
-    assert strips.colour.limits is not None
-    look: dict[str, Any] = {"cmap": "viridis_r", "norm": LogNorm(*strips.colour.limits)}
+def _heatmap(ax: Axes, heatmap: Heatmap) -> list[Artist]:
+    assert heatmap.colour.limits is not None
+    look: dict[str, Any] = {"cmap": "viridis_r", "norm": LogNorm(*heatmap.colour.limits)}
     meshes = [
         ax.pcolormesh(edges, [y - 0.5, y + 0.5], values[None], rasterized=True, **look)
-        for y, edges, values in zip(strips.y, strips.edges, strips.values, strict=True)
+        for y, edges, values in zip(heatmap.y, heatmap.edges, heatmap.values, strict=True)
     ]
     ax.grid(visible=False)
     bar = ax.figure.colorbar(meshes[0], ax=ax, extend="max", pad=0.02, aspect=28)
-    bar.set_label(strips.colour.label, fontsize=SMALL, **AS_TYPED)
+    bar.set_label(heatmap.colour.label, fontsize=SMALL, **AS_TYPED)
     bar.ax.tick_params(labelsize=SMALL, length=0)
     bar.ax.spines[:].set_visible(False)
-    set_ticks(bar.ax.yaxis, strips.colour)
+    set_ticks(bar.ax.yaxis, heatmap.colour)
     return [*meshes]
 
 
 _DRAWERS: dict[type, Callable[[Axes, Any], list[Artist]]] = {
     Line: _line,
     Points: _points,
-    Mark: _mark,
+    Marker: _marker,
     Regions: _regions,
-    Strips: _strips,
+    Heatmap: _heatmap,
 }
 
 

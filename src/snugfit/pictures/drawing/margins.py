@@ -1,4 +1,4 @@
-"""Fit one chart to its figure. Its text is measured once, where a layout engine does so often."""
+"""Set one chart's margins by measuring its text once, which is faster than a layout engine."""
 
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import Bbox
 
-from snugfit.pictures.drawing.axes import NORMAL, InFull
+from snugfit.pictures.drawing.axes import NORMAL, FullValueFormatter
 
 # In points: the space around everything, and between neighbouring labels.
 MARGIN = 4
@@ -35,7 +35,7 @@ def lay_out(ax: Axes) -> None:
     up = min(0.5, (page.y1 - y_label.height / 2 - room.y0) / room.height)
     ax.xaxis.set_label_coords(across, -down / room.height)
     ax.yaxis.set_label_coords(-left / room.width, up)
-    if isinstance(ax.xaxis.get_major_formatter(), InFull):
+    if isinstance(ax.xaxis.get_major_formatter(), FullValueFormatter):
         _part_numbers(ax.xaxis, margin)
 
 

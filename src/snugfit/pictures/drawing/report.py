@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from snugfit.pictures.drawing.figures import plain_settings
-from snugfit.pictures.drawing.svg import Easel
+from snugfit.pictures.drawing.svg import SvgRenderer
 from snugfit.pictures.scenes.records import Report
 
 _TEMPLATES = Environment(
@@ -19,5 +19,7 @@ _TEMPLATES = Environment(
 
 def write_report(report: Report, path: Path) -> None:
     with plain_settings():
-        page = _TEMPLATES.get_template("report.html").render(report=report, svg_of=Easel().svg_of)
+        page = _TEMPLATES.get_template("report.html").render(
+            report=report, svg_of=SvgRenderer().svg_of
+        )
     path.write_text(page, encoding="utf-8", errors="replace")

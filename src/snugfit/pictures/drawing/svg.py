@@ -1,4 +1,4 @@
-"""A chart as SVG to be placed in a page, with a film's frames as groups to show one at a time."""
+"""Draw a chart as SVG for a page, with an animation's frames as groups to show in turn."""
 
 import io
 import re
@@ -13,10 +13,10 @@ from matplotlib.path import Path
 from matplotlib.transforms import Transform
 
 from snugfit.pictures.drawing.axes import slant_depth
-from snugfit.pictures.drawing.figures import Picture, axes_grid, draw_chart, write_heading
+from snugfit.pictures.drawing.figures import NotebookFigure, axes_grid, draw_chart, write_heading
 from snugfit.pictures.drawing.layers import draw_layer
 from snugfit.pictures.drawing.margins import lay_out
-from snugfit.pictures.scenes.records import Chart, Layer, Strips
+from snugfit.pictures.scenes.records import Chart, Heatmap, Layer
 
 # In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
 SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
@@ -26,8 +26,8 @@ DPI = 170
 TOLERANCE = 0.3
 
 
-class Easel:
-    """Charts with like scales take turns on one figure: axes take longer to make than to draw."""
+class SvgRenderer:
+    """Draws charts as SVG. It reuses axes of the same scales, since making them is slow."""
 
     def __init__(self) -> None:
         self._used: dict[object, Axes] = {}
@@ -39,9 +39,9 @@ class Easel:
         size, slant = NARROW_SIZE if narrow else SIZE, slant_depth(chart.x)
         kind = (chart.x.scale, chart.y.scale, size, slant > 0)
         # Used axes would keep their colour bar, and any limits that a chart does not set.
-        plain = chart.x.limits and chart.y.limits and Strips not in map(type, chart.layers)
+        plain = chart.x.limits and chart.y.limits and Heatmap not in map(type, chart.layers)
         ax = self._used.get(kind) if plain else None
-        ax = ax or axes_grid(Picture(figsize=size), 1, 1)[0]
+        ax = ax or axes_grid(NotebookFigure(figsize=size), 1, 1)[0]
         figure, place = ax.figure.figure, ax.get_position()
         draw_chart(ax, chart)
         figure.set_figheight(size[1] + write_heading(ax, "", "") + slant)
@@ -75,7 +75,7 @@ def _document(ax: Axes, frames: Sequence[Sequence[Layer]]) -> str:
 
 
 def _simplified(path: Path, to_pixels: Transform) -> Path:
-    """A contour has a corner in every cell that it crosses, and few of them show."""
+    """A contour without the corners that are too slight to see, which are most of them."""
     if path.codes is None or not len(path):
         return path
     opened = Path(to_pixels.transform(path.vertices), np.minimum(path.codes, Path.LINETO))
@@ -88,7 +88,7 @@ def _simplified(path: Path, to_pixels: Transform) -> Path:
 
 
 def _body(document: str) -> Markup:
-    """Matplotlib has escaped all text, so the patterns here can match only its own tags."""
+    """The SVG's contents, made smaller. Text is escaped, so the patterns match only tags."""
     body = document.partition("</metadata>")[2]
     body = re.sub(r'<g id="frame-(\d+)"', r'<g data-frame="\1"', body)
     body = re.sub(r'<g id="[^"]*"', "<g", body)

@@ -1,1 +1,1 @@
-"""What each picture shows, as plain records that `views` draws."""
+"""Work out what each picture shows, as plain records that `drawing` draws."""

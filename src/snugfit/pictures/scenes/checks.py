@@ -4,9 +4,9 @@ import numpy as np
 
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.panels import MOST_POINTS, sample_note, thinned
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Points
 from snugfit.pictures.scenes.scales import padded
-from snugfit.pictures.scenes.stage import MOST_POINTS, sample_note, thinned
 from snugfit.rows.source import sample_numbers
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut
@@ -19,7 +19,10 @@ NINE_IN_TEN = 1.645
 
 
 def _bins(values: Floats) -> list[Ints]:
-    """Halfway between equal counts and equal widths, so that a thin tail is still shown."""
+    """Group the rows by value, halfway between bins of equal count and of equal width.
+
+    That way a thin tail still gets a bin.
+    """
     order, count = np.argsort(values, kind="stable"), len(values)
     ascending = values[order]
     ranks = np.searchsorted(ascending, ascending) / count
@@ -59,7 +62,7 @@ def residual_chart(study: Study) -> Chart:
 
 
 def accuracy_chart(study: Study, formula: Formula, held: HeldOut) -> Chart:
-    """An overfit model has its training rows on the diagonal, and held-out ones far from it."""
+    """Predicted against actual. An overfit model has only its training rows on the diagonal."""
     block, target = thinned(study.sample, COMPARED_POINTS), study.model.target
     shown = sample_numbers(len(held.y), COMPARED_POINTS)
     limits = padded(np.concatenate([block.y, held.y[shown]]), 0.12)
@@ -73,14 +76,17 @@ def accuracy_chart(study: Study, formula: Formula, held: HeldOut) -> Chart:
 
 
 def _wilson(shares: Floats, counts: Floats) -> Floats:
-    """(2, bins): an interval for a share that stays sensible at 0 and at 1."""
+    """Wilson's score interval for each share, (2, bins). It stays sensible at 0 and at 1."""
     slack = NINE_IN_TEN**2 / counts
     reach = np.sqrt(slack * shares * np.maximum(1 - shares, 0) + slack**2 / 4)
     return (shares + slack / 2 + np.array([[-1], [1]]) * reach) / (1 + slack)
 
 
 def calibration_chart(study: Study, event: str) -> Chart:
-    """Of two classes, `event` names the second. Of more, the likeliest is the one tested."""
+    """A reliability diagram: the observed share against the predicted probability.
+
+    Of two classes, `event` names the second. Of more, the likeliest is the one tested.
+    """
     held = study.validated.held_out
     chances = study.model.family.mean(held.scores)
     happened = held.y == (1 if len(chances) == 1 else chances.argmax(axis=0))

@@ -6,10 +6,10 @@ import numpy as np
 
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.errors import own_word
-from snugfit.pictures.scenes.ladders import Ladder
-from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Layer, Line, Mark
+from snugfit.pictures.scenes.panels import thinned
+from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Layer, Line, Marker
 from snugfit.pictures.scenes.scales import padded
-from snugfit.pictures.scenes.stage import thinned
+from snugfit.pictures.scenes.sequences import ModelSequence
 from snugfit.rows.source import Block, MemoryRows
 from snugfit.spec.arrays import Floats
 from snugfit.terms.design import Design
@@ -36,18 +36,18 @@ def standardised(design: Design, coef: Floats, block: Block) -> Floats:
     return (coef * np.sqrt(np.average(columns**2, axis=0, weights=block.weights)))[..., 1:]
 
 
-def path_chart(study: Study, ladder: Ladder) -> Chart:
-    places, (axis, x) = ladder.thinned(MOST_STEPS), ladder.scale
-    coefs, block = ladder.coefs(places), thinned(study.sample)
-    # A fixed model's own rung may be in another basis than its neighbours.
-    designs = [ladder.rungs[at].path.design for at in places]
+def path_chart(study: Study, sequence: ModelSequence) -> Chart:
+    places, (axis, x) = sequence.thinned(MOST_STEPS), sequence.scale
+    coefs, block = sequence.coefs(places), thinned(study.sample)
+    # A fixed model's own fit may be in another basis than its neighbours.
+    designs = [sequence.models[at].path.design for at in places]
     paths = np.empty((len(places), len(coefs[0]), designs[0].width - 1))
     for design in set(designs):
         own = [at for at, each in enumerate(designs) if each is design]
         paths[own] = standardised(design, np.array([coefs[at] for at in own]), block)
     many = paths.shape[1] > 1
     paths = np.sqrt((paths**2).mean(axis=1)) if many else paths[:, 0]
-    chosen, peaks = np.abs(paths[places.index(ladder.own)]), np.abs(paths).max(axis=0)
+    chosen, peaks = np.abs(paths[places.index(sequence.own)]), np.abs(paths).max(axis=0)
     order = np.lexsort((-peaks, -chosen))[: min(MOST_LINES, np.count_nonzero(peaks))]
     basis = designs[0].polynomial
     names = replace(basis.variables, bounds=None).names(study.data.encoding.names)
@@ -73,5 +73,5 @@ def path_chart(study: Study, ladder: Ladder) -> Chart:
         note += " Powers are of centred columns."
     if len(order) < np.count_nonzero(peaks):
         note += f" The largest {len(order)} of {np.count_nonzero(peaks):,} are shown."
-    mark = Mark(x[ladder.own], label=own_word(study))
-    return Chart(axis, y, [*layers, mark], "Coefficient paths", note)
+    marker = Marker(x[sequence.own], label=own_word(study))
+    return Chart(axis, y, [*layers, marker], "Coefficient paths", note)

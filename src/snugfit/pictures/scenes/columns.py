@@ -1,4 +1,4 @@
-"""One of the user's columns, read back from the encoded inputs and laid along an axis."""
+"""Lay one of the user's columns along an axis, reading it back from the encoded inputs."""
 
 from dataclasses import dataclass, replace
 
@@ -29,8 +29,8 @@ def _dense(X: Matrix, inputs: Ints) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
-    """The values that a column is taken through to draw a model along it.
+class ColumnGrid:
+    """The values of one column at which a model is evaluated to draw it.
 
     inputs : which of the encoded inputs are made of the column.
     grid : (steps,), ascending. A category's are 0, 1, 2 and so on.
@@ -58,8 +58,8 @@ class Sweep:
     def positions(self, values: Floats) -> Positions:
         return _dates(self.source, values) if self.axis.scale == "date" else values
 
-    def widened(self) -> "Sweep":
-        """A number's sweep, evenly from edge to edge of its axis."""
+    def widened(self) -> "ColumnGrid":
+        """The grid of a numeric column, stretched evenly to both edges of its axis."""
         space = np.geomspace if self.axis.scale == "log" else np.linspace
         ends = (log_padded if self.axis.scale == "log" else padded)(self.grid, MARGIN)
         settings = self.settings.copy()
@@ -71,7 +71,7 @@ def _dates(source: Source, values: Floats) -> Positions:
     return np.round(1000 * (source.origin + source.unit * values)).astype("datetime64[ms]")
 
 
-def _levels(source: Source, inputs: Ints) -> Sweep:
+def _levels(source: Source, inputs: Ints) -> ColumnGrid:
     commonest = np.argsort([-level.share for level in source.levels], kind="stable")
     shown = np.sort(commonest[:MOST_LEVELS])
     settings = 1.0 * (source.input_of[shown, None] == np.arange(len(inputs)))
@@ -83,16 +83,20 @@ def _levels(source: Source, inputs: Ints) -> Sweep:
     return _named(source, inputs, label, names, settings)
 
 
-def _named(source: Source, inputs: Ints, label: str, names: list[str], settings: Floats) -> Sweep:
+def _named(
+    source: Source, inputs: Ints, label: str, names: list[str], settings: Floats
+) -> ColumnGrid:
     grid = np.arange(len(names), dtype=float)
     axis = Axis(
         label, "names", (-0.6, len(names) - 0.4), dict(zip(grid.tolist(), names, strict=True))
     )
-    return Sweep(source, axis, inputs, grid, settings)
+    return ColumnGrid(source, axis, inputs, grid, settings)
 
 
-def sweep_of(encoding: Encoding, column: int, rows: list[Matrix], steps: int, flag: bool) -> Sweep:
-    """Sweep a column over its range in these rows. If it may be a `flag`, 0 and 1 are levels."""
+def grid_of(
+    encoding: Encoding, column: int, rows: list[Matrix], steps: int, flag: bool
+) -> ColumnGrid:
+    """A grid over the column's range in these rows. With `flag`, a 0/1 column is a category."""
     source, inputs = encoding.used[column], np.flatnonzero(encoding.column_of == column)
     if source.levels:
         return _levels(source, inputs)
@@ -111,7 +115,9 @@ def sweep_of(encoding: Encoding, column: int, rows: list[Matrix], steps: int, fl
         axis, grid = Axis(name, "log", log_padded(values, MARGIN)), np.geomspace(low, high, steps)
     elif high - low < 10 and not (values % 1).any():
         axis = Axis(name, "whole", axis.limits)
-    return Sweep(source, axis, inputs, grid, np.column_stack([grid, np.tile(others, (steps, 1))]))
+    return ColumnGrid(
+        source, axis, inputs, grid, np.column_stack([grid, np.tile(others, (steps, 1))])
+    )
 
 
 def with_inputs(background: Matrix, inputs: Ints, settings: Floats) -> Matrix:

@@ -9,10 +9,10 @@ import numpy as np
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.checks import accuracy_chart
 from snugfit.pictures.scenes.errors import own_word
-from snugfit.pictures.scenes.ladders import Ladder, found, model_name
-from snugfit.pictures.scenes.records import Ink, Scene
+from snugfit.pictures.scenes.panels import Panel
+from snugfit.pictures.scenes.records import Colour, Scene
 from snugfit.pictures.scenes.scales import rounded
-from snugfit.pictures.scenes.stage import Panel
+from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, model_name
 from snugfit.search.outcome import Outcome
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import checked
@@ -21,38 +21,46 @@ from snugfit.validation.choice import Choice
 # A fit is called under- or overfit only if its validation error is this many times the good one's.
 WORSE = 1.05
 # An overfit example has about this many times the error: plain to see, yet still on the chart.
-VIVID = 10
+OVERFIT_RATIO = 10
 # A fit that is the best along its own setting gives way only to one this much better.
 FAR_BETTER = 1.25
-INKS: tuple[Ink, ...] = (1, "model", 3)
+COLOURS: tuple[Colour, ...] = (1, "model", 3)
 
 
 def _beyond(choice: Choice, good: Choice, direction: int) -> bool:
-    """Whether it is richer (1) or simpler (−1), in its degree as in how it follows the rows."""
+    """Whether `choice` is more complex (1) or simpler (−1) than `good`.
+
+    Its degree and its training error must both say so.
+    """
     degrees = choice.path.design.degree - good.path.design.degree
     closer = good.train_error - choice.train_error
     return direction * closer > 0 and direction * degrees >= 0 and choice.cv_error < np.inf
 
 
 def _example(good: Choice, pools: Sequence[Sequence[Choice]], richer: bool) -> Choice:
-    """From the first pool with a fit that is worse on that side, or else the furthest there is."""
+    """An overfit or an underfit model to show beside `good`.
+
+    It comes from the first pool with a clearly worse model on that side. If none has one, it is the
+    most extreme model there is.
+    """
     for pool in pools:
         side = [choice for choice in pool if _beyond(choice, good, 1 if richer else -1)]
         if worse := [choice for choice in side if choice.cv_error > WORSE * good.cv_error]:
-            excess = np.log(found(worse, "cv_error") / max(good.cv_error, 1e-300))
+            excess = np.log(candidate_values(worse, "cv_error") / max(good.cv_error, 1e-300))
             # The very simplest is a flat line, which shows less than one that tries and fails.
-            aim = np.log(VIVID) if richer else 0.7 * excess.max()
+            aim = np.log(OVERFIT_RATIO) if richer else 0.7 * excess.max()
             return worse[int(np.abs(excess - aim).argmin())]
     return (min if richer else max)(side, key=lambda choice: choice.train_error, default=good)
 
 
-def _trio(study: Study, ladder: Ladder) -> list[Choice]:
-    own, verdict = ladder.rungs[ladder.own], study.verdict
-    paths = [*study.validated.paths, *study.surroundings]
+def _examples(study: Study, sequence: ModelSequence) -> list[Choice]:
+    """An underfit, a good and an overfit model, the fitted one among them."""
+    own, verdict = sequence.models[sequence.own], study.verdict
+    paths = [*study.validated.paths, *study.alternative_paths]
     every = [Choice(path, at) for path in paths for at in range(len(path.candidates.lam))]
-    pools, good = [ladder.rungs, [*ladder.rungs, *every]], own
+    pools, good = [sequence.models, [*sequence.models, *every]], own
     if verdict in ("underfit", "overfit"):
-        near, far = (pool[int(np.nanargmin(found(pool, "cv_error")))] for pool in pools)
+        near, far = (pool[int(np.nanargmin(candidate_values(pool, "cv_error")))] for pool in pools)
         good = near if near.cv_error <= FAR_BETTER * far.cv_error else far
         # A fixed fit is the example of its own fault, so it needs a better one beside it.
         good = far if good == own and study.request.fixed else good
@@ -64,23 +72,23 @@ def _trio(study: Study, ladder: Ladder) -> list[Choice]:
     ]
 
 
-def _named_trio(ladder: Ladder, values: Any) -> list[Choice]:
+def _named_examples(sequence: ModelSequence, values: Any) -> list[Choice]:
     values = np.atleast_1d(checked("at", values))
     matches = np.isclose(
-        values[:, None], ladder.values, rtol=1e-2 * (ladder.setting == "lam"), atol=0
+        values[:, None], sequence.values, rtol=1e-2 * (sequence.setting == "lam"), atol=0
     )
     if len(values) != 3 or not matches.any(axis=1).all():
-        tried = listed(f"{value:.3g}" for value in ladder.values)
+        tried = listed(f"{value:.3g}" for value in sequence.values)
         raise SnugfitError(
-            f"at must list three values of {ladder.setting} that were tried: {tried}."
+            f"at must list three values of {sequence.setting} that were tried: {tried}."
         )
-    nearest = np.abs(values[:, None] - ladder.values).argmin(axis=1)
-    return [ladder.rungs[at] for at in sorted(nearest.tolist())]
+    nearest = np.abs(values[:, None] - sequence.values).argmin(axis=1)
+    return [sequence.models[at] for at in sorted(nearest.tolist())]
 
 
-def _titles(trio: Sequence[Choice], verdicts: Mapping[Choice, str]) -> list[str]:
-    """Nothing is called what its errors, or its verdict if it has one, do not bear out."""
-    simple, good, rich = trio
+def _titles(examples: Sequence[Choice], verdicts: Mapping[Choice, str]) -> list[str]:
+    """Title the models, claiming only what their errors or their verdict show."""
+    simple, good, rich = examples
     limit = WORSE * good.cv_error + good.path.problem.negligible_error
     middle = "Good" if verdicts.get(good, "good") == "good" else "Best of these"
     if min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error:
@@ -94,15 +102,18 @@ def _titles(trio: Sequence[Choice], verdicts: Mapping[Choice, str]) -> list[str]
     ]
 
 
-def comparison(panel: Panel, ladder: Ladder, values: Any = None) -> Scene:
-    """Among many columns no one effect shows the whole of a numeric fit, so its predictions do."""
-    study, own = panel.stage.study, ladder.rungs[ladder.own]
-    trio = _trio(study, ladder) if values is None else _named_trio(ladder, values)
-    titles = _titles(trio, {own: study.verdict} if values is None else {})
-    by_rows = study.model.classes is None and not panel.stage.lone
+def comparison(panel: Panel, sequence: ModelSequence, values: Any = None) -> Scene:
+    """The models side by side.
+
+    No single column shows a numeric fit of many columns, so that gets predicted against actual.
+    """
+    study, own = panel.plot_data.study, sequence.models[sequence.own]
+    examples = _examples(study, sequence) if values is None else _named_examples(sequence, values)
+    titles = _titles(examples, {own: study.verdict} if values is None else {})
+    by_rows = study.model.classes is None and not panel.plot_data.one_column
     charts, overlay = [], []
-    for at, (choice, title) in enumerate(zip(trio, titles, strict=True)):
-        if at != 1 and choice == trio[1]:
+    for at, (choice, title) in enumerate(zip(examples, titles, strict=True)):
+        if at != 1 and choice == examples[1]:
             continue
         outcome = study.validated if choice == own else Outcome.of([], choice)
         name = model_name(outcome) + f" ({own_word(study)})" * (choice == own)
@@ -114,5 +125,5 @@ def comparison(panel: Panel, ladder: Ladder, values: Any = None) -> Scene:
         else:
             chart = panel.chart.plus(*panel.layers(outcome.formula))
         charts.append(replace(chart, title=title, note=f"{name}\n{errors}"))
-        overlay += panel.layers(outcome.formula, f"{title.lower()}: {name}", INKS[at])
+        overlay += panel.layers(outcome.formula, f"{title.lower()}: {name}", COLOURS[at])
     return Scene(charts, alone=panel.chart.plus(*overlay))

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.diagnosis.study import Study
-from snugfit.pictures.scenes.ladders import Ladder, Ladders, along, found
-from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Mark, Strips
+from snugfit.pictures.scenes.records import Axis, Chart, Heatmap, Layer, Line, Marker
 from snugfit.pictures.scenes.scales import (
     error_axis,
     lam_axis,
@@ -14,6 +13,12 @@ from snugfit.pictures.scenes.scales import (
     padded,
     rounded,
     whole_axis,
+)
+from snugfit.pictures.scenes.sequences import (
+    ModelSequence,
+    ModelSequences,
+    candidate_values,
+    simplest_first,
 )
 from snugfit.spec.arrays import Floats, Ints
 
@@ -47,27 +52,27 @@ def own_word(study: Study) -> str:
     return "this fit" if study.request.fixed else "chosen"
 
 
-def error_curve(study: Study, ladder: Ladder) -> Chart:
-    (axis, x), own, outcome = ladder.scale, ladder.rungs[ladder.own], study.validated
+def error_curve(study: Study, sequence: ModelSequence) -> Chart:
+    (axis, x), own, outcome = sequence.scale, sequence.models[sequence.own], study.validated
     training, validation, se = (
-        found(ladder.rungs, name) for name in ("train_error", "cv_error", "cv_se")
+        candidate_values(sequence.models, name) for name in ("train_error", "cv_error", "cv_se")
     )
     dashed, line = _error_lines(x, training, validation)
     y = error_axis(error_name(study), training, validation, outcome.cv_error)
     # One exploding row makes a standard error as large as the error, which a log scale cannot show.
     with np.errstate(invalid="ignore"):
         band = np.array([np.maximum(validation - se, validation / 3), validation + se])
-    name = f"{ladder.setting} {rounded(ladder.values[ladder.own])}"
+    name = f"{sequence.setting} {rounded(sequence.values[sequence.own])}"
     name = name if len(outcome.members) == 1 else f"average of {len(outcome.members)}"
-    mark = Mark(x[ladder.own], [outcome.cv_error], f"{own_word(study)}: {name}")
+    marker = Marker(x[sequence.own], [outcome.cv_error], f"{own_word(study)}: {name}")
     note = f"Validation: {outcome.problem.validation.label}, shaded by one standard error."
-    if ladder.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
+    if sequence.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
         note += f" All are of degree {own.path.design.degree}."
-    elif ladder.setting == "degree" and not study.request.penalty.fixed:
+    elif sequence.setting == "degree" and not study.request.penalty.fixed:
         subset = study.request.penalty.counts_terms
         note += f" Each degree is at its best {'size' if subset else 'penalty'}."
-    title = f"Error against the {SETTING_NAMES[ladder.setting]}"
-    return Chart(axis, y, [dashed, line._replace(band=band), mark], title, note)
+    title = f"Error against the {SETTING_NAMES[sequence.setting]}"
+    return Chart(axis, y, [dashed, line._replace(band=band), marker], title, note)
 
 
 def _edges(places: Floats, log: bool) -> Floats:
@@ -80,16 +85,16 @@ def _edges(places: Floats, log: bool) -> Floats:
     )
 
 
-def error_map(ladders: Ladders) -> Chart:
-    """Each degree has its own range of penalties, so each is a strip of its own."""
-    study, setting, degrees = ladders.study, ladders.penalty_setting, ladders.over("degree")
-    rows = [along(*rung) for rung in degrees.rungs]
-    every = Ladder(setting, [choice for row in rows for choice in row], 0)
+def error_map(sequences: ModelSequences) -> Chart:
+    """A heatmap of validation error by degree and penalty. Each degree has its own penalties."""
+    study, setting, degrees = sequences.study, sequences.penalty_setting, sequences.over("degree")
+    rows = [simplest_first(*model) for model in degrees.models]
+    every = ModelSequence(setting, [choice for row in rows for choice in row], 0)
     (axis, places), cuts = every.scale, np.cumsum([len(row) for row in rows])[:-1]
-    errors = np.nan_to_num(found(every.rungs, "cv_error"), nan=np.inf, posinf=np.inf)
+    errors = np.nan_to_num(candidate_values(every.models, "cv_error"), nan=np.inf, posinf=np.inf)
     best = max(errors.min(), 1e-100)
     worst = float(np.clip(errors.max(), 1.01 * best, WORST_COLOURED * best))
-    strips = Strips(
+    heatmap = Heatmap(
         range(len(rows)),
         [_edges(row, setting == "lam") for row in np.split(places, cuts)],
         np.split(np.clip(errors, best, 2 * worst), cuts),
@@ -101,9 +106,9 @@ def error_map(ladders: Ladders) -> Chart:
     }
     y = Axis("degree", "names", (-0.5, len(rows) - 0.5), names)
     label = own_word(study) if len(study.validated.members) == 1 else "largest share of the average"
-    mark = Mark(places[every.rungs.index(ladders.own)], [degrees.own], label)
+    marker = Marker(places[every.models.index(sequences.own)], [degrees.own], label)
     note = "Lighter is better. Blank cells were not tried."
-    return Chart(axis, y, [strips, mark], f"Error by degree and {SETTING_NAMES[setting]}", note)
+    return Chart(axis, y, [heatmap, marker], f"Error by degree and {SETTING_NAMES[setting]}", note)
 
 
 def learning_chart(study: Study) -> Chart:
@@ -145,7 +150,7 @@ def bias_variance_chart(study: Study) -> Chart:
 
 
 def step_places(steps: Ints, last: int) -> Floats:
-    """A log scale has no step 0, so that gets a place just before step 1."""
+    """The steps' positions on the x axis. A log scale has no 0, so that goes just before 1."""
     return np.maximum(steps, 0.3) if last > MOST_LINEAR_STEPS else steps.astype(float)
 
 

@@ -1,4 +1,4 @@
-"""Every picture of one study, and which of them suit its model."""
+"""Every kind of plot of one study, and which of them suit its model."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -6,12 +6,12 @@ from typing import Any
 
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes import checks, errors
+from snugfit.pictures.scenes.animations import descent_animation, sequence_animation
 from snugfit.pictures.scenes.coefficient_path import path_chart
 from snugfit.pictures.scenes.comparison import comparison
-from snugfit.pictures.scenes.films import descent_film, ladder_film
-from snugfit.pictures.scenes.ladders import Ladders, model_name
-from snugfit.pictures.scenes.records import Chart, Film, Scene
-from snugfit.pictures.scenes.stage import Boundary, Panel, Stage, effects
+from snugfit.pictures.scenes.panels import Boundary, Panel, PlotData, effects
+from snugfit.pictures.scenes.records import Animation, Chart, Scene
+from snugfit.pictures.scenes.sequences import ModelSequences, model_name
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed, unknown
@@ -21,8 +21,8 @@ KINDS = (
     *("fit", "boundary", "curve", "map", "compare", "path"),
     *("learning", "bias-variance", "residuals", "calibration", "cost"),
 )
-# How many columns' effects a plot shows unasked, at most, and in a film.
-USUAL_EFFECTS, MOST_EFFECTS, FILMED_EFFECTS = 6, 60, 3
+# How many columns' effects a plot shows unasked, at most, and in an animation.
+USUAL_EFFECTS, MOST_EFFECTS, ANIMATED_EFFECTS = 6, 60, 3
 # A longer list of candidates is thinned to this many frames.
 MOST_FRAMES = 300
 # Refitting on part of the rows needs this many.
@@ -34,31 +34,31 @@ def _descent_setting() -> str:
 
 
 class Gallery:
-    """Each kind of plot is the method of its name, whose keywords are its options."""
+    """Builds a study's plots. Each kind is a method of that name, whose keywords are options."""
 
     def __init__(self, study: Study) -> None:
         study.data.check_unchanged()
-        self.study, self.ladders = study, Ladders(study)
+        self.study, self.sequences = study, ModelSequences(study)
         path = study.outcome.choice.path
         self.descent = path if isinstance(path, DescentPath) else None
 
     @cached_property
-    def stage(self) -> Stage:
-        return Stage(self.study)
+    def plot_data(self) -> PlotData:
+        return PlotData(self.study)
 
-    def lack(self, kind: str) -> str:
+    def unmet_need(self, kind: str) -> str:
         """What a kind of plot needs and this model lacks, or nothing if it suits."""
         classes, rows = self.study.model.classes is not None, self.study.data.rows.count
-        ladders, penalty = self.ladders, self.ladders.penalty_setting
+        sequences, penalty = self.sequences, self.sequences.penalty_setting
         needs: dict[str, tuple[Callable[[], object], str]] = {
             "fit": (lambda: True, ""),
             "boundary": (
-                lambda: classes and len(self.stage.numeric) > 1,
+                lambda: classes and len(self.plot_data.numeric) > 1,
                 "classes and two numeric columns",
             ),
-            "curve": (lambda: rows > 1 and ladders.settings, "a degree or penalty to vary"),
-            "map": (lambda: len(ladders.searched) == 2, "a search of both degree and penalty"),
-            "path": (lambda: rows > 1 and penalty in ladders.settings, "a penalty to vary"),
+            "curve": (lambda: rows > 1 and sequences.settings, "a degree or penalty to vary"),
+            "map": (lambda: len(sequences.searched) == 2, "a search of both degree and penalty"),
+            "path": (lambda: rows > 1 and penalty in sequences.settings, "a penalty to vary"),
             "learning": (lambda: rows >= FEWEST_RESAMPLED, f"at least {FEWEST_RESAMPLED} rows"),
             "residuals": (lambda: rows > 1 and not classes, "a numeric target and several rows"),
             "calibration": (lambda: classes, "a target of classes"),
@@ -69,11 +69,11 @@ class Gallery:
 
     def scene(self, kind: str | None, options: dict[str, Any]) -> Scene:
         if kind is None:
-            kind = "boundary" if self.stage.planar else "fit"
+            kind = "boundary" if self.plot_data.has_boundary else "fit"
         if not isinstance(kind, str) or kind not in KINDS:
             refusal = unknown("plot", kind, KINDS)
             raise SnugfitError(f"{refusal} {self._suitable()}")
-        if need := self.lack(kind):
+        if need := self.unmet_need(kind):
             raise SnugfitError(f"The plot {kind!r} needs {need}. {self._suitable()}")
         build = getattr(self, kind.replace("-", "_"))
         known = list(inspect.signature(build).parameters)
@@ -84,21 +84,21 @@ class Gallery:
         return Scene([built]) if isinstance(built, Chart) else built
 
     def _suitable(self) -> str:
-        kinds = [repr(kind) for kind in KINDS if not self.lack(kind)]
+        kinds = [repr(kind) for kind in KINDS if not self.unmet_need(kind)]
         return f"The plots that suit this model are {listed(kinds, most=len(KINDS))}."
 
     def _drawn(self, panel: Panel) -> Chart:
         return panel.chart.plus(*panel.layers(self.study.model.formula))
 
     def fit(self, columns: str | Sequence[str] | None = None) -> Scene:
-        stage = self.stage
-        shown = stage.ranked[:USUAL_EFFECTS] if columns is None else stage.named(columns)
+        plot_data = self.plot_data
+        shown = plot_data.ranked[:USUAL_EFFECTS] if columns is None else plot_data.named(columns)
         if not 0 < len(shown) <= MOST_EFFECTS:
             raise SnugfitError(f"columns must name from 1 to {MOST_EFFECTS}, not {len(shown):,}.")
-        charts = [self._drawn(panel) for panel in effects(stage, shown)]
-        if stage.lone:
-            return Scene(charts, f"The fit: {model_name(self.study.outcome)}", stage.note)
-        title, count = "The effect of each column", len(stage.encoding.columns)
+        charts = [self._drawn(panel) for panel in effects(plot_data, shown)]
+        if plot_data.one_column:
+            return Scene(charts, f"The fit: {model_name(self.study.outcome)}", plot_data.note)
+        title, count = "The effect of each column", len(plot_data.encoding.columns)
         if len(shown) < count:
             title = (
                 f"The {len(shown)} strongest of {count:,} columns" if columns is None else "Effects"
@@ -106,44 +106,44 @@ class Gallery:
         note = "The prediction as one column moves, averaged over the others."
         if self.study.model.classes is None:
             note += " Each point is that plus a row's residual."
-        return Scene(charts, title, f"{note} {stage.note}".strip())
+        return Scene(charts, title, f"{note} {plot_data.note}".strip())
 
     def _plane(self, columns: Sequence[str] | None = None) -> Boundary:
-        stage = self.stage
+        plot_data = self.plot_data
         if columns is None:
-            numeric = set(stage.numeric)
-            return Boundary(stage, sorted([at for at in stage.ranked if at in numeric][:2]))
-        named = stage.named(columns)
-        if len(named) != 2 or len(set(named) & set(stage.numeric)) != 2:
-            choices = listed(repr(stage.encoding.columns[at]) for at in stage.numeric)
+            numeric = set(plot_data.numeric)
+            return Boundary(plot_data, sorted([at for at in plot_data.ranked if at in numeric][:2]))
+        named = plot_data.named(columns)
+        if len(named) != 2 or len(set(named) & set(plot_data.numeric)) != 2:
+            choices = listed(repr(plot_data.encoding.columns[at]) for at in plot_data.numeric)
             raise SnugfitError(f"columns must name two numeric columns, from {choices}.")
-        return Boundary(stage, named)
+        return Boundary(plot_data, named)
 
     def boundary(self, columns: Sequence[str] | None = None) -> Scene:
         note = "Deeper shade: three times as likely as any other class."
-        if not self.stage.planar:
+        if not self.plot_data.has_boundary:
             note += " The other columns are averaged over, so points may lie on the wrong side."
         chart = self._drawn(self._plane(columns))
         title = f"The decision boundary: {model_name(self.study.outcome)}"
-        return Scene([chart], title, f"{note} {self.stage.note}".strip())
+        return Scene([chart], title, f"{note} {self.plot_data.note}".strip())
 
-    def panels(self, most: int = FILMED_EFFECTS) -> list[Panel]:
+    def panels(self, most: int = ANIMATED_EFFECTS) -> list[Panel]:
         """What shows a candidate best: its boundary, or the effects of the leading columns."""
-        if self.stage.planar:
+        if self.plot_data.has_boundary:
             return [self._plane()]
-        return [*effects(self.stage, self.stage.ranked[:most])]
+        return [*effects(self.plot_data, self.plot_data.ranked[:most])]
 
     def curve(self, over: str | None = None) -> Chart:
-        return errors.error_curve(self.study, self.ladders.over(over))
+        return errors.error_curve(self.study, self.sequences.over(over))
 
     def map(self) -> Chart:
-        return errors.error_map(self.ladders)
+        return errors.error_map(self.sequences)
 
     def compare(self, over: str | None = None, at: Sequence[float] | None = None) -> Scene:
-        return comparison(self.panels(1)[0], self.ladders.over(over), at)
+        return comparison(self.panels(1)[0], self.sequences.over(over), at)
 
     def path(self) -> Chart:
-        return path_chart(self.study, self.ladders.over(self.ladders.penalty_setting))
+        return path_chart(self.study, self.sequences.over(self.sequences.penalty_setting))
 
     def learning(self) -> Chart:
         return errors.learning_chart(self.study)
@@ -155,20 +155,20 @@ class Gallery:
         return checks.residual_chart(self.study)
 
     def calibration(self) -> Chart:
-        return checks.calibration_chart(self.study, self.stage.class_name(1))
+        return checks.calibration_chart(self.study, self.plot_data.class_name(1))
 
     def cost(self) -> Chart:
         assert self.descent is not None
         return errors.cost_chart(self.descent.descent.history)
 
-    def film(self, over: str | None, most: int = MOST_FRAMES) -> Film:
+    def animation(self, over: str | None, most: int = MOST_FRAMES) -> Animation:
         steps = isinstance(over, str) and over == "step"
         if self.descent and (steps or (over is None and self.study.request.fixed)):
-            return descent_film(self.panels(), self.descent)
+            return descent_animation(self.panels(), self.descent)
         if steps:
             raise SnugfitError(
                 f"Only gradient descent has steps. Fit with {_descent_setting()}, or animate "
-                f"over {listed(map(repr, self.ladders.settings)) or 'a list of degrees'}."
+                f"over {listed(map(repr, self.sequences.settings)) or 'a list of degrees'}."
             )
-        ladder = self.ladders.over(over, ["step"] if self.descent else [])
-        return ladder_film(self.panels(), ladder, most)
+        sequence = self.sequences.over(over, ["step"] if self.descent else [])
+        return sequence_animation(self.panels(), sequence, most)

@@ -1,4 +1,7 @@
-"""A picture is charts, and a chart is layers of numbers between two axes."""
+"""The records that describe a picture, with no drawing library in them.
+
+A `Scene` is one figure. It holds charts, and a `Chart` holds layers of numbers between two axes.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +13,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note
 
 # What a colour stands for. A number is a place in a series, such as the classes.
-Ink: TypeAlias = Literal["training", "validation", "model", "guide"] | int
+Colour: TypeAlias = Literal["training", "validation", "model", "guide"] | int
 # Numbers or, along a date's axis, datetime64.
 Positions: TypeAlias = NDArray[Any]
 
@@ -20,7 +23,8 @@ SERIES = 8
 
 @dataclass(frozen=True)
 class Axis:
-    """
+    """One axis of a chart. The scale "whole" has ticks at integers only.
+
     limits : the values at its start and its end, which may descend. None fits the layers.
     names : what to write at some positions. On a "names" scale these are the only ticks.
     """
@@ -32,28 +36,34 @@ class Axis:
 
 
 class Line(NamedTuple):
-    """`band`, (2, points), is shaded around it. "levels" are unconnected, as categories are."""
+    """A curve, with an optional shaded `band` of shape (2, points).
+
+    The style "levels" draws unconnected markers, for a category.
+    """
 
     x: Positions
     y: Floats
-    ink: Ink
+    colour: Colour
     label: str = ""
     style: Literal["solid", "dashed", "dotted", "marked", "levels", "faint"] = "solid"
     band: Floats | None = None
 
 
 class Points(NamedTuple):
-    """Rows of data. Those that the fit never saw are `held_out`."""
+    """A scatter of rows. Those that are `held_out` of the fit are drawn hollow."""
 
     x: Positions
     y: Positions
-    ink: Ink
+    colour: Colour
     label: str = ""
     held_out: bool = False
 
 
-class Mark(NamedTuple):
-    """A place on the x axis, and heights there: the choice, or where an animation has got to."""
+class Marker(NamedTuple):
+    """A vertical rule at `x`, with a symbol at each height in `y`.
+
+    It shows the chosen model or, if `moving`, the current frame of an animation.
+    """
 
     x: float
     y: Sequence[float] = ()
@@ -62,21 +72,23 @@ class Mark(NamedTuple):
 
 
 class Regions(NamedTuple):
-    """Where each class is the likeliest. With an `outline` ink, only the borders are drawn.
+    """Decision regions: where each class is the likeliest.
 
-    leads : (classes, len(y), len(x)), the log odds of each class against its nearest rival.
+    With an `outline` colour, only their borders are drawn.
+
+    margins : (classes, len(y), len(x)), the log odds of each class against the next likeliest.
     """
 
     x: Positions
     y: Positions
-    leads: Floats
-    inks: Sequence[Ink]
-    outline: Ink | None = None
+    margins: Floats
+    colours: Sequence[Colour]
+    outline: Colour | None = None
     label: str = ""
 
 
-class Strips(NamedTuple):
-    """Rows of coloured cells: row i lies at height `y[i]`, and is cut at `edges[i]`."""
+class Heatmap(NamedTuple):
+    """Rows of coloured cells. Row i lies at height `y[i]`, and has its own cell `edges[i]`."""
 
     y: Sequence[float]
     edges: Sequence[Floats]
@@ -84,12 +96,12 @@ class Strips(NamedTuple):
     colour: Axis
 
 
-Layer: TypeAlias = Line | Points | Mark | Regions | Strips
+Layer: TypeAlias = Line | Points | Marker | Regions | Heatmap
 
 
 @dataclass(frozen=True)
 class Chart:
-    """`note` is small print under the title."""
+    """One pair of axes and what is drawn on them. `note` is small print under the title."""
 
     x: Axis
     y: Axis
@@ -103,7 +115,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Scene:
-    """
+    """One figure, of one chart or several.
+
     title, note : what several charts show between them.
     alone : stands for all the charts where there is room for one. By default the first does.
     """
@@ -115,7 +128,7 @@ class Scene:
 
 
 class Frame(NamedTuple):
-    """One candidate: its name, its errors in words, and what it adds to each of the charts."""
+    """One step of an animation: its caption, and the layers that it adds to each chart."""
 
     name: str
     detail: str
@@ -123,8 +136,12 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Film:
-    """Charts that stay, and frames that pass over them. `chosen` is the model's own frame."""
+class Animation:
+    """Fixed charts, and frames that are drawn over them in turn.
+
+    chosen : the index of the frame that shows the fitted model.
+    setting : the name of what changes from frame to frame.
+    """
 
     charts: Sequence[Chart]
     frames: Sequence[Frame]
@@ -143,7 +160,8 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """
+    """Everything on the report's page.
+
     facts : pairs of a name and a value.
     formulas : one for each of the model's outputs, in the pieces between which a line may break.
     """
@@ -153,7 +171,7 @@ class Report:
     evidence: str
     advice: str
     facts: Sequence[tuple[str, str]]
-    film: Film | None
+    animation: Animation | None
     scenes: Sequence[Scene]
     formulas: Sequence[Sequence[str]]
     formula_note: str

@@ -8,7 +8,7 @@ import numpy as np
 from snugfit.diagnosis.overview import overview_of
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.gallery import Gallery
-from snugfit.pictures.scenes.records import Chart, Film, Report, Scene, Table
+from snugfit.pictures.scenes.records import Animation, Chart, Report, Scene, Table
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.results import ResultTable, cell_text
@@ -34,10 +34,10 @@ def _formulas(gallery: Gallery) -> tuple[list[list[str]], str]:
     intercepts, coefs = np.atleast_1d(model.intercept), np.atleast_2d(model.coef)
     note, names = "", [model.target]
     if model.classes is not None and len(coefs) == 1:
-        names = [f"log odds({gallery.stage.class_name(1)})"]
+        names = [f"log odds({gallery.plot_data.class_name(1)})"]
         note = "The probability is 1 / (1 + exp(−log odds)). "
     elif model.classes is not None:
-        names = [f"score({gallery.stage.class_name(at)})" for at in range(len(coefs))]
+        names = [f"score({gallery.plot_data.class_name(at)})" for at in range(len(coefs))]
         note = "Each class's probability is in proportion to exp(score). "
     if len(names) > FORMULA_LINES:
         note += f"The first {FORMULA_LINES} of {len(names):,} classes are shown. "
@@ -85,10 +85,10 @@ def _columns(study: Study) -> Table | None:
 def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     """A chart that cannot be made is left out, with the reason among the notes."""
     builders: dict[str, Callable[[], Chart]] = {}
-    if len(gallery.ladders.searched) == 2:
-        builders["curve"] = lambda: gallery.curve(gallery.ladders.settings[1])
+    if len(gallery.sequences.searched) == 2:
+        builders["curve"] = lambda: gallery.curve(gallery.sequences.settings[1])
     for kind in ("residuals", "calibration", "learning", "bias-variance", "map", "path", "cost"):
-        if not gallery.lack(kind):
+        if not gallery.unmet_need(kind):
             builders[kind] = getattr(gallery, kind.replace("-", "_"))
     charts = []
     for kind, build in builders.items():
@@ -99,19 +99,22 @@ def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     return charts
 
 
-def _film(gallery: Gallery, fit: Scene) -> Film:
-    """The page heads each chart, which an animation leaves to its caption."""
-    film, stage = gallery.film(gallery.ladders.settings[0], SLIDER_STOPS), gallery.stage
-    *panels, curve = film.charts
-    if stage.whole:
-        title = "The boundary" if stage.planar else "The fit"
-        return replace(film, charts=[replace(panels[0], title=title, note=fit.note), curve])
+def _slider(gallery: Gallery, fit: Scene) -> Animation:
+    """The animation behind the slider, with a title on each chart."""
+    animation, plot_data = (
+        gallery.animation(gallery.sequences.settings[0], SLIDER_STOPS),
+        gallery.plot_data,
+    )
+    *panels, curve = animation.charts
+    if plot_data.fits_one_chart:
+        title = "The boundary" if plot_data.has_boundary else "The fit"
+        return replace(animation, charts=[replace(panels[0], title=title, note=fit.note), curve])
     panels = [replace(chart, title=f"The effect of {chart.x.label}") for chart in panels]
-    return replace(film, charts=[*panels, curve])
+    return replace(animation, charts=[*panels, curve])
 
 
 def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The terminal indents the errors under the name of their measure. A tile stands alone."""
+    """The overview's facts with names that stand alone, where the terminal indents them."""
     measure = dict(facts)["Error"]
     return [
         (f"{name.strip()} {measure}" if name.startswith(" ") else name, text)
@@ -123,11 +126,16 @@ def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 def report_of(study: Study) -> Report:
     gallery, overview, left_out = Gallery(study), overview_of(study), list[Note]()
     fit = gallery.scene(None, {})
-    film = None if gallery.lack("curve") else _film(gallery, fit)
+    animation = None if gallery.unmet_need("curve") else _slider(gallery, fit)
     # The slider starts at the model itself, unless that is an average or was found by descent.
-    shown = film and gallery.stage.whole and len(study.outcome.members) == 1 and not gallery.descent
+    shown = (
+        animation
+        and gallery.plot_data.fits_one_chart
+        and len(study.outcome.members) == 1
+        and not gallery.descent
+    )
     scenes = [] if shown else [fit]
-    if film:
+    if animation:
         scenes.append(replace(gallery.compare(), title="Side by side"))
     scenes.append(Scene(_checks(gallery, left_out), "A closer look"))
     return Report(
@@ -136,7 +144,7 @@ def report_of(study: Study) -> Report:
         overview.verdict.evidence,
         overview.verdict.advice,
         _tiles(overview.facts),
-        film,
+        animation,
         [scene for scene in scenes if scene.charts],
         *_formulas(gallery),
         _coefficients(study.summary),

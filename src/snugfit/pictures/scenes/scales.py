@@ -14,7 +14,7 @@ ABOVE_BEST, BELOW_BEST = 1e3, 30
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """As in 0.0123, 4,560 and 7.89e-09."""
+    """A number to a few significant digits, as in 0.0123, 4,560 and 7.89e-09."""
     return f"{float(f'{value:.{digits}g}'):,g}"
 
 
@@ -31,7 +31,7 @@ def log_padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
 
 
 def error_axis(label: str, training: Floats, validation: Floats, *kept: float) -> Axis:
-    """Training errors may vanish and validation errors explode. Neither flattens the rest.
+    """A y axis for errors, which a vanishing or an exploding one does not flatten.
 
     The `kept` values stay on the chart, however large.
     """

@@ -1,4 +1,4 @@
-"""The rows as a backdrop, over which any candidate's fit can be drawn."""
+"""Panels: charts of the rows, over which any model's fit can be drawn."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,8 +8,17 @@ import numpy as np
 
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
-from snugfit.pictures.scenes.columns import Sweep, jitter, sweep_of, with_inputs
-from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Ink, Layer, Line, Points, Regions
+from snugfit.pictures.scenes.columns import ColumnGrid, grid_of, jitter, with_inputs
+from snugfit.pictures.scenes.records import (
+    SERIES,
+    Axis,
+    Chart,
+    Colour,
+    Layer,
+    Line,
+    Points,
+    Regions,
+)
 from snugfit.pictures.scenes.scales import padded
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.source import Block, sample_numbers
@@ -29,6 +38,7 @@ RARE = 0.1
 
 
 def thinned(block: Block, most: int = MOST_POINTS) -> Block:
+    """A fixed sample of at most this many of the block's rows."""
     return block.take(sample_numbers(len(block.y), most))
 
 
@@ -36,8 +46,11 @@ def sample_note(shown: int, count: int) -> str:
     return f"A sample of {shown:,} of the {count:,} rows is shown." if shown < count else ""
 
 
-class Stage:
-    """What the panels of one study share."""
+class PlotData:
+    """The sample of rows to draw, and the facts about the columns that all panels share.
+
+    blocks : the training rows, then the holdout set if there is one.
+    """
 
     def __init__(self, study: Study) -> None:
         self.study, self.model, self.encoding = study, study.model, study.data.encoding
@@ -45,18 +58,19 @@ class Stage:
         self.blocks = [self.training]
         if (holdout := study.validation.holdout) is not None:
             self.blocks.append(holdout.pick(sample_numbers(holdout.count, MOST_POINTS // 4)))
-        self.lone = len(self.encoding.columns) == 1
+        self.one_column = len(self.encoding.columns) == 1
         self.note = sample_note(len(self.training.y), study.data.rows.count)
 
     @cached_property
     def ranked(self) -> list[int]:
-        """The columns, from the one that matters most."""
-        if self.lone:
+        """The columns' indices, from the most important to the least."""
+        if self.one_column:
             return [0]
         position = {name: at for at, name in enumerate(self.encoding.columns)}
         return [position[name] for name in self.study.importance["column"].tolist()]
 
     def named(self, names: str | Sequence[str]) -> list[int]:
+        """The indices of the columns with these names."""
         several = np.iterable(names) and not isinstance(names, str)
         columns, listed = self.encoding.columns, list(names) if several else [names]
         for name in listed:
@@ -69,23 +83,23 @@ class Stage:
         return [at for at, source in enumerate(self.encoding.used) if not source.levels]
 
     @property
-    def planar(self) -> bool:
+    def has_boundary(self) -> bool:
         """Whether a decision boundary shows the whole model."""
         two = len(self.encoding.columns) == 2 and len(self.numeric) == 2
         return two and self.model.classes is not None
 
     @property
-    def whole(self) -> bool:
+    def fits_one_chart(self) -> bool:
         """Whether one chart shows the whole model."""
-        return self.lone or self.planar
+        return self.one_column or self.has_boundary
 
     @cached_property
-    def classes(self) -> dict[int, Ink]:
+    def classes(self) -> dict[int, Colour]:
         """The classes that get a colour of their own, which are the commonest."""
         counts = self.study.data.target.class_counts
         assert counts is not None
         shown = np.sort(np.argsort(-counts, kind="stable")[:SERIES])
-        return {index: ink for ink, index in enumerate(shown.tolist())}
+        return {index: colour for colour, index in enumerate(shown.tolist())}
 
     def class_name(self, index: int) -> str:
         assert self.model.classes is not None
@@ -95,11 +109,14 @@ class Stage:
     def scores(self) -> list[Floats]:
         return [self.model.formula.scores(block.X) for block in self.blocks]
 
-    def sweep(self, column: int, steps: int, flag: bool = True) -> Sweep:
-        return sweep_of(self.encoding, column, [block.X for block in self.blocks], steps, flag)
+    def sweep(self, column: int, steps: int, flag: bool = True) -> ColumnGrid:
+        return grid_of(self.encoding, column, [block.X for block in self.blocks], steps, flag)
 
     def background(self, steps: int, free: int) -> Matrix:
-        """Rows to average over, spread evenly through the predictions so that few will do."""
+        """Rows to average a partial dependence over, while `free` columns take `steps` values.
+
+        They are spread evenly through the predictions, so that few will do.
+        """
         X, weights = self.training.X, self.training.counts
         if len(self.encoding.columns) == free:
             return X[:1]
@@ -112,83 +129,93 @@ class Stage:
 
 
 class Panel(ABC):
-    """`chart` holds the rows, and `layers` draws a formula over them."""
+    """A chart of the rows. `layers` gives what to add to it to show a formula's fit."""
 
     chart: Chart
 
-    def __init__(self, stage: Stage, inputs: Ints, settings: Floats, free: int) -> None:
-        self.stage, self.steps = stage, len(settings)
-        self.rows = with_inputs(stage.background(self.steps, free), inputs, settings)
+    def __init__(self, plot_data: PlotData, inputs: Ints, settings: Floats, free: int) -> None:
+        self.plot_data, self.steps = plot_data, len(settings)
+        self.rows = with_inputs(plot_data.background(self.steps, free), inputs, settings)
 
     def scores(self, formula: Formula) -> Floats:
-        """(outputs, steps, background rows)."""
+        """The linear predictor, of shape (outputs, steps, background rows)."""
         with np.errstate(all="ignore"):
             scores = np.clip(np.nan_to_num(formula.scores(self.rows)), -1e300, 1e300)
         return scores.reshape(len(scores), self.steps, -1)
 
     def means(self, formula: Formula) -> Floats:
         """(outputs, steps): the prediction or the probabilities, averaged over the background."""
-        return self.stage.model.family.mean(self.scores(formula).swapaxes(0, 1)).mean(axis=2).T
+        return self.plot_data.model.family.mean(self.scores(formula).swapaxes(0, 1)).mean(axis=2).T
 
     @abstractmethod
-    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
-        """An `ink` tells this fit from others on the same chart."""
+    def layers(
+        self, formula: Formula, label: str = "", colour: Colour | None = None
+    ) -> list[Layer]:
+        """The layers that show this formula. A `colour` tells it from others on the chart."""
 
 
 class Effect(Panel):
     """The prediction along one column: its partial dependence, where there are other columns."""
 
-    def __init__(self, stage: Stage, column: int) -> None:
-        self.sweep = sweep = stage.sweep(column, FINE_STEPS if stage.lone else STEPS)
-        super().__init__(stage, sweep.inputs, sweep.settings, 1)
-        model = stage.model
+    def __init__(self, plot_data: PlotData, column: int) -> None:
+        self.sweep = sweep = plot_data.sweep(column, FINE_STEPS if plot_data.one_column else STEPS)
+        super().__init__(plot_data, sweep.inputs, sweep.settings, 1)
+        model = plot_data.model
         if model.classes is None:
             own = self.means(model.formula)[0]
             points = self._numbers(own)
             heights = np.concatenate([each.y for each in points])
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
-            y = Axis(model.target, limits=padded(heights, 0.1 if stage.lone else 0.04))
+            y = Axis(model.target, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
         elif len(model.classes) == 2:
             # A rare class's curve would lie on the floor, so its rows come down to meet it.
-            rare = np.mean(stage.blocks[0].y) < RARE
-            top = min(1.3 * float(model.family.mean(stage.scores[0]).max()), 1.0) if rare else 1.0
+            rare = np.mean(plot_data.blocks[0].y) < RARE
+            top = (
+                min(1.3 * float(model.family.mean(plot_data.scores[0]).max()), 1.0) if rare else 1.0
+            )
             points = self._classes({0: 0.0, 1: top}, 0.025 * top)
-            y = Axis(f"probability of {stage.class_name(1)}", limits=(-0.06 * top, 1.06 * top))
+            y = Axis(f"probability of {plot_data.class_name(1)}", limits=(-0.06 * top, 1.06 * top))
         else:
-            rugs = {index: -0.06 - 0.035 * at for at, index in enumerate(stage.classes)}
+            rugs = {index: -0.06 - 0.035 * at for at, index in enumerate(plot_data.classes)}
             points = self._classes(rugs, 0.008)
             y = Axis("probability", limits=(min(rugs.values()) - 0.04, 1.04))
         self.chart = Chart(sweep.axis, y, points)
 
-    def _placed(self, values: Floats, heights: Floats, ink: Ink, label: str, held: bool) -> Points:
+    def _placed(
+        self, values: Floats, heights: Floats, colour: Colour, label: str, held: bool
+    ) -> Points:
         known = ~np.isnan(values)
         spread = values + 0.25 * jitter(len(values)) if self.sweep.discrete else values
-        return Points(self.sweep.positions(spread[known]), heights[known], ink, label, held)
+        return Points(self.sweep.positions(spread[known]), heights[known], colour, label, held)
 
     def _numbers(self, own: Floats) -> list[Points]:
-        """Among other columns, a row is drawn at this one's `own` effect plus its residual."""
-        stage, points = self.stage, []
-        for held, (block, scores) in enumerate(zip(stage.blocks, stage.scores, strict=True)):
+        """The rows of a numeric target. With several columns these are partial residuals."""
+        plot_data, points = self.plot_data, []
+        for held, (block, scores) in enumerate(
+            zip(plot_data.blocks, plot_data.scores, strict=True)
+        ):
             values, heights = self.sweep.values(block.X), block.y
-            if not stage.lone:
+            if not plot_data.one_column:
                 heights = heights - scores[0] + np.interp(values, self.sweep.grid, own)
-            ink: Ink = "validation" if held else "training"
-            label = ("held-out rows" if held else "training rows") * (len(stage.blocks) > 1)
-            points.append(self._placed(values, heights, ink, label, bool(held)))
+            colour: Colour = "validation" if held else "training"
+            label = ("held-out rows" if held else "training rows") * (len(plot_data.blocks) > 1)
+            points.append(self._placed(values, heights, colour, label, bool(held)))
         return points
 
     def _classes(self, levels: dict[int, float], spread: float) -> list[Points]:
         points = []
-        for held, block in enumerate(self.stage.blocks):
+        for held, block in enumerate(self.plot_data.blocks):
             values, offsets = self.sweep.values(block.X), spread * jitter(len(block.y))[::-1]
-            for index, ink in self.stage.classes.items():
-                own, label = block.y == index, "" if held else self.stage.class_name(index)
+            for index, colour in self.plot_data.classes.items():
+                own, label = block.y == index, "" if held else self.plot_data.class_name(index)
                 heights = levels[index] + offsets[own]
-                points.append(self._placed(values[own], heights, ink, label, bool(held)))
+                points.append(self._placed(values[own], heights, colour, label, bool(held)))
         return points
 
-    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
+    def layers(
+        self, formula: Formula, label: str = "", colour: Colour | None = None
+    ) -> list[Layer]:
         assert self.chart.y.limits is not None
         low, high = self.chart.y.limits
         # Far enough off the chart that the line leaves it at the right slope.
@@ -196,18 +223,18 @@ class Effect(Panel):
         line = Line(self.sweep.positions(self.sweep.grid), means[0], "model", label)
         line = line._replace(style="levels") if self.sweep.discrete else line
         if len(means) == 1:
-            return [line if ink is None else line._replace(ink=ink)]
+            return [line if colour is None else line._replace(colour=colour)]
         return [
-            line._replace(y=means[index], ink=own, label="")
-            if ink is None
-            else line._replace(y=means[index], ink=ink)
-            for index, own in self.stage.classes.items()
+            line._replace(y=means[index], colour=own, label="")
+            if colour is None
+            else line._replace(y=means[index], colour=colour)
+            for index, own in self.plot_data.classes.items()
         ]
 
 
-def effects(stage: Stage, columns: Sequence[int]) -> list[Effect]:
-    """On one scale, so that a strong effect looks strong."""
-    panels = [Effect(stage, column) for column in columns]
+def effects(plot_data: PlotData, columns: Sequence[int]) -> list[Effect]:
+    """A panel for each column, all on one y scale so that a strong effect looks strong."""
+    panels = [Effect(plot_data, column) for column in columns]
     ends = np.array([panel.chart.y.limits for panel in panels])
     for panel in panels:
         panel.chart = replace(panel.chart, y=replace(panel.chart.y, limits=padded(ends, 0)))
@@ -217,32 +244,35 @@ def effects(stage: Stage, columns: Sequence[int]) -> list[Effect]:
 class Boundary(Panel):
     """The likeliest class over two columns, with the log odds averaged over any others."""
 
-    def __init__(self, stage: Stage, columns: Sequence[int]) -> None:
+    def __init__(self, plot_data: PlotData, columns: Sequence[int]) -> None:
         self.across, self.up = sweeps = [
-            stage.sweep(at, PLANE_STEPS, flag=False).widened() for at in columns
+            plot_data.sweep(at, PLANE_STEPS, flag=False).widened() for at in columns
         ]
         left, right = (sweep.settings for sweep in sweeps)
         settings = np.hstack([np.tile(left, (len(right), 1)), np.repeat(right, len(left), axis=0)])
-        super().__init__(stage, np.concatenate([sweep.inputs for sweep in sweeps]), settings, 2)
+        super().__init__(plot_data, np.concatenate([sweep.inputs for sweep in sweeps]), settings, 2)
         points = []
-        for held, block in enumerate(stage.blocks):
+        for held, block in enumerate(plot_data.blocks):
             x, y = (sweep.values(block.X) for sweep in sweeps)
             groups = [
-                (block.y == at, ink, stage.class_name(at)) for at, ink in stage.classes.items()
+                (block.y == at, colour, plot_data.class_name(at))
+                for at, colour in plot_data.classes.items()
             ]
-            groups.append((~np.isin(block.y, list(stage.classes)), "guide", "other classes"))
-            for members, ink, name in groups:
+            groups.append((~np.isin(block.y, list(plot_data.classes)), "guide", "other classes"))
+            for members, colour, name in groups:
                 if (own := members & ~np.isnan(x + y)).any():
                     places = self.across.positions(x[own]), self.up.positions(y[own])
-                    points.append(Points(*places, ink, "" if held else name, bool(held)))
+                    points.append(Points(*places, colour, "" if held else name, bool(held)))
         self.chart = Chart(self.across.axis, self.up.axis, points)
 
-    def layers(self, formula: Formula, label: str = "", ink: Ink | None = None) -> list[Layer]:
+    def layers(
+        self, formula: Formula, label: str = "", colour: Colour | None = None
+    ) -> list[Layer]:
         scores = self.scores(formula).mean(axis=2)
         scores = np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
         second, first = np.partition(scores, -2, axis=0)[-2:]
-        shown = scores[list(self.stage.classes)]
-        leads = shown - np.where(shown == first, second, first)
+        shown = scores[list(self.plot_data.classes)]
+        margins = shown - np.where(shown == first, second, first)
         x, y = (sweep.positions(sweep.grid) for sweep in (self.across, self.up))
-        inks = list(self.stage.classes.values())
-        return [Regions(x, y, leads.reshape(-1, len(y), len(x)), inks, ink, label)]
+        colours = list(self.plot_data.classes.values())
+        return [Regions(x, y, margins.reshape(-1, len(y), len(x)), colours, colour, label)]

@@ -1,4 +1,4 @@
-"""A film as a GIF. The charts are drawn once, and only each frame's layers again."""
+"""Write an animation as a GIF. The charts are drawn once, and then only each frame's layers."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,30 +10,30 @@ from PIL import Image
 
 from snugfit.pictures.drawing.axes import AS_TYPED, LARGE, NORMAL
 from snugfit.pictures.drawing.figures import (
-    Picture,
+    NotebookFigure,
     axes_grid,
     draw_chart,
     plain_settings,
     write_heading,
 )
 from snugfit.pictures.drawing.layers import draw_layer
-from snugfit.pictures.scenes.records import Film
+from snugfit.pictures.scenes.records import Animation
 from snugfit.spec import progress
 
 DPI = 100
 # In inches: each chart, and the caption above them.
 WIDTH, HEIGHT, CAPTION = 4.8, 3.9, 0.65
-# In milliseconds: the whole film, the limits on one frame, and the pause on the chosen and last.
+# In milliseconds: the whole GIF, the limits on one frame, and the pause on the chosen and last.
 RUNNING_TIME, SHORTEST, LONGEST, PAUSE = 8_000, 60, 700, 1_500
 
 
-def _stills(film: Film) -> Iterator[Image.Image]:
-    count = len(film.charts)
+def _frame_images(animation: Animation) -> Iterator[Image.Image]:
+    count = len(animation.charts)
     across, down = (2, 2) if count == 4 else (count, 1)
     height = HEIGHT * down * (1 if down == 1 else 0.8) + CAPTION
-    figure = Picture(figsize=(WIDTH * (across if across < 3 else 2.5), height), dpi=DPI)
+    figure = NotebookFigure(figsize=(WIDTH * (across if across < 3 else 2.5), height), dpi=DPI)
     axes = axes_grid(figure, count, across)
-    for ax, chart in zip(axes, film.charts, strict=True):
+    for ax, chart in zip(axes, animation.charts, strict=True):
         draw_chart(ax, chart)
         write_heading(ax, "", "")
         ax.set_autoscale_on(False)
@@ -47,26 +47,28 @@ def _stills(film: Film) -> Iterator[Image.Image]:
     detail = figure.text(left, 1 - 0.56 / height, "", fontsize=NORMAL, alpha=0.7, **AS_TYPED)
     # The count makes every frame differ from the last. Pillow would merge two that did not.
     counter = figure.text(1 - left, top, "", fontsize=NORMAL, alpha=0.7, ha="right")
-    for at, frame in enumerate(film.frames):
-        progress.report("Drawing frames", at + 1, len(film.frames))
+    for at, frame in enumerate(animation.frames):
+        progress.report("Drawing frames", at + 1, len(animation.frames))
         canvas.restore_region(background)
         for ax, layers in zip(axes, frame.layers, strict=True):
             for artist in [drawn for layer in layers for drawn in draw_layer(ax, layer)]:
                 ax.draw_artist(artist)
                 artist.remove()
-        words = (frame.name, frame.detail, f"{at + 1} of {len(film.frames)}")
+        words = (frame.name, frame.detail, f"{at + 1} of {len(animation.frames)}")
         for text, content in zip((name, detail, counter), words, strict=True):
             text.set_text(content)
             figure.draw_artist(text)
         yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def write_gif(film: Film, path: Path) -> None:
-    count = len(film.frames)
+def write_gif(animation: Animation, path: Path) -> None:
+    count = len(animation.frames)
     durations = [int(np.clip(RUNNING_TIME // count, SHORTEST, LONGEST))] * count
-    durations[film.chosen] = durations[-1] = PAUSE
+    durations[animation.chosen] = durations[-1] = PAUSE
     with plain_settings():
-        first, *rest = (still.quantize(method=Image.Quantize.FASTOCTREE) for still in _stills(film))
+        first, *rest = (
+            still.quantize(method=Image.Quantize.FASTOCTREE) for still in _frame_images(animation)
+        )
     first.save(
         path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
     )

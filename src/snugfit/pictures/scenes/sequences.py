@@ -1,4 +1,4 @@
-"""Candidates in order from simple to rich, along one setting."""
+"""Sequences of models from simple to complex, as the degree, the penalty or the size changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,13 +27,13 @@ DEGREES_SHOWN = {1: (9, 3), 2: (4, 2)}
 MOST_SQUARED_INPUTS = 20
 
 
-def found(choices: Sequence[Choice], name: str) -> Floats:
-    """A field of `Candidates`, for each of these."""
+def candidate_values(choices: Sequence[Choice], name: str) -> Floats:
+    """The field of `Candidates` with this name, for each of the choices."""
     return np.array([getattr(path.candidates, name)[at] for path, at in choices], dtype=float)
 
 
 def described(choice: Choice) -> str:
-    """As in "degree 3, lam 0.1"."""
+    """A candidate's settings in words, as in "degree 3, lam 0.1"."""
     path, design = choice.path, choice.path.design
     family, found_itself = family_name(design), design.polynomial.variables.bounds is not None
     extras = ["logs"] * ("logs" in family) + ["products"] * ("interactions" in family)
@@ -52,60 +52,70 @@ def model_name(outcome: Outcome) -> str:
     return described(outcome.choice) if count == 1 else f"an average of {count} fits"
 
 
-def along(path: Path, like: int = 0) -> list[Choice]:
-    """A path's candidates from the simplest. Of an elastic net's, those that share one's mix."""
+def simplest_first(path: Path, like: int = 0) -> list[Choice]:
+    """A path's candidates in order of complexity.
+
+    Of an elastic net's, only those with the same mix as the candidate at `mix_of`.
+    """
     return [Choice(path, at) for at in path.candidates.simplest_first(like)]
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """`setting` is "degree", "lam" or "size". `own` is the place of the model among `rungs`."""
+class ModelSequence:
+    """Models from simple to complex that differ in one setting.
+
+    setting : "degree", "lam" or "size".
+    own : the index of the fitted model among `models`.
+    """
 
     setting: str
-    rungs: Sequence[Choice]
+    models: Sequence[Choice]
     own: int
 
     @cached_property
     def values(self) -> Floats:
         if self.setting == "degree":
-            return np.array([path.design.degree for path, _ in self.rungs], dtype=float)
-        return found(self.rungs, self.setting)
+            return np.array([path.design.degree for path, _ in self.models], dtype=float)
+        return candidate_values(self.models, self.setting)
 
     @cached_property
     def scale(self) -> tuple[Axis, Floats]:
-        """The axis, and each rung's place on it."""
+        """The axis for the setting, and each model's position on it."""
         if self.setting == "lam":
             return lam_axis(self.values)
         label = "degree" if self.setting == "degree" else "size (number of terms)"
         return whole_axis(label, self.values), self.values
 
     def thinned(self, most: int) -> list[int]:
-        """The places of at most this many rungs, evenly spread, with the model's among them."""
-        places = np.unique(np.linspace(0, len(self.rungs) - 1, most).round().astype(int))
+        """The indices of at most this many models, evenly spread, the fitted one among them."""
+        places = np.unique(np.linspace(0, len(self.models) - 1, most).round().astype(int))
         if self.own not in places:
             places[1 + np.abs(places[1:-1] - self.own).argmin()] = self.own
         return places.tolist()
 
     def coefs(self, places: Sequence[int]) -> list[Floats]:
-        """A path gives all its coefficients at once much faster than one by one."""
-        rungs = [self.rungs[at] for at in places]
+        """These models' coefficients. A path gives all at once much faster than one by one."""
+        models = [self.models[at] for at in places]
         if self.setting == "degree":
-            return [path.coef(at) for path, at in rungs]
-        every = {path: path.coefs() for path in {path for path, _ in rungs}}
-        return [every[path][at] for path, at in rungs]
+            return [path.coef(at) for path, at in models]
+        every = {path: path.coefs() for path in {path for path, _ in models}}
+        return [every[path][at] for path, at in models]
 
     def formulas(self, places: Sequence[int]) -> list[Formula]:
         pairs = zip(places, self.coefs(places), strict=True)
-        return [Formula.of(self.rungs[at].path.design.basis, coef) for at, coef in pairs]
+        return [Formula.of(self.models[at].path.design.basis, coef) for at, coef in pairs]
 
 
-class Ladders:
-    """The ladders through a study's model. A setting that was fixed is searched when asked for."""
+class ModelSequences:
+    """The sequences that pass through a study's model, one for each setting.
+
+    For a setting that the user fixed, the neighbouring models are fitted when first asked for.
+    """
 
     def __init__(self, study: Study) -> None:
         self.study, self.request = study, study.request
         self.penalty_setting = self.request.penalty.dial
-        self._made: dict[str, Ladder] = {}
+        self._made: dict[str, ModelSequence] = {}
 
     @cached_property
     def own(self) -> Choice:
@@ -116,12 +126,12 @@ class Ladders:
     def searched(self) -> list[str]:
         """The settings that the fit itself chose."""
         several = len({path.design.degree for path in self.study.outcome.paths}) > 1
-        penalties = not self.request.fixed and len(along(*self.own)) > 1
+        penalties = not self.request.fixed and len(simplest_first(*self.own)) > 1
         return ["degree"] * several + [self.penalty_setting] * penalties
 
     @cached_property
     def settings(self) -> list[str]:
-        """Those that can be shown, the most telling first."""
+        """The settings that a picture can vary, the most informative first."""
         request, searched = self.request, self.searched
         possible = [*searched]
         if request.degrees is not None:
@@ -137,8 +147,11 @@ class Ladders:
             first = "degree" if plain else self.penalty_setting
         return sorted(set(possible), key=lambda setting: (setting != first, setting))
 
-    def over(self, setting: str | None, others: Sequence[str] = ()) -> Ladder:
-        """`others` are further settings that the caller serves, for the message of a refusal."""
+    def over(self, setting: str | None, others: Sequence[str] = ()) -> ModelSequence:
+        """The sequence over this setting, or over the first of `settings`.
+
+        A refusal lists the choices, along with the `others` that the caller can show.
+        """
         setting = next(iter(self.settings), "degree") if setting is None else setting
         if isinstance(setting, str) and setting == "lam" and self.penalty_setting == "size":
             setting = "size"
@@ -161,24 +174,24 @@ class Ladders:
         top = min(max(least, own + past), max(own, rows.count - 1), MAX_DEGREE)
         return tuple(range(min(own, 1), top + 1))
 
-    def _degrees(self) -> Ladder:
+    def _degrees(self) -> ModelSequence:
         """Each degree at its best penalty, in its best family of terms."""
         own, paths = self.own, self.study.validated.paths
         if "degree" not in self.searched:
             again = replace(self.request, degrees=self._other_degrees, solver=None)
             paths = self.study.search(again).paths
-        rungs = []
+        models = []
         for degree in sorted({path.design.degree for path in paths}):
             alike = [path for path in paths if path.design.degree == degree]
             mine = degree == own.path.design.degree
-            rungs.append(own if mine else choose(alike[0].problem, alike))
-        return Ladder("degree", rungs, rungs.index(own))
+            models.append(own if mine else choose(alike[0].problem, alike))
+        return ModelSequence("degree", models, models.index(own))
 
-    def _penalties(self) -> Ladder:
+    def _penalties(self) -> ModelSequence:
         own, setting = self.own, self.penalty_setting
         if setting in self.searched:
-            rungs = along(*own)
-            return Ladder(setting, rungs, rungs.index(own))
+            models = simplest_first(*own)
+            return ModelSequence(setting, models, models.index(own))
         penalty = self.request.penalty
         again = replace(
             self.request,
@@ -187,9 +200,9 @@ class Ladders:
             standardize=self.request.standardize or penalty.absent,
             solver=None,
         )
-        value = found([own], setting)[0]
-        others = along(self.study.search(again).paths[0])
-        pairs = list(zip(others, found(others, setting), strict=True))
-        simpler = [rung for rung, v in pairs if (v > value if setting == "lam" else v < value)]
-        richer = [rung for rung, v in pairs[len(simpler) :] if v != value]
-        return Ladder(setting, [*simpler, own, *richer], len(simpler))
+        value = candidate_values([own], setting)[0]
+        others = simplest_first(self.study.search(again).paths[0])
+        pairs = list(zip(others, candidate_values(others, setting), strict=True))
+        simpler = [model for model, v in pairs if (v > value if setting == "lam" else v < value)]
+        richer = [model for model, v in pairs[len(simpler) :] if v != value]
+        return ModelSequence(setting, [*simpler, own, *richer], len(simpler))

@@ -1,17 +1,20 @@
-"""Calibrate prediction intervals on held-out residuals, wider where those are larger."""
+"""Calibrate prediction intervals on held-out residuals, as conformal prediction does.
+
+A small model predicts the size of the residuals, so intervals widen where the noise is larger.
+"""
 
 import numpy as np
 
-from snugfit.model.intervals import Intervals, Noise, noise_features
+from snugfit.model.intervals import Intervals, NoiseModel, noise_features
 from snugfit.rows.source import Block, sample_numbers
 from snugfit.spec.arrays import Floats, Matrix
 from snugfit.validation.scoring import HeldOut
 
-CORNERS = 9
+KNOTS = 9
 # The noise may depend on this many features, out of this many that look likeliest.
 MAX_FEATURES = 3
 SCREENED_INPUTS = 12
-ROWS_PER_CORNER = 7
+ROWS_PER_KNOT = 7
 # Each corner is pulled toward an even noise by this share of a row.
 FLATNESS = 0.1
 MAX_NOISE_ROWS = 5_000
@@ -30,29 +33,30 @@ def _likely_inputs(X: Matrix, sizes: Floats) -> list[int]:
     return np.argsort(-evidence)[:SCREENED_INPUTS].tolist()
 
 
-def _broken_line(values: Floats, knots: Floats, sizes: Floats) -> Floats:
-    """The heights at `knots` of the line whose exponential is the mean of `sizes`."""
-    tents = np.array([np.interp(values, knots, tent) for tent in np.eye(len(knots))])
-    inverse = np.linalg.inv(tents @ tents.T + FLATNESS * np.eye(len(knots)))
+def _piecewise_linear(values: Floats, knots: Floats, sizes: Floats) -> Floats:
+    """Fit the log of the mean of `sizes` by a line that bends at `knots`. Return its heights."""
+    hats = np.array([np.interp(values, knots, hat) for hat in np.eye(len(knots))])
+    inverse = np.linalg.inv(hats @ hats.T + FLATNESS * np.eye(len(knots)))
     heights = np.zeros(len(knots))
     for _ in range(12):
-        step = inverse @ (tents @ (sizes * np.exp(-heights @ tents) - 1) - FLATNESS * heights)
+        step = inverse @ (hats @ (sizes * np.exp(-heights @ hats) - 1) - FLATNESS * heights)
         heights += np.clip(step, -1, 1)
     return heights
 
 
 def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Floats]:
-    """Of lines with more or fewer of these knots, the one that most improves the Bayesian
-    information criterion: that gain, and its heights.
+    """Choose how many of the knots to use by the Bayesian information criterion.
+
+    Return the gain in that criterion over constant noise, and the line's heights at all the knots.
     """
     best = 0.0, 0 * knots
     # Lines run by rank, so that one serves a feature that spans several factors of ten.
-    steps = np.arange(CORNERS, dtype=float)
+    steps = np.arange(KNOTS, dtype=float)
     values, knots = np.interp(values, knots, steps), np.interp(knots, knots, steps)
     for stride in (8, 4, 2, 1):
         corners = np.unique(knots[::stride])
-        if 1 < len(corners) <= len(sizes) // ROWS_PER_CORNER:
-            line = _broken_line(values, corners, sizes)
+        if 1 < len(corners) <= len(sizes) // ROWS_PER_KNOT:
+            line = _piecewise_linear(values, corners, sizes)
             logs = np.interp(values, corners, line)
             left = sizes * np.exp(-logs)
             gain = 2 * (sizes - left - logs).sum() / max(float(left.var()), 0.5)
@@ -62,11 +66,14 @@ def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Flo
     return best
 
 
-def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> Noise:
-    """Add broken lines one at a time, each in the feature whose quartiles differ most in size."""
+def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> NoiseModel:
+    """Model the residuals' `sizes` by forward selection of piecewise linear functions.
+
+    Each round tries the feature between whose quartiles the sizes differ most.
+    """
     inputs = _likely_inputs(X, sizes)
     features = noise_features(X, predictions, inputs)
-    knots = np.sort(features)[:, np.linspace(0, len(sizes) - 1, CORNERS).round().astype(int)]
+    knots = np.sort(features)[:, np.linspace(0, len(sizes) - 1, KNOTS).round().astype(int)]
     # Which of all the features' quartiles each row is in.
     cells = sum(features > knots[:, [at]] for at in (2, 4, 6)) + 4 * np.arange(len(knots))[:, None]
     counts = np.maximum(np.bincount(cells.ravel(), minlength=4 * len(knots)), 1)
@@ -85,11 +92,11 @@ def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> Noise:
         heights[at] += line
         left = left * np.exp(-np.interp(features[at], knots[at], line))
     used = [0, *(1 + np.flatnonzero(heights[1:].any(axis=1)))]
-    return Noise(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
+    return NoiseModel(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
 
 
 def calibrate(held: HeldOut, block: Block) -> Intervals | None:
-    """`block` holds the rows of `held`."""
+    """Intervals from the held-out predictions of the rows in `block`, or None for too few."""
     predictions, count = held.scores[0], len(held.y)
     residuals = held.y - predictions
     if count < 3:
@@ -98,7 +105,7 @@ def calibrate(held: HeldOut, block: Block) -> Intervals | None:
     noise = fit_noise(block.X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
     scaled = residuals / noise.size(block.X, predictions)
     # The noise's lines, of a few corners each, were fitted to these very residuals.
-    scaled *= 1 + CORNERS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
+    scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)
     # Weights that cannot be counts are precisions, and then each residual is seen once.

@@ -1,0 +1,61 @@
+"""Animations with a frame for each model: its fit, and its place on the error curve."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.errors import (
+    SETTING_NAMES,
+    cost_chart,
+    error_curve,
+    own_word,
+    step_places,
+)
+from snugfit.pictures.scenes.panels import Panel
+from snugfit.pictures.scenes.records import Animation, Frame, Marker
+from snugfit.pictures.scenes.scales import rounded
+from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, described
+from snugfit.solvers.descent.path import DescentPath
+from snugfit.spec.words import counted
+
+MOST_STEP_FRAMES = 48
+
+
+def _frame(
+    panels: Sequence[Panel], formula: Formula, marker: Marker, name: str, detail: str
+) -> Frame:
+    return Frame(name, detail, [*(panel.layers(formula) for panel in panels), [marker]])
+
+
+def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: int) -> Animation:
+    study, places = panels[0].plot_data.study, sequence.thinned(most)
+    training, validation = (
+        candidate_values(sequence.models, name) for name in ("train_error", "cv_error")
+    )
+    own = own_word(study) if len(study.validated.members) == 1 else "leads the chosen average"
+    frames = []
+    for at, formula in zip(places, sequence.formulas(places), strict=True):
+        name = described(sequence.models[at]) + f" ({own})" * (at == sequence.own)
+        detail = (
+            f"training error {rounded(training[at], 4)}, validation {rounded(validation[at], 4)}"
+        )
+        marker = Marker(sequence.scale[1][at], [training[at], validation[at]], moving=True)
+        frames.append(_frame(panels, formula, marker, name, detail))
+    charts = [*(panel.chart for panel in panels), error_curve(study, sequence)]
+    return Animation(charts, frames, places.index(sequence.own), SETTING_NAMES[sequence.setting])
+
+
+def descent_animation(panels: Sequence[Panel], path: DescentPath) -> Animation:
+    history, snapshots = path.descent.history, path.snapshots()
+    picked = np.unique(np.linspace(0, len(snapshots) - 1, MOST_STEP_FRAMES).round().astype(int))
+    steps = np.array(list(snapshots))[picked]
+    frames = []
+    for step, x in zip(steps.tolist(), step_places(steps, len(history) - 1), strict=True):
+        formula, cost = Formula.of(path.design.basis, snapshots[step]), history[step]
+        marker = Marker(x, [cost], moving=True)
+        frames.append(
+            _frame(panels, formula, marker, f"after {counted(step, 'step')}", f"cost J {cost:.6g}")
+        )
+    charts = [*(panel.chart for panel in panels), cost_chart(history)]
+    return Animation(charts, frames, len(frames) - 1, "step")
