@@ -16,7 +16,7 @@ def frames(fit, path, over=None):
     return [still[80:, : still.shape[1] // 2] for still in stills]
 
 
-@pytest.marker.parametrize(
+@pytest.mark.parametrize(
     ("options", "over", "count"),
     [
         ({"degree": range(1, 8), "penalty": None}, None, 7),
@@ -51,7 +51,7 @@ def test_a_long_descent_of_a_boundary_is_thinned(tmp_path):
     assert np.abs(stills[0] - stills[-1]).mean() > 5
 
 
-@pytest.marker.parametrize(
+@pytest.mark.parametrize(
     ("name", "over", "message"),
     [
         ("a.gif", "step", "Only gradient descent has steps.*'degree' and 'lam'"),

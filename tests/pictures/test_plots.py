@@ -55,7 +55,7 @@ def test_fit_shows_the_least_squares_polynomial_over_both_sets_of_rows():
     np.testing.assert_array_equal(line(ax, "held-out"), [x / 2, y + 1])
 
 
-@pytest.marker.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_effects_are_partial_dependence_and_come_strongest_first(form):
     X, y = plane(rows=24)
     axes = sf.fit(form(X), y, degree=1, penalty=sf.Lasso(2.4), standardize=False).plot().axes
@@ -191,9 +191,7 @@ def test_many_rows_are_sampled_and_the_plot_says_so():
     assert "4,000 of the 200,000 rows" in ax.texts[0].get_text()
 
 
-@pytest.marker.parametrize(
-    ("scale", "shift"), [(1, 0), (1e-9, 0), (1e12, 0), (0.01, 1e6), (3e4, 0)]
-)
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1e12, 0), (0.01, 1e6), (3e4, 0)])
 def test_each_tick_says_its_whole_value(scale, shift):
     x, y = wave()
     ax = sf.fit(x, shift + scale * y, degree=3, penalty=None).plot().axes[0]
@@ -218,7 +216,7 @@ FITS = {
 }
 
 
-@pytest.marker.parametrize("name", FITS)
+@pytest.mark.parametrize("name", FITS)
 def test_every_kind_draws_on_a_given_axes_or_names_those_that_do(name):
     fit, drawn, refusals = FITS[name](), [], []
     for kind in KINDS.split():
@@ -238,7 +236,7 @@ def test_every_kind_draws_on_a_given_axes_or_names_those_that_do(name):
     ] * len(refusals)
 
 
-@pytest.marker.parametrize(
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"kind": "curv"}, "Did you mean 'curve'"),
@@ -259,7 +257,7 @@ def test_refusals(arguments, message):
         sf.fit(*plane(), degree=1, penalty=sf.Ridge([1, 2, 3])).plot(**arguments)
 
 
-@pytest.marker.parametrize("kind", ["fit", "path", "residuals", "compare"])
+@pytest.mark.parametrize("kind", ["fit", "path", "residuals", "compare"])
 def test_names_are_never_read_as_tex(kind):
     X, y = plane(columns=2)
     levels = np.where(X[:, 1] > 0, "$b^$", "<i>")
