@@ -12,8 +12,8 @@ from PIL import Image
 
 import snugfit as sf
 from snugfit.pictures.drawing.figures import plain_settings
-from snugfit.pictures.drawing.svg import Easel
-from snugfit.pictures.scenes.records import Axis, Chart, Line, Mark
+from snugfit.pictures.drawing.svg import SvgRenderer
+from snugfit.pictures.scenes.records import Axis, Chart, Line, Marker
 
 SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
 
@@ -137,7 +137,7 @@ def test_long_numbers_do_not_run_into_each_other(browser):
     x, y = (Axis("price " * 9, limits=(7e4, 5.2e5)),) * 2
     page = browser.new_page()
     with plain_settings():
-        page.set_content(Easel().svg_of(Chart(x, y, []), narrow=True))
+        page.set_content(SvgRenderer().svg_of(Chart(x, y, []), narrow=True))
     boxes = [text.bounding_box() for text in page.get_by_text(",000").all()]
     row = [box for box in boxes if box["y"] == max(box["y"] for box in boxes)]
     assert len(row) > 1
@@ -158,7 +158,9 @@ def test_a_chart_looks_the_same_whatever_was_drawn_before_it():
         line = Line(np.array([1, scale]), np.zeros(2), 0, name, band=np.array([[0, 0], [1, 1]]))
         return Chart(x, y, [line])
 
-    first, second, used = chart(1e6, "a long name "), chart(3, "b"), Easel()
+    first, second, used = chart(1e6, "a long name "), chart(3, "b"), SvgRenderer()
     with plain_settings():
-        assert used.svg_of(first, [[Mark(2.0, [0.0], moving=True)]]) != Easel().svg_of(second)
-        assert used.svg_of(second) == Easel().svg_of(second)
+        assert used.svg_of(first, [[Marker(2.0, [0.0], moving=True)]]) != SvgRenderer().svg_of(
+            second
+        )
+        assert used.svg_of(second) == SvgRenderer().svg_of(second)
