@@ -59,6 +59,8 @@ class _Estimator(BaseEstimator):
         penalty: Any = "ridge",
         cv: Any = "auto",
         rule: str = "auto",
+        family: Any = "auto",
+        exposure: str | None = None,
         weights: str | None = None,
         standardize: bool = True,
         intercept: bool = True,
@@ -72,6 +74,8 @@ class _Estimator(BaseEstimator):
         self.penalty = penalty
         self.cv = cv
         self.rule = rule
+        self.family = family
+        self.exposure = exposure
         self.weights = weights
         self.standardize = standardize
         self.intercept = intercept
@@ -80,7 +84,9 @@ class _Estimator(BaseEstimator):
         self.drop = drop
         self.reading = reading
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Self:
         """`groups` keeps each group's rows on one side of every split."""
         with _as_refusal():
             if y is None:
@@ -96,6 +102,10 @@ class _Estimator(BaseEstimator):
             if self.weights is not None:
                 raise SnugfitError("Give either weights or sample_weight, not both.")
             settings["weights"] = sample_weight
+        if exposure is not None:
+            if self.exposure is not None:
+                raise SnugfitError("Give the exposure either as a setting or to fit, not both.")
+            settings["exposure"] = exposure
         self.result_ = fit(X, y, task=self._task, **settings)
         return self
 
@@ -129,9 +139,9 @@ class _Estimator(BaseEstimator):
         with _as_refusal():
             return self._checked(X, reset=False)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         X = self._new_rows(X)
-        return self.result_.predict(X)
+        return self.result_.predict(X, exposure)
 
     @property
     def terms_(self) -> list[str]:

@@ -14,6 +14,8 @@ from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview, overview_of
 from snugfit.diagnosis.study import Study, run_study
 from snugfit.diagnosis.verdict import Verdict
+from snugfit.families import as_family
+from snugfit.families.family import Family
 from snugfit.model.model import Model
 from snugfit.printing import notebook, text
 from snugfit.rows.source import SAMPLE_ROWS
@@ -39,6 +41,8 @@ def fit(
     cv: Any = "auto",
     rule: str = "auto",
     task: str = "auto",
+    family: Any = "auto",
+    exposure: Any = None,
     weights: Any = None,
     standardize: bool = True,
     intercept: bool = True,
@@ -64,6 +68,8 @@ def fit(
         `Groups`, `TimeOrder` or `Holdout`.
     rule : how to choose: "auto", "min", "one-se", "aic" or "bic".
     task : "auto", "regression" or "classification".
+    family : the likelihood, such as "poisson". "auto" is squared error, or log loss for classes.
+    exposure : what multiplies each row's mean under a log link, or the name of that column.
     weights : how many times each row counts, or the name of that column.
     standardize : whether the penalty ignores each column's unit and origin.
     intercept : whether the model has a constant term.
@@ -76,7 +82,18 @@ def fit(
     request = Request.of(degree, penalty, interactions, **options)
     all_levels = request.penalty.shrinks
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
-    selection = Selection(weights, task, columns, drop, aside, reading, all_levels, scheduler)
+    selection = Selection(
+        weights,
+        task,
+        columns,
+        drop,
+        aside,
+        reading,
+        all_levels,
+        scheduler,
+        as_family(family),
+        exposure,
+    )
     with own_threads():
         return Fit(run_study(prepare(X, y, selection), request, cv))
 
@@ -85,7 +102,7 @@ class Fit:
     """The result of `fit`. What needs more work than the fit itself is computed on first use.
 
     degree, lam : what was chosen. With no penalty, or a subset, `lam` is 0.
-    train_error : the mean squared error, or the mean log loss.
+    train_error : the mean squared error, the mean log loss, or a named family's mean error.
     rows : how many were used.
     target_mean : the mean of a numeric target, and None for classes.
     uses : how each column of a table was read and used.
@@ -134,23 +151,29 @@ class Fit:
         return self._study.dof
 
     @property
+    def family(self) -> Family:
+        """The likelihood. It has a `name`, its `settings` and an `error_name`."""
+        return self._study.model.family
+
+    @property
     def classes(self) -> NDArray[Any] | None:
         return self._study.model.classes
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        return self._study.model.predict(X)
+    def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
+        """Without `exposure`, a model that has one reads it from the same column of X."""
+        return self._study.model.predict(X, exposure)
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes`."""
         return self._study.model.predict_proba(X)
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, level: float = 0.9, exposure: Any = None) -> Floats:
         """(rows, 2): the ends of an interval that holds this share of new rows."""
-        return self.model.predict_interval(X, level)
+        return self.model.predict_interval(X, level, exposure)
 
-    def score(self, X: Any, y: Any = None) -> Score:
+    def score(self, X: Any, y: Any = None, exposure: Any = None) -> Score:
         """The error on other rows. Without `y`, X is a table that holds the target."""
-        return self._study.score(X, y)
+        return self._study.score(X, y, exposure)
 
     @property
     def cv_error(self) -> float:

@@ -109,7 +109,7 @@ def edited(document, place, value):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, "version 2, from a newer snugfit"),
+        (["version"], 3, "version 3, from a newer snugfit"),
         (["format"], "other", "not a snugfit model file"),
         (["parts"], [], r"\$\.parts`"),
         (["parts", 0, "coef", 0, 1], None, r"\$\.parts\[0\]\.coef\[0\]\[1\]"),

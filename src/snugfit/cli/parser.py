@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from snugfit.cli import values
 from snugfit.cli.values import UsageError
 from snugfit.columns.target import TASKS
+from snugfit.families import FAMILIES
 from snugfit.spec.penalties import PENALTIES
 from snugfit.spec.request import RULES
 
@@ -102,6 +103,8 @@ def _add_fit(commands: Any) -> None:
     _repeated(group, "--columns", "COL", "use only these columns as inputs")
     _repeated(group, "--drop", "COL", "do not use this column")
     group.add_argument("--weights", metavar="COL", help="how many times each row counts")
+    about = "what multiplies each row's mean under a log link, such as years insured"
+    group.add_argument("--exposure", metavar="COL", help=about)
     group.add_argument("--task", choices=TASKS, default="auto", help="numbers or classes")
     _add_model(parser.add_argument_group("model"))
     _add_validation(parser.add_argument_group("validation"))
@@ -116,6 +119,8 @@ def _add_fit(commands: Any) -> None:
 
 def _add_model(group: Any) -> None:
     add, switch = group.add_argument, argparse.BooleanOptionalAction
+    about = f"the likelihood: {', '.join(FAMILIES)}; squared error or log loss unless stated"
+    add("--family", default="auto", metavar="NAME", help=about)
     add("--degree", type=values.whole_numbers, metavar="N", help="such as 3, 1..15 or 1,2,5")
     add("--interactions", action=switch, help="multiply columns with each other")
     add("--penalty", choices=list(PENALTIES), help="ridge, unless other options imply another")
@@ -187,6 +192,8 @@ def _add_predict(commands: Any) -> None:
     add("files", nargs="+", metavar="FILE", help=_FILES)
     about = "add the ends of an interval that holds this share of rows, such as 0.9"
     add("--interval", type=values.word_or(float), metavar="LEVEL", help=about)
+    about = "the column of exposures, if not the one in training; or one number for all rows"
+    add("--exposure", metavar="COL|X", help=about)
     add("--output", metavar="FILE", help="write here instead of to standard output")
     copying = parser.add_mutually_exclusive_group()
     _repeated(copying, "--copy", "COL", "copy only these columns of the input")

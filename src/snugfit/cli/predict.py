@@ -13,10 +13,10 @@ from snugfit.cli.outputs import check_ending, check_outputs, destinations, text_
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
 from snugfit.model.model import Model, load
+from snugfit.model.predictor import Encoded
 from snugfit.rows.reading import find_name, open_table
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.table import Table
-from snugfit.spec.arrays import Matrix
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.progress import report
 from snugfit.spec.spreadsheets import inert
@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
         check_ending(options.output, ".csv")
         copied = [find_name(name, table.names) for name in options.copy]
         copied = [] if options.no_copy else copied or list(table.names)
-        batches = _answers(model, table, options.interval, notes)
+        batches = _answers(model, table, options, notes)
         if copied:
             batches = _beside(table.written_rows(copied), batches)
         # A refusal of the first rows comes before anything is written.
@@ -66,21 +66,28 @@ def _header(model: Model, copied: Sequence[str], level: float | None) -> list[st
     return list(map(inert, names))
 
 
-def _answers(model: Model, table: Table, level: float | None, notes: list[Note]) -> Iterator[Batch]:
+def _answers(model: Model, table: Table, options: Namespace, notes: list[Note]) -> Iterator[Batch]:
     """The added columns as text, a batch of rows at a time."""
-    done = 0
-    for columns in model.answers(table, lambda inputs: _columns(model, inputs, level), notes):
+    done, level, exposure = 0, options.interval, _column_or_number(options.exposure, table)
+    for columns in model.answers(table, lambda rows: _columns(model, rows, level), notes, exposure):
         for start in range(0, len(columns[0]), BATCH):
             yield [list(map(str, column[start : start + BATCH].tolist())) for column in columns]
         done += len(columns[0])
         report("Predicting rows", done)
 
 
-def _columns(model: Model, inputs: Matrix, level: float | None) -> list[Any]:
-    ends = [] if level is None else list(model.interval(inputs, level).T)
+def _column_or_number(text: str | None, table: Table) -> str | float | None:
+    try:
+        return text if text is None or text in table.names else float(text)
+    except ValueError:
+        return text
+
+
+def _columns(model: Model, rows: Encoded, level: float | None) -> list[Any]:
+    ends = [] if level is None else list(model.interval(rows, level).T)
     if model.classes is None:
-        return [model.predict_inputs(inputs), *ends]
-    probabilities = model.probabilities(inputs)
+        return [model.predictions(rows), *ends]
+    probabilities = model.probabilities(rows)
     labels = np.array(_cells(list(map(text_of, model.classes))), dtype=object)
     return [labels[probabilities.argmax(axis=1)], *probabilities.T]
 

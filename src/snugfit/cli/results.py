@@ -48,6 +48,7 @@ def as_json(findings: Findings) -> str:
         record["target_mean"] = fit.target_mean
     else:
         record |= {"classes": fit.classes, "accuracy": fit.accuracy, "auc": fit.auc}
+    record["family"] = {"name": fit.family.name, **fit.family.settings}
     record |= {name: getattr(fit, name) for name in ("degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
     record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
@@ -97,7 +98,7 @@ def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, s
     if findings.expected_error is not None and not said:
         yield "Expected", f"{plainly(findings.expected_error)} on new rows"
     if test := findings.test:
-        root = f" (root {plainly(test.error**0.5)})" if test.accuracy is None else ""
+        root = f" (root {plainly(test.error**0.5)})" if findings.fit.family.reports_squares else ""
         accuracy = "" if test.accuracy is None else f", accuracy {test.accuracy:.1%}"
         auc = "" if test.auc is None else f", AUC {test.auc:.3f}"
         rows = counted(test.rows, "row")

@@ -30,7 +30,17 @@ def reading_of(options: Namespace) -> Reading:
 
 def keywords_of(options: Namespace) -> dict[str, Any]:
     """The keywords of `fit`, except for `cv`."""
-    same = ("rule", "task", "weights", "standardize", "intercept", "drop", "scheduler")
+    same = (
+        "rule",
+        "task",
+        "family",
+        "exposure",
+        "weights",
+        "standardize",
+        "intercept",
+        "drop",
+        "scheduler",
+    )
     return {name: getattr(options, name) for name in same} | {
         "degree": "auto" if options.degree is None else options.degree,
         "interactions": "auto" if options.interactions is None else options.interactions,

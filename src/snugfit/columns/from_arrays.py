@@ -13,11 +13,15 @@ from snugfit.columns.target import (
     Place,
     Target,
     as_numbers,
+    as_offset,
     as_weights,
     choose_classes,
     code_target,
     count_labels,
+    given_exposure,
+    numeric_target,
     row_place,
+    within_family,
 )
 from snugfit.rows import arrays
 from snugfit.rows.holding import Picked, hold
@@ -39,10 +43,14 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
     weights, kept = _read_weights(selection.weights, given)
     notes = [] if kept is None else notes_on_rows("y", given, len(kept))
     place = among(kept, row_place)
-    target, numbers, found = _read_target(_among(values, kept), weights, selection.task, place)
+    target, numbers, found = _read_target(_among(values, kept), weights, selection, place)
     notes += found
     encoding, columns = _choose_columns(X.shape[1], selection)
-    rows, check_unchanged = hold(X, Picked(kept, columns), numbers, weights)
+    offset = None
+    if selection.exposure is not None:
+        exposure = given_values(selection.exposure, "exposure", given)
+        offset = as_offset(_among(exposure, kept), "exposure", place)
+    rows, check_unchanged = hold(X, Picked(kept, columns), numbers, weights, offset)
 
     def side(column: Any) -> Values:
         if isinstance(column, str):
@@ -81,9 +89,9 @@ def _read_weights(given: Any, count: int) -> tuple[Floats | None, Ints | None]:
 
 
 def _read_target(
-    values: Values, weights: Floats | None, task: str, place: Place
+    values: Values, weights: Floats | None, selection: Selection, place: Place
 ) -> tuple[Target, Floats, list[Note]]:
-    labelled = isinstance(values, Labels)
+    labelled, task = isinstance(values, Labels), selection.task
     if isinstance(values, Labels) and values.codes.min() < 0:
         row = place(int(values.codes.argmin()))
         raise SnugfitError(f"In y, {row} is missing (None or NaN). Remove the row or label it.")
@@ -93,7 +101,9 @@ def _read_target(
         return target, code_target(target, values, place), notes
     assert y is not None
     mean = np.add.reduce(y) / len(y) if weights is None else weights @ y / weights.sum()
-    return Target("y", mean=float(mean)), y, notes
+    within_family(y, selection.family, "y", place)
+    exposure = None if selection.exposure is None else given_exposure(())
+    return numeric_target("y", float(mean), selection.family, exposure), y, notes
 
 
 def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:

@@ -15,9 +15,9 @@ from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
 from snugfit.columns.roles import (
+    GIVEN_EXPOSURE,
     GIVEN_SIDE,
     GIVEN_TARGET,
-    Roles,
     RowsInUse,
     assign_roles,
     notes_on_rows,
@@ -29,7 +29,7 @@ from snugfit.columns.sources import level_key
 from snugfit.columns.survey import Survey, Surveyor
 from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.tallies import NumberTally
-from snugfit.columns.target import Place, Target, choose_classes
+from snugfit.columns.target import Place, Target, choose_classes, given_exposure, numeric_target
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
 from snugfit.rows.cluster import is_dask, is_dask_array
@@ -73,13 +73,16 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     if is_dask_array(X):
         roles = roles._replace(strict=True)
     runner = choose_runner(X, table, selection.scheduler)
-    reader = TableReader(table, roles, y, selection.weights, runner, selection.task == "regression")
+    regression = selection.task == "regression"
+    reader = TableReader(
+        table, roles, y, selection.weights, runner, regression, exposure=selection.exposure
+    )
     _require_a_target(reader)
     columns = table.columns(roles.inputs)
-    surveyed = _survey(reader, columns, selection.task)
+    surveyed = _survey(reader, columns, selection)
     survey = surveyed.survey
     notes = notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
-    target, spellings = _choose_target(survey, roles, selection.task, notes)
+    target, spellings = _choose_target(surveyed, selection, notes)
 
     position = roles.positions(table.names)
     offered = {position[column.name]: column for column in columns}
@@ -150,21 +153,23 @@ def _require_a_target(reader: TableReader) -> None:
             )
 
 
-def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Surveyed:
-    table, roles = reader.table, reader.roles
+def _survey(reader: TableReader, columns: Sequence[Column], selection: Selection) -> Surveyed:
+    table, roles, task, family = reader.table, reader.roles, selection.task, selection.family
     here = reader.runner is run_here and not table.streamed
     matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
     if matrix is not None and len(matrix):
         used = reader.in_use(len(matrix))
         X = Picked(used.rows).of(matrix)
-        if len(X) and (survey := Surveyor(roles, (), task).of_matrix(X, len(matrix), used)):
+        if len(X) and (
+            survey := Surveyor(roles, (), task, family=family).of_matrix(X, len(matrix), used)
+        ):
             return Surveyed(reader, survey, AsMatrix(X, used))
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
     computed = any(partition.needs for partition in stream.partitions)
     watched = [*roles.filtering, *(column.name for column in columns)] if computed else []
-    surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched)
+    surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched, family=family)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     if watched:
         reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
@@ -173,9 +178,10 @@ def _survey(reader: TableReader, columns: Sequence[Column], task: str) -> Survey
 
 
 def _choose_target(
-    survey: Survey, roles: Roles, task: str, notes: list[Note]
+    surveyed: Surveyed, selection: Selection, notes: list[Note]
 ) -> tuple[Target, dict[str, Any] | None]:
     """The target, and for a column of labels the one spelling of each."""
+    survey, roles, task = surveyed.survey, surveyed.reader.roles, selection.task
     name, labels, spellings = roles.target_name, survey.labels, None
     if labels and survey.labelled and roles.target != GIVEN_TARGET:
         spellings, labels = commonest_spellings(labels), Counter()
@@ -194,7 +200,10 @@ def _choose_target(
     if target is not None:
         return target, spellings
     assert survey.target is not None
-    return Target(name, mean=survey.target.mean), None
+    exposure = next((c for c in surveyed.reader.filtering if c.name == roles.exposure), None)
+    if roles.exposure == GIVEN_EXPOSURE:
+        exposure = given_exposure(surveyed.reader.table.names)
+    return numeric_target(name, survey.target.mean, selection.family, exposure), None
 
 
 def _make_rows(surveyed: Surveyed, maker: BlockEncoder) -> tuple[Rows, Callable[[], None]]:
@@ -205,7 +214,7 @@ def _make_rows(surveyed: Surveyed, maker: BlockEncoder) -> tuple[Rows, Callable[
         if len(maker.sources) < len(roles.inputs):
             names = {source.column.name for source in maker.sources}
             matrix = matrix[:, [name in names for name in roles.inputs]]
-        return hold(matrix, Picked(), maker.targets(used), used.weights, checked=True)
+        return hold(matrix, Picked(), maker.targets(used), used.weights, used.offset, checked=True)
     stream, held = found
     width = sum(source.width for source in maker.sources)
     counts = [count for _, count in survey.stretches]

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from snugfit.columns.beside import Beside, wanted_exposure
 from snugfit.columns.encoder import UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.new_rows import NewRows
@@ -46,35 +49,48 @@ class HeldOutEncoder:
     maker: BlockEncoder | None = None
     reading: Reading | None = None
 
-    def __call__(self, X: Any, y: Any) -> Block:
+    def __call__(self, X: Any, y: Any, exposure: Any = None) -> Block:
         if self.maker and (is_table(X) or is_dask(X)):
-            block, found = self._of_table(X, y, self.maker)
+            block, found = self._of_table(X, y, exposure, self.maker)
         else:
-            block, found = self._of_values(X, y)
+            block, found = self._of_values(X, y, exposure)
         for note in found:
             marked = note._replace(text=f"Among the held-out rows: {note.text}")
             if marked not in self.notes:
                 self.notes.append(marked)
         return block
 
-    def _of_values(self, X: Any, y: Any) -> tuple[Block, list[Note]]:
+    def _of_values(self, X: Any, y: Any, exposure: Any) -> tuple[Block, list[Note]]:
         matrix, notes = self.encoding.encode(X)
         if not matrix.shape[0]:
             raise SnugfitError(_NO_ROWS)
         values = given_values(y, "the held-out y", matrix.shape[0])
         numbers = code_target(self.target, values, lambda row: f"held-out row {row}")
-        return Block(private_copy(matrix), numbers), notes
+        offset = None
+        if wanted := wanted_exposure(self.target.exposure, exposure):
+            table = as_table(X, self.reading) if is_table(X) or is_dask(X) else None
+            beside = Beside(wanted, wanted.require(exposure, table), table)
+            offset = np.log(beside.take(len(numbers)))
+            beside.finish()
+        return Block(private_copy(matrix), numbers, offset=offset), notes
 
-    def _of_table(self, X: Any, y: Any, maker: BlockEncoder) -> tuple[Block, list[Note]]:
+    def _of_table(
+        self, X: Any, y: Any, exposure: Any, maker: BlockEncoder
+    ) -> tuple[Block, list[Note]]:
         """The rows carry weights if their table has the training table's column of them."""
         table = as_table(X, self.reading)
         if y is None and maker.roles.target != GIVEN_TARGET:
             y = maker.roles.target
         weights = maker.roles.weights if maker.roles.weights in table.names else None
-        roles = assign_roles(table.names, y, Selection(weights))
+        if wanted := wanted_exposure(self.target.exposure, exposure):
+            exposure = wanted.require(exposure, table)
+        selection = Selection(weights, family=self.target.named_family, exposure=exposure)
+        roles = assign_roles(table.names, y, selection)
         new_rows = NewRows(maker.sources, self.encoding.width, [])
         sources = new_rows.renamed(new_rows.match(roles.inputs))
-        reader = TableReader(table, roles, y, weights, run_here, self.target.classes is None)
+        reader = TableReader(
+            table, roles, y, weights, run_here, self.target.classes is None, exposure=exposure
+        )
         chunks = reader.stream([source.column for source in sources]).chunks()
         if not chunks:
             raise SnugfitError(_NO_ROWS)

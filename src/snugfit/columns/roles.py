@@ -8,7 +8,7 @@ import numpy as np
 
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import level_key
-from snugfit.columns.target import Place, as_weights, in_sorted_order
+from snugfit.columns.target import Place, as_offset, as_weights, in_sorted_order
 from snugfit.rows.arrays import spread, take
 from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values
@@ -17,7 +17,7 @@ from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.words import counted
 
 # The keys under which values that were given beside a table join its chunks.
-GIVEN_TARGET, GIVEN_WEIGHTS = "\0y", "\0weights"
+GIVEN_TARGET, GIVEN_WEIGHTS, GIVEN_EXPOSURE = "\0y", "\0weights", "\0exposure"
 # What messages call values that were given for validation.
 GIVEN_SIDE = "the column of groups or times"
 
@@ -31,10 +31,11 @@ class RowsInUse(NamedTuple):
     rows: Ints | None
     without_target: int
     place: Place
+    offset: Floats | None
 
 
 class Roles(NamedTuple):
-    """The names of the columns that are the target, the weights, and on offer as inputs.
+    """The names of the columns that are the target, the weights, the exposure and the inputs.
 
     others : the use of each column that is not on offer.
     strict : whether gaps are refused, as in an array.
@@ -45,6 +46,7 @@ class Roles(NamedTuple):
     inputs: Sequence[str]
     others: dict[str, str]
     strict: bool = False
+    exposure: str | None = None
 
     @property
     def target_name(self) -> str:
@@ -52,11 +54,11 @@ class Roles(NamedTuple):
 
     @property
     def filtering(self) -> list[str]:
-        """The columns that decide which rows are in use, the target first."""
-        return [self.target] if self.weights is None else [self.target, self.weights]
+        """The columns that decide which rows are in use and how they count, the target first."""
+        return [name for name in (self.target, self.weights, self.exposure) if name is not None]
 
     def positions(self, names: Sequence[str]) -> dict[str, int]:
-        """Each column's place among these `names`, leaving out the target and the weights."""
+        """Each column's place among these `names`, leaving out those that are `filtering`."""
         filtering = self.filtering
         return {name: at for at, name in enumerate(n for n in names if n not in filtering)}
 
@@ -80,8 +82,11 @@ class Roles(NamedTuple):
                 rows, weights = positive if rows is None else rows[positive], weights[positive]
         if rows is not None:
             chunk = Chunk(len(rows), {name: take(v, rows) for name, v in chunk.values.items()})
+        place, offset = among(rows, place), None
+        if self.exposure is not None:
+            offset = as_offset(chunk.values[self.exposure], self.exposure.lstrip("\0"), place)
         return RowsInUse(
-            chunk, chunk.values[self.target], weights, rows, without_target, among(rows, place)
+            chunk, chunk.values[self.target], weights, rows, without_target, place, offset
         )
 
 
@@ -106,29 +111,36 @@ def _as_names(names: Any, known: Collection[str]) -> list[str]:
     ]
 
 
+def _key(given: Any, names: Sequence[str], of_values: str) -> str | None:
+    """Where a chunk holds what the user gave: nothing, a column's name, or values."""
+    if given is None:
+        return None
+    return find_name(given, names) if isinstance(given, str) else of_values
+
+
 def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
     """Match what the user named to a table's `names`."""
     target = find_name(y, names) if isinstance(y, str) else GIVEN_TARGET
-    weights = selection.weights
-    if weights is not None:
-        weights = find_name(weights, names) if isinstance(weights, str) else GIVEN_WEIGHTS
-    if weights == target:
-        raise SnugfitError(f"{target} cannot be both the target and the weights.")
+    weights = _key(selection.weights, names, GIVEN_WEIGHTS)
+    exposure = _key(selection.exposure, names, GIVEN_EXPOSURE)
+    beside = {key: use for key, use in [(weights, "weights"), (exposure, "exposure")] if key}
+    if target in beside:
+        raise SnugfitError(f"{target} cannot be both the target and the {beside[target]}.")
     known, others = dict.fromkeys(names), dict[str, str]()
     for use, named in ("validation", selection.aside), ("dropped", selection.drop):
         if named:
             others |= dict.fromkeys(_as_names(named, known), use)
-    others |= {target: "target"} if weights is None else {target: "target", weights: "weights"}
+    others |= {target: "target"} | beside
     if selection.columns is None:
         inputs = [name for name in names if name not in others]
     else:
         asked = dict.fromkeys(_as_names(selection.columns, known))
         if target in asked:
             raise SnugfitError(f"{target} is the target, so it cannot also be among the columns.")
-        inputs = [name for name in asked if others.get(name, "") not in ("dropped", "weights")]
+        inputs = [name for name in asked if others.get(name) != "dropped" and name not in beside]
     if not inputs:
         raise SnugfitError("No column is left to predict from. At least one input is needed.")
-    return Roles(target, weights, inputs, others)
+    return Roles(target, weights, inputs, others, exposure=exposure)
 
 
 def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> list[Note]:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from snugfit.families.family import Family
+from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
+from snugfit.spec.spelling import setting_as
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Selection:
         Otherwise the first in sorted order has none.
     indexed : leave each category as its level's index, for a search that may need no indicators.
     scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
+    family : the one that the user named. None leaves it to the target.
+    exposure : one for each row, or a column's name.
     """
 
     weights: Any = None
@@ -28,10 +33,24 @@ class Selection:
     reading: Reading = field(default_factory=Reading)
     all_levels: bool = True
     scheduler: Any = None
+    family: Family | None = None
+    exposure: Any = None
     indexed: bool = False
 
     def __post_init__(self) -> None:
-        """Take a lone name, or any collection of names."""
+        """Take a lone name, or any collection of names. A named family is one of numbers."""
+        if self.family and self.task == "classification":
+            raise SnugfitError(
+                f"{setting_as('family', self.family.name)} fits numbers, so it does not go with "
+                f"{setting_as('task', 'classification')}. Leave one of them out."
+            )
+        if self.family and self.task == "auto":
+            object.__setattr__(self, "task", "regression")
+        if self.exposure is not None and not (self.family and self.family.takes_exposure):
+            raise SnugfitError(
+                "An exposure multiplies the mean, which needs a family with a log link. "
+                f"For counts, use {setting_as('family', 'poisson')}."
+            )
         for key in ("columns", "drop", "aside"):
             names = getattr(self, key)
             if isinstance(names, str | int):

@@ -13,7 +13,15 @@ from snugfit.columns.encoder import gaps_in
 from snugfit.columns.identifiers import suspects
 from snugfit.columns.roles import Roles, RowsInUse
 from snugfit.columns.tallies import HEAD_ROWS, MAX_DISTINCT, LevelTally, NumberTally, Tally
-from snugfit.columns.target import FEW_VALUES, Place, as_numbers, count_labels, too_many_classes
+from snugfit.columns.target import (
+    FEW_VALUES,
+    Place,
+    as_numbers,
+    count_labels,
+    too_many_classes,
+    within_family,
+)
+from snugfit.families.family import Family
 from snugfit.rows.arrays import LARGEST, as_labels, column_ends, compact, scan_rows, take
 from snugfit.rows.checksums import checksums
 from snugfit.rows.source import Block, MemoryRows, sample_numbers
@@ -76,6 +84,7 @@ class Surveyor(Struct, frozen=True, dict=True):
     task: str
     sampling: bool = False
     watched: Sequence[str] = ()
+    family: Family | None = None
 
     def survey(self, stream: Stream, place: Place, task: str = "") -> Survey:
         found: Survey = stream.run(stream, self._of_stretch, self._merge, task)
@@ -114,6 +123,7 @@ class Surveyor(Struct, frozen=True, dict=True):
         target = None
         if not labelled or self.task == "regression":
             y = as_numbers(used.y, self.roles.target_name, used.place)
+            within_family(y, self.family, self.roles.target_name, used.place)
             target = NumberTally.of(y, used.weights)
         return Survey(
             given,

@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Struct, structs
 
 from snugfit.columns.encoder import Encoder, UnseenCounts, write_all
-from snugfit.columns.roles import GIVEN_TARGET, GIVEN_WEIGHTS, Roles, RowsInUse
+from snugfit.columns.roles import GIVEN_EXPOSURE, GIVEN_TARGET, GIVEN_WEIGHTS, Roles, RowsInUse
 from snugfit.columns.sources import Source, level_key
 from snugfit.columns.target import Place, Target, code_target, onwards
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
 from snugfit.rows.opening import stream_of, values_in_memory, with_values
 from snugfit.rows.reading import find_name
-from snugfit.rows.source import Block
+from snugfit.rows.source import Block, part
 from snugfit.rows.streamed import Runner, Stream, changed_while_read
 from snugfit.rows.table import Chunk, Column, Labels, Table, Values
 from snugfit.spec.arrays import Floats, Ints
@@ -22,7 +22,7 @@ from snugfit.spec.caching import cached_property
 
 
 class TableReader(Struct, frozen=True, dict=True):
-    """A table, and the `y` and `weights` that the user gave: values, or its columns' names.
+    """A table, and the `y`, `weights` and `exposure` given: values, or its columns' names.
 
     regression : whether the target must be numbers.
     first_pass : what later passes must find again, where Dask computes the rows afresh.
@@ -35,6 +35,7 @@ class TableReader(Struct, frozen=True, dict=True):
     runner: Runner
     regression: bool
     first_pass: FirstPass | None = None
+    exposure: Any = None
 
     @cached_property
     def filtering(self) -> list[Column]:
@@ -68,6 +69,8 @@ class TableReader(Struct, frozen=True, dict=True):
             yield GIVEN_TARGET, self.y
         if self.roles.weights == GIVEN_WEIGHTS:
             yield GIVEN_WEIGHTS, self.weights
+        if self.roles.exposure == GIVEN_EXPOSURE:
+            yield GIVEN_EXPOSURE, self.exposure
 
     def guarded(self, stream: Stream, names: Sequence[str]) -> Stream:
         """The stream, refusing a change in the target, the weights or these columns."""
@@ -136,16 +139,18 @@ class BlockEncoder(Struct, frozen=True):
         y, first = self.targets(used), 0
         for X in encoder.blocks():
             rows = slice(first, first := first + len(X))
-            yield Block(X, y[rows], None if used.weights is None else used.weights[rows])
+            yield Block(X, y[rows], part(used.weights, rows), offset=part(used.offset, rows))
 
     def whole(self, chunks: Sequence[Chunk], place: Place, unseen_counts: UnseenCounts) -> Block:
         """The rows in use of a table's chunks, as one private block."""
-        encoders, targets, weights, first = [], [], [], 0
+        encoders, targets, weights, offsets, first = [], [], [], [], 0
         for chunk in chunks:
             used = self.roles.in_use(chunk, onwards(first, place))
             encoders.append(Encoder(self.sources, used.chunk, used.place, unseen_counts))
             targets.append(self.targets(used))
             weights += [] if used.weights is None else [used.weights]
+            offsets += [] if used.offset is None else [used.offset]
             first += chunk.count
         X = write_all(encoders, encoders[0].width)
-        return Block(X, np.concatenate(targets), np.concatenate(weights) if weights else None)
+        weight, offset = (np.concatenate(each) if each else None for each in (weights, offsets))
+        return Block(X, np.concatenate(targets), weight, offset=offset)

@@ -1,7 +1,8 @@
 """Decide whether the target is numbers or classes, and turn it into numbers."""
 
+import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.families import family_for
+from snugfit.families.family import Family
 from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
-from snugfit.rows.table import Labels, Values
+from snugfit.rows.table import Column, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.spelling import spelled
@@ -42,12 +45,45 @@ class Target:
     classes : the sorted labels as the user gave them, or None for a numeric target.
     class_counts : how many rows each class has.
     mean : the weighted mean of a numeric target.
+    named_family : the family that the user asked for, if any.
+    exposure : the column that multiplies the mean. Values given beside X are named "exposure".
     """
 
     name: str
     classes: NDArray[Any] | None = None
     class_counts: Ints | None = None
     mean: float = 0.0
+    named_family: Family | None = None
+    exposure: Column | None = None
+
+    @property
+    def family(self) -> Family:
+        return self.named_family or family_for(0 if self.classes is None else len(self.classes))
+
+
+def numeric_target(
+    name: str, mean: float, family: Family | None, exposure: Column | None
+) -> Target:
+    """Refuse a target for which the family has no finite fit."""
+    if family and mean in family.support:
+        raise SnugfitError(
+            f"{name} is {mean:g} in every row, so the {family.name} family has no finite fit. "
+            "Check the target, or collect rows on which it varies."
+        )
+    if family and not family.magnitudes[0] <= abs(mean) <= family.magnitudes[1]:
+        low, high = family.magnitudes
+        raise SnugfitError(
+            f"{name} averages {mean:.3g}, and the {family.name} family needs an average from "
+            f"{low:g} to {high:g}. Rescale it."
+        )
+    return Target(name, mean=mean, named_family=family, exposure=exposure)
+
+
+def given_exposure(names: Collection[str]) -> Column:
+    """What an exposure that was given as values is called, beside columns with these `names`."""
+    spellings = (f"exposure_{number}" for number in itertools.count(2))
+    name = next(v for v in itertools.chain(["exposure"], spellings) if v not in names)
+    return Column(name, "number")
 
 
 def count_labels(values: Values, task: str) -> Counter[Any] | None:
@@ -179,10 +215,45 @@ def as_weights(values: Values, name: str, place: Place) -> Floats:
     return weights
 
 
+def as_positive(values: Values, name: str, noun: str, place: Place) -> Floats:
+    """Checked numbers above 0. `noun` says what one of them is, such as "An exposure"."""
+    gaps = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+    if gaps.any():
+        raise SnugfitError(
+            f"In {name}, {place(int(gaps.argmax()))} is missing. {noun} is needed in every row: "
+            "fill it in, or remove the row."
+        )
+    numbers = as_numbers(values, name, place)
+    if len(numbers) and numbers.min() <= 0:
+        row = int(np.argmax(numbers <= 0))
+        raise SnugfitError(
+            f"In {name}, {place(row)} is {numbers[row]:g}. {noun} must be above 0: correct it, or "
+            "remove the row."
+        )
+    return numbers
+
+
+def as_offset(exposure: Values, name: str, place: Place) -> Floats:
+    """What an exposure adds to the linear predictor of a log link."""
+    return np.log(as_positive(exposure, name, "An exposure", place))
+
+
+def within_family(y: Floats, family: Family | None, name: str, place: Place) -> Floats:
+    """`y`, unless a value lies outside the family's range."""
+    if family and (outside := family.outside(y)).any():
+        row = int(outside.argmax())
+        raise SnugfitError(
+            f"In {name}, {place(row)} is {y[row]:g}, but the {family.name} family needs a target "
+            f"that is {family.range_words}. Correct the row, or use another family."
+        )
+    return y
+
+
 def code_target(target: Target, values: Values, place: Place) -> Floats:
     """The target's numbers, or each row's index into its classes."""
     if target.classes is None:
-        return as_numbers(values, target.name, place)
+        y = as_numbers(values, target.name, place)
+        return within_family(y, target.named_family, target.name, place)
     if not isinstance(values, Labels) and target.classes.dtype.kind in "fiu":
         # Bisection spares numeric labels the sort that finding their levels would take.
         found = target.classes.searchsorted(values)

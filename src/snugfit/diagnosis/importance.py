@@ -42,7 +42,7 @@ def importance(model: Model, sample: Block) -> ResultTable:
     else:
         effects = _by_shuffling(model, block)
     order, total = np.argsort(-effects, kind="stable"), effects @ effects
-    unit = model.target if model.classes is None else "the log odds"
+    unit = "the log odds" if model.family.has_classes else model.score_name
     return ResultTable(
         {
             "column": np.array(encoding.columns, dtype=str)[order],

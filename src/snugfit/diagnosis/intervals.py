@@ -5,9 +5,16 @@ A small model predicts the size of the residuals, so intervals widen where the n
 
 import numpy as np
 
-from snugfit.model.intervals import Intervals, NoiseModel, noise_features
-from snugfit.rows.source import Block, sample_numbers
-from snugfit.spec.arrays import Floats, Matrix
+from snugfit.model.intervals import (
+    NO_MASS,
+    Intervals,
+    NoiseModel,
+    Parts,
+    end_chances,
+    noise_features,
+)
+from snugfit.rows.source import Block, sample_numbers, scramble
+from snugfit.spec.arrays import Bools, Floats, Matrix
 from snugfit.validation.scoring import HeldOut
 
 KNOTS = 9
@@ -95,24 +102,50 @@ def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> NoiseModel:
     return NoiseModel(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
 
 
+def _end_line(scores: Floats, at_end: Bools) -> Floats:
+    """The intercept and slope of `end_chances` that best tell which rows are at one end."""
+    if not at_end.any():
+        return np.array(NO_MASS)
+    centre, spread = scores.mean(), scores.std() or 1.0
+    columns = np.array([np.ones(len(scores)), (scores - centre) / spread])
+    line = np.array([np.log(-np.log((at_end.sum() + 0.5) / (len(at_end) + 1))), 0])
+    # Fisher scoring. A weak ridge on the slope keeps it finite where the scores separate the rows.
+    ridge = np.diag([1e-9, 0.1])
+    for _ in range(30):
+        chance = np.clip(end_chances(line[None], columns[1])[0], 1e-12, 1 - 1e-12)
+        slope = np.log(chance) / (1 - chance)
+        information = (columns * (slope * chance * np.log(chance))) @ columns.T + ridge
+        step = np.linalg.solve(information, columns @ (slope * (at_end - chance)) - ridge @ line)
+        line += step / max(2 * np.abs(step).max(), 1)
+    return np.array([line[0] - line[1] * centre / spread, line[1] / spread])
+
+
 def calibrate(held: HeldOut, block: Block) -> Intervals | None:
     """Intervals from the held-out predictions of the rows in `block`, or None for too few."""
-    predictions, count = held.scores[0], len(held.y)
-    residuals = held.y - predictions
-    if count < 3:
+    family, X, y, scores, counts = held.family, block.X, held.y, held.scores[0], held.weights
+    whole, ends = bool(np.isfinite(family.support[0]) and not (y % 1).any()), None
+    at_ends = [y == end for end in family.support]
+    if np.any(at_ends):
+        ends = np.array([_end_line(scores, at_end) for at_end in at_ends])
+        inner = np.flatnonzero(~np.any(at_ends, axis=0))
+        X, y, scores, counts = X[inner], y[inner], scores[inner], counts[inner]
+    if (count := len(y)) < 3:
         return None
+    if whole:
+        # Spread over the unit around it, a whole number has quantiles like any other.
+        y = y + scramble(np.arange(count)) / 2**63 - 0.5
+    predictions = Parts.of(family, ends, scores).centre
+    residuals = family.stabilised(y) - family.stabilised(predictions)
     some = sample_numbers(count, MAX_NOISE_ROWS)
-    noise = fit_noise(block.X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
-    scaled = residuals / noise.size(block.X, predictions)
+    noise = fit_noise(X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
+    scaled = residuals / noise.size(X, predictions)
     # The noise's lines, of a few corners each, were fitted to these very residuals.
     scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)
     # Weights that cannot be counts are precisions, and then each residual is seen once.
-    weights = (
-        np.ones(count) if (held.weights % 1).any() else held.weights[order] / held.weights.mean()
-    )
+    weights = np.ones(count) if (counts % 1).any() else counts[order] / counts.mean()
     below = (np.cumsum(weights) - weights / 2 + 0.5) / (count + 1)
     points = min(count, MAX_QUANTILES)
     shares = np.arange(1, points + 1) / (points + 1)
-    return Intervals(noise, shares, np.interp(shares, below, scaled[order]))
+    return Intervals(noise, shares, np.interp(shares, below, scaled[order]), ends, whole)

@@ -9,7 +9,7 @@ from snugfit.spec.arrays import Floats
 
 
 class Score(NamedTuple):
-    """`error` is the mean squared error or log loss. Only two classes have an `auc`."""
+    """`error` is the mean of the family's errors. Only two classes have an `auc`."""
 
     rows: int
     error: float
@@ -27,7 +27,7 @@ def _auc(scores: Floats, y: Floats, weights: Floats) -> float | None:
 
 def score_of(family: Family, scores: Floats, y: Floats, weights: Floats) -> Score:
     error = float(np.average(family.errors(scores, y), weights=weights))
-    if family.quadratic:
+    if not family.has_classes:
         return Score(len(y), error)
     binary = len(scores) == 1
     right = (scores[0] > 0 if binary else scores.argmax(axis=0)) == y

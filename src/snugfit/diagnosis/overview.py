@@ -68,19 +68,19 @@ def _chosen(study: Study, size: int) -> str:
 
 
 def _error_facts(study: Study) -> list[tuple[str, str]]:
-    numeric, outcome, searched = (
-        study.model.classes is None,
-        study.validated,
-        not study.request.fixed,
-    )
+    family, outcome, searched = study.model.family, study.validated, not study.request.fixed
 
     def shown(error: float) -> str:
-        return f"{error:.4g} (root {plainly(error**0.5)})" if numeric else f"{error:.4g}"
+        return (
+            f"{error:.4g} (root {plainly(error**0.5)})"
+            if family.reports_squares
+            else f"{error:.4g}"
+        )
 
     validation = outcome.problem.validation
     source = f"{'on' if validation.holdout else 'by'} {validation.label}"
     facts = [
-        ("Error", "mean squared error" if numeric else "mean log loss"),
+        ("Error", family.error_name),
         ("  training", shown(outcome.train_error)),
         (
             "  validation",
@@ -91,7 +91,7 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
         with suppress(SnugfitError):
             meaning = "on new rows: the whole search, repeated in folds"
             facts.append(("  expected", f"{shown(study.expected_error)}, {meaning}"))
-    if not numeric:
+    if family.has_classes:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
         held = outcome.held_out
@@ -149,10 +149,9 @@ def _overview(study: Study) -> Overview:
     if len(terms) > SHOWN_TERMS + 4 or model.family.outputs > 5:
         table, terms = study.importance, []
         columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
-    outputs = ["coefficient"]
-    if model.classes is not None:
-        labels = [str(label) for label in model.classes.tolist()]
-        outputs = labels if len(labels) > 2 else [f"log odds of {labels[1]}"]
+    outputs = ["coefficient" if model.score_name == model.target else model.score_name]
+    if model.classes is not None and len(model.classes) > 2:
+        outputs = [str(label) for label in model.classes.tolist()]
     inputs = model.encoding.columns
     source = inputs[0] if len(inputs) == 1 else counted(len(inputs), "column")
     return Overview(

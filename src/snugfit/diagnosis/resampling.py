@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
-from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows
+from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
 from snugfit.search.run import has_shortcut, run_search
@@ -38,7 +38,7 @@ def refitted_scores(choices: Sequence[Choice], train: Block, at: Block) -> Float
     """(choices, outputs, rows of `at`): candidates of one path, fitted on `train`."""
     design = choices[0].path.design
     coefs = fit_paths(fixed_problem(choices, MemoryRows(train)), [design])[0].coefs()
-    return np.array([design.basis.combine(at.X, coef) for coef in coefs])
+    return linear_predictor(np.array([design.basis.combine(at.X, c) for c in coefs]), at.offset)
 
 
 def outer_splits(data: Dataset, validation: Validation, numbers: Ints) -> list[tuple[Ints, Ints]]:
@@ -81,17 +81,18 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     """
     if request.fixed or data.rows.count > SAMPLE_ROWS:
         return outcome.cv_error
-    validation, loss = outcome.problem.validation, outcome.problem.family
+    validation = outcome.problem.validation
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
 
     def tested(split: tuple[Ints, Ints]) -> tuple[float, float]:
         try:
-            formula = _inner_search(data, request, validation, split[0]).formula
+            found = _inner_search(data, request, validation, split[0])
         except SnugfitError:
             return 0.0, 0.0  # An early stretch of time may be too short to search on.
         test = data.rows.pick(split[1])
-        return float(loss.errors(formula.scores(test.X), test.y) @ test.counts), test.counts.sum()
+        errors = found.problem.family.errors(found.formula.linear_predictor(test), test.y)
+        return float(errors @ test.counts), test.counts.sum()
 
     totals = np.zeros(2)
     for done, result in enumerate(in_order(tested, splits), start=1):

@@ -52,6 +52,8 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
         request.penalty.name,
         outcome.choice.lam,
         outcome.ranges,
+        family=outcome.problem.family,
+        exposure=data.target.exposure,
     )
     notes = [*data.notes, *notes, *outcome.notes]
     if not request.fixed:
@@ -135,7 +137,7 @@ class Study:
     @cached_property
     def dof(self) -> float:
         unknown = np.isnan(self.outcome.choice.path.candidates.dof).any()
-        if unknown and self.model.classes is not None:  # Its Hessian needs the rows.
+        if unknown and not self.model.family.quadratic:  # Its Hessian needs the rows.
             self.data.check_unchanged()
         with own_threads():
             return self.outcome.dof
@@ -157,17 +159,17 @@ class Study:
     @_from_rows
     def held_score(self) -> Score:
         held = self.validated.held_out
-        return score_of(self.model.family, held.scores, held.y, held.weights)
+        return score_of(held.family, held.scores, held.y, held.weights)
 
-    def score(self, X: Any, y: Any) -> Score:
-        block, model = self.encode_held(X, y), self.model
+    def score(self, X: Any, y: Any, exposure: Any) -> Score:
+        block, model = self.encode_held(X, y, exposure), self.model
         add_new_notes(self.notes, self.encode_held.notes)
-        return score_of(model.family, model.formula.scores(block.X), block.y, block.counts)
+        return score_of(model.family, model.formula.linear_predictor(block), block.y, block.counts)
 
     @_from_rows
     def calibrated(self) -> Model:
         """The model, with prediction intervals if it can have any."""
-        if self.model.classes is not None or self.validation is NOT_VALIDATED:
+        if self.model.family.has_classes or self.validation is NOT_VALIDATED:
             return self.model
         held = self.validated.held_out
         block = (self.validation.holdout or self.data.rows).pick(held.numbers)

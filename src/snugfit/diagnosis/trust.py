@@ -47,9 +47,8 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
     if level < chance or turns < max(count / 50, 3):
         return []
-    residuals = (
-        problem.family.targets(block.y) - problem.family.mean(outcome.formula.scores(block.X))
-    ).T
+    mean = problem.family.mean(outcome.formula.linear_predictor(block))
+    residuals = problem.family.gradient(mean, block.y).T
     correlation = _autocorrelation(residuals - residuals.mean(axis=0))
     # A rich model can absorb the dependence, but then the inputs drift along with the target.
     drifting = (
@@ -125,7 +124,7 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
 def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     problem, choice = outcome.problem, outcome.choice
     uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
-    if not (uneven and problem.family.quadratic) or problem.validation.holdout:
+    if not uneven or problem.family.has_classes or problem.validation.holdout:
         return []
     held = outcome.held_out
     errors = held.errors * held.weights

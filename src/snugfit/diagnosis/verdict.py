@@ -155,7 +155,7 @@ class _Judge:
 
     def _interpolates(self) -> bool:
         outcome, problem = self.outcome, self.problem
-        saturated = problem.family.quadratic and outcome.dof > problem.rows.count - 1e-6
+        saturated = problem.family.reports_squares and outcome.dof > problem.rows.count - 1e-6
         # On wide data the best penalty may be a tiny one, so penalised fits are judged as usual.
         return saturated and not outcome.choice.lam and outcome.cv_error > problem.negligible_error
 

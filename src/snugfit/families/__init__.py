@@ -1,11 +1,42 @@
-"""The likelihoods, one to a file."""
+"""The likelihoods, one to a file, and the table of their names."""
+
+from pkgutil import resolve_name
+from typing import Any
 
 from snugfit.families.binomial import Binomial
 from snugfit.families.family import Family
 from snugfit.families.gaussian import Gaussian
 from snugfit.families.multinomial import Multinomial
+from snugfit.spec.errors import SnugfitError, unknown
+
+# The families of numeric targets, by the name that `family=` and the model file use.
+FAMILIES = {
+    "gaussian": "snugfit.families.gaussian:Gaussian",
+}
+# Those that only a search chooses, and so only a model file names.
+CHOSEN_FAMILIES: dict[str, str] = {}
 
 
 def family_for(classes: int) -> Family:
-    """The family for a target with this many classes, where 0 means a number."""
+    """The usual family for a target with this many classes, where 0 means a number."""
     return Gaussian() if classes == 0 else Binomial() if classes == 2 else Multinomial(classes)
+
+
+def as_family(given: Any) -> Family | None:
+    """Read the `family` keyword of `fit`. None stands for "auto"."""
+    if isinstance(given, Family):
+        return given
+    if not isinstance(given, str):
+        raise SnugfitError(f"family must be a name, such as 'poisson', not {given!r:.60}.")
+    name = given.lower()
+    if name != "auto" and name not in FAMILIES:
+        raise unknown("family", given, ["auto", *FAMILIES])
+    return None if name == "auto" else resolve_name(FAMILIES[name])()
+
+
+def stored_family(name: str, settings: dict[str, float]) -> Family:
+    """The family of a numeric target that a model file describes."""
+    known = FAMILIES | CHOSEN_FAMILIES
+    if name not in known:
+        raise unknown("family", name, known)
+    return resolve_name(known[name])(**settings)

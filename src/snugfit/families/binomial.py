@@ -2,21 +2,18 @@
 
 import numpy as np
 
+from snugfit.families.links import LogitLink
 from snugfit.families.log_loss import LogLoss
-from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.spec.arrays import Floats
 
 # Past this the loss is linear to rounding, and float32's exp would soon overflow.
 MAX_LOG_ODDS = 80.0
 
 
-class Binomial(LogLoss):
+class Binomial(LogLoss, LogitLink):
     """The score is the log odds of the second class."""
 
-    max_curvature = 0.25
-
-    def mean(self, scores: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-scores))
+    name = "binomial"
 
     def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
         against = scores[..., 0, :] * (1 - 2 * y)
@@ -31,11 +28,3 @@ class Binomial(LogLoss):
         odds -= y
         mean = np.abs(odds, out=odds)[..., None, :]
         return value if beyond is None else value + beyond, mean
-
-    def margins(self, change: Floats, y: Floats) -> Floats:
-        return change * (2 * y - 1)
-
-    def link(self, mean: Floats) -> Floats:
-        """Finite, even where a class has no rows."""
-        mean = np.clip(mean, EPSILON, 1 - EPSILON)
-        return np.log(mean / (1 - mean))

@@ -3,18 +3,35 @@
 A row's scores are its linear predictor, offset included. They have shape (..., outputs, rows):
 one output for numbers and for two classes, and one for each class where there are more. `y` has
 shape (rows,) and holds numbers or class indices.
+
+A new family needs a `name`, an `error_name`, `value_and_mean` and `curvature`. The rest has
+defaults for an identity link, and `links` has bases with those for a log and a logit link.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, linear_predictor
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Bools, Floats
+
+Value = TypeVar("Value")
 
 # Sums over the target alone are taken this many rows at a time.
 TARGET_ROWS = 2**16
+
+
+class Algebra(Protocol[Value]):
+    """The operations that an exported model can apply to a value."""
+
+    def exp(self, value: Value) -> Value: ...
+
+    def log(self, value: Value) -> Value: ...
+
+    def plus(self, value: Value, number: float) -> Value: ...
+
+    def quotient(self, above: Value, below: Value) -> Value: ...
 
 
 class Baseline(NamedTuple):
@@ -34,26 +51,57 @@ class Baseline(NamedTuple):
 class Family(ABC):
     """A loss that is convex and smooth in the scores, and is never negative."""
 
+    # What `family=` and the model file call it, and what the mean of its errors is called.
+    name: str
+    error_name: str
     # How many scores a row has.
     outputs: int = 1
     # Whether `y` holds the indices of classes, whose probabilities `mean` gives.
     has_classes: bool = False
+    # The ends of the range of `targets`, and the limits on their average's size.
+    support: tuple[float, float] = -np.inf, np.inf
+    magnitudes: tuple[float, float] = 0.0, np.inf
+
     # Whether the loss is half a squared residual, so that one linear solve minimises it.
     quadratic: bool = False
     # A bound on `curvature`, where there is one.
     max_curvature: float = np.inf
+
     # The reported error is this times the loss: a squared error or a deviance has no half.
     error_scale: float = 2.0
     # False where `errors` is some other measure, which solvers cannot get from their loss.
     reports_loss: bool = True
+    # Whether `errors` are squared errors in the target's units, so that their root means something.
+    reports_squares: bool = False
+    # Whether the likelihood itself says how far rows scatter, with a dispersion of 1.
+    unit_dispersion: bool = False
 
-    @abstractmethod
+    # Whether an offset is the logarithm of an exposure, which multiplies the mean.
+    takes_exposure: bool = False
+    # What the score is called, given the target's name, and what exp(coefficient) is called.
+    score_words: str = "{}"
+    ratio_name: str | None = None
+
+    @property
+    def settings(self) -> dict[str, float]:
+        """The keywords that build this family again, for the model file."""
+        return dict(vars(self))
+
+    # The link.
+
     def mean(self, scores: Floats) -> Floats:
         """The inverse link: the predicted value, or the probabilities. Shaped as `scores`."""
+        return scores
 
-    @abstractmethod
     def link(self, mean: Floats) -> Floats:
         """The scores that give this `mean`."""
+        return mean
+
+    def mean_expression(self, score: Value, algebra: Algebra[Value]) -> Value:
+        """`mean` for the exports, written with the operations of `algebra`."""
+        return score
+
+    # The loss.
 
     @abstractmethod
     def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -82,10 +130,17 @@ class Family(ABC):
         """(..., rows): each row's error, as it is reported and as validation compares it."""
         return self.error_scale * self.value_and_mean(scores, y)[0]
 
+    # Where a solver starts.
+
     def start(self, rows: Rows) -> float:
         """An intercept at or near the best for a model with no terms."""
-        total = rows.reduce(lambda block: float(block.counts @ block.y), TARGET_ROWS)
-        return float(self.link(np.array(total / rows.weight)))
+
+        def sums(block: Block) -> Floats:
+            exposure = np.ones(len(block.y)) if block.offset is None else np.exp(block.offset)
+            return np.array([block.y, exposure]) @ block.counts
+
+        total, exposure = rows.reduce(sums, TARGET_ROWS)
+        return float(self.link(total / exposure))
 
     def baseline(self, rows: Rows, intercept: bool) -> Baseline:
         """Measure the model with no terms, and with or without a free `intercept`."""
@@ -102,16 +157,17 @@ class Family(ABC):
             curvature = self.max_curvature
         return Baseline(score, loss, curvature, squares / (2 * loss) if loss > 0 else curvature)
 
-    def noise(self, error: float) -> float:
-        """What one row's chance variation adds to a total of errors whose mean is `error`."""
-        return error
+    # The target's range.
 
-    def information_fit(self, error: Floats) -> Floats:
-        """Minus twice a row's log likelihood, up to a constant, from the mean training error.
+    def outside(self, y: Floats) -> Bools:
+        """Which values the family cannot fit."""
+        return (y < self.support[0]) | (y > self.support[1])
 
-        AIC and BIC use it. By default the dispersion is unknown, and is profiled out.
-        """
-        return np.log(np.maximum(error, 1e-300))
+    @property
+    def range_words(self) -> str:
+        """What the target must be, to follow "needs a target that is"."""
+        low, high = self.support
+        return f"{low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
 
     def margins(self, change: Floats, y: Floats) -> Floats:
         """How far a `change` in scores, (outputs, rows), takes each row the way that its loss
@@ -121,4 +177,46 @@ class Family(ABC):
 
     def separation(self, names: str) -> str:
         """Words for a fit that has no finite optimum, because of the terms with these names."""
-        return f"The rows where the target is at its limit are separated by {names}"
+        return f"Some rows are separated from the rest by {names}"
+
+    # Uncertainty.
+
+    def information(self, mean: Floats, y: Floats) -> Floats:
+        """The curvature to expect at this `mean` (Fisher's information), for standard errors."""
+        return self.curvature(mean, y)
+
+    def scatter(self, mean: Floats, y: Floats) -> Floats:
+        """(2, rows), for one output. The ratio of their weighted sums is the dispersion: the
+        gradient's variance for each unit of information. By default that is Pearson's estimate.
+        """
+        squares = self.gradient(mean, y) ** 2 / np.maximum(self.information(mean, y), 1e-100)
+        return np.vstack([squares, np.ones(len(y))])
+
+    def residuals(self, mean: Floats, y: Floats) -> tuple[str, Floats]:
+        """What a residual plot shows for each row, for one output, and its name."""
+        return "actual − predicted", y - mean[0]
+
+    def with_residual(self, other: Floats, mean: Floats, y: Floats) -> Floats:
+        """Values that miss the `other` means as `y` misses its own, for plots of one effect."""
+        return np.clip(y - mean + other, *self.support)
+
+    def noise(self, error: float) -> float:
+        """What one row's chance variation adds to a total of errors whose mean is `error`."""
+        return error
+
+    def information_fit(self, error: Floats) -> Floats:
+        """Minus twice a row's log likelihood, up to a constant, from the mean training error.
+
+        AIC and BIC use it. A dispersion that is unknown is profiled out.
+        """
+        if self.unit_dispersion:
+            return 2 / self.error_scale * error
+        return np.log(np.maximum(error, 1e-300))
+
+    def stabilised(self, y: Floats) -> Floats:
+        """The target on a scale where its scatter is about even, for prediction intervals."""
+        return y
+
+    def unstabilised(self, values: Floats) -> Floats:
+        """The inverse of `stabilised`. It brings any value into the target's range."""
+        return values

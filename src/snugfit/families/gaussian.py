@@ -7,17 +7,13 @@ from snugfit.spec.arrays import Floats
 
 
 class Gaussian(Family):
-    quadratic = True
+    name = "gaussian"
+    error_name = "mean squared error"
+    quadratic = reports_squares = True
     max_curvature = 1.0
-
-    def mean(self, scores: Floats) -> Floats:
-        return scores
 
     def value_and_mean(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
         return 0.5 * (scores[..., 0, :] - y) ** 2, scores
 
     def curvature(self, mean: Floats, y: Floats) -> Floats:
         return np.ones_like(mean)
-
-    def link(self, mean: Floats) -> Floats:
-        return mean

@@ -10,8 +10,15 @@ from snugfit.spec.arrays import Floats
 class LogLoss(Family):
     """Minus the logarithm of the probability given to a row's own class."""
 
+    error_name = "mean log loss"
     has_classes = True
+    unit_dispersion = True
     error_scale = 1.0
+
+    @property
+    def settings(self) -> dict[str, float]:
+        """A model's classes say all that there is to know."""
+        return {}
 
     def curvature(self, mean: Floats, y: Floats) -> Floats:
         return mean * (1 - mean)
@@ -22,9 +29,6 @@ class LogLoss(Family):
 
     def noise(self, error: float) -> float:
         return 1.0
-
-    def information_fit(self, error: Floats) -> Floats:
-        return 2 * error
 
     def separation(self, names: str) -> str:
         return f"The classes are separated by {names}"

@@ -21,7 +21,10 @@ class Multinomial(LogLoss):
     """Softmax over a score for each class."""
 
     outputs: int
+    name = "multinomial"
+    support = 0.0, 1.0
     max_curvature = 0.5
+    score_words = "log odds of {}"
 
     def mean(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=-2, keepdims=True))

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from snugfit.model.migration import migrated
 from snugfit.model.predictor import Predictor
 from snugfit.model.restoring import require_same_fields, restored
 from snugfit.model.schema import FORMAT, VERSION, Header, StoredModel
@@ -39,8 +40,8 @@ def read_model(path: PathLike) -> Predictor:
     name, content = os.fspath(path), _read(path)
     try:
         header = msgspec.json.decode(content, type=Header)
-        if header.format == FORMAT and header.version == VERSION:
-            return _decode(content)
+        if header.format == FORMAT and 1 <= header.version <= VERSION:
+            return _decode(migrated(content, header.version))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise SnugfitError(
             f"The model file {name} is damaged: {error}. Restore it, or save the model again."
@@ -48,7 +49,7 @@ def read_model(path: PathLike) -> Predictor:
     if header.format == FORMAT and header.version > VERSION:
         raise SnugfitError(
             f"The model file {name} has version {header.version}, from a newer snugfit. "
-            f"This one reads version {VERSION}. Upgrade snugfit to load it."
+            f"This one reads versions up to {VERSION}. Upgrade snugfit to load it."
         )
     raise _not_a_model(name, f'it does not state the "format" {FORMAT!r} and a known "version"')
 

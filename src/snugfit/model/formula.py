@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.rows.source import block_rows
+from snugfit.rows.source import Block, block_rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.terms.block import INTERCEPT, TermBlock
@@ -50,7 +50,7 @@ class Formula:
         return cls(tuple(Part(block, own, remainder) for block, own in basis.split(coef)))
 
     def scores(self, X: Matrix) -> Floats:
-        """(outputs, rows): the prediction, or the log odds, from encoded inputs."""
+        """(outputs, rows): the sum of the parts, from encoded inputs."""
         size = block_rows(max(part.basis.cells_per_row for part in self.parts))
         linear = all(part.basis.centres is not None for part in self.parts)
         if X.shape[0] <= size or (linear and is_sparse(X)):
@@ -64,6 +64,10 @@ class Formula:
         for _ in in_order(fill, range(0, X.shape[0], 8 * size)):
             pass
         return scores
+
+    def linear_predictor(self, block: Block) -> Floats:
+        """(outputs, rows): `scores` plus the block's offsets, as a family takes them."""
+        return linear_predictor(self.scores(block.X), block.offset)
 
     def _scores(self, X: Matrix) -> Floats:
         first, *others = self.parts

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.families.family import Family
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import spelled
+
+# The intercept and slope of an end of the range that no row reaches.
+NO_MASS = 40.0, 0.0
 
 
 def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Floats:
@@ -34,35 +39,96 @@ class NoiseModel:
         return np.exp(sum(map(np.interp, features, self.knots, self.heights)))
 
 
+def end_chances(lines: Floats, scores: Floats) -> Floats:
+    """(ends, rows): the chance of a value at each end of the range, exp(−exp(a + b·score)).
+
+    That complementary log-log form is exact for the zeros of a Poisson or a Tweedie target.
+    """
+    return np.exp(-np.exp(np.minimum(lines[:, :1] + lines[:, 1:] * scores, NO_MASS[0])))
+
+
+class Parts(NamedTuple):
+    """Each row's chance of a value at the low end of the range and at the high end, and its
+    mean value if it is at neither.
+    """
+
+    low: Floats | float
+    high: Floats | float
+    centre: Floats
+
+    @classmethod
+    def of(cls, family: Family, ends: Floats | None, scores: Floats) -> "Parts":
+        mean = family.mean(scores[None])[0]
+        if ends is None:
+            return cls(0.0, 0.0, mean)
+        chances, limits = end_chances(ends, scores), np.array(family.support)
+        at_ends = np.where(np.isfinite(limits), limits, 0) @ chances
+        centre = (mean - at_ends) / np.maximum(1 - chances.sum(axis=0), 1e-9)
+        return cls(chances[0], chances[1], np.clip(centre, *family.support))
+
+
+def require_level(level: object) -> None:
+    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
+        name = spelled("level", "--interval")
+        raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")
+
+
+def normal_scores(shares: Floats) -> Floats:
+    """Quantiles of the standard normal. For a few, SciPy's import would be most of the time."""
+    if shares.size > 8:
+        from scipy.special import ndtri
+
+        return ndtri(shares)
+    from statistics import NormalDist
+
+    return np.reshape([NormalDist().inv_cdf(v) for v in shares.ravel().tolist()], shares.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Intervals:
     """The distribution of held-out residuals, each divided by the size that `noise` predicts.
 
     `quantiles` are its values at the ascending cumulative probabilities in `shares`.
+    Residuals are on the family's `stabilised` scale, so intervals keep to the target's range.
+
+    ends : (2, 2), the lines of `end_chances`, where rows lie at the very ends of that range, as
+        zero counts do. The residuals are then those of the other rows.
+    whole : whether the target is a whole number, so that an interval's ends should be too.
     """
 
     noise: NoiseModel
     shares: Floats
     quantiles: Floats
+    ends: Floats | None = None
+    whole: bool = False
 
-    def around(self, X: Matrix, predictions: Floats, level: float) -> Floats:
+    def around(self, family: Family, X: Matrix, scores: Floats, level: float) -> Floats:
         """The low and high ends of the interval for each row, (rows, 2)."""
-        if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
-            name = spelled("level", "--interval")
-            raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")
-        from statistics import NormalDist
+        require_level(level)
+        low, high, centre = Parts.of(family, self.ends, scores)
+        # An end that is likelier than a tail lies in the interval, and the other tail doubles.
+        tail = (1 - level) / 2
+        below, above = tail * (low <= tail), tail * (high <= tail)
+        wanted = np.array([below * (1 + (above == 0)), 1 - above * (1 + (below == 0))])
+        inner = (wanted.reshape(2, -1) - low) / np.maximum(1 - low - high, 1e-9)
+        reach = self.noise.size(X, centre) * self._quantiles(np.clip(inner, 1e-16, 1 - 1e-16))
+        found = family.unstabilised(family.stabilised(centre) + reach)
+        if self.ends is not None:
+            least, most = family.support
+            found = np.where(inner <= 0, least, found)
+            found = np.where((inner >= 1) & np.isfinite(most), most, found)
+        if self.whole:
+            # A whole number is in if at least half of the unit around it is.
+            inside = np.array([np.ceil(found[0]), np.floor(found[1])])
+            found = np.where(inside[0] > inside[1], np.round(found.mean(axis=0)), inside)
+        return found.T
 
-        # Past the last residual that was seen, the tails go on as a normal curve's would.
-        to_normal = NormalDist().inv_cdf
-        wanted = np.array([to_normal((1 - level) / 2), to_normal((1 + level) / 2)])
+    def _quantiles(self, shares: Floats) -> Floats:
+        """Past the last residual that was seen, the tails go on as a normal curve's would."""
         # Only the ends of the table, and the entries around those wanted, matter.
-        after = self.shares.searchsorted([(1 - level) / 2, (1 + level) / 2]).tolist()
-        last = len(self.shares) - 1
-        near = sorted(
-            {0, last, *(min(at, last) for at in after), *(max(at - 1, 0) for at in after)}
-        )
-        known = [to_normal(share) for share in self.shares[near].tolist()]
+        after, last = self.shares.searchsorted(shares.ravel()), len(self.shares) - 1
+        near = np.unique(np.concatenate([[0, last], after, after - 1]).clip(0, last))
+        known, wanted = normal_scores(self.shares[near]), normal_scores(shares)
         slope = (self.quantiles[-1] - self.quantiles[0]) / (known[-1] - known[0])
-        beyond = wanted - np.minimum(np.maximum(wanted, known[0]), known[-1])
-        ends = np.interp(wanted, known, self.quantiles[near]) + slope * beyond
-        return (predictions + self.noise.size(X, predictions) * ends[:, None]).T
+        beyond = wanted - np.clip(wanted, known[0], known[-1])
+        return np.interp(wanted, known, self.quantiles[near]) + slope * beyond

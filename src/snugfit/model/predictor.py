@@ -3,18 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.columns.beside import Beside, wanted_exposure
 from snugfit.columns.encoding import Encoding
-from snugfit.families import family_for
 from snugfit.families.family import Family
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals
+from snugfit.rows.cluster import is_dask
+from snugfit.rows.opening import as_table
+from snugfit.rows.reading import is_table
+from snugfit.rows.source import linear_predictor
+from snugfit.rows.table import Column
 from snugfit.rows.threads import Result, in_order, own_threads
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
@@ -29,6 +34,13 @@ SHOWN_TERMS = 6
 SMALL_VALUES = 10_000
 
 
+class Encoded(NamedTuple):
+    """Consecutive new rows: their inputs, and the logarithm of their exposure if there is one."""
+
+    inputs: Matrix
+    offset: Floats | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """What a fitted model consists of, and how it predicts. `Model` adds saving and exporting.
@@ -37,6 +49,8 @@ class Predictor:
     classes : the sorted labels, or None for a numeric target.
     degree, penalty, lam : how it was fitted. The penalty is named as in `fit`.
     ranges : (2, inputs), each input's lowest and highest value in training, where known.
+    family : the likelihood, whose link turns the formula's scores into predictions.
+    exposure : the column that multiplies the prediction, if there is one.
     """
 
     encoding: Encoding
@@ -48,10 +62,16 @@ class Predictor:
     lam: float
     ranges: Floats | None = None
     intervals: Intervals | None = None
+    family: Family = field(kw_only=True)
+    exposure: Column | None = field(default=None, kw_only=True)
 
-    @cached_property
-    def family(self) -> Family:
-        return family_for(0 if self.classes is None else len(self.classes))
+    @property
+    def score_name(self) -> str:
+        """What a formula with one output gives, such as "log(claims / years)"."""
+        subject = self.target if self.classes is None else str(self.classes[1])
+        if self.exposure:
+            subject += f" / {self.exposure.name}"
+        return self.family.score_words.format(subject)
 
     @cached_property
     def _coefficients(self) -> Coefficients:
@@ -85,7 +105,6 @@ class Predictor:
         head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
         if self.classes is not None and len(self.classes) > 2:
             return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"
-        left = self.target if self.classes is None else f"log odds of {self.classes[1]}"
         terms, coef = self._coefficients.terms, self.coef
         kept = np.flatnonzero(coef)
         shown = "".join(
@@ -93,11 +112,15 @@ class Predictor:
             for at in kept[:SHOWN_TERMS]
         )
         more = " + ..." if len(kept) > SHOWN_TERMS else ""
-        return f"<{head}; {left} = {self.intercept:.4g}{shown}{more}>"
+        return f"<{head}; {self.score_name} = {self.intercept:.4g}{shown}{more}>"
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The predicted value, or the likeliest class, of each row."""
-        return self._each_chunk(X, self.predict_inputs)
+    def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
+        """The predicted value, or the likeliest class, of each row.
+
+        A model with an exposure reads it from the same column of X as in training, unless
+        `exposure` gives values, one number for all the rows, or another column's name.
+        """
+        return self._each_chunk(X, self.predictions, exposure)
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes): the probability of each of `classes`."""
@@ -108,48 +131,65 @@ class Predictor:
             )
         return self._each_chunk(X, self.probabilities)
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, level: float = 0.9, exposure: Any = None) -> Floats:
         """(rows, 2): the ends of an interval that holds this share of new rows."""
-        return self._each_chunk(X, lambda inputs: self.interval(inputs, level))
+        return self._each_chunk(X, lambda rows: self.interval(rows, level), exposure)
 
-    def predict_inputs(self, inputs: Matrix) -> NDArray[Any]:
-        """As `predict`, from inputs that are already encoded. So are the next two."""
-        scores = self.formula.scores(inputs)
+    def scores(self, rows: Encoded) -> Floats:
+        """(outputs, rows): the linear predictor."""
+        return linear_predictor(self.formula.scores(rows.inputs), rows.offset)
+
+    def predictions(self, rows: Encoded) -> NDArray[Any]:
+        """As `predict`, from rows that are already encoded. So are the next two."""
+        scores = self.scores(rows)
         if self.classes is None:
-            return scores[0]
+            return self.family.mean(scores)[0]
         return self.classes[scores.argmax(axis=0) if len(scores) > 1 else (scores[0] > 0) * 1]
 
-    def probabilities(self, inputs: Matrix) -> Floats:
-        scores = self.formula.scores(inputs)
+    def probabilities(self, rows: Encoded) -> Floats:
+        scores = self.scores(rows)
         return self.family.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
 
-    def interval(self, inputs: Matrix, level: float) -> Floats:
+    def interval(self, rows: Encoded, level: float) -> Floats:
         if self.intervals is None:
             for_classes = spelled(
                 "Use predict_proba.", "Leave out --interval: classes come with probabilities."
             )
             remedy = "Fit it on more rows." if self.classes is None else for_classes
             raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
-        return self.intervals.around(inputs, self.formula.scores(inputs)[0], level)
+        return self.intervals.around(self.family, rows.inputs, self.scores(rows)[0], level)
+
+    def _encoded(self, X: Any, exposure: Any, notes: list[Note]) -> Iterator[Encoded]:
+        wanted = wanted_exposure(self.exposure, exposure)
+        if wanted is None:
+            yield from map(Encoded, self.encoding.encode_chunks(X, notes))
+            return
+        table = as_table(X, None, empty_rows=True) if is_table(X) or is_dask(X) else None
+        beside = Beside(wanted, wanted.require(exposure, table), table)
+        for inputs in self.encoding.encode_chunks(X if table is None else table, notes):
+            yield Encoded(inputs, np.log(beside.take(inputs.shape[0])))
+        beside.finish()
 
     def answers(
-        self, X: Any, answer: Callable[[Matrix], Result], notes: list[Note]
+        self, X: Any, answer: Callable[[Encoded], Result], notes: list[Note], exposure: Any = None
     ) -> Iterator[Result]:
-        """Yield the `answer` to the inputs of consecutive rows, and at the end add to `notes`."""
-        chunks, outside = self.encoding.encode_chunks(X, notes), 0
+        """Yield the `answer` to each run of consecutive rows, and at the end add to `notes`."""
+        chunks, outside = self._encoded(X, exposure, notes), 0
         first = list(islice(chunks, 2))
         each: Any = in_order if len(first) > 1 else map
         for result, counts in each(
-            lambda Z: (answer(Z), self.count_outside(Z)), chain(first, chunks)
+            lambda rows: (answer(rows), self.count_outside(rows.inputs)), chain(first, chunks)
         ):
             yield result
             outside = outside + counts
         notes += self.outside_notes(outside)
 
-    def _each_chunk(self, X: Any, answer: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
+    def _each_chunk(
+        self, X: Any, answer: Callable[[Encoded], NDArray[Any]], exposure: Any = None
+    ) -> NDArray[Any]:
         notes: list[Note] = []
         with nullcontext() if _is_small(X) else own_threads():
-            answers = list(self.answers(X, answer, notes))
+            answers = list(self.answers(X, answer, notes, exposure))
         warn_of(notes)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.families import family_for, stored_family
+from snugfit.families.family import Family
 from snugfit.model.formula import Formula, Part
 from snugfit.model.intervals import Intervals, NoiseModel
 from snugfit.model.labels import restored_labels
@@ -29,7 +31,7 @@ class InvalidField(ValueError):
 
 def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
     """Refuse a field that is absent or unknown, which decoding passes over in silence."""
-    if isinstance(found, dict):
+    if isinstance(found, dict) and not isinstance(decoded, dict):
         names = type(decoded).__match_args__
         if "indexed" in names:
             found.setdefault("indexed", False)  # Version 1 has no indexed categories.
@@ -55,7 +57,8 @@ def restored(stored: StoredModel) -> Predictor:
         raise InvalidField(f"Expected class labels, but {error}", "$.classes") from None
     if classes is not None and stored.intervals is not None:
         raise InvalidField("Expected null in a model of classes", "$.intervals")
-    outputs = 1 if classes is None or len(classes) == 2 else len(classes)
+    family = _family(stored, 0 if classes is None else len(classes))
+    outputs = family.outputs
     parts = [_part(part, inputs, outputs, f"$.parts[{at}]") for at, part in enumerate(stored.parts)]
     return Predictor(
         encoding,
@@ -67,7 +70,26 @@ def restored(stored: StoredModel) -> Predictor:
         math.nan if stored.lam is None else stored.lam,
         _ends(stored.ranges, inputs, "$.ranges"),
         None if stored.intervals is None else _intervals(stored.intervals, inputs),
+        family=family,
+        exposure=stored.exposure,
     )
+
+
+def _family(stored: StoredModel, classes: int) -> Family:
+    name, settings = stored.family.name, stored.family.settings
+    try:
+        family = family_for(classes) if classes else stored_family(name, settings)
+    except (TypeError, ValueError):
+        raise InvalidField(
+            f"Expected a known family and its settings, got {name!r:.60}", "$.family"
+        ) from None
+    if (family.name, family.settings) != (name, settings):
+        raise InvalidField(f"Expected the {family.name} family with all its settings", "$.family")
+    if stored.exposure and not (family.takes_exposure and stored.exposure.kind == "number"):
+        raise InvalidField("Expected null, or a column of numbers under a log link", "$.exposure")
+    if stored.intervals and stored.intervals.ends and not np.isfinite(family.support[0]):
+        raise InvalidField("Expected null in a family whose range has no end", "$.intervals.ends")
+    return family
 
 
 def _part(stored: StoredPart, inputs: int, outputs: int, place: str) -> Part:
@@ -128,7 +150,11 @@ def _intervals(stored: StoredIntervals, inputs: int) -> Intervals:
         # Interpolated values may fall by a rounding error.
         if (np.diff(values) < -1e-12 * np.abs(values).max()).any():
             raise InvalidField("Expected numbers that never fall", f"{place}.{name}")
-    return Intervals(NoiseModel(tuple(stored.inputs), knots, heights), shares, quantiles)
+    noise, ends = (
+        NoiseModel(tuple(stored.inputs), knots, heights),
+        _matrix(stored.ends, 2, 2, f"{place}.ends"),
+    )
+    return Intervals(noise, shares, quantiles, ends, stored.whole)
 
 
 def _ends(stored: Ends | None, count: int, place: str) -> Any:

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from snugfit.columns.encoding import Encoding
+from snugfit.rows.table import Column
 from snugfit.spec.request import MAX_DEGREE
 
 FORMAT = "snugfit model"
-VERSION = 1
+VERSION = 2
 
 Index = Annotated[int, Meta(ge=0)]
 Power = Annotated[int, Meta(ge=1, le=MAX_DEGREE)]
@@ -56,6 +57,13 @@ class StoredIntervals(Struct):
     heights: list[list[LogSize]]
     shares: list[Annotated[float, Meta(gt=0, lt=1)]]
     quantiles: Numbers
+    ends: list[Numbers] | None
+    whole: bool
+
+
+class StoredFamily(Struct):
+    name: str
+    settings: dict[str, float]
 
 
 class StoredModel(Struct):
@@ -63,6 +71,8 @@ class StoredModel(Struct):
     version: int
     target: str
     classes: Annotated[list[bool | int | float | str | Label], Meta(min_length=2)] | None
+    family: StoredFamily
+    exposure: Column | None
     degree: Annotated[int, Meta(ge=0, le=MAX_DEGREE)]
     penalty: Literal["ridge", "lasso", "elastic-net", "subset", "none"]
     lam: Annotated[float, Meta(ge=0)] | None

@@ -7,7 +7,15 @@ from snugfit.model.formula import Part
 from snugfit.model.intervals import Intervals
 from snugfit.model.labels import stored_labels
 from snugfit.model.predictor import Predictor
-from snugfit.model.schema import FORMAT, VERSION, Ends, StoredIntervals, StoredModel, StoredPart
+from snugfit.model.schema import (
+    FORMAT,
+    VERSION,
+    Ends,
+    StoredFamily,
+    StoredIntervals,
+    StoredModel,
+    StoredPart,
+)
 from snugfit.spec.arrays import Floats
 
 
@@ -19,6 +27,8 @@ def stored(model: Predictor) -> StoredModel:
         version=VERSION,
         target=model.target,
         classes=None if model.classes is None else stored_labels(model.classes),
+        family=StoredFamily(model.family.name, model.family.settings),
+        exposure=model.exposure,
         degree=int(model.degree),
         penalty=penalty,
         lam=None if model.lam is None or math.isnan(model.lam) else float(model.lam),
@@ -47,8 +57,10 @@ def _part(part: Part) -> StoredPart:
 
 def _intervals(intervals: Intervals) -> StoredIntervals:
     noise = intervals.noise
-    arrays = noise.knots, noise.heights, intervals.shares, intervals.quantiles
-    return StoredIntervals(list(noise.inputs), *map(_listed, arrays))
+    arrays = noise.knots, noise.heights, intervals.shares, intervals.quantiles, intervals.ends
+    knots, heights, shares, quantiles, ends = map(_listed, arrays)
+    inputs = list(noise.inputs)
+    return StoredIntervals(inputs, knots, heights, shares, quantiles, ends, intervals.whole)
 
 
 def _ends(ends: Floats | None) -> Ends | None:

@@ -32,7 +32,12 @@ def private_copy(X: Matrix) -> Matrix:
 
 
 def hold(
-    X: Matrix, picked: Picked, y: Floats, weights: Floats | None, checked: bool = False
+    X: Matrix,
+    picked: Picked,
+    y: Floats,
+    weights: Floats | None,
+    offset: Floats | None = None,
+    checked: bool = False,
 ) -> tuple[Rows, Callable[[], None]]:
     """Return the `picked` part of X as rows, and a function that raises if X has changed.
 
@@ -42,7 +47,9 @@ def hold(
     if X.size <= COPY_VALUES or (is_sparse(X) and not whole):
         if not checked:
             check_matrix(X, *picked)
-        return MemoryRows(Block(private_copy(picked.of(X)), y, weights)), never_changes
+        return MemoryRows(
+            Block(private_copy(picked.of(X)), y, weights, offset=offset)
+        ), never_changes
     if is_sparse(X):
         check_matrix(X)
     before = _sparse_fingerprint(X) if is_sparse(X) else fingerprint(X, *picked)
@@ -55,11 +62,11 @@ def hold(
             )
 
     if whole:
-        return MemoryRows(Block(X, y, weights)), check_unchanged
+        return MemoryRows(Block(X, y, weights, offset=offset)), check_unchanged
     # The rows hold only their positions, and each block gathers its own values as it passes.
     positions = np.arange(len(X)) if picked.rows is None else picked.rows
     width = X.shape[1] if picked.columns is None else len(picked.columns)
-    numbered = MemoryRows(Block(positions[:, None], y, weights))
+    numbered = MemoryRows(Block(positions[:, None], y, weights, offset=offset))
     rows = MappedRows(numbered, lambda at: Picked(at[:, 0], picked.columns).of(X), width)
     return rows, check_unchanged
 

@@ -84,7 +84,7 @@ def _with_own_trend(part: Any) -> Formula:
 
 def _mean_error(rows: Rows, family: Family, formula: Formula) -> float:
     def of_block(block: Block) -> tuple[float, float]:
-        errors = family.errors(formula.scores(block.X), block.y)
+        errors = family.errors(formula.linear_predictor(block), block.y)
         return float(errors @ block.counts), float(block.counts.sum())
 
     total, weight = rows.reduce(of_block, block_rows(12 * rows.width))

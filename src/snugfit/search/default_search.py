@@ -28,7 +28,7 @@ from snugfit.validation.path import Path, Problem
 
 # On more rows than these, the families are first compared on a sample of this size.
 SCREENED_ROWS = 10_000
-SCREENED_ROWS_OF_CLASSES = 5_000
+SCREENED_ROWS_BY_NEWTON = 5_000
 FINALISTS = 3
 # On more rows than this, one design keeps every thread busy. On fewer, several run side by side.
 LONG_PASS_ROWS = 5_000
@@ -50,7 +50,7 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
     # An average has no one penalty, and would spoil a sparse model or a single plain curve.
     plain_ridge = problem.penalty == Ridge() and not designer.request.solver
     may_blend = plain_ridge and problem.rule == "auto" and problem.rows.width > 1
-    most = SCREENED_ROWS if problem.family.quadratic else SCREENED_ROWS_OF_CLASSES
+    most = SCREENED_ROWS if problem.family.quadratic else SCREENED_ROWS_BY_NEWTON
     ladders = _ladders(problem, designer, linear, min(problem.rows.count, most))
     plain, ladders = _able(problem, linear, ladders)
     screened = bool(ladders) and problem.rows.count > most
@@ -82,7 +82,7 @@ def default_search(problem: Problem, designer: Designer) -> Outcome:
 def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     if problem.family.quadratic:
         return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
-    # Logistic degrees share no work, so the climb ends once it has stopped paying.
+    # Outside least squares, degrees share no work, so the climb ends once it stops paying.
     paths: list[Path] = []
     for design in designs:
         paths += fit_paths(cut_to(problem, design.width - 1), [design])
@@ -163,7 +163,7 @@ def _confirmation(linear: Choice, change: Sequence[Member]) -> float:
     added = Formula(tuple(member.part for member in change))
 
     def of_block(block: Block) -> Floats:
-        residuals = loss.targets(block.y) - loss.mean(base.scores(block.X))
+        residuals = -loss.gradient(loss.mean(base.linear_predictor(block)), block.y)
         products = (residuals * added.scores(block.X)).sum(axis=0) * block.counts
         products[block.places_of(seen)] = 0
         return np.array([products.sum(), products @ products])

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from snugfit.columns.dataset import Dataset
-from snugfit.families import family_for
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows
 from snugfit.search.default_search import default_search
 from snugfit.search.edges import edge_notes
@@ -21,7 +20,7 @@ from snugfit.validation.schemes import default_folds
 from snugfit.validation.splits import ShortcutUnreliable, Validation
 
 # Where cv="loo" was asked for and cannot be approximated, so many rows are refitted instead.
-MAX_LOGISTIC_REFITS = 1_000
+MAX_REFITTED_ROWS = 1_000
 
 
 def has_shortcut(data: Dataset, request: Request) -> bool:
@@ -33,8 +32,8 @@ def run_search(data: Dataset, request: Request, validation: Validation) -> Outco
     try:
         return _search(data, request, validation)
     except ShortcutUnreliable as reason:
-        logistic = data.target.classes is not None
-        if logistic and not validation.automatic and data.rows.count <= MAX_LOGISTIC_REFITS:
+        approximate = not data.target.family.quadratic
+        if approximate and not validation.automatic and data.rows.count <= MAX_REFITTED_ROWS:
             return _search(data, request, replace(validation, shortcut=False))
         folds = replace(default_folds(data)[0], automatic=validation.automatic)
         text = f"Validation uses {folds.label} in place of leave-one-out, because {reason}."
@@ -48,9 +47,14 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
     if request.degrees is None and few and not isinstance(rows, MemoryRows):
         # The default search makes many passes, and these few rows are all its sample anyway.
         data = replace(data, rows=MemoryRows(rows.whole()))
-    loss = family_for(0 if target.classes is None else len(target.classes))
     problem = Problem(
-        data.rows, loss, request.penalty, validation, target.mean, request.rule, data.encoding
+        data.rows,
+        target.family,
+        request.penalty,
+        validation,
+        target.mean,
+        request.rule,
+        data.encoding,
     )
     designer = Designer(data.rows, data.encoding, data.rough_centre, request)
     if request.degrees is None:

@@ -47,7 +47,11 @@ class TimeOrder:
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Choose by the error on these rows. Without `y`, `X` is a table that holds the target."""
+    """Choose by the error on these rows. Without `y`, `X` is a table that holds the target.
+
+    `exposure` is as in `predict`.
+    """
 
     X: Any
     y: Any = None
+    exposure: Any = None

@@ -25,7 +25,7 @@ from snugfit.validation.splits import (
     shuffled_fold,
 )
 
-# Past this, folds need one pass over the rows where leave-one-out needs two, and lose nothing.
+# Past this, least squares in folds needs one pass over the rows where leave-one-out needs two.
 MAX_AUTOMATIC_LOO_ROWS = 1_000_000
 # Up to this many rows, their classes are brought into memory to stratify the folds.
 MAX_STRATIFIED_ROWS = 1_000_000
@@ -48,14 +48,16 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     """The splits for `cv`, and notes. With `has_shortcut`, leave-one-out needs no refits."""
     count = data.rows.count
     if isinstance(cv, Holdout):
-        held = MemoryRows(data.held_out(cv.X, cv.y))
+        held = MemoryRows(data.held_out(cv.X, cv.y, cv.exposure))
         return Validation("holdout", f"{held.count:,} held-out rows", count, holdout=held), []
     if isinstance(cv, str):
         if cv not in ("auto", "loo"):
             raise unknown("kind of cv", cv, ["auto", "loo"])
         if cv == "loo":
             return _leave_one_out(data)
-        fast = has_shortcut and (count <= MAX_AUTOMATIC_LOO_ROWS or data.target.classes is not None)
+        fast = has_shortcut and (
+            count <= MAX_AUTOMATIC_LOO_ROWS or not data.target.family.quadratic
+        )
         if fast:
             return _leave_one_out(data, automatic=True)
         validation, notes = default_folds(data)

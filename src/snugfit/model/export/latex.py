@@ -14,7 +14,7 @@ from snugfit.model.export.program import Program
 LINE_WIDTH, WIDEST_NAME = 62, 18
 
 _SYMBOLS = {"input": "x", "clamped": "c", "logged": "l", "scaled": "u", "score": "s", "odds": "o"}
-_LONE_SYMBOLS = {"log_odds": "s", "odds": "o", "largest": "m", "total": "t"}
+_LONE_SYMBOLS = {"log_odds": "s", "exponent": "s", "odds": "o", "largest": "m", "total": "t"}
 _SCALES = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
 # Beside a coefficient, a name with one of these would read as part of the formula.
 _LIKE_MATHS = re.compile(r"^[\W\d]|[-+*/=<>^\[\]]")

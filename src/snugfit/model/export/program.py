@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.columns.sources import Source
+from snugfit.families.links import MAX_EXPONENT
 from snugfit.model.export.expressions import (
     Call,
     Clamp,
@@ -30,8 +31,6 @@ from snugfit.terms.polynomial.variables import Variables, degree_of
 
 # A linear term sheds its centre if that adds at most this many times the constant: two digits.
 HARMLESS_SHIFT = 100
-# Beyond this, some languages refuse an exponential rather than round it.
-MAX_EXPONENT = 700.0
 
 
 class Program(NamedTuple):
@@ -59,14 +58,17 @@ def program_of(model: Predictor) -> Program:
     if model.classes is not None:
         labels = model.classes.tolist() if model.classes.dtype.kind not in "mM" else model.classes
         classes = [v if isinstance(v, bool | int | float) else str(v) for v in labels]
-    return Program(
-        model.target,
-        classes,
-        columns,
-        sorted(set(model.encoding.column_of[live].tolist())),
-        [inputs[at] for at in live],
-        _outputs(sums.scores(), classes),
+    read, steps = sorted(set(model.encoding.column_of[live].tolist())), [inputs[at] for at in live]
+    exposure = None
+    if model.exposure:
+        source = Source(model.exposure, model.encoding.width)
+        (exposure,) = _inputs(source, len(columns))
+        columns, read, steps = (*columns, source), [*read, len(columns)], [*steps, exposure]
+    scores = sums.scores()
+    outputs = (
+        _probabilities(scores, classes) if classes else [_prediction(model, scores[0], exposure)]
     )
+    return Program(model.target, classes, columns, read, steps, outputs)
 
 
 def _inputs(source: Source, position: int) -> list[Step]:
@@ -159,13 +161,34 @@ class _Sums:
         return step if degree == 1 else Power(step, degree, variables.chebyshev)
 
 
-def _outputs(scores: list[Sum], classes: list[Any] | None) -> list[Step]:
-    if classes is None:
-        return [Step("prediction", "", scores[0])]
+class _Algebra:
+    """The operations with which a family writes its inverse link."""
+
+    def exp(self, value: Expression) -> Expression:
+        """Clamped, since some languages refuse an exponential that overflows."""
+        named = value if isinstance(value, Step) else Step("exponent", "", value)
+        return Call("exp", Clamp(named, -MAX_EXPONENT, MAX_EXPONENT))
+
+    def log(self, value: Expression) -> Expression:
+        return Call("log", value)
+
+    def plus(self, value: Expression, number: float) -> Expression:
+        return plus(value, number)
+
+    def quotient(self, above: Expression, below: Expression) -> Expression:
+        return Quotient(above, below)
+
+
+def _prediction(model: Predictor, score: Sum, exposure: Step | None) -> Step:
+    mean = model.family.mean_expression(score, _Algebra())
+    return Step("prediction", "", mean if exposure is None else Sum([(1, (exposure, mean))]))
+
+
+def _probabilities(scores: list[Sum], classes: list[Any]) -> list[Step]:
     labels = list(map(str, classes))
     if len(classes) == 2:
         log_odds = Step("log_odds", "", scores[0])
-        odds = Step("odds", "", Call("exp", Clamp(log_odds, -MAX_EXPONENT, MAX_EXPONENT)))
+        odds = Step("odds", "", _Algebra().exp(log_odds))
         shares: list[Expression] = [Sum([(1, ())]), odds]
         total = plus(odds, 1)
     else:

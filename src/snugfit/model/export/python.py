@@ -84,7 +84,9 @@ class PythonPrinter(Printer):
             functions = [self._function("predict_proba", about, result), _LIKELIEST]
         if "gap" in self.helpers:
             constants.append(_literal("GAPS", "{}", map(repr, sorted(VALUE_GAPS | self.markers))))
-        calls = program.classes or any(line.startswith("logged") for line in self.body)
+        calls = program.classes or any(
+            line.startswith(("logged", "exponent")) for line in self.body
+        )
         needed = {"datetime": self.helpers & {"date", "time"}, "math": calls}
         imports = lines([f"import {module}" for module, used in needed.items() if used])
         head = "\n\n".join(filter(None, [_HEAD, imports, lines(constants + self.constants)]))

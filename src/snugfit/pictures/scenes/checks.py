@@ -41,8 +41,8 @@ def _means(values: Floats, weights: Floats, bins: list[Ints]) -> Floats:
 
 def residual_chart(study: Study) -> Chart:
     held, target = study.validated.held_out, study.model.target
-    predicted, shown = held.scores[0], sample_numbers(len(held.y), MOST_POINTS)
-    residuals = held.y - predicted
+    predicted, shown = held.mean[0], sample_numbers(len(held.y), MOST_POINTS)
+    label, residuals = held.family.residuals(held.mean, held.y)
     x = Axis(f"predicted {target}", limits=padded(predicted[shown]))
     layers: list[Layer] = [
         Line(np.array(x.limits), np.zeros(2), "guide", style="dashed"),
@@ -57,7 +57,7 @@ def residual_chart(study: Study) -> Chart:
     note = "On held-out rows. A bend means missed structure; a funnel, uneven noise."
     if len(shown) < len(held.y):
         note += f" {sample_note(len(shown), rows)}"
-    y = Axis("actual − predicted", limits=padded(np.append(residuals[shown], 0)))
+    y = Axis(label, limits=padded(np.append(residuals[shown], 0)))
     return Chart(x, y, layers, "Residuals", note)
 
 
@@ -68,8 +68,10 @@ def accuracy_chart(study: Study, formula: Formula, held: HeldOut) -> Chart:
     limits = padded(np.concatenate([block.y, held.y[shown]]), 0.12)
     layers: list[Layer] = [
         Line(np.array(limits), np.array(limits), "guide", style="dashed"),
-        Points(block.y, formula.scores(block.X)[0], "training", "in training"),
-        Points(held.y[shown], held.scores[0, shown], "validation", "held out", held_out=True),
+        Points(
+            block.y, held.family.mean(formula.linear_predictor(block))[0], "training", "in training"
+        ),
+        Points(held.y[shown], held.mean[0, shown], "validation", "held out", held_out=True),
     ]
     x, y = (Axis(f"{word} {target}", limits=limits) for word in ("actual", "predicted"))
     return Chart(x, y, layers)
@@ -88,7 +90,7 @@ def calibration_chart(study: Study, event: str) -> Chart:
     Of two classes, `event` names the second. Of more, the likeliest is the one tested.
     """
     held = study.validated.held_out
-    chances = study.model.family.mean(held.scores)
+    chances = held.mean
     happened = held.y == (1 if len(chances) == 1 else chances.argmax(axis=0))
     event = event if len(chances) == 1 else "the likeliest class"
     chance, weights = chances.max(axis=0), held.weights

@@ -32,7 +32,7 @@ SETTING_NAMES = {"degree": "degree", "lam": "penalty", "size": "number of terms"
 
 
 def error_name(study: Study) -> str:
-    return "mean squared error" if study.model.classes is None else "mean log loss"
+    return study.model.family.error_name
 
 
 def _error_lines(x: Floats, training: Floats, validation: Floats) -> list[Line]:
@@ -133,7 +133,11 @@ def bias_variance_chart(study: Study) -> Chart:
     layers: list[Layer] = [
         Line(x, error, "validation", "total", "marked"),
         Line(
-            x, bias, 0, "bias² + noise" if study.model.classes is None else "bias + noise", "dashed"
+            x,
+            bias,
+            0,
+            "bias² + noise" if study.model.family.reports_squares else "bias + noise",
+            "dashed",
         ),
         Line(x, variance, 2, "variance", "dotted"),
     ]

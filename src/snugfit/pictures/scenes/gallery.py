@@ -104,8 +104,8 @@ class Gallery:
                 f"The {len(shown)} strongest of {count:,} columns" if columns is None else "Effects"
             )
         note = "The prediction as one column moves, averaged over the others."
-        if self.study.model.classes is None:
-            note += " Each point is that plus a row's residual."
+        if not self.study.model.family.has_classes:
+            note += " Each point is that with a row's residual."
         return Scene(charts, title, f"{note} {plot_data.note}".strip())
 
     def _plane(self, columns: Sequence[str] | None = None) -> Boundary:

@@ -107,6 +107,7 @@ class PlotData:
 
     @cached_property
     def scores(self) -> list[Floats]:
+        """Without offsets: charts show the prediction for one unit of exposure."""
         return [self.model.formula.scores(block.X) for block in self.blocks]
 
     def sweep(self, column: int, steps: int, flag: bool = True) -> ColumnGrid:
@@ -162,12 +163,13 @@ class Effect(Panel):
         super().__init__(plot_data, sweep.inputs, sweep.settings, 1)
         model = plot_data.model
         if model.classes is None:
+            name = model.target + (f" per unit of {model.exposure.name}" if model.exposure else "")
             own = self.means(model.formula)[0]
             points = self._numbers(own)
             heights = np.concatenate([each.y for each in points])
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
-            y = Axis(model.target, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
+            y = Axis(name, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
         elif len(model.classes) == 2:
             # A rare class's curve would lie on the floor, so its rows come down to meet it.
             rare = np.mean(plot_data.blocks[0].y) < RARE
@@ -191,13 +193,16 @@ class Effect(Panel):
 
     def _numbers(self, own: Floats) -> list[Points]:
         """The rows of a numeric target. With several columns these are partial residuals."""
-        plot_data, points = self.plot_data, []
+        plot_data, points, family = self.plot_data, [], self.plot_data.model.family
         for held, (block, scores) in enumerate(
             zip(plot_data.blocks, plot_data.scores, strict=True)
         ):
             values, heights = self.sweep.values(block.X), block.y
+            if block.offset is not None:
+                heights = heights * np.exp(-block.offset)
             if not plot_data.one_column:
-                heights = heights - scores[0] + np.interp(values, self.sweep.grid, own)
+                effect = np.interp(values, self.sweep.grid, own)
+                heights = family.with_residual(effect, family.mean(scores)[0], heights)
             colour: Colour = "validation" if held else "training"
             label = ("held-out rows" if held else "training rows") * (len(plot_data.blocks) > 1)
             points.append(self._placed(values, heights, colour, label, bool(held)))

@@ -32,7 +32,7 @@ def _summands(intercept: float, coef: Floats, terms: Sequence[str]) -> list[str]
 def _formulas(gallery: Gallery) -> tuple[list[list[str]], str]:
     model = gallery.study.model
     intercepts, coefs = np.atleast_1d(model.intercept), np.atleast_2d(model.coef)
-    note, names = "", [model.target]
+    note, names = "", [model.score_name]
     if model.classes is not None and len(coefs) == 1:
         names = [f"log odds({gallery.plot_data.class_name(1)})"]
         note = "The probability is 1 / (1 + exp(−log odds)). "
