@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from snugfit.spec.validation import Groups as Groups
     from snugfit.spec.validation import Holdout as Holdout
     from snugfit.spec.validation import TimeOrder as TimeOrder
+    from snugfit.spec.weights import Counts as Counts
+    from snugfit.spec.weights import Sigma as Sigma
 
 # Names load on first use: scikit-learn is optional, and the command line starts before NumPy.
 _NAMES = {
@@ -33,6 +35,7 @@ _NAMES = {
     "spec.reading": ["Reading"],
     "spec.request": ["GradientDescent"],
     "spec.validation": ["Groups", "Holdout", "TimeOrder"],
+    "spec.weights": ["Counts", "Sigma"],
 }
 _OPTIONAL_NAMES = {"estimators": ["Classifier", "Regressor"]}
 

@@ -17,6 +17,7 @@ from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups
+from snugfit.spec.weights import Counts, Sigma
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -61,7 +62,7 @@ class _Estimator(BaseEstimator):
         rule: str = "auto",
         family: Any = "auto",
         exposure: str | None = None,
-        weights: str | None = None,
+        weights: str | Counts | Sigma | None = None,
         standardize: bool = True,
         intercept: bool = True,
         solver: GradientDescent | None = None,

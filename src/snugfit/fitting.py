@@ -26,6 +26,7 @@ from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
+from snugfit.spec.weights import weighting_of
 from snugfit.validation.schemes import columns_set_aside
 
 _USUAL_READING = Reading()
@@ -70,7 +71,8 @@ def fit(
     task : "auto", "regression" or "classification".
     family : the likelihood, such as "poisson". "auto" is squared error, or log loss for classes.
     exposure : what multiplies each row's mean under a log link, or the name of that column.
-    weights : how many times each row counts, or the name of that column.
+    weights : each row's relative precision, or the name of that column. `Counts` says that rows
+        repeat, and `Sigma` gives their known standard deviations.
     standardize : whether the penalty ignores each column's unit and origin.
     intercept : whether the model has a constant term.
     solver : None for the fastest exact method, or a `GradientDescent`.
@@ -82,6 +84,7 @@ def fit(
     request = Request.of(degree, penalty, interactions, **options)
     all_levels = request.penalty.shrinks
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
+    weights, weighting = weighting_of(weights)
     selection = Selection(
         weights,
         task,
@@ -93,6 +96,7 @@ def fit(
         scheduler,
         as_family(family),
         exposure,
+        weighting,
     )
     with own_threads():
         return Fit(run_study(prepare(X, y, selection), request, cv))
@@ -167,9 +171,11 @@ class Fit:
         """A column for each of `classes`."""
         return self._study.model.predict_proba(X)
 
-    def predict_interval(self, X: Any, level: float = 0.9, exposure: Any = None) -> Floats:
+    def predict_interval(
+        self, X: Any, level: float = 0.9, exposure: Any = None, sigma: Any = None
+    ) -> Floats:
         """(rows, 2): the ends of an interval that holds this share of new rows."""
-        return self.model.predict_interval(X, level, exposure)
+        return self.model.predict_interval(X, level, exposure, sigma)
 
     def score(self, X: Any, y: Any = None, exposure: Any = None) -> Score:
         """The error on other rows. Without `y`, X is a table that holds the target."""
@@ -186,6 +192,11 @@ class Fit:
     def expected_error(self) -> float:
         """The error to expect on new rows: the whole search, repeated in outer folds."""
         return self._study.expected_error
+
+    @property
+    def chi_squared(self) -> float | None:
+        """The sum of squared residuals, each in units of its own sigma. None without `Sigma`."""
+        return self._study.chi_squared
 
     @property
     def accuracy(self) -> float | None:

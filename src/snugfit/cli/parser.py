@@ -102,7 +102,10 @@ def _add_fit(commands: Any) -> None:
     group.add_argument("--target", required=True, metavar="COL", help="the column to predict")
     _repeated(group, "--columns", "COL", "use only these columns as inputs")
     _repeated(group, "--drop", "COL", "do not use this column")
-    group.add_argument("--weights", metavar="COL", help="how many times each row counts")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--weights", metavar="COL", help="each row's relative precision")
+    add("--counts", metavar="COL", help="how many identical rows each row stands for")
+    add("--sigma", metavar="COL", help="each row's known standard deviation")
     about = "what multiplies each row's mean under a log link, such as years insured"
     group.add_argument("--exposure", metavar="COL", help=about)
     group.add_argument("--task", choices=TASKS, default="auto", help="numbers or classes")
@@ -194,6 +197,7 @@ def _add_predict(commands: Any) -> None:
     add("--interval", type=values.word_or(float), metavar="LEVEL", help=about)
     about = "the column of exposures, if not the one in training; or one number for all rows"
     add("--exposure", metavar="COL|X", help=about)
+    add("--sigma", metavar="COL|X", help="the same for each row's standard deviation")
     add("--output", metavar="FILE", help="write here instead of to standard output")
     copying = parser.add_mutually_exclusive_group()
     _repeated(copying, "--copy", "COL", "copy only these columns of the input")

@@ -12,8 +12,9 @@ import numpy as np
 from snugfit.cli.outputs import check_ending, check_outputs, destinations, text_output, write_rows
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
+from snugfit.cli.values import UsageError
 from snugfit.model.model import Model, load
-from snugfit.model.predictor import Encoded
+from snugfit.model.predictor import Encoded, Given
 from snugfit.rows.reading import find_name, open_table
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.table import Table
@@ -68,8 +69,12 @@ def _header(model: Model, copied: Sequence[str], level: float | None) -> list[st
 
 def _answers(model: Model, table: Table, options: Namespace, notes: list[Note]) -> Iterator[Batch]:
     """The added columns as text, a batch of rows at a time."""
-    done, level, exposure = 0, options.interval, _column_or_number(options.exposure, table)
-    for columns in model.answers(table, lambda rows: _columns(model, rows, level), notes, exposure):
+    done, level = 0, options.interval
+    exposure, sigma = (_column_or_number(v, table) for v in (options.exposure, options.sigma))
+    if sigma is not None and level is None:
+        raise UsageError("--sigma only changes intervals. Add --interval 0.9.")
+    given = Given(exposure, sigma, for_intervals=level is not None)
+    for columns in model.answers(table, lambda rows: _columns(model, rows, level), notes, given):
         for start in range(0, len(columns[0]), BATCH):
             yield [list(map(str, column[start : start + BATCH].tolist())) for column in columns]
         done += len(columns[0])

@@ -52,6 +52,8 @@ def as_json(findings: Findings) -> str:
     record |= {name: getattr(fit, name) for name in ("degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
     record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
+    if fit.chi_squared is not None:
+        record["chi_squared"] = fit.chi_squared
     if findings.expected_error is not None:
         record["expected_error"] = findings.expected_error
     if findings.test is not None:

@@ -11,6 +11,7 @@ from snugfit.spec.penalties import PENALTIES, Penalty
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.validation import Groups, Holdout, TimeOrder
+from snugfit.spec.weights import Counts, Sigma
 
 # The settings that each penalty takes. With none named, the first that takes them all is meant.
 _TAKES = {
@@ -35,7 +36,6 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
         "task",
         "family",
         "exposure",
-        "weights",
         "standardize",
         "intercept",
         "drop",
@@ -44,11 +44,18 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in same} | {
         "degree": "auto" if options.degree is None else options.degree,
         "interactions": "auto" if options.interactions is None else options.interactions,
+        "weights": _weights(options),
         "penalty": _penalty(options),
         "solver": _solver(options),
         "columns": options.columns or None,
         "reading": reading_of(options),
     }
+
+
+def _weights(options: Namespace) -> Any:
+    if options.counts is not None:
+        return Counts(options.counts)
+    return options.weights if options.sigma is None else Sigma(options.sigma)
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

@@ -48,6 +48,13 @@ def wanted_exposure(column: Column | None, given: Any) -> Wanted | None:
     return None if column is None else Wanted("exposure", "An exposure", column)
 
 
+def wanted_sigma(column: Column | None, given: Any) -> Wanted | None:
+    """None for a model that was fitted without known standard deviations."""
+    if column is None and given is not None:
+        raise SnugfitError("This model was not fitted with known sigmas, so it takes none.")
+    return None if column is None else Wanted("sigma", "A standard deviation", column)
+
+
 class Beside:
     """Hands out the numbers of consecutive rows. A file is read only as far as they are taken.
 

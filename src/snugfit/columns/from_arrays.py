@@ -1,5 +1,6 @@
 """Prepare arrays and lists of numbers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from snugfit.columns.target import (
     choose_classes,
     code_target,
     count_labels,
-    given_exposure,
+    given_column,
     numeric_target,
     row_place,
     within_family,
@@ -40,11 +41,17 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
     if not X.shape[1] or not given:
         raise SnugfitError(f"X has no {'columns' if given else 'rows'}: its shape is {X.shape}.")
     values = given_values(y, "y", given)
-    weights, kept = _read_weights(selection.weights, given)
+    weights, kept = _read_weights(selection, given)
     notes = [] if kept is None else notes_on_rows("y", given, len(kept))
     place = among(kept, row_place)
     target, numbers, found = _read_target(_among(values, kept), weights, selection, place)
     notes += found
+    target = replace(
+        target,
+        exposure=None if selection.exposure is None else given_column("exposure"),
+        weighting=selection.weighting,
+        sigma=given_column("sigma") if selection.weighting == "sigma" else None,
+    )
     encoding, columns = _choose_columns(X.shape[1], selection)
     offset = None
     if selection.exposure is not None:
@@ -77,11 +84,13 @@ def _among(values: Values, kept: Ints | None) -> Values:
     return values if kept is None else arrays.take(values, kept)
 
 
-def _read_weights(given: Any, count: int) -> tuple[Floats | None, Ints | None]:
+def _read_weights(selection: Selection, count: int) -> tuple[Floats | None, Ints | None]:
     """The positive weights, and their rows if there are others."""
-    if given is None:
+    if (given := selection.weights) is None:
         return None, None
-    weights = as_weights(given_values(given, "weights", count), "weights", row_place)
+    weights = as_weights(
+        given_values(given, "weights", count), "weights", row_place, selection.weighting
+    )
     if weights.all():
         return weights, None
     kept = np.flatnonzero(weights)
@@ -102,8 +111,7 @@ def _read_target(
     assert y is not None
     mean = np.add.reduce(y) / len(y) if weights is None else weights @ y / weights.sum()
     within_family(y, selection.family, "y", place)
-    exposure = None if selection.exposure is None else given_exposure(())
-    return numeric_target("y", float(mean), selection.family, exposure), y, notes
+    return numeric_target("y", float(mean), selection.family), y, notes
 
 
 def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:

@@ -15,7 +15,6 @@ from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
 from snugfit.columns.roles import (
-    GIVEN_EXPOSURE,
     GIVEN_SIDE,
     GIVEN_TARGET,
     RowsInUse,
@@ -29,7 +28,7 @@ from snugfit.columns.sources import level_key
 from snugfit.columns.survey import Survey, Surveyor
 from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.tallies import NumberTally
-from snugfit.columns.target import Place, Target, choose_classes, given_exposure, numeric_target
+from snugfit.columns.target import Place, Target, choose_classes, given_column, numeric_target
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
 from snugfit.rows.cluster import is_dask, is_dask_array
@@ -83,6 +82,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     survey = surveyed.survey
     notes = notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
     target, spellings = _choose_target(surveyed, selection, notes)
+    target = _with_columns(target, reader)
 
     position = roles.positions(table.names)
     offered = {position[column.name]: column for column in columns}
@@ -200,10 +200,19 @@ def _choose_target(
     if target is not None:
         return target, spellings
     assert survey.target is not None
-    exposure = next((c for c in surveyed.reader.filtering if c.name == roles.exposure), None)
-    if roles.exposure == GIVEN_EXPOSURE:
-        exposure = given_exposure(surveyed.reader.table.names)
-    return numeric_target(name, survey.target.mean, selection.family, exposure), None
+    return numeric_target(name, survey.target.mean, selection.family), None
+
+
+def _with_columns(target: Target, reader: TableReader) -> Target:
+    """Record how the weights count, and where new rows will have their exposure and sigma."""
+    roles, read = reader.roles, {column.name: column for column in reader.filtering}
+
+    def column(key: str | None, keyword: str) -> Column | None:
+        return None if key is None else read.get(key) or given_column(keyword, reader.table.names)
+
+    sigma = column(roles.weights, "sigma") if roles.weighting == "sigma" else None
+    exposure = column(roles.exposure, "exposure")
+    return replace(target, exposure=exposure, weighting=roles.weighting, sigma=sigma)
 
 
 def _make_rows(surveyed: Surveyed, maker: BlockEncoder) -> tuple[Rows, Callable[[], None]]:

@@ -84,7 +84,9 @@ class HeldOutEncoder:
         weights = maker.roles.weights if maker.roles.weights in table.names else None
         if wanted := wanted_exposure(self.target.exposure, exposure):
             exposure = wanted.require(exposure, table)
-        selection = Selection(weights, family=self.target.named_family, exposure=exposure)
+        weighting = self.target.weighting if weights else "precision"
+        family = self.target.named_family
+        selection = Selection(weights, family=family, exposure=exposure, weighting=weighting)
         roles = assign_roles(table.names, y, selection)
         new_rows = NewRows(maker.sources, self.encoding.width, [])
         sources = new_rows.renamed(new_rows.match(roles.inputs))

@@ -14,6 +14,7 @@ from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.weights import Weighting
 from snugfit.spec.words import counted
 
 # The keys under which values that were given beside a table join its chunks.
@@ -47,6 +48,7 @@ class Roles(NamedTuple):
     others: dict[str, str]
     strict: bool = False
     exposure: str | None = None
+    weighting: Weighting = "precision"
 
     @property
     def target_name(self) -> str:
@@ -76,7 +78,9 @@ class Roles(NamedTuple):
         weights = None
         if self.weights is not None:
             given = take(chunk.values[self.weights], slice(None) if rows is None else rows)
-            weights = as_weights(given, self.weights.lstrip("\0"), among(rows, place))
+            weights = as_weights(
+                given, self.weights.lstrip("\0"), among(rows, place), self.weighting
+            )
             if not weights.all():
                 positive = np.flatnonzero(weights)
                 rows, weights = positive if rows is None else rows[positive], weights[positive]
@@ -140,7 +144,7 @@ def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
         inputs = [name for name in asked if others.get(name) != "dropped" and name not in beside]
     if not inputs:
         raise SnugfitError("No column is left to predict from. At least one input is needed.")
-    return Roles(target, weights, inputs, others, exposure=exposure)
+    return Roles(target, weights, inputs, others, exposure=exposure, weighting=selection.weighting)
 
 
 def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> list[Note]:

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from snugfit.families.family import Family
+from snugfit.families.gaussian import Gaussian
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
 from snugfit.spec.spelling import setting_as
+from snugfit.spec.weights import Weighting
 
 
 @dataclass(frozen=True)
 class Selection:
     """Which of the user's columns serve what.
 
-    weights : one for each row, or a column's name.
+    weights : one for each row, or a column's name. `weighting` says what they stand for.
     columns : the only columns to use as inputs. None offers all that have no other use.
     aside : columns that serve validation (groups, time), and are not inputs.
     all_levels : give each of three or more levels an indicator, as suits a penalised fit.
@@ -35,6 +37,7 @@ class Selection:
     scheduler: Any = None
     family: Family | None = None
     exposure: Any = None
+    weighting: Weighting = "precision"
     indexed: bool = False
 
     def __post_init__(self) -> None:
@@ -44,7 +47,15 @@ class Selection:
                 f"{setting_as('family', self.family.name)} fits numbers, so it does not go with "
                 f"{setting_as('task', 'classification')}. Leave one of them out."
             )
-        if self.family and self.task == "auto":
+        sigma = self.weighting == "sigma"
+        if sigma and (self.task == "classification" or not (self.family or Gaussian).quadratic):
+            raise SnugfitError(
+                "Known standard deviations need a numeric target and squared error. Leave out the "
+                "family or the task, or give 1 / sigma² as plain weights."
+            )
+        if sigma and self.weights is None:
+            raise SnugfitError("sf.Sigma needs a value for each row, or a column's name.")
+        if (self.family or sigma) and self.task == "auto":
             object.__setattr__(self, "task", "regression")
         if self.exposure is not None and not (self.family and self.family.takes_exposure):
             raise SnugfitError(

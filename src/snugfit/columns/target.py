@@ -17,6 +17,7 @@ from snugfit.rows.table import Column, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.spelling import spelled
+from snugfit.spec.weights import Weighting
 
 TASKS = ("auto", "regression", "classification")
 # Each class has its own coefficients and its own column of probabilities.
@@ -24,6 +25,8 @@ MAX_CLASSES = 1000
 # Whole numbers look like labels when there are this few of them, each on several rows.
 FEW_VALUES = 10
 ROWS_PER_LABEL = 3
+# A weight is 1 / sigma², and sums of squared weights must not overflow.
+MIN_SIGMA = 1e-60
 
 # Says where the user finds the row with this number.
 Place = Callable[[int], str]
@@ -47,6 +50,8 @@ class Target:
     mean : the weighted mean of a numeric target.
     named_family : the family that the user asked for, if any.
     exposure : the column that multiplies the mean. Values given beside X are named "exposure".
+    weighting : what the weights stand for.
+    sigma : the column of known standard deviations, named as `exposure` is.
     """
 
     name: str
@@ -55,15 +60,15 @@ class Target:
     mean: float = 0.0
     named_family: Family | None = None
     exposure: Column | None = None
+    weighting: Weighting = "precision"
+    sigma: Column | None = None
 
     @property
     def family(self) -> Family:
         return self.named_family or family_for(0 if self.classes is None else len(self.classes))
 
 
-def numeric_target(
-    name: str, mean: float, family: Family | None, exposure: Column | None
-) -> Target:
+def numeric_target(name: str, mean: float, family: Family | None) -> Target:
     """Refuse a target for which the family has no finite fit."""
     if family and mean in family.support:
         raise SnugfitError(
@@ -76,13 +81,13 @@ def numeric_target(
             f"{name} averages {mean:.3g}, and the {family.name} family needs an average from "
             f"{low:g} to {high:g}. Rescale it."
         )
-    return Target(name, mean=mean, named_family=family, exposure=exposure)
+    return Target(name, mean=mean, named_family=family)
 
 
-def given_exposure(names: Collection[str]) -> Column:
-    """What an exposure that was given as values is called, beside columns with these `names`."""
-    spellings = (f"exposure_{number}" for number in itertools.count(2))
-    name = next(v for v in itertools.chain(["exposure"], spellings) if v not in names)
+def given_column(keyword: str, names: Collection[str] = ()) -> Column:
+    """What values that were given under this keyword are called, beside columns with `names`."""
+    spellings = (f"{keyword}_{number}" for number in itertools.count(2))
+    name = next(v for v in itertools.chain([keyword], spellings) if v not in names)
     return Column(name, "number")
 
 
@@ -201,7 +206,15 @@ def as_numbers(values: Values, name: str, place: Place) -> Floats:
     return floats
 
 
-def as_weights(values: Values, name: str, place: Place) -> Floats:
+def as_weights(values: Values, name: str, place: Place, weighting: Weighting) -> Floats:
+    if weighting == "sigma":
+        sigma = as_positive(values, name, "A standard deviation", place)
+        if (extreme := (sigma < MIN_SIGMA) | (sigma > 1 / MIN_SIGMA)).any():
+            raise SnugfitError(
+                f"In {name}, {place(int(extreme.argmax()))} is beyond the limits of {MIN_SIGMA:g} "
+                f"and {1 / MIN_SIGMA:g} on a standard deviation. Rescale it, and the target."
+            )
+        return sigma**-2
     if not isinstance(values, Labels) and (gaps := np.flatnonzero(np.isnan(values))).size:
         raise SnugfitError(
             f"In {name}, {place(int(gaps[0]))} is missing (NaN). Give it a weight; 0 leaves it out."

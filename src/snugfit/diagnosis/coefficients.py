@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.diagnosis.dispersion import Dispersion, dispersion
+from snugfit.families.links import MAX_EXPONENT
 from snugfit.model.model import Model
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
@@ -12,17 +14,13 @@ from snugfit.spec.results import ResultTable
 
 
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
-    """(outputs, 1 + terms), or None where none would be valid."""
+    """(outputs, 1 + terms), for a dispersion of 1, or None where none would be valid."""
     path, at = outcome.choice
     factor = path.covariance_factor(at) if len(outcome.members) == 1 else None
-    problem = outcome.problem
-    spare = problem.observations - outcome.dof
-    if factor is None or spare < 0.5:
+    if factor is None or outcome.problem.observations - outcome.dof < 0.5:
         return None
-    squared = model.classes is None
-    noise = problem.weight * (outcome.train_error / spare if squared else 1 / problem.observations)
     basis, flat = path.design.basis, factor.reshape(-1, factor.shape[-1])
-    errors = np.linalg.norm(basis.in_user_units(flat).reshape(factor.shape), axis=0) * noise**0.5
+    errors = np.linalg.norm(basis.in_user_units(flat).reshape(factor.shape), axis=0)
     if len(outcome.formula.parts) == 1:
         return errors
     # A clamped linear term is shown as the plain one. The trend beyond the clamps gets none.
@@ -36,7 +34,7 @@ def coefficient_rows(model: Model) -> Floats:
     return np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
 
 
-def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
+def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
     if len(outcome.members) > 1:
         return "There are no standard errors for an average of fits. Give a degree to get them."
     if outcome.problem.penalty.selects:
@@ -44,7 +42,7 @@ def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
             "There are no standard errors, because choosing terms on the same rows makes the usual "
             "ones too small. `kept` is the share of the folds that kept each term."
         )
-    if not valid:
+    if scale is None:
         return "There are no standard errors, because the fit is not a unique, finite optimum."
     meaning = (
         f"Standard errors and {level * 100:g}% intervals show how these shrunken estimates would "
@@ -56,8 +54,9 @@ def _meaning(outcome: Outcome, valid: bool, level: float) -> str:
     if len(outcome.paths) > 1:
         meaning += " They take the chosen degree as given."
     problem = outcome.problem
-    if problem.weight != problem.rows.count:
-        counts = problem.observations == problem.weight
+    meaning = f"{meaning} {scale.remark}".strip()
+    if problem.weight != problem.rows.count and problem.weighting != "sigma":
+        counts = problem.weighting == "counts"
         meaning += f" The weights are taken as {'counts' if counts else 'relative precisions'}."
     if problem.validation.follows_dependence:
         meaning += " They assume independent rows, so with groups or time they may be too small."
@@ -74,9 +73,11 @@ def summary(
         raise SnugfitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
     coef = coefficient_rows(model)
     found = _standard_errors(outcome, model)
-    errors = np.full(coef.shape, np.nan) if found is None else found
-    spare = outcome.problem.observations - outcome.dof if model.classes is None else np.inf
-    reach = errors * stdtrit(max(spare, 0.5), (1 + level) / 2)
+    errors, spare, scale = np.full(coef.shape, np.nan), np.inf, None
+    if found is not None:
+        scale = dispersion(outcome)
+        errors, spare = found * scale.value**0.5, scale.dof
+    reach = errors * stdtrit(spare, (1 + level) / 2)
     columns: dict[str, Any] = {"term": np.tile(["intercept", *model.terms], len(coef))}
     if len(coef) > 1 and model.classes is not None:
         columns["class"] = np.repeat(model.classes, coef.shape[1])
@@ -84,12 +85,17 @@ def summary(
     if found is not None and not outcome.choice.lam and len(outcome.paths) == 1:
         with np.errstate(divide="ignore", invalid="ignore"):
             numbers["p_value"] = 2 * stdtr(spare, -np.abs(coef / errors))
+    if ratio := model.family.ratio_name:
+        names = {"coef": ratio, "low": "ratio_low", "high": "ratio_high"}
+        numbers |= {
+            new: np.exp(np.minimum(numbers[old], MAX_EXPONENT)) for old, new in names.items()
+        }
     columns |= {name: values.ravel() for name, values in numbers.items()}
     if kept is not None:
         columns["kept"] = np.tile(np.append(1.0, kept), len(coef))
     shares = zip(importance["column"], importance["share"], strict=True)
     caption = [
-        _meaning(outcome, found is not None, level),
+        _meaning(outcome, scale, level),
         f"Effective degrees of freedom: {outcome.dof:.1f}.",
         f"Importance: {listed(f'{name} {share:.0%}' for name, share in shares) or 'none'}.",
     ]

@@ -120,8 +120,11 @@ def _end_line(scores: Floats, at_end: Bools) -> Floats:
     return np.array([line[0] - line[1] * centre / spread, line[1] / spread])
 
 
-def calibrate(held: HeldOut, block: Block) -> Intervals | None:
-    """Intervals from the held-out predictions of the rows in `block`, or None for too few."""
+def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
+    """Intervals from the held-out predictions of the rows in `block`, or None for too few.
+
+    repeated : whether the weights count rows. Otherwise each residual has been seen once.
+    """
     family, X, y, scores, counts = held.family, block.X, held.y, held.scores[0], held.weights
     whole, ends = bool(np.isfinite(family.support[0]) and not (y % 1).any()), None
     at_ends = [y == end for end in family.support]
@@ -143,8 +146,7 @@ def calibrate(held: HeldOut, block: Block) -> Intervals | None:
     scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)
-    # Weights that cannot be counts are precisions, and then each residual is seen once.
-    weights = np.ones(count) if (counts % 1).any() else counts[order] / counts.mean()
+    weights = counts[order] / counts.mean() if repeated else np.ones(count)
     below = (np.cumsum(weights) - weights / 2 + 0.5) / (count + 1)
     points = min(count, MAX_QUANTILES)
     shares = np.arange(1, points + 1) / (points + 1)

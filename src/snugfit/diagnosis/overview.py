@@ -10,6 +10,7 @@ import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.coefficients import coefficient_rows
+from snugfit.diagnosis.dispersion import chi_squared_tail
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.verdict import Verdict
@@ -91,6 +92,11 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
         with suppress(SnugfitError):
             meaning = "on new rows: the whole search, repeated in folds"
             facts.append(("  expected", f"{shown(study.expected_error)}, {meaning}"))
+    if (total := study.chi_squared) is not None and (
+        spare := study.data.rows.count - study.dof
+    ) >= 0.5:
+        chance = f"p = {chi_squared_tail(total, spare):.2g}"
+        facts.append(("Chi-squared", f"{total:.4g} on {spare:.4g} degrees of freedom, {chance}"))
     if family.has_classes:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"

@@ -10,6 +10,7 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance
+from snugfit.diagnosis.dispersion import is_excessive
 from snugfit.diagnosis.importance import importance
 from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
@@ -18,6 +19,7 @@ from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
+from snugfit.model.intervals import KnownSigma
 from snugfit.model.model import Model
 from snugfit.rows.source import Block
 from snugfit.rows.threads import own_threads
@@ -84,6 +86,9 @@ class Study:
         self.model, self.notes = model, training.notes
         self.encode_held = training.data.held_out
         self._training: Training | None = training
+        self.chi_squared: float | None = None
+        if training.data.target.sigma:
+            self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_training": None}
@@ -173,7 +178,17 @@ class Study:
             return self.model
         held = self.validated.held_out
         block = (self.validation.holdout or self.data.rows).pick(held.numbers)
-        return replace(self.model, intervals=calibrate(held, block))
+        target = self.data.target
+        intervals, sigma = calibrate(held, block, target.weighting == "counts"), None
+        if target.sigma:
+            # On average a fitted value has this share of a typical row's variance.
+            sigma = KnownSigma(target.sigma, self._sigma_excess(), self.dof / self.data.rows.weight)
+        return replace(self.model, intervals=intervals, sigma=sigma)
+
+    def _sigma_excess(self) -> float:
+        """How many times their given variance the rows show, or 1 if chance explains that."""
+        total, spare = self.chi_squared or 0.0, self.data.rows.count - self.dof
+        return total / spare if spare >= 0.5 and is_excessive(total, spare) else 1.0
 
     @_from_rows
     def learning_curve(self) -> ResultTable:

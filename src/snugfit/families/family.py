@@ -75,6 +75,9 @@ class Family(ABC):
     reports_squares: bool = False
     # Whether the likelihood itself says how far rows scatter, with a dispersion of 1.
     unit_dispersion: bool = False
+    # False for a loss that makes no claim about how rows scatter. Its standard errors then rest
+    # on the gradients as observed.
+    is_likelihood: bool = True
 
     # Whether an offset is the logarithm of an exposure, which multiplies the mean.
     takes_exposure: bool = False

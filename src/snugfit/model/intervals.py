@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Family
+from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import spelled
@@ -132,3 +133,24 @@ class Intervals:
         slope = (self.quantiles[-1] - self.quantiles[0]) / (known[-1] - known[0])
         beyond = wanted - np.clip(wanted, known[0], known[-1])
         return np.interp(wanted, known, self.quantiles[near]) + slope * beyond
+
+
+@dataclass(frozen=True)
+class KnownSigma:
+    """Normal intervals for new rows whose own standard deviation is known.
+
+    column : where a table holds it.
+    excess : how many times their given variance the training rows showed; 1 if they agreed.
+    fit_variance : the variance of a typical fitted value, by the given sigmas.
+    """
+
+    column: Column
+    excess: float
+    fit_variance: float
+
+    def around(self, predictions: Floats, sigma: Floats, level: float) -> Floats:
+        """The low and high ends of the interval for each row, (rows, 2)."""
+        require_level(level)
+        spread = np.sqrt(self.excess * (sigma**2 + self.fit_variance))
+        ends = normal_scores(np.array([1 - level, 1 + level]) / 2)
+        return predictions[:, None] + spread[:, None] * ends

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from snugfit.columns.beside import Beside, wanted_exposure
+from snugfit.columns.beside import Beside, wanted_exposure, wanted_sigma
 from snugfit.columns.encoding import Encoding
 from snugfit.families.family import Family
 from snugfit.model.formula import Coefficients, Formula
-from snugfit.model.intervals import Intervals
+from snugfit.model.intervals import Intervals, KnownSigma
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.opening import as_table
 from snugfit.rows.reading import is_table
@@ -34,11 +34,20 @@ SHOWN_TERMS = 6
 SMALL_VALUES = 10_000
 
 
+class Given(NamedTuple):
+    """What the caller gave beside new rows. A sigma is read only `for_intervals`."""
+
+    exposure: Any = None
+    sigma: Any = None
+    for_intervals: bool = False
+
+
 class Encoded(NamedTuple):
-    """Consecutive new rows: their inputs, and the logarithm of their exposure if there is one."""
+    """Consecutive new rows: their inputs, and their log exposure and sigma if they have any."""
 
     inputs: Matrix
     offset: Floats | None = None
+    sigma: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +73,7 @@ class Predictor:
     intervals: Intervals | None = None
     family: Family = field(kw_only=True)
     exposure: Column | None = field(default=None, kw_only=True)
+    sigma: KnownSigma | None = field(default=None, kw_only=True)
 
     @property
     def score_name(self) -> str:
@@ -120,7 +130,7 @@ class Predictor:
         A model with an exposure reads it from the same column of X as in training, unless
         `exposure` gives values, one number for all the rows, or another column's name.
         """
-        return self._each_chunk(X, self.predictions, exposure)
+        return self._each_chunk(X, self.predictions, Given(exposure))
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes): the probability of each of `classes`."""
@@ -129,11 +139,18 @@ class Predictor:
                 f"{self.target!r} was fitted as a number, so it has no class probabilities. "
                 "Use predict, or fit with task='classification'."
             )
-        return self._each_chunk(X, self.probabilities)
+        return self._each_chunk(X, self.probabilities, Given())
 
-    def predict_interval(self, X: Any, level: float = 0.9, exposure: Any = None) -> Floats:
-        """(rows, 2): the ends of an interval that holds this share of new rows."""
-        return self._each_chunk(X, lambda rows: self.interval(rows, level), exposure)
+    def predict_interval(
+        self, X: Any, level: float = 0.9, exposure: Any = None, sigma: Any = None
+    ) -> Floats:
+        """(rows, 2): the ends of an interval that holds this share of new rows.
+
+        A model fitted with `Sigma` takes each row's own `sigma` as `predict` takes an exposure.
+        Where there is none, the interval is for rows as precise as those in training.
+        """
+        given = Given(exposure, sigma, for_intervals=True)
+        return self._each_chunk(X, lambda rows: self.interval(rows, level), given)
 
     def scores(self, rows: Encoded) -> Floats:
         """(outputs, rows): the linear predictor."""
@@ -151,6 +168,8 @@ class Predictor:
         return self.family.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
 
     def interval(self, rows: Encoded, level: float) -> Floats:
+        if self.sigma and rows.sigma is not None:
+            return self.sigma.around(self.predictions(rows), rows.sigma, level)
         if self.intervals is None:
             for_classes = spelled(
                 "Use predict_proba.", "Leave out --interval: classes come with probabilities."
@@ -159,22 +178,28 @@ class Predictor:
             raise SnugfitError(f"This model of {self.target!r} has no intervals. {remedy}")
         return self.intervals.around(self.family, rows.inputs, self.scores(rows)[0], level)
 
-    def _encoded(self, X: Any, exposure: Any, notes: list[Note]) -> Iterator[Encoded]:
-        wanted = wanted_exposure(self.exposure, exposure)
-        if wanted is None:
-            yield from map(Encoded, self.encoding.encode_chunks(X, notes))
-            return
-        table = as_table(X, None, empty_rows=True) if is_table(X) or is_dask(X) else None
-        beside = Beside(wanted, wanted.require(exposure, table), table)
-        for inputs in self.encoding.encode_chunks(X if table is None else table, notes):
-            yield Encoded(inputs, np.log(beside.take(inputs.shape[0])))
-        beside.finish()
+    def _encoded(self, X: Any, given: Given, notes: list[Note]) -> Iterator[Encoded]:
+        exposure = wanted_exposure(self.exposure, given.exposure)
+        column = self.sigma.column if self.sigma and given.for_intervals else None
+        sigma, table, exposures, sigmas = wanted_sigma(column, given.sigma), None, None, None
+        if (exposure or sigma) and (is_table(X) or is_dask(X)):
+            X = table = as_table(X, None, empty_rows=True)
+        if exposure:
+            exposures = Beside(exposure, exposure.require(given.exposure, table), table)
+        if sigma and (found := sigma.find(given.sigma, table)) is not None:
+            sigmas = Beside(sigma, found, table)
+        for inputs in self.encoding.encode_chunks(X, notes):
+            count = inputs.shape[0]
+            offset = np.log(exposures.take(count)) if exposures else None
+            yield Encoded(inputs, offset, sigmas.take(count) if sigmas else None)
+        for beside in filter(None, (exposures, sigmas)):
+            beside.finish()
 
     def answers(
-        self, X: Any, answer: Callable[[Encoded], Result], notes: list[Note], exposure: Any = None
+        self, X: Any, answer: Callable[[Encoded], Result], notes: list[Note], given: Given
     ) -> Iterator[Result]:
         """Yield the `answer` to each run of consecutive rows, and at the end add to `notes`."""
-        chunks, outside = self._encoded(X, exposure, notes), 0
+        chunks, outside = self._encoded(X, given, notes), 0
         first = list(islice(chunks, 2))
         each: Any = in_order if len(first) > 1 else map
         for result, counts in each(
@@ -185,11 +210,11 @@ class Predictor:
         notes += self.outside_notes(outside)
 
     def _each_chunk(
-        self, X: Any, answer: Callable[[Encoded], NDArray[Any]], exposure: Any = None
+        self, X: Any, answer: Callable[[Encoded], NDArray[Any]], given: Given
     ) -> NDArray[Any]:
         notes: list[Note] = []
         with nullcontext() if _is_small(X) else own_threads():
-            answers = list(self.answers(X, answer, notes, exposure))
+            answers = list(self.answers(X, answer, notes, given))
         warn_of(notes)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 

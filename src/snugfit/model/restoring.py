@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from snugfit.families import family_for, stored_family
 from snugfit.families.family import Family
 from snugfit.model.formula import Formula, Part
-from snugfit.model.intervals import Intervals, NoiseModel
+from snugfit.model.intervals import Intervals, KnownSigma, NoiseModel
 from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
@@ -72,6 +73,7 @@ def restored(stored: StoredModel) -> Predictor:
         None if stored.intervals is None else _intervals(stored.intervals, inputs),
         family=family,
         exposure=stored.exposure,
+        sigma=None if stored.sigma is None else KnownSigma(*structs.astuple(stored.sigma)),
     )
 
 
@@ -87,6 +89,8 @@ def _family(stored: StoredModel, classes: int) -> Family:
         raise InvalidField(f"Expected the {family.name} family with all its settings", "$.family")
     if stored.exposure and not (family.takes_exposure and stored.exposure.kind == "number"):
         raise InvalidField("Expected null, or a column of numbers under a log link", "$.exposure")
+    if stored.sigma and not (family.quadratic and stored.sigma.column.kind == "number"):
+        raise InvalidField("Expected null, or a column of numbers under squared error", "$.sigma")
     if stored.intervals and stored.intervals.ends and not np.isfinite(family.support[0]):
         raise InvalidField("Expected null in a family whose range has no end", "$.intervals.ends")
     return family

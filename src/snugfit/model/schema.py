@@ -61,6 +61,12 @@ class StoredIntervals(Struct):
     whole: bool
 
 
+class StoredSigma(Struct):
+    column: Column
+    excess: Annotated[float, Meta(ge=1)]
+    fit_variance: Annotated[float, Meta(ge=0)]
+
+
 class StoredFamily(Struct):
     name: str
     settings: dict[str, float]
@@ -80,3 +86,4 @@ class StoredModel(Struct):
     ranges: Ends | None
     parts: Annotated[list[StoredPart], Meta(min_length=1)]
     intervals: StoredIntervals | None
+    sigma: StoredSigma | None

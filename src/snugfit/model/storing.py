@@ -15,6 +15,7 @@ from snugfit.model.schema import (
     StoredIntervals,
     StoredModel,
     StoredPart,
+    StoredSigma,
 )
 from snugfit.spec.arrays import Floats
 
@@ -36,6 +37,7 @@ def stored(model: Predictor) -> StoredModel:
         ranges=_ends(model.ranges),
         parts=[_part(part) for part in model.formula.parts],
         intervals=None if model.intervals is None else _intervals(model.intervals),
+        sigma=None if model.sigma is None else StoredSigma(**vars(model.sigma)),
     )
 
 

@@ -55,6 +55,7 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
         target.mean,
         request.rule,
         data.encoding,
+        target.weighting,
     )
     designer = Designer(data.rows, data.encoding, data.rough_centre, request)
     if request.degrees is None:

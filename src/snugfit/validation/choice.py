@@ -49,6 +49,8 @@ def criterion(problem: Problem, candidates: Candidates) -> Floats:
         return np.where(np.isnan(candidates.cv_error), np.inf, candidates.cv_error)
     weight, error, dof = problem.observations, candidates.train_error, candidates.dof
     fit = problem.family.information_fit(error)
+    if problem.weighting == "sigma":
+        fit = error * problem.weight / weight  # Chi-squared, since the noise is known.
     cost = 2 if problem.rule == "aic" else np.log(weight)
     # Both criteria fall without limit as a fit comes to pass through every row.
     return np.where(dof > 0.9 * problem.rows.count, np.inf, weight * fit + cost * dof)

@@ -15,6 +15,7 @@ from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
 from snugfit.spec.penalties import Penalty
+from snugfit.spec.weights import Weighting
 from snugfit.terms.design import Design
 from snugfit.validation.scoring import HeldOut, Scores, held_out_scores, mean_errors, score_rows
 from snugfit.validation.splits import Validation
@@ -36,6 +37,7 @@ class Problem:
     y_mean: float = 0.0
     rule: str = "auto"
     encoding: Encoding | None = None
+    weighting: Weighting = "precision"
 
     @property
     def names(self) -> Sequence[str]:
@@ -71,13 +73,10 @@ class Problem:
         """Whether weighted sums stay well within float32's range."""
         return 1e-9 < self.weight / self.rows.count < 1e9
 
-    @cached_property
+    @property
     def observations(self) -> float:
-        """The sample size for inference. Weights can be counts only if they are whole."""
-        if self.weight == self.rows.count:
-            return self.weight
-        fractions = self.rows.reduce(lambda block: int(np.count_nonzero(block.counts % 1)), 2**20)
-        return self.rows.count if fractions else self.weight
+        """The sample size for inference."""
+        return self.weight if self.weighting == "counts" else self.rows.count
 
     @property
     def counted_rows(self) -> float:

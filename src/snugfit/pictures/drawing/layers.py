@@ -62,7 +62,12 @@ def _points(ax: Axes, points: Points) -> list[Artist]:
     count, colour = max(len(points.x), 1), colour_of(points.colour, ax)
     size = float(np.clip(15 * count**-0.24, 2, 6))
     shape = points.colour if isinstance(points.colour, int) else int(points.held_out)
+    bars = []
+    if points.bars is not None:
+        ends = points.y - points.bars, points.y + points.bars
+        bars.append(ax.vlines(points.x, *ends, color=colour, linewidth=0.8, alpha=0.6, zorder=2))
     return [
+        *bars,
         *ax.plot(
             points.x,
             points.y,
@@ -76,7 +81,7 @@ def _points(ax: Axes, points: Points) -> list[Artist]:
             label=points.label,
             rasterized=count > MOST_VECTOR_POINTS,
             zorder=2,
-        )
+        ),
     ]
 
 

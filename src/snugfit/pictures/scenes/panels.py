@@ -28,6 +28,8 @@ from snugfit.spec.errors import unknown
 
 # More points than this only darken a chart.
 MOST_POINTS = 4_000
+# More error bars than this would hide the fit.
+MOST_BARS = 300
 # Steps along the only column, along one of many, and along each side of a plane.
 FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
 # An effect is averaged over at most this many rows, and fewer where that would pass the cells.
@@ -166,7 +168,8 @@ class Effect(Panel):
             name = model.target + (f" per unit of {model.exposure.name}" if model.exposure else "")
             own = self.means(model.formula)[0]
             points = self._numbers(own)
-            heights = np.concatenate([each.y for each in points])
+            reaches = [(each.y, 0 if each.bars is None else each.bars) for each in points]
+            heights = np.concatenate([y + side * bars for y, bars in reaches for side in (-1, 1)])
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
             y = Axis(name, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
@@ -206,6 +209,9 @@ class Effect(Panel):
             colour: Colour = "validation" if held else "training"
             label = ("held-out rows" if held else "training rows") * (len(plot_data.blocks) > 1)
             points.append(self._placed(values, heights, colour, label, bool(held)))
+            known = plot_data.study.data.target.sigma and block.weights is not None
+            if known and len(values) <= MOST_BARS:
+                points[-1] = points[-1]._replace(bars=block.counts[~np.isnan(values)] ** -0.5)
         return points
 
     def _classes(self, levels: dict[int, float], spread: float) -> list[Points]:

@@ -50,13 +50,17 @@ class Line(NamedTuple):
 
 
 class Points(NamedTuple):
-    """A scatter of rows. Those that are `held_out` of the fit are drawn hollow."""
+    """A scatter of rows. Those that are `held_out` of the fit are drawn hollow.
+
+    bars : how far each row's error bar reaches above and below it.
+    """
 
     x: Positions
     y: Positions
     colour: Colour
     label: str = ""
     held_out: bool = False
+    bars: Floats | None = None
 
 
 class Marker(NamedTuple):

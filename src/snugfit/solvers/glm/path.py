@@ -8,6 +8,7 @@ import numpy as np
 
 from snugfit.solvers.dependence import dependence_notes, spare_terms
 from snugfit.solvers.glm import leave_one_out as logistic_loo
+from snugfit.solvers.glm.covariance import sandwich
 from snugfit.solvers.glm.fits import TOLERANCE, Fits, LogisticSolver, constant_coordinates
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.glm.outline import Outline, hermite, suits_outline
@@ -325,9 +326,14 @@ class LogisticPath(Path):
         solver = self.solver
         if self.notes(index) or not solver.likelihood.has_hessian:
             return None
-        fit = solver.with_exact_inverse(self._fit_at(index))[0]
-        inverse = fit.inverse[0]
-        values, vectors = np.linalg.eigh(inverse - (inverse * solver.ridge(fit.lam)) @ inverse)
+        fit = self._fit_at(index)
+        ridge = solver.ridge(fit.lam)
+        if solver.outputs == 1:
+            covariance = sandwich(self.problem, self.basis.rows, fit.coef, ridge)
+        else:
+            inverse = solver.with_exact_inverse(fit)[0].inverse[0]
+            covariance = inverse - (inverse * ridge) @ inverse
+        values, vectors = np.linalg.eigh(covariance)
         steps = solver.by_class((vectors * np.sqrt(np.maximum(values, 0))).T)
         return self.basis.lift(steps - steps.mean(axis=1, keepdims=True) * (solver.outputs > 1))
 
