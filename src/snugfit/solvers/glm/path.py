@@ -177,8 +177,10 @@ class LogisticPath(Path):
         # The range was set for the log loss, and moves with the curvature of any other.
         gain = 4 * self.solver.baseline.curvature if self.solver.outputs == 1 else 1
         smallest, largest = gain * smallest, gain * largest
-        # Beyond this, even the weakest direction may take log odds in the hundreds.
-        floor = max(1e-4 * smallest / count, gain * self.basis.least_lam / count)
+        # Beyond this, even the weakest direction may take log odds in the hundreds. Numbers may
+        # have far less noise than classes, and then deserve far less penalty.
+        depth = 1e-4 if self.problem.family.has_classes else 1e-16
+        floor = max(depth * smallest / count, gain * self.basis.least_lam / count)
         lams = 25 * largest / STEP ** np.arange(np.log(25 * largest / floor) / np.log(STEP))
         # Most minima lie above the penalty that is one row's worth of the strongest direction.
         batch = self.outline.batch(lams) if self.outline else self.solver.batch
@@ -197,7 +199,7 @@ class LogisticPath(Path):
         errors, settled = table.cv_error, table.dof[-1] > 0.999 * table.dof[-2]
         # A total loss under half a row's is a perfect fit, which no penalty improves on.
         slight = 0.5 * self.problem.family.noise(errors.min()) / count
-        perfect = errors[-1] < max(slight, 1e-12 * errors[0])
+        perfect = errors[-1] < max(slight, 1e-20 * errors[0])
         flat = abs(errors[-2] - errors[-1]) < 1e-4 * errors[-1] and settled
         risen = self._best(lams) < len(lams) - 2 and errors[-1] > errors.min() + slight
         return bool(perfect or ((flat or risen) and not self._holds_back(float(lams[-1]))))
