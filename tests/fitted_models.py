@@ -88,6 +88,16 @@ def _other_scripts(rng):
     return fit, {"город": [*levels, "Lima\u3000"]}
 
 
+def _of_family(rng, family, target, exposed=False):
+    table, new = _table(rng, 300), _table(rng, 40, new=True)
+    y, options = target(_signal(table, rng) / 4 - 2), {"family": family}
+    if exposed:
+        options["exposure"] = "years"
+        for rows in table, new:
+            rows["years"] = rng.uniform(0.5, 2, len(rows["area"])).tolist()
+    return sf.fit(table, y, **options), new
+
+
 def _minus_square(x):
     """Exactly -x^2, so that the formula starts with a bare minus sign."""
     model = sf.fit(x, -(x[:, 0] ** 2), degree=2, penalty=None, intercept=False).model
@@ -128,6 +138,7 @@ def case(name):
         "huge log odds": lambda: _from_array(
             x, (x[:, 0] > 0) * 1, 1e4 * x[::9], degree=1, penalty=sf.Ridge(0.1)
         ),
+        "counts": lambda: _of_family(rng, "poisson", lambda s: rng.poisson(np.exp(s)), True),
         "hostile": lambda: _hostile(rng),
         "other scripts": lambda: _other_scripts(rng),
         "minus square": lambda: _minus_square(x),
@@ -140,5 +151,5 @@ def case(name):
 CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
-    *("sparse", "other scripts", "minus square"),
+    *("sparse", "other scripts", "minus square", "counts"),
 ]

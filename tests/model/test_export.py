@@ -72,6 +72,7 @@ def c_text(value):
 
 def c_call(model, row):
     columns = [(source.levels, row[source.column.name]) for source in model.encoding.used]
+    columns += [((), row[model.exposure.name])] if model.exposure else []
     numbers = [c_value(value) for levels, value in columns if not levels] or ["0"]
     texts = [c_text(value) for levels, value in columns if levels]
     given = f"(double[]){{{','.join(numbers)}}}"

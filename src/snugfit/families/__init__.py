@@ -12,6 +12,7 @@ from snugfit.spec.errors import SnugfitError, unknown
 # The families of numeric targets, by the name that `family=` and the model file use.
 FAMILIES = {
     "gaussian": "snugfit.families.gaussian:Gaussian",
+    "poisson": "snugfit.families.poisson:Poisson",
 }
 # Those that only a search chooses, and so only a model file names.
 CHOSEN_FAMILIES: dict[str, str] = {}
