@@ -299,14 +299,13 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("classes", [False, True])
-def test_a_long_stream_samples_in_passing_and_gives_the_same_fit(classes, tmp_path, monkeypatch):
+def test_a_long_stream_samples_in_passing_and_gives_the_same_fit(classes, tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(3, 2, size=(MIN_ROWS_SAMPLED_IN_PASSING, 30))).add_prefix("x")
     scores = frame.x0 - frame.x1 + rng.logistic(size=len(frame))
     frame["y"] = (scores > 0) * 1 if classes else scores
     frame.to_parquet(tmp_path / "long.parquet", row_group_size=45_000)
     expected = sf.fit(frame, "y", degree=1, penalty=sf.Ridge(5))
-    monkeypatch.setattr("snugfit.solvers.glm.fits.DEAR_PASS_ROWS", 1)
     fit = sf.fit(tmp_path / "long.parquet", "y", degree=1, penalty=sf.Ridge(5))
     np.testing.assert_allclose(fit.coef, expected.coef, atol=1e-5)
     np.testing.assert_allclose(

@@ -1,107 +1,18 @@
 """The shortcuts that only large problems take, against plain formulas."""
 
-import pickle
 import warnings
 
 import numpy as np
 import pytest
 import reference as ref
 from numpy.testing import assert_allclose
-from scipy.special import expit, softmax
+from seeded_data import columns_and_classes
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import snugfit as sf
 from snugfit.solvers import routes
-from snugfit.solvers.glm import outline as logistic_outline
-from snugfit.solvers.newton import truncated as truncated_newton
 
 pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
-
-
-def columns_and_classes(rows, inputs, classes=2, strength=1.0, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(rows, inputs))
-    scores = strength * X @ rng.normal(size=(inputs, classes)) / np.sqrt(inputs)
-    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    return X * rng.uniform(0.01, 50, inputs) + 20, y, rng.uniform(0.5, 2, rows)
-
-
-def results_of(monkeypatch, owner, name):
-    """A list that gathers what this function returns, to show that a shortcut was taken."""
-    results, function = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *given: results.append(function(*given)) or results[-1])
-    return results
-
-
-@pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("shape", [(500, 150, 2), (200, 400, 2), (400, 60, 4)])
-def test_a_fit_without_hessians_has_no_slope_left(monkeypatch, shape, intercept):
-    X, y, w = columns_and_classes(*shape)
-    X -= (not intercept) * X.mean(axis=0)
-    found = results_of(monkeypatch, truncated_newton, "minimise")
-    constant = np.full(len(X), 3.0 * intercept)
-    settings = {"degree": 1, "task": "classification", "weights": w, "intercept": intercept}
-    fit = sf.fit(np.column_stack([X, constant]), y, penalty=sf.Ridge(10), **settings)
-    assert found[0] is not None
-    coef = np.atleast_2d(fit.coef)
-    assert not coef[:, -1].any()
-    scores = X @ coef[:, :-1].T + fit.intercept
-    chances = expit(scores) if shape[2] == 2 else softmax(scores, axis=1)
-    pull = w[:, None] * (chances - np.eye(shape[2])[y][:, -len(coef) :])
-    spread = np.sqrt(np.cov(X.T, aweights=w, ddof=0).diagonal())[:, None]
-    slope, ridge = X.T @ pull / spread, 10 * coef[:, :-1].T * spread
-    assert_allclose(slope, -ridge, atol=1e-4)
-    assert not np.allclose(slope, -1.001 * ridge, atol=1e-4)
-    assert fit.train_error == pytest.approx(np.average(ref.log_losses(scores, y), weights=w))
-
-
-def test_ill_conditioned_columns_send_a_fit_back_to_hessians(monkeypatch):
-    X, y, _ = columns_and_classes(600, 160, strength=3)
-    X = np.cumsum(np.cumsum(X / X.std(axis=0), axis=1), axis=1)
-    found = results_of(monkeypatch, truncated_newton, "minimise")
-    fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001))
-    assert found == [None]
-    with routes.using("newton"):
-        assert_allclose(fit.coef, sf.fit(X, y, degree=1, penalty=sf.Ridge(0.001)).coef)
-
-
-@pytest.mark.parametrize("inputs", [5, 60, 150])
-def test_a_fixed_logistic_fit_has_the_degrees_of_freedom_of_its_own_hessian(inputs):
-    X, y, w = columns_and_classes(400, inputs, strength=4)
-    fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(10), weights=w)
-    Z, _, l2 = ref.terms(X, w, 1)
-    hessian = Z.T * (w * fit.predict_proba(X).prod(axis=1)) @ Z
-    expected = np.trace(np.linalg.solve(hessian + np.diag(10 * l2), hessian))
-    assert pickle.loads(pickle.dumps(fit)).dof == pytest.approx(expected, rel=1e-6)
-
-
-@pytest.mark.parametrize("lams", [None, np.geomspace(1e4, 1, 40)], ids=["found", "listed"])
-@pytest.mark.parametrize("shape", [(1200, 80, 2, 1), (250, 600, 2, 3), (900, 100, 2, 9)])
-def test_an_outlined_search_agrees_with_validating_every_penalty(monkeypatch, shape, lams):
-    X, y, w = columns_and_classes(*shape)
-    estimates = results_of(monkeypatch, logistic_outline.Outline, "estimate")
-    fit = sf.fit(X, y, degree=1, penalty=sf.Ridge(lams), weights=w)
-    assert estimates
-    each = sf.fit(X, y, degree=1, penalty=sf.Ridge(fit.curve["lam"]), weights=w, cv="loo")
-    assert_allclose(fit.curve["train_error"], each.curve["train_error"], rtol=1e-3)
-    assert_allclose(fit.curve["cv_error"], each.curve["cv_error"], rtol=0.02)
-    assert_allclose(fit.curve["dof"], each.curve["dof"], rtol=0.02)
-    assert fit.cv_error <= 1.001 * each.cv_error
-    same = sf.fit(X, y, degree=1, penalty=sf.Ridge([fit.lam]), weights=w, cv="loo")
-    assert fit.cv_error == pytest.approx(same.cv_error, rel=1e-5)
-    assert_allclose(fit.predict_proba(X), same.predict_proba(X), atol=1e-6)
-
-
-@pytest.mark.parametrize("lams", [None, np.geomspace(1e4, 0.1, 40)], ids=["found", "listed"])
-def test_hessians_take_over_where_an_outline_is_slow(monkeypatch, lams):
-    X, y, _ = columns_and_classes(1500, 60, strength=5)
-    quick = sf.fit(X, y, degree=1, penalty=sf.Ridge(lams))
-    monkeypatch.setattr(logistic_outline, "MAX_STEPS", 5)
-    fits = results_of(monkeypatch, logistic_outline.Outline, "fit")
-    slow = sf.fit(X, y, degree=1, penalty=sf.Ridge(lams))
-    assert not fits[-1].converged.all()
-    assert slow.lam == quick.lam
-    assert_allclose(slow.coef, quick.coef, rtol=1e-4, atol=1e-8)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -209,14 +120,6 @@ def test_degrees_that_are_the_same_model_tie_on_many_rows(seed):
     y = X.sum(axis=1) + rng.normal(size=len(X))
     fit = sf.fit(X, y, degree=[1, 2, 3], interactions=False, penalty=None)
     assert (fit.degree, fit.doubts) == (1, [])
-
-
-def test_an_outline_leaves_levels_of_one_row_to_hessians():
-    X, y, _ = columns_and_classes(2_000, 55, strength=7)
-    X[:, -5:] = np.eye(2_000, 5)
-    settings = {"degree": 1, "penalty": sf.Ridge(np.geomspace(1e4, 1e-4, 40))}
-    expected = sf.fit(X, y, cv="loo", **settings).curve["cv_error"]
-    assert_allclose(sf.fit(X, y, **settings).curve["cv_error"], expected, rtol=0.02)
 
 
 def test_a_fixed_ridge_fit_knows_its_degrees_of_freedom_after_its_rows_change():

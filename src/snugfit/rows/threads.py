@@ -48,7 +48,8 @@ class _BlasHold:
         """Hold BLAS to one thread, and return how many threads the caller had allowed it."""
         with self.lock:
             self.holders.append(threading.get_ident())
-            for library in _blas_libraries("scipy.linalg" in sys.modules):
+            # By the time that SciPy starts on this module its BLAS is loaded, in whatever thread.
+            for library in _blas_libraries("scipy.linalg.lapack" in sys.modules):
                 if library.filepath not in self.saved:
                     self.saved[library.filepath] = library, library.num_threads
                     library.set_num_threads(1)

@@ -15,8 +15,11 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from snugfit.rows.source import MemoryRows, Rows
-from snugfit.solvers.glm.path import LogisticPath
-from snugfit.solvers.glm.single import single_logistic
+from snugfit.solvers.glm.diagonal import diagonal_path, diagonal_pays
+from snugfit.solvers.glm.interpolated import interpolated_path, interpolation_pays
+from snugfit.solvers.glm.search import newton_path
+from snugfit.solvers.glm.single import truncated_path, truncated_pays
+from snugfit.solvers.glm.tall import tall_path, tall_pays
 from snugfit.solvers.lasso.suitability import is_quicker_by_rows, require_room_for_columns
 from snugfit.solvers.limits import require_factorisable, require_room
 from snugfit.solvers.ridge.canonical import is_wide
@@ -107,6 +110,14 @@ ONE_FIT = Need(
 )
 LEAVE_ONE_OUT = Need("leave-one-out validation", lambda p, _: p.validation.kind == "loo")
 TALL = Need("more rows than terms", lambda p, d: not is_wide(p, d))
+IN_MEMORY = Need("rows in memory", lambda p, _: isinstance(p.rows, MemoryRows))
+ONE_SCORE = Need("one score for each row", lambda p, _: p.family.outputs == 1)
+LISTED = Need("given values of lam", lambda p, _: p.penalty.lam is not None)
+VALIDATED = Need("validation", lambda p, _: p.validation.kind != "none")
+APPROXIMATE_LOO = Need(
+    "approximate leave-one-out validation of every row",
+    lambda p, _: p.validation.kind == "loo" and p.validation.shortcut and not p.validation.unscored,
+)
 
 ROUTES = (
     Route(
@@ -158,12 +169,30 @@ ROUTES = (
     ),
     Route("ridge", (RIDGE, SQUARED_ERROR), ridge_paths, limit=require_factorisable),
     Route(
-        "single newton",
-        (RIDGE, OTHER_LOSS, ONE_FIT, OWN_TERMS),
-        _one_by_one(single_logistic),
+        "truncated newton",
+        (RIDGE, OTHER_LOSS, ONE_FIT, OWN_TERMS, IN_MEMORY),
+        _one_by_one(truncated_path),
+        pays=truncated_pays,
         limit=require_factorisable,
     ),
-    Route("newton", (RIDGE,), _one_by_one(LogisticPath), limit=require_factorisable),
+    Route(
+        "diagonal newton",
+        (RIDGE, ONE_SCORE, APPROXIMATE_LOO, IN_MEMORY),
+        _one_by_one(diagonal_path),
+        pays=diagonal_pays,
+        limit=require_factorisable,
+    ),
+    Route(
+        "interpolated newton",
+        (RIDGE, LISTED, VALIDATED),
+        _one_by_one(interpolated_path),
+        pays=interpolation_pays,
+        limit=require_factorisable,
+    ),
+    Route(
+        "tall newton", (RIDGE,), _one_by_one(tall_path), pays=tall_pays, limit=require_factorisable
+    ),
+    Route("newton", (RIDGE,), _one_by_one(newton_path), limit=require_factorisable),
 )
 
 _named: ContextVar[Route | None] = ContextVar("route", default=None)

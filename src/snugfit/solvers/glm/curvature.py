@@ -79,7 +79,7 @@ def pair_forms(inverse: Floats, outputs: int) -> Floats:
     return blocks[:, k, k] + blocks[:, m, m] - blocks[:, k, m] - blocks[:, m, k]
 
 
-def removal_shifts(family: Family, forms: Floats, mean: Floats, block: Block) -> Floats:
+def leave_one_out_shifts(family: Family, forms: Floats, mean: Floats, block: Block) -> Floats:
     """How a Newton step moves each row's own scores once that row is left out.
 
     With A = x'H⁻¹x, curvature W and gradient g, both weighted, it is (I − AW)⁻¹Ag.
@@ -87,15 +87,15 @@ def removal_shifts(family: Family, forms: Floats, mean: Floats, block: Block) ->
     forms : (fits, pairs, rows), the quadratic forms of `pair_forms`.
     mean : (fits, outputs, rows), the fitted values or probabilities.
     """
-    forms, pull = forms * block.counts, family.gradient(mean, block.y)
+    forms, row_gradient = forms * block.counts, family.gradient(mean, block.y)
     outputs = mean.shape[1]
     if outputs == 1:
-        return forms * pull / np.maximum(1 - forms * family.curvature(mean, block.y), 1e-12)
+        return forms * row_gradient / np.maximum(1 - forms * family.curvature(mean, block.y), 1e-12)
     # Scores matter only up to a shared shift, and up to that A is −½ of the pairs' forms.
     first, second = _upper(outputs, 1)
-    spread = np.zeros((len(mean), mean.shape[2], outputs, outputs))
-    spread[..., first, second] = spread[..., second, first] = -0.5 * forms.swapaxes(1, 2)
-    chances, gradient = mean.swapaxes(1, 2)[..., None], pull.swapaxes(1, 2)[..., None]
-    system = (spread @ chances - spread) * chances.swapaxes(2, 3)
+    leverage = np.zeros((len(mean), mean.shape[2], outputs, outputs))
+    leverage[..., first, second] = leverage[..., second, first] = -0.5 * forms.swapaxes(1, 2)
+    probabilities, gradient = mean.swapaxes(1, 2)[..., None], row_gradient.swapaxes(1, 2)[..., None]
+    system = (leverage @ probabilities - leverage) * probabilities.swapaxes(2, 3)
     system += (1 + 1e-12) * np.eye(outputs)
-    return np.linalg.solve(system, spread @ gradient)[..., 0].swapaxes(1, 2)
+    return np.linalg.solve(system, leverage @ gradient)[..., 0].swapaxes(1, 2)

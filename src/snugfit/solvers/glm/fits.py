@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Baseline
-from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, Rows, block_rows, sample_numbers
+from snugfit.rows.source import Rows, block_rows
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.newton import quasi_newton
 from snugfit.solvers.newton.hessians import apply_inverse, invert
@@ -14,21 +14,16 @@ from snugfit.solvers.newton.quasi_newton import Evaluate, Evaluation, Goal, Solu
 from snugfit.solvers.ridge.lam_range import eigenvalue_range
 from snugfit.solvers.ridge.spectrum import ridge_terms
 from snugfit.spec.arrays import Bools, Floats, Ints
-from snugfit.spec.caching import cached_property
 from snugfit.validation.scoring import mean_errors
 from snugfit.validation.splits import WHOLE, Folds
 
-TOLERANCE = 1e-13
+# A fit ends within about this share of its objective's minimum. A sample's fit is only a start.
+TOLERANCE, SAMPLE_TOLERANCE = 1e-13, 1e-4
 # A constant target has no loss but rounding, to which no tolerance can be relative.
 TINY = 1e-24
-# On this many rows a pass costs more than a Hessian, and the steps converge so fast that the last,
-# unchecked one gains several more digits than this tolerance.
-DEAR_PASS_ROWS, DEAR_TOLERANCE = 1_000_000, 1e-8
 # With many classes, adding the same to every score changes nothing. This curvature, about that
 # of the other directions, keeps the Hessian invertible and the steps out of that direction.
-GAUGE = 0.1
-# Tall problems start from the fit on a sample with this many rows for each column.
-SAMPLE_PER_COLUMN = 40
+SHIFT_CURVATURE = 0.1
 # How many numbers the fits that are stepped together may hold in their Hessians.
 MAX_BATCH_CELLS = 2**23
 
@@ -52,7 +47,7 @@ class Fits(NamedTuple):
 
     @classmethod
     def of(cls, lams: Floats, found: Solution) -> "Fits":
-        """From groups of one member."""
+        """Collect a solution whose groups have one member each."""
         return cls(lams, found.coef[:, 0], found.loss[:, 0], found.converged[:, 0], found.inverse)
 
 
@@ -65,10 +60,13 @@ def constant_coordinates(rows: Rows, score: float, outputs: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class LogisticSolver:
-    """`likelihood` is on canonical rows of this roughness and total weight.
+class GlmSolver:
+    """Fits a generalised linear model on canonical rows, where the ridge is diagonal.
 
+    roughness : (rank,), each direction's ridge at lam = 1.
+    weight : the sum of the rows' weights.
     start : (unknowns,), the coefficients of the `baseline`.
+    sample : the likelihood of a sample of the rows, if fits should start from its minimum.
     """
 
     likelihood: Likelihood
@@ -77,6 +75,7 @@ class LogisticSolver:
     baseline: Baseline
     start: Floats
     max_steps: int = quasi_newton.MAX_STEPS
+    sample: Likelihood | None = None
 
     @property
     def outputs(self) -> int:
@@ -88,29 +87,32 @@ class LogisticSolver:
 
     @property
     def batch(self) -> int:
-        """How many penalties to fit together. Where Hessians are dear, warm starts save more."""
+        """How many penalties to fit together. Where Hessians are costly, warm starts save more."""
         cheap = self.likelihood.rows.count * self.unknowns**2 < 2e7
-        return max(MAX_BATCH_CELLS // self.unknowns**2, 1) if cheap or self.on_sample else 1
+        return max(MAX_BATCH_CELLS // self.unknowns**2, 1) if cheap or self.sample else 1
 
     def ridge(self, lams: Floats) -> Floats:
-        """(..., unknowns), from lams of any shape."""
+        """Return the diagonal of each penalty's ridge, shape (*lams.shape, unknowns)."""
         terms = ridge_terms(lams.ravel(), self.roughness)
         return np.tile(terms, self.outputs).reshape(*lams.shape, -1)
 
     def by_class(self, coef: Floats) -> Floats:
+        """Reshape (..., unknowns) to (..., outputs, rank)."""
         return coef.reshape(*coef.shape[:-1], self.outputs, -1)
 
-    def _evaluator(self, splits: Ints, folds: Folds | None = None) -> Evaluate:
-        """`splits` has shape (groups, members)."""
-        likelihood = replace(self.likelihood, folds=folds) if folds else self.likelihood
+    def _evaluator(self, likelihood: Likelihood, splits: Ints) -> Evaluate:
+        """Return the loss of each fit on its split. `splits` has shape (groups, members)."""
         outputs, rank = self.outputs, len(self.roughness)
 
-        def evaluate(groups: Ints, coef: Floats, curved: Bools) -> Evaluation:
-            flat, leaders = coef.reshape(-1, outputs, rank), curved.nonzero()[0] * coef.shape[1]
+        def evaluate(groups: Ints, coef: Floats, wants_hessian: Bools) -> Evaluation:
+            flat, leaders = (
+                coef.reshape(-1, outputs, rank),
+                wants_hessian.nonzero()[0] * coef.shape[1],
+            )
             loss, gradient, hessian = likelihood.evaluate(flat, splits[groups].ravel(), leaders)
             if outputs > 1 and hessian.ndim == 3:
                 blocks = hessian.reshape(-1, outputs, rank, outputs, rank)
-                np.einsum("gkiji->gkji", blocks)[...] += GAUGE / outputs
+                np.einsum("gkiji->gkji", blocks)[...] += SHIFT_CURVATURE / outputs
             elif outputs > 1 and hessian.ndim == 2:
                 hessian = np.tile(self.by_class(hessian).mean(axis=1), outputs)
             return Evaluation(loss.reshape(coef.shape[:2]), gradient.reshape(coef.shape), hessian)
@@ -123,37 +125,20 @@ class LogisticSolver:
             tolerance, 0.1 * TOLERANCE * self.weight * self.baseline.loss + TINY, self.max_steps
         )
 
-    @cached_property
-    def on_sample(self) -> "LogisticSolver | None":
-        rows = self.likelihood.rows
-        size = max(SAMPLE_PER_COLUMN * rows.width, min(rows.count // 16, SAMPLE_ROWS))
-        if rows.count < max(4 * size, 4_000):
-            return None
-        block = rows.pick(sample_numbers(rows.count, size))
-        block = block._replace(weights=block.counts * (self.weight / block.counts.sum()))
-        return replace(self, likelihood=replace(self.likelihood, rows=MemoryRows(block)))
-
     def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
-        """Fit these penalties on every row, going on from the last fit of `before`."""
+        """Fit these penalties on every row, warm-started from the last fit of `before`."""
         start = np.tile(self.start if before is None else before.coef[-1], (len(lams), 1, 1))
-        inverse, dear = None, self.likelihood.rows.count > DEAR_PASS_ROWS
-        ridge, whole = self.ridge(lams[:, None]), np.full((len(lams), 1), WHOLE)
-        if sample := self.on_sample:
+        inverse = None
+        if self.sample:
             # A row's worth of ridge keeps the sample's fit finite where it lacks a rare level.
-            prior = ridge + self.baseline.curvature / sample.likelihood.rows.count
-            rough = quasi_newton.minimise(sample._evaluator(whole), start, prior, self._goal(1e-4))
-            start, inverse = rough.coef, None if dear and len(lams) == 1 else rough.inverse
+            ridge = self.ridge(lams[:, None]) + self.baseline.curvature / self.sample.rows.count
+            evaluate = self._evaluator(self.sample, np.full((len(lams), 1), WHOLE))
+            rough = quasi_newton.minimise(evaluate, start, ridge, self._goal(SAMPLE_TOLERANCE))
+            start, inverse = rough.coef, rough.inverse
         elif before is not None and len(lams) == 1 and lams[0] > 0 and before.lam[-1] > 0:
-            start += self.slopes(before)[-1] * np.clip(np.log(lams[0] / before.lam[-1]), -1, 1)
+            start += self.derivatives(before)[-1] * np.clip(np.log(lams[0] / before.lam[-1]), -1, 1)
             inverse = before.inverse[-1:]
-        found = quasi_newton.minimise(
-            self._evaluator(whole),
-            start,
-            ridge,
-            self._goal(DEAR_TOLERANCE if dear else TOLERANCE),
-            inverse,
-        )
-        return Fits.of(lams, found)
+        return Fits.of(lams, self.solve_from(lams[:, None], start, inverse, TOLERANCE))
 
     def lam_for(self, budget: float) -> float:
         """The penalty at which the fit just meets this budget, or 0 if it does unaided."""
@@ -174,16 +159,16 @@ class LogisticSolver:
     def with_exact_inverse(self, fits: Fits) -> tuple[Fits, Floats]:
         """Take the Hessian at each solution. Also returns the Newton step that is left."""
         count, ridge = len(fits.lam), self.ridge(fits.lam)
-        evaluate = self._evaluator(np.full((count, 1), WHOLE))
+        evaluate = self._evaluator(self.likelihood, np.full((count, 1), WHOLE))
         found = evaluate(np.arange(count), fits.coef[:, None], np.ones(count, dtype=bool))
         inverse = invert(found.hessian, ridge)
         step = -apply_inverse(inverse, found.gradient + (ridge * fits.coef)[:, None])
         return fits._replace(inverse=inverse), step[:, 0]
 
-    def slopes(self, fits: Fits) -> Floats:
+    def derivatives(self, fits: Fits) -> Floats:
         """The derivative of each fit's coefficients in log(lam)."""
-        pull = self.ridge(fits.lam) * fits.coef
-        return -apply_inverse(fits.inverse, pull[:, None])[:, 0]
+        shrinkage = self.ridge(fits.lam) * fits.coef
+        return -apply_inverse(fits.inverse, shrinkage[:, None])[:, 0]
 
     def train_errors(self, fits: Fits) -> Floats:
         return self.mean_errors(fits.loss, fits.coef)
@@ -197,6 +182,7 @@ class LogisticSolver:
         return mean_errors(rows, family, flat).reshape(loss.shape)
 
     def dof(self, fits: Fits) -> Floats:
+        """Return the effective degrees of freedom, the trace of (H + ridge)⁻¹H."""
         inverse, ridge = fits.inverse, self.ridge(fits.lam)
         diagonal = inverse if inverse.ndim == 2 else inverse.diagonal(axis1=1, axis2=2)
         dof = (1 - ridge * diagonal).sum(axis=1)
@@ -204,7 +190,7 @@ class LogisticSolver:
             return dof
         if inverse.ndim == 2:
             return dof * (1 - 1 / self.outputs)
-        return dof - (GAUGE / (GAUGE + ridge)).sum(axis=1) / self.outputs
+        return dof - (SHIFT_CURVATURE / (SHIFT_CURVATURE + ridge)).sum(axis=1) / self.outputs
 
     def refit(self, fits: Fits, folds: Folds, tolerance: float = TOLERANCE) -> Solution:
         """Fit each penalty on each split, from its fit on every row: (lams, splits, ...)."""
@@ -212,10 +198,10 @@ class LogisticSolver:
         splits = np.tile(np.arange(folds.count), (count, 1))
         start = np.repeat(fits.coef[:, None], folds.count, axis=1)
         ridge, goal = self.ridge(fits.lam[:, None]), self._goal(tolerance)
-        found = None
+        by_folds, found = replace(self.likelihood, folds=folds), None
         if unknowns > quasi_newton.ALWAYS_RENEW and fits.lam.all():
             found = quasi_newton.minimise(
-                self._evaluator(splits, folds), start, ridge, goal, fits.inverse
+                self._evaluator(by_folds, splits), start, ridge, goal, fits.inverse
             )
             if found.converged.all() or splits.size * unknowns**2 > 16 * MAX_BATCH_CELLS:
                 return found
@@ -224,7 +210,7 @@ class LogisticSolver:
         start = start if found is None else found.coef
         start = np.where((fits.lam > 0)[:, None, None], start, self.start)
         alone = quasi_newton.minimise(
-            self._evaluator(splits.reshape(-1, 1), folds),
+            self._evaluator(by_folds, splits.reshape(-1, 1)),
             start.reshape(-1, 1, unknowns),
             np.repeat(ridge, folds.count, axis=0),
             goal,
@@ -232,16 +218,16 @@ class LogisticSolver:
         loss, converged = alone.loss.reshape(splits.shape), alone.converged.reshape(splits.shape)
         return Solution(alone.coef.reshape(start.shape), loss, converged, fits.inverse)
 
-    def settle(
+    def solve_from(
         self, lams: Floats, start: Floats, inverse: Floats | None, tolerance: float
     ) -> Solution:
-        """Finish good guesses (groups, members, unknowns) on their groups' inverse Hessians."""
-        evaluate = self._evaluator(np.full(lams.shape, WHOLE))
+        """Fit `lams`, shape (groups, members), on every row. A group shares an inverse Hessian."""
+        evaluate = self._evaluator(self.likelihood, np.full(lams.shape, WHOLE))
         return quasi_newton.minimise(
             evaluate, start, self.ridge(lams), self._goal(tolerance), inverse
         )
 
     def finish(self, guess: Fits) -> Fits:
         """Solve fully from nearby coefficients and inverse Hessians."""
-        found = self.settle(guess.lam[:, None], guess.coef[:, None], guess.inverse, TOLERANCE)
+        found = self.solve_from(guess.lam[:, None], guess.coef[:, None], guess.inverse, TOLERANCE)
         return Fits.of(guess.lam, found)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from snugfit.rows.source import Block, block_rows, linear_predictor
-from snugfit.solvers.glm.curvature import pair_forms, quadratic_forms, removal_shifts
-from snugfit.solvers.glm.fits import Fits, LogisticSolver
+from snugfit.solvers.glm.curvature import leave_one_out_shifts, pair_forms, quadratic_forms
+from snugfit.solvers.glm.fits import Fits, GlmSolver
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut, Scores, scores_of, tally
 from snugfit.validation.splits import each_left_out
@@ -14,9 +14,9 @@ CHECKED_ROWS = 16
 
 
 class Approximation:
-    """Of some fits with exact inverse Hessians."""
+    """Predicts each row as if it were left out, from fits with exact inverse Hessians."""
 
-    def __init__(self, solver: LogisticSolver, fits: Fits) -> None:
+    def __init__(self, solver: GlmSolver, fits: Fits) -> None:
         self.family = solver.likelihood.family
         self.coef = solver.by_class(fits.coef)
         self.forms: Floats = pair_forms(fits.inverse, solver.outputs).astype(
@@ -31,11 +31,12 @@ class Approximation:
         forms = quadratic_forms(
             block.X.astype(self.forms.dtype), self.forms.reshape(-1, rank, rank)
         )
-        shifts = removal_shifts(self.family, forms.reshape(fits, pairs, -1), mean, block)
+        shifts = leave_one_out_shifts(self.family, forms.reshape(fits, pairs, -1), mean, block)
         return fitted, fitted + shifts
 
 
-def approximate(solver: LogisticSolver, fits: Fits, unscored: tuple[int, ...]) -> Scores:
+def approximate(solver: GlmSolver, fits: Fits, unscored: tuple[int, ...]) -> Scores:
+    """Return each fit's approximate leave-one-out error over all but the `unscored` rows."""
     approximation, family = Approximation(solver, fits), solver.likelihood.family
 
     def of_block(block: Block) -> Floats:
@@ -47,14 +48,14 @@ def approximate(solver: LogisticSolver, fits: Fits, unscored: tuple[int, ...]) -
     return scores_of(rows.reduce(of_block, size))
 
 
-def approximate_rows(solver: LogisticSolver, fit: Fits, numbers: Ints) -> tuple[Floats, HeldOut]:
+def approximate_rows(solver: GlmSolver, fit: Fits, numbers: Ints) -> tuple[Floats, HeldOut]:
     """For a single fit: these rows' fitted scores, and their approximate held-out ones."""
     block, approximation = solver.likelihood.rows.pick(numbers), Approximation(solver, fit)
     fitted, left_out = np.concatenate([approximation.scores(b) for b in block.cut(2048)], axis=-1)
     return fitted[0], HeldOut(numbers, block.y, block.counts, left_out[0], approximation.family)
 
 
-def relative_error(solver: LogisticSolver, fit: Fits, numbers: Ints) -> float:
+def relative_error(solver: GlmSolver, fit: Fits, numbers: Ints) -> float:
     """Estimate how far the approximate error is from the true one, by a few true refits."""
     family = solver.likelihood.family
     fitted, held = approximate_rows(solver, fit, numbers)

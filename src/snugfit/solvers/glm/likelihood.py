@@ -39,18 +39,18 @@ class Likelihood:
         fits = self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
         return fits and not self.diagonal
 
-    def evaluate(self, coef: Floats, splits: Ints, curved: Ints) -> Evaluation:
+    def evaluate(self, coef: Floats, splits: Ints, with_hessian: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
 
         coef : (fits, outputs, width), which is also the gradient's shape.
         splits : (fits,), each one's split, or WHOLE.
-        curved : the fits whose Hessian is wanted. Its unknowns run class by class.
+        with_hessian : the fits whose Hessian is wanted. Its unknowns run class by class.
             Unless `has_hessian`, only the diagonal comes back.
         """
-        if isinstance(self.rows, RotatedRows) and len(curved) == 0:
+        if isinstance(self.rows, RotatedRows) and len(with_hessian) == 0:
             # Turning the coefficients back is far cheaper than turning every row.
             plain, directions = replace(self, rows=self.rows.terms), self.rows.directions
-            found = plain.evaluate(coef @ directions.T, splits, curved)
+            found = plain.evaluate(coef @ directions.T, splits, with_hessian)
             return found._replace(gradient=found.gradient @ directions)
         fits, outputs, width = coef.shape
         family, full = self.family, self.has_hessian
@@ -62,12 +62,19 @@ class Likelihood:
             values, mean = family.value_and_mean(block.scores(coef), block.y)
             weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
             curvature = None
-            if len(curved):
-                bends = (family.pair_curvature if full else family.curvature)(mean[curved], block.y)
+            if len(with_hessian):
+                row_weights = (family.pair_curvature if full else family.curvature)(
+                    mean[with_hessian], block.y
+                )
                 if weights is not None:
-                    bends *= weights[curved] if folds else weights
-                bends, columns = bends.reshape(-1, len(X)), X.astype(rounded, copy=False)
-                curvature = weighted_grams(columns, bends) if full else product(bends, X**2)
+                    row_weights *= weights[with_hessian] if folds else weights
+                row_weights, columns = (
+                    row_weights.reshape(-1, len(X)),
+                    X.astype(rounded, copy=False),
+                )
+                curvature = (
+                    weighted_grams(columns, row_weights) if full else product(row_weights, X**2)
+                )
             gradient = family.gradient(mean, block.y)
             if weights is not None:
                 gradient *= weights
@@ -75,12 +82,14 @@ class Likelihood:
             return total, product(gradient.reshape(-1, len(X)), X), curvature
 
         # Threads wait less for each other on long blocks, since a block takes many short calls.
-        size = 2 * block_rows(width + 3 * fits * outputs + full * len(curved) * (outputs**2 // 2))
+        size = 2 * block_rows(
+            width + 3 * fits * outputs + full * len(with_hessian) * (outputs**2 // 2)
+        )
         total, gradient, curvature = self.rows.reduce(of_block, size)
         if curvature is None:
             hessian: Floats = np.empty(0)
         elif full:
-            hessian = assemble(curvature.reshape(len(curved), -1, width, width), outputs)
+            hessian = assemble(curvature.reshape(len(with_hessian), -1, width, width), outputs)
         else:
-            hessian = curvature.reshape(len(curved), -1)
+            hessian = curvature.reshape(len(with_hessian), -1)
         return Evaluation(total, gradient.reshape(coef.shape), hessian)

@@ -9,8 +9,8 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import listed
 from snugfit.validation.path import Path
 
-# At a true optimum the next Newton step is nothing. With separated classes it stays near one
-# unit of log odds for ever, and harms no row.
+# At a true optimum the next Newton step is zero. Under separation it keeps a length of about one
+# unit of the linear predictor, and raises no row's loss.
 MIN_ENDLESS_STEP = 0.1
 MAX_HARM = 1e-3
 # A term is named if it carries this much of what the leading term does.
@@ -18,7 +18,7 @@ NAMED_SHARE = 0.2
 
 
 def separates(rows: Rows, family: Family, step: Floats) -> bool:
-    """Whether moving along `step`, (outputs, width), helps some rows and harms none."""
+    """Whether moving along `step`, (outputs, width), lowers some rows' loss and raises none."""
 
     def of_block(block: Block) -> list[tuple[float, float]]:
         margins = family.margins(step @ block.X.T, block.y)

@@ -42,6 +42,16 @@ class Point(NamedTuple):
     def take(self, which: Bools) -> "Point":
         return Point._make(field[which] for field in self)
 
+    def moved_to(self, other: "Point", which: Bools) -> "Point":
+        """Return this point with the fits in `which` replaced by those of `other`."""
+        return Point(
+            self.problems,
+            np.where(which[..., None], other.coef, self.coef),
+            np.where(which, other.loss, self.loss),
+            np.where(which, other.objective, self.objective),
+            np.where(which[..., None], other.gradient, self.gradient),
+        )
+
 
 class Proposal(NamedTuple):
     """A full step, and the decrease in the objective that is predicted for it to first order.
@@ -97,14 +107,16 @@ def minimise(step: Step, start: Floats, max_steps: int) -> Solution:
     for steps_left in range(max_steps, -1, -1):
         check_interrupt()
         distance = step.suboptimality(here)
-        converged = distance <= 1
-        active = (distance > 1) & (lengths >= MIN_LENGTH)
-        done = np.logical_or(~active.reshape(len(active), -1).any(axis=1), steps_left == 0)
-        if done.any():
-            finished.append((step.retire(here, done, converged), converged[done]))
-            if done.all():
-                break
-            here, lengths, converged = here.take(~done), lengths[~done], converged[~done]
+        # Neither comparison holds for NaN, so such a fit ends here without having converged.
+        converged, active = distance <= 1, distance > 1
+        active &= lengths >= MIN_LENGTH
+        if not (steps_left and _all(active)):
+            done = np.logical_or(~active.reshape(len(active), -1).any(axis=1), steps_left == 0)
+            if done.any():
+                finished.append((step.retire(here, done, converged), converged[done]))
+                if _all(done):
+                    break
+                here, lengths, converged = here.take(~done), lengths[~done], converged[~done]
         proposal = step.propose(here)
         if proposal is None:
             finished.append((here, converged))
@@ -124,22 +136,22 @@ def _line_search(
     while True:
         trial = step.evaluate(here.problems, here.coef + lengths[..., None] * proposal.direction)
         accepted = trial.objective <= ceiling - SUFFICIENT_DECREASE * lengths * proposal.decrease
+        if _all(accepted):
+            step.update(here, trial, accepted)
+            return trial, np.minimum(BACKTRACK * lengths, 1)
         lengths = np.where(accepted, np.minimum(BACKTRACK * lengths, 1), lengths / BACKTRACK)
         if accepted.any():
-            break
+            moved = here.moved_to(trial, accepted)
+            step.update(here, moved, accepted)
+            return moved, lengths
         if lengths.max() < MIN_LENGTH:
             return here, lengths
         check_interrupt()
-    if not accepted.all():
-        trial = Point(
-            here.problems,
-            np.where(accepted[..., None], trial.coef, here.coef),
-            np.where(accepted, trial.loss, here.loss),
-            np.where(accepted, trial.objective, here.objective),
-            np.where(accepted[..., None], trial.gradient, here.gradient),
-        )
-    step.update(here, trial, accepted)
-    return trial, lengths
+
+
+def _all(flags: Bools) -> bool:
+    """`flags.all()`, in a quarter of the time on the few flags of a small fit."""
+    return bool(np.count_nonzero(flags) == flags.size)
 
 
 def _in_order(finished: list[tuple[Point, Bools]]) -> Solution:

@@ -109,7 +109,7 @@ class QuasiNewtonStep(Step):
         # How many steps each group has taken on its present Hessian.
         self.age: Ints = np.zeros(count, dtype=np.intp)
         self.proposal = Proposal(np.empty(0), np.full((count, 1), np.inf))
-        self.slow: Bools = np.zeros(count, dtype=bool)
+        self.previous_decrease: Floats = self.proposal.decrease
 
     def evaluate(self, problems: Ints, coef: Floats) -> Point:
         loss, gradient, self.hessians = self.loss(problems, coef, self.renew)
@@ -122,8 +122,10 @@ class QuasiNewtonStep(Step):
             self.inverse = invert(self.hessians, self.ridge[:, 0])
         direction = self.lbfgs.direction(here.gradient, lambda v: apply_inverse(self.inverse, v))
         decrease = -np.vecdot(here.gradient, direction)
-        self.slow = (decrease > 0.1 * self.proposal.decrease).any(axis=1)
-        self.proposal = Proposal(direction, decrease)
+        self.previous_decrease, self.proposal = (
+            self.proposal.decrease,
+            Proposal(direction, decrease),
+        )
         return decrease / (self.goal.relative * np.abs(here.objective) + self.goal.absolute)
 
     def propose(self, here: Point) -> Proposal:
@@ -131,11 +133,12 @@ class QuasiNewtonStep(Step):
         if self.inverse.ndim == 2:
             self.renew = self.age >= DIAGONAL_PATIENCE
         elif members == 1 and unknowns <= ALWAYS_RENEW:
-            self.renew = np.ones(len(self.age), dtype=bool)
+            self.renew = np.full(len(self.age), True)
         else:
             # The more that a Hessian costs, the longer a slow group waits for a new one.
             patience = min(unknowns // 40, 10) if members == 1 else 20
-            self.renew = self.slow & (self.age >= patience)
+            slow = (self.proposal.decrease > 0.1 * self.previous_decrease).any(axis=1)
+            self.renew = slow & (self.age >= patience)
         return self.proposal
 
     def update(self, before: Point, after: Point, accepted: Bools) -> None:
@@ -159,14 +162,13 @@ class QuasiNewtonStep(Step):
         loss = objective - np.vecdot(self.ridge * coef, coef) / 2
         final = Point(here.problems, coef, loss, objective, here.gradient)
         if not len(self.final_inverse):
-            self.final_inverse = self.inverse if done.all() else np.empty_like(self.inverse)
-        if self.final_inverse is not self.inverse:
-            self.final_inverse[here.problems[done]] = self.inverse[done]
+            self.final_inverse = np.empty_like(self.inverse)
+        self.final_inverse[here.problems[done]] = self.inverse[done]
         if done.all():
             return final
         kept = ~done
         self.ridge, self.inverse = self.ridge[kept], self.inverse[kept]
-        self.age, self.slow = self.age[kept], self.slow[kept]
+        self.age, self.previous_decrease = self.age[kept], self.previous_decrease[kept]
         self.proposal = Proposal(direction[kept], decrease[kept])
         self.lbfgs.keep(kept)
         return final.take(done)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from snugfit.solvers.glm.path import LogisticPath
+from snugfit.solvers.glm.tall import tall_path
 from snugfit.solvers.subset.best import SubsetFits
 from snugfit.solvers.subset.likelihood import LogisticSearcher
 from snugfit.solvers.subset.search import Found, Searcher
@@ -148,4 +148,4 @@ class SubsetPath(Path):
         basis = design.basis.only(np.append(0, used + 1))
         chosen = Design(basis, design.degree, np.full(basis.width, np.nan), design.intercept)
         plain = replace(self.problem, penalty=NO_PENALTY, validation=NOT_VALIDATED)
-        return LogisticPath(plain, chosen).notes(0)
+        return tall_path(plain, chosen).notes(0)
