@@ -26,7 +26,7 @@ def route_taken(monkeypatch, *given, **settings):
         ("subset by likelihood", (60, 5), 2, sf.Subset(2)),
         ("lasso by summaries", (60, 5), 0, sf.Lasso(3)),
         ("lasso by passes", (60, 5), 2, sf.ElasticNet(3)),
-        ("lasso by columns", (60, 600), 0, sf.Lasso(30)),
+        ("lasso by gradient steps", (60, 600), 0, sf.Lasso(30)),
         ("single ridge", (60, 5), 0, sf.Ridge(1)),
         ("float32 ridge", (9_000, 5), 0, "ridge"),
         ("ridge", (60, 5), 0, "ridge"),
@@ -47,9 +47,9 @@ def test_ridge_leaves_a_large_sparse_matrix_sparse(monkeypatch):
 @pytest.mark.parametrize(
     ("classes", "penalty", "cv", "names"),
     [
-        (0, LASSOS, FOLDS, ["lasso by summaries", "lasso by columns"]),
-        (2, LASSOS, FOLDS, ["lasso by passes", "lasso by columns"]),
-        (3, LASSOS, FOLDS, ["lasso by passes", "lasso by columns"]),
+        (0, LASSOS, FOLDS, ["lasso by summaries", "lasso by gradient steps", "lasso by columns"]),
+        (2, LASSOS, FOLDS, ["lasso by passes", "lasso by gradient steps", "lasso by columns"]),
+        (3, LASSOS, FOLDS, ["lasso by passes", "lasso by gradient steps", "lasso by columns"]),
         (0, RIDGES, FOLDS, ["ridge", "sparse ridge", "newton"]),
         (2, RIDGES, FOLDS, ["newton", "sparse ridge"]),
         (0, RIDGES, "loo", ["ridge", "float32 ridge"]),

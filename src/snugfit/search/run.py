@@ -8,7 +8,7 @@ from snugfit.search.default_search import default_search
 from snugfit.search.edges import edge_notes
 from snugfit.search.outcome import Outcome
 from snugfit.search.rules import choose
-from snugfit.solvers.descent.path import DescentPath
+from snugfit.solvers.descent.path import descent_path
 from snugfit.solvers.routes import fit_paths, is_large_sparse
 from snugfit.solvers.subset.designs import able_designs
 from snugfit.spec.errors import Note
@@ -64,7 +64,7 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
         outcome = _given_degrees(problem, designer, request.degrees)
     if request.solver:
         descended = Outcome.of(
-            outcome.paths, Choice(DescentPath(outcome.choice, request.solver), 0)
+            outcome.paths, Choice(descent_path(outcome.choice, request.solver), 0)
         )
         doubts = [note for note in outcome.notes if note not in descended.notes]
         paths = [descended.choice.path] if request.fixed else outcome.paths

@@ -20,10 +20,14 @@ from snugfit.solvers.glm.interpolated import interpolated_path, interpolation_pa
 from snugfit.solvers.glm.search import newton_path
 from snugfit.solvers.glm.single import truncated_path, truncated_pays
 from snugfit.solvers.glm.tall import tall_path, tall_pays
-from snugfit.solvers.lasso.suitability import is_quicker_by_rows, require_room_for_columns
+from snugfit.solvers.lasso.suitability import (
+    has_sparse_terms,
+    is_quicker_by_rows,
+    require_room_for_columns,
+)
 from snugfit.solvers.limits import require_factorisable, require_room
 from snugfit.solvers.ridge.canonical import is_wide
-from snugfit.solvers.ridge.excess import MIN_ROWS
+from snugfit.solvers.ridge.float32 import MIN_ROWS
 from snugfit.solvers.ridge.path import float32_ridge_paths, ridge_paths
 from snugfit.solvers.ridge.single import single_ridge
 from snugfit.spec import progress
@@ -109,6 +113,7 @@ ONE_FIT = Need(
     lambda p, _: p.validation.kind == "none" and isinstance(p.penalty.lam, float),
 )
 LEAVE_ONE_OUT = Need("leave-one-out validation", lambda p, _: p.validation.kind == "loo")
+DENSE = Need("dense terms", lambda p, d: not has_sparse_terms(p, d))
 TALL = Need("more rows than terms", lambda p, d: not is_wide(p, d))
 IN_MEMORY = Need("rows in memory", lambda p, _: isinstance(p.rows, MemoryRows))
 ONE_SCORE = Need("one score for each row", lambda p, _: p.family.outputs == 1)
@@ -141,6 +146,12 @@ ROUTES = (
         (L1, OTHER_LOSS),
         _imported_late("lasso.path", "path_by_passes"),
         pays=is_quicker_by_rows,
+    ),
+    Route(
+        "lasso by gradient steps",
+        (L1, DENSE),
+        _imported_late("lasso.path", "path_by_gradient_steps"),
+        limit=require_room_for_columns,
     ),
     Route(
         "lasso by columns",

@@ -115,11 +115,11 @@ def summarise(
     folds: Folds,
     *,
     factored: bool = False,
-    turn: Floats | None = None,
+    rotation: Floats | None = None,
 ) -> Summaries:
     """Summarise each cell of `folds` or, where there are more cells than that, each side.
 
-    turn : where given, the summaries are of A·turn.
+    rotation : where given, the summaries are of A·rotation.
     """
     size, sides = basis.width + 1, folds.sides
     by_cell = folds.cells <= len(sides)
@@ -132,8 +132,8 @@ def summarise(
 
     def summary(block: Block) -> Floats:
         matrix = augmented(basis, block, shift)
-        if turn is not None:
-            matrix = matrix @ turn
+        if rotation is not None:
+            matrix = matrix @ rotation
         if factored:
             return triangular([matrix])
         # NumPy sends A'A to the symmetric product, which is the slower one on few columns.

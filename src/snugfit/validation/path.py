@@ -94,6 +94,24 @@ class Problem:
         """The numbers of the rows whose held-out predictions are looked at one by one."""
         return sample_numbers((self.validation.holdout or self.rows).count, SAMPLE_ROWS)
 
+    def train_errors(self, design: Design, losses: Floats, coefs: Callable[[], Floats]) -> Floats:
+        """Mean training errors: from the summed losses or, where those do not tell, from a pass
+        with the coefficients (candidates, outputs, width).
+        """
+        if self.family.reports_loss:
+            return self.family.error_scale * losses / self.weight
+        return mean_errors(self.term_rows(design), self.family, coefs())
+
+    def score_by_rows(self, design: Design, coefs: Floats) -> Scores:
+        """Validate in a pass over the rows, which any path may do in place of a shortcut.
+
+        coefs : (candidates, splits, outputs, width). With a holdout set there is one split,
+            the fit on every row. With no validation it is not looked at beyond its length.
+        """
+        source = self.validation.holdout or self.rows
+        rows = MappedRows(source, design.basis.evaluate, design.width)
+        return score_rows(rows, self.family, self.validation, coefs)
+
 
 class Candidates(NamedTuple):
     """A path's results, each of shape (candidates,), in the order that the user gave.
@@ -179,24 +197,3 @@ class Path(ABC):
         rows = validation.holdout or self.problem.rows
         sample, family = self.problem.sample, self.problem.family
         return held_out_scores(rows, sample, self.design.basis, validation, coefs, family)
-
-    def train_errors(self, losses: Floats, coefs: Callable[[], Floats]) -> Floats:
-        """Mean training errors: from the summed losses or, where those do not tell, from a pass
-        with the coefficients (candidates, outputs, width).
-        """
-        problem = self.problem
-        if problem.family.reports_loss:
-            return problem.family.error_scale * losses / problem.weight
-        return mean_errors(problem.term_rows(self.design), problem.family, coefs())
-
-    def score_by_rows(self, coefs: Floats) -> Scores:
-        """Validate in a pass over the rows, which any path may do in place of a shortcut.
-
-        coefs : (candidates, splits, outputs, width). With a holdout set there is one split,
-            the fit on every row. With no validation it is not looked at beyond its length.
-        """
-        validation = self.problem.validation
-        rows = MappedRows(
-            validation.holdout or self.problem.rows, self.design.basis.evaluate, self.design.width
-        )
-        return score_rows(rows, self.problem.family, validation, coefs)

@@ -25,14 +25,13 @@ def unscored(candidates: int) -> Scores:
 def tally(errors: Floats, weights: Floats | None) -> Floats:
     """Sums that add across blocks, shape (6, candidates), of errors (candidates, units).
 
-    A unit is what was left out together: a row or a fold. Units may also come in tiles, as
-    errors (tiles, candidates, units) with weights (tiles, 1, units).
+    A unit is what was left out together: a row or a fold.
     """
-    sums = np.empty((6, *errors.shape[:-1]))
+    sums = np.empty((6, len(errors)))
     units = errors.shape[-1]
     if weights is None:
         sums[:3] = units
-        sums[3:5] = (errors.reshape(-1, units) @ np.ones(units)).reshape(sums.shape[1:])
+        sums[3:5] = errors @ np.ones(units)
     else:
         errors = errors * weights
         sums[0], sums[1] = np.add.reduce(weights != 0, axis=-1), np.add.reduce(weights, axis=-1)
@@ -40,7 +39,7 @@ def tally(errors: Floats, weights: Floats | None) -> Floats:
         sums[4] = np.vecdot(errors, weights)
     with np.errstate(over="ignore"):
         sums[5] = np.vecdot(errors, errors)
-        return sums if errors.ndim == 2 else np.add.reduce(sums, axis=1)
+    return sums
 
 
 def scores_of(sums: Floats) -> Scores:

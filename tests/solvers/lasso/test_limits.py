@@ -8,31 +8,32 @@ from lasso_reference import column, make, refitted_error, three_folds
 from sklearn import linear_model
 
 import snugfit as sf
-from snugfit.solvers.lasso import team
+from snugfit.solvers import routes
+from snugfit.solvers.lasso import batch
 from snugfit.solvers.lasso.optimality import Tolerance
 
 
 @pytest.mark.parametrize(("classes", "mix"), [(0, 0.02), (2, 0.9), (3, 0.5)])
 @pytest.mark.parametrize("steps", [150, 2], ids=["together", "given up"])
 def test_folds_with_many_terms_equal_refitting(classes, mix, steps, monkeypatch):
-    monkeypatch.setattr("snugfit.solvers.lasso.spectral.MAX_STEPS", steps)
-    waves = Mock(wraps=team.descend)
-    monkeypatch.setattr(team, "descend", waves)
+    monkeypatch.setattr("snugfit.solvers.lasso.proximal_gradient.MAX_STEPS", steps)
+    rounds = Mock(wraps=batch.descend)
+    monkeypatch.setattr(batch, "descend", rounds)
     data, splits = make(150, 600, 1, classes), three_folds(150)
     data.X[:, 7], lams = 0, np.geomspace(12, 2, 15) / (1 if classes else 0.1)
     fit = data.fit(sf.ElasticNet(lams, mix), cv=splits)
-    assert waves.call_count > (2 if steps > 2 else 0)
+    assert rounds.call_count > (2 if steps > 2 else 0)
     error = column(fit, "cv_error")[-1]
     assert error == pytest.approx(refitted_error(data, splits, lams[-1], mix), rel=2e-4)
     assert error != pytest.approx(refitted_error(data, splits, lams[-5], mix), rel=2e-4)
 
 
-def test_steps_that_run_away_on_a_common_factor_are_not_kept(monkeypatch):
+def test_steps_that_run_away_on_a_common_factor_are_not_kept():
     data, penalty = make(2000, 400, 1, 2), sf.Lasso(np.geomspace(20, 0.5, 40))
     data.X[:] += 2 * np.random.default_rng(1).normal(size=(2000, 1))
     fit = data.fit(penalty, cv=3)
-    monkeypatch.setattr(team, "MIN_TOLERANCE", 1)
-    by_factors = data.fit(penalty, cv=3)
+    with routes.using("lasso by columns"):
+        by_factors = data.fit(penalty, cv=3)
     np.testing.assert_allclose(column(fit, "cv_error"), column(by_factors, "cv_error"), rtol=5e-3)
 
 

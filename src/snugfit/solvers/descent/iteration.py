@@ -21,7 +21,9 @@ MeanLoss = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Schedule(NamedTuple):
-    """`rate` and `safe_rate`, which cannot raise the cost, have an entry for each fit."""
+    """The learning rate of each fit, a `safe_rate` that cannot raise its cost, and how many steps
+    to take. With None, the iteration runs until it converges.
+    """
 
     rate: Floats
     safe_rate: Floats
@@ -29,7 +31,8 @@ class Schedule(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """
+    """The result of gradient descent.
+
     coef : (fits, outputs, width), after the last step.
     history : the first fit's cost before the first step and after each.
     snapshots : the first fit's coefficients after some of the steps, 0 and the last among them.
@@ -41,7 +44,7 @@ class Descent(NamedTuple):
 
 
 def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
-    """Start from zeros. `ridge`, (fits, outputs, width), is each coefficient's lam/m."""
+    """Minimise from zeros. `ridge`, (fits, outputs, width), is each coefficient's lam/m."""
     rate, coef = schedule.rate[:, None, None], np.zeros_like(ridge)
     history: list[float] = []
     snapshots: dict[int, Floats] = {}

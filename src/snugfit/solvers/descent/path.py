@@ -1,6 +1,7 @@
 """A chosen ridge model, fitted again by gradient descent so that its steps can be watched."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,58 +10,41 @@ from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.ridge.least_squares import LeastSquares
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.spelling import setting_as
+from snugfit.terms.design import Design
 from snugfit.validation.choice import Choice
-from snugfit.validation.path import Candidates, Path
+from snugfit.validation.path import Candidates, Path, Problem
 from snugfit.validation.splits import WHOLE
 
 # A cost this near the optimum's, as a share of it, has reached it for any practical purpose.
 NEAR_ENOUGH = 1e-6
 
 
-class DescentPath(Path):
-    """It has one candidate. `exact` is the same model at its true optimum."""
+@dataclass(frozen=True, eq=False)
+class _Cost:
+    """The cost J of one ridge model, in the coordinates θ on which the iteration runs.
 
-    def __init__(self, exact: Choice, settings: GradientDescent) -> None:
-        problem, design = exact.path.problem, exact.path.design
-        super().__init__(problem, design)
-        if not (problem.family.max_curvature < np.inf and problem.family.reports_loss):
-            raise SnugfitError(
-                "Gradient descent needs a loss whose curvature has a bound, or no rate is safe, "
-                "and this family's has none. Leave the solver out."
-            )
-        self.exact, self.settings = exact, settings
-        self.squares = LeastSquares(problem.rows, design, 0.0, problem.validation.folds)
-        # The iteration runs on θ, and the design's coefficients are θ @ to_design.
-        gram, self.l2 = self.squares.grams.whole, np.nan_to_num(self.squares.l2, posinf=0)
-        self.to_design = np.diag(1.0 * (self.squares.l2 < np.inf))
-        self.ridge = exact.lam * self.l2
-        if design.standardize:
-            mean, spread = moments(gram[0, :-1], gram.diagonal()[:-1])
-            scale = np.where(spread > 0, spread, np.where(mean == 0, 1, np.abs(mean)))
-            if design.intercept == "free":
-                self.to_design[1:, 0] = -mean[1:] * self.to_design.diagonal()[1:]
-            self.to_design /= scale[:, None]
-            self.ridge /= scale**2
-        self.descent = self._descend(np.array([WHOLE]))
-        coef = self.coef(0)
-        loss = self.descent.history[-1] - self._penalty(coef)
-        coefs = self.split_coefs(0) if problem.validation.folds.count else coef[None]
-        self.candidates = Candidates(
-            np.array([exact.lam]),
-            exact.path.candidates.size[[exact.at]],
-            np.array([exact.dof]),
-            np.array([max(loss, 0) * problem.family.error_scale]),
-            *self.score_by_rows(coefs[None]),
-        )
+    to_design : the design's coefficients are θ @ to_design.
+    l2 : each column's weight in the penalty. ridge : the same for θ, times lam.
+    """
 
-    def _penalty(self, coef: Floats) -> float:
-        return float(self.exact.lam * (coef**2 @ self.l2).sum() / 2 / self.squares.weight)
+    problem: Problem
+    design: Design
+    settings: GradientDescent
+    squares: LeastSquares
+    lam: float
+    l2: Floats
+    ridge: Floats
+    to_design: Floats
 
-    def _descend(self, splits: Ints) -> Descent:
+    def penalty(self, coef: Floats) -> float:
+        """Return the penalty's part of J, for the design's coefficients."""
+        return float(self.lam * (coef**2 @ self.l2).sum() / 2 / self.squares.weight)
+
+    def descend(self, splits: Ints) -> Descent:
+        """Run gradient descent on each of these splits' training rows, all at once."""
         summaries, loss, change = self.squares.grams, self.problem.family, self.to_design
         grams = np.array([summaries.train(split) for split in splits])
         weights = grams[:, :1, :1]
@@ -73,6 +57,7 @@ class DescentPath(Path):
         return descend(self._mean_loss(grams / weights, splits, weights), ridge, schedule)
 
     def _mean_loss(self, grams: Floats, splits: Ints, weights: Floats) -> MeanLoss:
+        """Return the function that gives the mean loss and its gradient in each split."""
         problem, change = self.problem, self.to_design
 
         def from_grams(theta: Floats) -> tuple[Floats, Floats]:
@@ -91,25 +76,72 @@ class DescentPath(Path):
 
         return from_rows
 
-    @cached_property
-    def _split_coefs(self) -> Floats:
-        return self._descend(np.arange(self.problem.validation.folds.count)).coef @ self.to_design
+
+def _cost_of(exact: Choice, settings: GradientDescent) -> _Cost:
+    problem, design = exact.path.problem, exact.path.design
+    squares = LeastSquares(problem.rows, design, 0.0, problem.validation.folds)
+    gram, l2 = squares.grams.whole, np.nan_to_num(squares.l2, posinf=0)
+    to_design, ridge = np.diag(1.0 * (squares.l2 < np.inf)), exact.lam * l2
+    if design.standardize:
+        mean, spread = moments(gram[0, :-1], gram.diagonal()[:-1])
+        scale = np.where(spread > 0, spread, np.where(mean == 0, 1, np.abs(mean)))
+        if design.intercept == "free":
+            to_design[1:, 0] = -mean[1:] * to_design.diagonal()[1:]
+        to_design /= scale[:, None]
+        ridge /= scale**2
+    return _Cost(problem, design, settings, squares, exact.lam, l2, ridge, to_design)
+
+
+def descent_path(exact: Choice, settings: GradientDescent) -> "DescentPath":
+    """Fit and validate the candidate `exact` again, by gradient descent from zeros."""
+    problem = exact.path.problem
+    if not (problem.family.max_curvature < np.inf and problem.family.reports_loss):
+        raise SnugfitError(
+            "Gradient descent needs a loss whose curvature has a bound, or no rate is safe, "
+            "and this family's has none. Leave the solver out."
+        )
+    cost, splits = _cost_of(exact, settings), np.arange(problem.validation.folds.count)
+    descent = cost.descend(np.array([WHOLE]))
+    coefs = descent.coef @ cost.to_design
+    by_split = cost.descend(splits).coef @ cost.to_design if len(splits) else coefs[:0]
+    loss = descent.history[-1] - cost.penalty(coefs[0])
+    candidates = Candidates(
+        np.array([exact.lam]),
+        exact.path.candidates.size[[exact.at]],
+        np.array([exact.dof]),
+        np.array([max(loss, 0) * problem.family.error_scale]),
+        *problem.score_by_rows(cost.design, (by_split if len(splits) else coefs)[None]),
+    )
+    return DescentPath(exact, cost, descent, by_split, candidates)
+
+
+class DescentPath(Path):
+    """One candidate, as gradient descent left it. `exact` is the same model at its optimum."""
+
+    def __init__(
+        self, exact: Choice, cost: _Cost, descent: Descent, by_split: Floats, candidates: Candidates
+    ) -> None:
+        super().__init__(cost.problem, cost.design)
+        self.exact, self.descent, self.candidates = exact, descent, candidates
+        self._cost, self._split_coefs = cost, by_split
 
     def coef(self, index: int) -> Floats:
-        return self.descent.coef[0] @ self.to_design
+        return self.descent.coef[0] @ self._cost.to_design
 
     def split_coefs(self, index: int) -> Floats:
         return self._split_coefs
 
     def snapshots(self) -> dict[int, Floats]:
         """The design's coefficients after some of the steps."""
-        return {step: theta @ self.to_design for step, theta in self.descent.snapshots.items()}
+        return {
+            step: theta @ self._cost.to_design for step, theta in self.descent.snapshots.items()
+        }
 
     def notes(self, index: int) -> Sequence[Note]:
         path, at = self.exact
         history = self.descent.history
         best = path.candidates.train_error[at] / self.problem.family.error_scale
-        best += self._penalty(path.coef(at))
+        best += self._cost.penalty(path.coef(at))
         excess = history[-1] - best
         if excess <= NEAR_ENOUGH * best + 1e-12 * history[0]:
             return path.notes(at)

@@ -15,8 +15,9 @@ import numpy as np
 
 from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.solvers.compiled import kernel
-from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # A term with less than this share of its curvature left by the active ones depends on them. It
 # enters only as the worst offender, and the next step swaps it for another.
@@ -45,12 +46,15 @@ WORK_PER_CALL = 1e9
 
 
 def threads_for(terms: int) -> Callable[..., Iterator[Any]]:
-    """A `map` for solving several problems of this size."""
+    """Return the `map` for solving problems of this size: on threads, unless they are small."""
     return in_order if terms >= MANY_TERMS else map
 
 
 class _Factor(NamedTuple):
-    """upper' upper = G + ridge * diag(l2), on the terms order[:size], which have non-zero signs."""
+    """The Cholesky factor of the active terms, order[:size], with the sign of each.
+
+    upper' upper = G + ridge * diag(l2) on those terms. `work` counts this call's multiplications.
+    """
 
     gram: Floats
     upper: Floats
@@ -72,21 +76,32 @@ class ActiveSet:
         )
 
     def solve(
-        self, coefs: Floats, slopes: Floats, lams: Floats, penalties: Penalties, allowed: Floats
+        self, coefs: Floats, slopes: Floats, lams: Floats, penalty: WeightedPenalty, allowed: Floats
     ) -> Bools:
         """Move each row of `coefs`, with its `slopes` c - Gb, to the minimum, in place.
 
         A row of NaN starts from the answer above it, as along a path. Returns whether each fit
         came within its row of `allowed` of the optimality conditions.
         """
-        met, rounds = np.zeros(len(lams), np.bool_), np.zeros(len(lams), np.int64)
+        converged, rounds = np.zeros(len(lams), np.bool_), np.zeros(len(lams), np.int64)
         done = 0
         if coefs.shape[1] >= MANY_TERMS:
-            self._prime(coefs[0], lams[0], penalties.l2)
+            self._prime(coefs[0], lams[0], penalty.l2)
         while done < len(lams):
             check_interrupt()
-            done = _solve(self.factor, coefs, slopes, lams, *penalties, allowed, met, rounds, done)
-        return met
+            done = _solve(
+                self.factor,
+                coefs,
+                slopes,
+                lams,
+                penalty.l1,
+                penalty.l2,
+                allowed,
+                converged,
+                rounds,
+                done,
+            )
+        return converged
 
     def _prime(self, coef: Floats, lam: float, l2: Floats) -> None:
         """Factorise the non-zero terms afresh, unless the factor in hand will last a while."""
@@ -107,15 +122,23 @@ class ActiveSet:
             factor.signs[terms] = np.sign(coef[terms])
 
     def follow(
-        self, coef: Floats, slope: Floats, lams: Floats, penalties: Penalties, test: Tolerance
+        self,
+        coef: Floats,
+        slope: Floats,
+        lams: Floats,
+        penalty: WeightedPenalty,
+        tolerance: Tolerance,
     ) -> tuple[Floats, Bools]:
-        """Least squares at each of `lams` in turn, from `coef`, and whether each met the test."""
+        """Solve least squares at each of `lams` in turn, starting from `coef`.
+
+        Returns the fits, and whether each converged.
+        """
         coefs, slopes = np.full((2, len(lams), len(coef)), np.nan)
         coefs[0], slopes[0] = coef, slope
-        allowed = test._replace(share=EXACT).allowed(np.full(len(lams), test.null_loss))
-        met = self.solve(coefs, slopes, lams, penalties, allowed)
+        allowed = tolerance._replace(share=EXACT).allowed(np.full(len(lams), tolerance.null_loss))
+        converged = self.solve(coefs, slopes, lams, penalty, allowed)
         errors = DAMPING * self.factor.gram.diagonal()[: len(coef)] * np.abs(coefs)
-        return coefs, met & (errors <= LOST / EXACT * allowed).all(axis=1)
+        return coefs, converged & (errors <= LOST / EXACT * allowed).all(axis=1)
 
 
 @kernel
@@ -276,7 +299,7 @@ def _admit(
     l2: Floats,
     allowed: Floats,
 ) -> bool:
-    """Admit the terms that break the optimality conditions most. Are the conditions all met?"""
+    """Admit the terms that break the optimality conditions most. Return True if none does."""
     excess = np.empty(len(coef))
     worst, settled = 0, True
     for term in range(len(coef)):
@@ -307,7 +330,7 @@ def _solve(
     l1: Floats,
     l2: Floats,
     allowed: Floats,
-    met: Bools,
+    converged: Bools,
     rounds: Ints,
     first: int,
 ) -> int:
@@ -322,7 +345,7 @@ def _solve(
             for term in range(count):
                 coef[term], slope[term] = coefs[fit - 1, term], slopes[fit - 1, term]
         _match(factor, coef, lam, l2)
-        while not met[fit] and rounds[fit] < MAX_ROUNDS + count:
+        while not converged[fit] and rounds[fit] < MAX_ROUNDS + count:
             if factor.work[0] >= WORK_PER_CALL:
                 return fit
             rounds[fit] += 1
@@ -341,5 +364,5 @@ def _solve(
             for term in range(count):
                 pulls[term] = slope[term] - lam * l2[term] * coef[term]
             factor.work[0] += 2 * count * factor.size[0]
-            met[fit] = _admit(factor, coef, pulls, lam, l1, l2, allowed[fit])
+            converged[fit] = _admit(factor, coef, pulls, lam, l1, l2, allowed[fit])
     return len(lams)

@@ -6,8 +6,8 @@ It keeps twice the digits, which raw powers need, and factorises afresh whenever
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dorgqr, dtrtrs
 
-from snugfit.solvers.lasso.optimality import Penalties
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # On columns of unit length and relative to y: the rounding in a slope, and a ridge of that size
 # which keeps dependent columns solvable.
@@ -30,7 +30,7 @@ class FactoredSet:
         self.latest: tuple[bytes, Floats, Floats] | None = None
 
     def _qr(self, active: Ints, l2: Floats) -> tuple[Floats, Floats]:
-        """Only the upper triangle of R is meant."""
+        """Return Q and R of the active columns. What lies below the diagonal of R is junk."""
         key = active.tobytes() + l2.tobytes()
         if self.latest is None or self.latest[0] != key:
             np.fill_diagonal(self.columns[-len(l2) :], np.sqrt(l2) / self.norms + ROUNDING)
@@ -39,7 +39,7 @@ class FactoredSet:
         return self.latest[1:]
 
     def _target(self, signs: Floats, l1: Floats, l2: Floats) -> tuple[Floats, Floats]:
-        """The minimum with these signs, and its residuals."""
+        """Return the minimum among coefficients with these signs, and its residuals."""
         active, target = signs.nonzero()[0], np.zeros(len(signs))
         if len(active) == 0:
             return target, self.y
@@ -48,12 +48,12 @@ class FactoredSet:
         target[active] = dtrtrs(r, fitted)[0]
         return target, self.y - q @ fitted
 
-    def solve(self, start: Floats, penalties: Penalties) -> tuple[Floats, bool]:
-        """The minimum, with lam included in `penalties`, and whether it was reached."""
-        l1, coef = penalties.l1 / self.norms, start * self.norms
+    def solve(self, start: Floats, penalty: WeightedPenalty) -> tuple[Floats, bool]:
+        """Return the minimum, with lam included in `penalty`, and whether it was reached."""
+        l1, coef = penalty.l1 / self.norms, start * self.norms
         signs = np.sign(coef)
         for _ in range(STEPS_PER_TERM * len(coef)):
-            target, residuals = self._target(signs, l1, penalties.l2)
+            target, residuals = self._target(signs, l1, penalty.l2)
             crossing = ((target * signs < 0) & (l1 > 0)).nonzero()[0]
             if len(crossing):
                 shares = coef[crossing] / (coef - target)[crossing]

@@ -1,17 +1,16 @@
-"""The elastic net's route for wide or sparse data, which it holds in memory by columns."""
+"""The elastic net for wide or sparse data, which is held in memory by columns."""
 
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.source import stack
 from snugfit.rows.threads import MIN_LENT_CELLS, in_order, lent_blas
+from snugfit.solvers.lasso.batch import SplitBatch
+from snugfit.solvers.lasso.path_solver import Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.restricted import Training
 from snugfit.solvers.lasso.suitability import stays_sparse
-from snugfit.solvers.lasso.team import Team
-from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
-from snugfit.solvers.lasso.working_set import Chain, Wave, Wide
+from snugfit.solvers.lasso.working_set import ColumnProblem, SplitPath, Verified
 from snugfit.solvers.summaries import moments
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from snugfit.terms.design import Design
@@ -20,28 +19,34 @@ from snugfit.validation.scoring import Scores, fold_scores, scores_of, tally, un
 from snugfit.validation.splits import WHOLE
 
 # The most splits that share one thread and one matrix product. Sparse products gain nothing.
-TEAM = 6
+MAX_BATCH = 6
 # Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
 TILE_CELLS = 2**18
 MIN_TILE_ROWS = 32
 
 
 class _Piece(NamedTuple):
-    """What is kept of a wave: no more than the working set's coefficients, and sums over rows."""
+    """What is kept of one round: the working set's coefficients, and sums over the rows."""
 
     working: Ints
     coefs: Floats
-    met: Bools
+    converged: Bools
     losses: Floats
     tally: Floats
 
 
-class ColumnRoute(Route):
-    """Held-out rows stay among the others with weight 0, so each fit scores them as it goes."""
+class ColumnSolver(PathSolver):
+    """Solves each split on a working set of terms, and checks the others by a matrix product.
+
+    Held-out rows stay among the others with weight 0, so each fit scores them as it goes.
+
+    gradient_steps : whether splits with many terms may take proximal gradient steps together.
+    """
 
     decades = 0.5
 
-    def __init__(self, problem: Problem, design: Design) -> None:
+    def __init__(self, problem: Problem, design: Design, gradient_steps: bool) -> None:
+        self.gradient_steps = gradient_steps
         self.block = block = problem.rows.whole()
         holdout, folds = problem.validation.holdout, problem.validation.folds
         every = stack([block, holdout.whole()]) if holdout else block
@@ -68,25 +73,26 @@ class ColumnRoute(Route):
         """Give the rows of any holdout set weight 0."""
         return np.append(weights, np.zeros(len(self.y) - len(weights)))
 
-    def _moved(self, coefs: Floats, direction: int) -> Floats:
-        """Carry intercepts from our columns to the design's (1), or back (-1), in place."""
+    def _shift_intercepts(self, coefs: Floats, direction: int) -> Floats:
+        """Convert intercepts from our columns to the design's (1), or back (-1), in place."""
         by_output = coefs.reshape(-1, self.design.width)
         by_output[:, 0] += direction * (by_output @ self.offsets + self.shift)
         return coefs
 
-    def _teams(self, count: int) -> list[Ints]:
+    def _batches(self, count: int) -> list[Ints]:
+        """Divide this many splits into batches, each for one thread."""
         if is_sparse(self.terms):
             return np.array_split(np.arange(count), count)
-        # A team's fits affect each other's last digits, so teams must not follow the threads.
-        return np.array_split(np.arange(count), min(count, 2 * -(-count // (2 * TEAM))))
+        # Fits in a batch affect each other's last digits, so batches must not follow the threads.
+        return np.array_split(np.arange(count), min(count, 2 * -(-count // (2 * MAX_BATCH))))
 
-    def trace(self, job: Job) -> Stretch:
+    def solve(self, job: Job) -> Segment:
         # The fit on every row takes longest, so it starts first.
-        teams = self._teams(len(job.splits))[::-1]
-        alone = len(teams) == 1 and not is_sparse(self.terms)
+        batches = self._batches(len(job.splits))[::-1]
+        alone = len(batches) == 1 and not is_sparse(self.terms)
         with lent_blas(alone and self.terms.size > MIN_LENT_CELLS):
-            traced = list(in_order(lambda team: self._trace_team(job, team), teams))[::-1]
-        pieces = list(chain.from_iterable(team for team, _ in traced))
+            solved = list(in_order(lambda batch: self._solve_batch(job, batch), batches))[::-1]
+        pieces = [split for batch, _ in solved for split in batch]
 
         def coefs_of(split: list[_Piece], index: int) -> Floats:
             coef = np.zeros(len(self.start))
@@ -94,38 +100,42 @@ class ColumnRoute(Route):
                 if 0 <= index < len(piece.coefs):
                     coef[piece.working] = piece.coefs[index]
                 index -= len(piece.coefs)
-            return self._moved(coef, 1)
+            return self._shift_intercepts(coef, 1)
 
         sums = np.array([np.hstack([piece.tally for piece in split]) for split in pieces])
         tested = sums[WHOLE:] if self.problem.validation.holdout else sums[:WHOLE]
-        return Stretch(
+        return Segment(
             lams=job.lams,
             coefs=np.array([coefs_of(pieces[WHOLE], index) for index in range(len(job.lams))]),
             losses=np.concatenate([piece.losses for piece in pieces[WHOLE]]),
-            slope=traced[-1][1],
+            slope=solved[-1][1],
             by_split=lambda index: np.array([coefs_of(split, index) for split in pieces]),
-            met=np.array([np.concatenate([piece.met for piece in split]) for split in pieces]).T,
+            converged=np.array(
+                [np.concatenate([piece.converged for piece in split]) for split in pieces]
+            ).T,
             scores=_scores(tested) if self.problem.family.reports_loss else unscored(len(job.lams)),
         )
 
-    def _trace_team(self, job: Job, team: Ints) -> tuple[list[list[_Piece]], Floats]:
-        """Each member's pieces, and the last member's last slopes."""
-        weights = self.problem.validation.folds.train_weights(self.block, job.splits[team])
-        chains = {
-            Chain(
-                Wide(self.terms, job.penalties, self.test._replace(share=job.tolerances[place])),
+    def _solve_batch(self, job: Job, batch: Ints) -> tuple[list[list[_Piece]], Floats]:
+        """Solve a batch of splits. Returns each one's pieces, and the last one's final slopes."""
+        weights = self.problem.validation.folds.train_weights(self.block, job.splits[batch])
+        paths = {
+            SplitPath(
+                ColumnProblem(
+                    self.terms, job.penalty, self.tolerance._replace(share=job.tolerances[place])
+                ),
                 Training(self.problem.family, self.y, self._padded(train), self.row_offset),
                 *(share * job.lams, share * job.known_lams),
-                self._moved(job.known[place].copy(), -1),
+                self._shift_intercepts(job.known[place].copy(), -1),
             ): self._test_weights(job.splits[place])
-            for place, train, share in zip(team, weights, self.shares(job)[team], strict=True)
+            for place, train, share in zip(batch, weights, self.shares(job)[batch], strict=True)
         }
-        pieces: dict[Chain, list[_Piece]] = {each: [] for each in chains}
+        pieces: dict[SplitPath, list[_Piece]] = {each: [] for each in paths}
         slopes = {}
-        for each, wave in Team(list(chains)).waves():
-            pieces[each].append(self._piece(wave, each.training.weights, chains[each]))
-            slopes[each] = wave.slope
-        return list(pieces.values()), slopes[list(chains)[-1]]
+        for each, verified in SplitBatch(list(paths), self.gradient_steps).rounds():
+            pieces[each].append(self._piece(verified, each.training.weights, paths[each]))
+            slopes[each] = verified.slope
+        return list(pieces.values()), slopes[list(paths)[-1]]
 
     def _test_weights(self, split: int) -> Floats:
         if split == WHOLE:
@@ -133,21 +143,23 @@ class ColumnRoute(Route):
         folds = self.problem.validation.folds
         return folds.test[split, folds.cell_of(self.block.numbers)] * self.counts
 
-    def _piece(self, wave: Wave, train: Floats, test: Floats) -> _Piece:
-        fits, tested = wave.fits, np.flatnonzero(test)
-        sums = tally(self.problem.family.error_scale * fits.errors[:, tested], test[tested])
-        return _Piece(wave.working, fits.coefs.copy(), fits.met, fits.errors @ train, sums)
+    def _piece(self, verified: Verified, train: Floats, held: Floats) -> _Piece:
+        fits, tested = verified.fits, np.flatnonzero(held)
+        sums = tally(self.problem.family.error_scale * fits.errors[:, tested], held[tested])
+        return _Piece(
+            verified.working, fits.coefs.copy(), fits.converged, fits.errors @ train, sums
+        )
 
 
 def _scores(sums: Floats) -> Scores:
-    """From the `tally` of each split that tests."""
+    """Return the validation scores, from the `tally` of each split that has test rows."""
     if len(sums) > 1:
         return fold_scores(sums[:, 3].T, sums[:, 1, 0])
     return scores_of(sums[0]) if len(sums) else unscored(sums.shape[2])
 
 
 def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
-    """The design's columns as (width, rows), and by how much each exceeds the design's own."""
+    """Return the design's columns as (width, rows), and the constant added to each."""
     if stays_sparse(design.basis, X):
         return _sparse_columns(design, X, shares)
     count, size = X.shape[0], max(TILE_CELLS // design.width, MIN_TILE_ROWS)

@@ -1,4 +1,7 @@
-"""The elastic net's route for likelihoods on tall data: many fits to each pass over the rows."""
+"""The elastic net for a likelihood on tall data, by proximal Newton steps.
+
+Many splits and lams are stepped together, so that each pass over the rows is a matrix product.
+"""
 
 from typing import Any
 
@@ -7,6 +10,7 @@ import numpy as np
 from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.lasso.columns import MIN_CURVATURE
+from snugfit.solvers.lasso.path_solver import Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.proximal_newton import (
     Evaluation,
     Method,
@@ -14,7 +18,6 @@ from snugfit.solvers.lasso.proximal_newton import (
     extrapolate,
     minimise,
 )
-from snugfit.solvers.lasso.tracing import Job, Route, Stretch, Totals
 from snugfit.solvers.summaries import moments
 from snugfit.spec import progress
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -24,8 +27,8 @@ from snugfit.validation.scoring import unscored
 from snugfit.validation.splits import WHOLE
 
 # Penalties within this ratio start on one Hessian.
-CIRCLE_RATIO = 0.75
-# Rows in memory are fitted a circle at a time, or more until a pass has this many scores.
+CLUSTER_RATIO = 0.75
+# Rows in memory are fitted a cluster of lams at a time, or more until a pass has this many scores.
 MIN_PASS_SCORES = 40_000
 # Streamed rows start from the path of a sample of this many cells, with this tolerance.
 SAMPLE_CELLS = 2**23
@@ -35,8 +38,11 @@ FEW = 32
 NO_FITS = np.empty(0, dtype=np.intp)
 
 
-class PassRoute(Route):
-    """Each split's loss is divided by its share of the weight, so that splits share Hessians."""
+class PassSolver(PathSolver):
+    """Needs only passes over the rows, which may be streamed.
+
+    Each split's loss is divided by its share of the weight, so that splits can share Hessians.
+    """
 
     def __init__(self, problem: Problem, design: Design) -> None:
         rows, folds, loss = (
@@ -61,17 +67,17 @@ class PassRoute(Route):
         self.sample = self._sample() if self.streamed else None
 
     def _sample(self) -> Likelihood | None:
-        """Some rows that stand for all, unless they miss a class or are all alike."""
+        """Return the loss on a sample of the rows, or None if its targets are too alike."""
         rows, loss = self.likelihood.rows, self.problem.family
         block = rows.pick(sample_numbers(rows.count, SAMPLE_CELLS // max(rows.width, 64)))
         if len(np.unique(block.y)) < max(loss.outputs, 2):
             return None
-        weights = block.counts * (self.test.weight / block.counts.sum())
+        weights = block.counts * (self.tolerance.weight / block.counts.sum())
         return Likelihood(MemoryRows(block._replace(weights=weights)), loss)
 
-    def trace(self, job: Job) -> Stretch:
+    def solve(self, job: Job) -> Segment:
         if not self.streamed:
-            return self._in_waves(self.likelihood, job)
+            return self._in_rounds(self.likelihood, job)
         starts = extrapolate(job.known_lams, job.known, job.lams)
         if self.sample and job.known_lams[-1] != job.lams[0]:
             rough = job._replace(
@@ -79,32 +85,36 @@ class PassRoute(Route):
                 known=job.known[WHOLE:],
                 tolerances=np.array([SAMPLE_TOLERANCE]),
             )
-            starts[:] = self._in_waves(self.sample, rough).coefs
-        return _stretch(job.lams, *self._wave(self.likelihood, job, starts))
+            starts[:] = self._in_rounds(self.sample, rough).coefs
+        return _segment(job.lams, *self._solve_together(self.likelihood, job, starts))
 
-    def _in_waves(self, likelihood: Likelihood, job: Job) -> Stretch:
-        """A few penalties at a time, each wave started from the last."""
+    def _in_rounds(self, likelihood: Likelihood, job: Job) -> Segment:
+        """Fit a few lams at a time, warm-starting each round from the last."""
         scores = likelihood.rows.count * len(job.splits) * self.problem.family.outputs
-        lams, waves, done = job.lams, [], 0
+        lams, rounds, done = job.lams, [], 0
         while done < len(lams):
             progress.report("Fitting penalties", done, len(lams))
-            count = max(int(np.sum(_circles(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
+            count = max(int(np.sum(_clusters(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
             job = job._replace(lams=lams[done : done + count])
-            waves.append(
-                self._wave(likelihood, job, extrapolate(job.known_lams, job.known, job.lams))
+            rounds.append(
+                self._solve_together(
+                    likelihood, job, extrapolate(job.known_lams, job.known, job.lams)
+                )
             )
             job = job._replace(
                 known_lams=np.append(job.known_lams, job.lams)[-2:],
-                known=np.hstack([job.known, waves[-1][0]])[:, -2:],
+                known=np.hstack([job.known, rounds[-1][0]])[:, -2:],
             )
             done += count
-        return _stretch(lams, *(np.hstack(parts) for parts in zip(*waves, strict=True)))
+        return _segment(lams, *(np.hstack(parts) for parts in zip(*rounds, strict=True)))
 
-    def _wave(
+    def _solve_together(
         self, likelihood: Likelihood, job: Job, starts: Floats
     ) -> tuple[Floats, Floats, Floats, Bools]:
-        """Step all the job's fits together. The coefficients, losses, slopes and whether each
-        met its test all have the shape (splits, lams, ...), as `starts` has.
+        """Step all the job's fits together.
+
+        Returns the coefficients, the losses, the slopes and whether each fit converged. All have
+        the shape (splits, lams, ...), as `starts` has.
         """
         shape, count = starts.shape[:2], len(job.lams)
         splits, tolerances = np.repeat(job.splits, count), np.repeat(job.tolerances, count)
@@ -117,7 +127,7 @@ class PassRoute(Route):
         def evaluate(fits: Ints, coefs: Floats) -> Evaluation:
             found = likelihood.evaluate(coefs.reshape(by_output), splits[fits], NO_FITS)
             losses, slopes = found.loss / shares[fits], -found.gradient.reshape(coefs.shape)
-            allowed = self.test._replace(share=tolerances[fits]).allowed(losses)
+            allowed = self.tolerance._replace(share=tolerances[fits]).allowed(losses)
             return Evaluation(losses, slopes / shares[fits, None], allowed)
 
         def hessians(fits: Ints, coefs: Floats) -> Floats:
@@ -127,27 +137,29 @@ class PassRoute(Route):
             on = np.full(len(fits), WHOLE) if rough else splits[fits]
             rough = False
             found = source.evaluate(coefs.reshape(by_output), on, np.arange(len(fits))).hessian
-            norms = np.nan_to_num(self.test.norms, posinf=0)
-            floor = np.diag(MIN_CURVATURE * self.test.weight * norms**2)
+            norms = np.nan_to_num(self.tolerance.norms, posinf=0)
+            floor = np.diag(MIN_CURVATURE * self.tolerance.weight * norms**2)
             return found * (self.weights[WHOLE] / self.weights[on])[:, None, None] + floor
 
-        fits, near = np.arange(len(lams)), np.tile(_circles(job.lams), shape[0])
-        circles = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
-        propose = SharedHessians(hessians, circles, lams, job.penalties)
+        fits, near = np.arange(len(lams)), np.tile(_clusters(job.lams), shape[0])
+        clusters = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
+        propose = SharedHessians(hessians, clusters, lams, job.penalty)
         method = Method(evaluate, propose)
-        found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalties)
+        found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalty)
         coefs, slopes = found.coef.reshape(starts.shape), -found.gradient.reshape(starts.shape)
         return coefs, found.loss.reshape(shape), slopes, found.converged.reshape(shape)
 
 
-def _circles(lams: Floats) -> Ints:
-    """Number descending penalties, so that those near one another have the same number."""
+def _clusters(lams: Floats) -> Ints:
+    """Label descending lams, so that those near enough to share a Hessian have one label."""
     logs = np.log(np.maximum(lams, np.finfo(float).tiny))
-    return ((logs - logs[0]) / np.log(CIRCLE_RATIO)).astype(np.intp)
+    return ((logs - logs[0]) / np.log(CLUSTER_RATIO)).astype(np.intp)
 
 
-def _stretch(lams: Floats, coefs: Floats, losses: Floats, slopes: Floats, met: Bools) -> Stretch:
+def _segment(
+    lams: Floats, coefs: Floats, losses: Floats, slopes: Floats, converged: Bools
+) -> Segment:
     slope, scores = slopes[WHOLE, -1].copy(), unscored(len(lams))
-    return Stretch(
-        lams, coefs[WHOLE], losses[WHOLE], slope, lambda row: coefs[:, row], met.T, scores
+    return Segment(
+        lams, coefs[WHOLE], losses[WHOLE], slope, lambda row: coefs[:, row], converged.T, scores
     )

@@ -1,15 +1,15 @@
-"""The elastic net's route for tall least squares: each fold's cross-products, from one pass."""
+"""The elastic net for tall least squares, from each fold's cross-products."""
 
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.lasso.active_set import EXACT, ActiveSet, threads_for
 from snugfit.solvers.lasso.active_set_qr import FactoredSet
-from snugfit.solvers.lasso.optimality import Penalties
-from snugfit.solvers.lasso.tracing import MAX_QR_WIDTH, Job, Route, Stretch, Totals
+from snugfit.solvers.lasso.path_solver import MAX_QR_WIDTH, Job, PathSolver, Segment, Totals
 from snugfit.solvers.summaries import Summaries, moments, summarise
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.caching import cached_property
+from snugfit.spec.penalties.weighted import WeightedPenalty
 from snugfit.terms.design import Design
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import fold_scores, unscored
@@ -17,12 +17,14 @@ from snugfit.validation.splits import WHOLE
 
 # Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.
 # Below it they are exactly so, as the levels of a category are, which does no harm.
-DELICATE = 1e-13, 1e-7
+ILL_CONDITIONED = 1e-13, 1e-7
 # With fewer rows than this for each term, the fits grow dear soon after the best one.
 NEARLY_SQUARE = 4
 
 
-class SummaryRoute(Route):
+class SummarySolver(PathSolver):
+    """Reads the rows once, and then follows each split's path exactly by the active-set method."""
+
     exact = True
 
     def __init__(self, problem: Problem, design: Design) -> None:
@@ -37,38 +39,42 @@ class SummaryRoute(Route):
         self.decades = 1 if problem.rows.count < NEARLY_SQUARE * design.width else 3
 
     @cached_property
-    def delicate(self) -> bool:
+    def ill_conditioned(self) -> bool:
         if self.design.width > MAX_QR_WIDTH:
             return False
-        whole, norms = self.summaries.whole, self.test.norms
+        whole, norms = self.summaries.whole, self.tolerance.norms
         values = np.linalg.eigvalsh(whole[:-1, :-1] / norms / norms[:, None] / whole[0, 0])
-        return bool(np.any((DELICATE[0] < values) & (values < DELICATE[1])))
+        return bool(np.any((ILL_CONDITIONED[0] < values) & (values < ILL_CONDITIONED[1])))
 
     @cached_property
     def _factors(self) -> Summaries:
         rows, folds = self.problem.rows, self.problem.validation.folds
         return summarise(rows, self.design.basis, self.shift, folds, factored=True)
 
-    def trace(self, job: Job) -> Stretch:
+    def solve(self, job: Job) -> Segment:
         lams = np.outer(self.shares(job), job.lams)
 
         def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
             split, start = job.splits[place], job.known[place, -1].copy()
             summary = self.summaries.train(split)
             start[0] -= self.shift
-            solver, slope = ActiveSet(summary), _slope(summary, start)
-            coefs, met = solver.follow(start, slope, lams[place], job.penalties, self.test)
+            active_set, slope = ActiveSet(summary), _slope(summary, start)
+            coefs, converged = active_set.follow(
+                start, slope, lams[place], job.penalty, self.tolerance
+            )
             scored = self.summaries.test(split)
-            return coefs, met, _residual_squares(scored, coefs), scored[0, 0]
+            return coefs, converged, _residual_squares(scored, coefs), scored[0, 0]
 
         found = threads_for(self.design.width)(follow, range(len(job.splits)))
-        coefs, met, squares, weights = map(np.array, zip(*found, strict=True))
-        redone = ~met | self.blurred(np.outer(job.lams, job.penalties.l1), EXACT).any(axis=1)
-        if redone.any() and self.delicate:
+        coefs, converged, squares, weights = map(np.array, zip(*found, strict=True))
+        redone = ~converged | self.unresolved(np.outer(job.lams, job.penalty.l1), EXACT).any(axis=1)
+        if redone.any() and self.ill_conditioned:
             for place in np.flatnonzero(redone.any(axis=1)):
                 at = place, redone[place]
-                split, penalties = job.splits[place], job.penalties
-                coefs[at], met[at], squares[at] = self._by_qr(split, coefs[at], lams[at], penalties)
+                split, penalty = job.splits[place], job.penalty
+                coefs[at], converged[at], squares[at] = self._by_qr(
+                    split, coefs[at], lams[at], penalty
+                )
         slope = _slope(self.summaries.whole, coefs[WHOLE, -1])
         coefs[..., 0] += self.shift
         # With one split, the standard error has to come from its rows.
@@ -76,19 +82,22 @@ class SummaryRoute(Route):
         if len(job.splits) > 2:
             scores = fold_scores(squares[:WHOLE].T, weights[:WHOLE])
         losses = squares[WHOLE] / 2
-        return Stretch(job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], met.T, scores)
+        return Segment(
+            job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], converged.T, scores
+        )
 
     def _by_qr(
-        self, split: int, starts: Floats, lams: Floats, penalties: Penalties
+        self, split: int, starts: Floats, lams: Floats, penalty: WeightedPenalty
     ) -> tuple[Floats, Bools, Floats]:
-        solver = FactoredSet(self._factors.train(split), np.isfinite(self.test.norms))
-        coefs, met, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
+        """Solve these lams again from a QR factor, which keeps twice the digits."""
+        active_set = FactoredSet(self._factors.train(split), np.isfinite(self.tolerance.norms))
+        coefs, converged, coef = np.empty_like(starts), np.empty(len(lams), np.bool_), starts[0]
         for row, lam in enumerate(lams):
             check_interrupt()
-            coef, met[row] = solver.solve(coef, penalties.times(lam))
+            coef, converged[row] = active_set.solve(coef, penalty.times(lam))
             coefs[row] = coef
         scored = self._factors.test(split)
-        return coefs, met, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)
+        return coefs, converged, np.sum((coefs @ scored[:, :-1].T - scored[:, -1]) ** 2, axis=1)
 
 
 def _slope(summary: Floats, coef: Floats) -> Floats:

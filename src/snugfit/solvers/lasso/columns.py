@@ -15,7 +15,9 @@ MIN_CURVATURE = 1e-12
 
 @dataclass(frozen=True)
 class Columns:
-    """matrix : (coefficients, rows), row-major or CSR: each coefficient's column of data.
+    """The columns of data behind some coefficients.
+
+    matrix : (coefficients, rows), row-major or CSR: each coefficient's column of data.
     feeds : (outputs, coefficients), the one score that each coefficient adds to.
     """
 
@@ -30,13 +32,13 @@ class Columns:
         return Columns(self.matrix[chosen], self.feeds[:, chosen])
 
     def scores(self, coefs: Floats) -> Floats:
-        """From (..., coefficients) to (..., outputs, rows)."""
+        """Return the linear predictors, (..., outputs, rows), of coefs (..., coefficients)."""
         spread = coefs[..., None, :] * self.feeds
         scores = self._transposed @ spread.reshape(-1, spread.shape[-1]).T
         return np.ascontiguousarray(scores.T).reshape(*spread.shape[:-1], -1)
 
     def gather(self, by_row: Floats) -> Floats:
-        """The transpose of `scores`."""
+        """Multiply `by_row`, (..., outputs, rows), by the columns: the transpose of `scores`."""
         sums = self.matrix @ by_row.reshape(-1, by_row.shape[-1]).T
         return (sums.T.reshape(*by_row.shape[:-1], -1) * self.feeds).sum(axis=-2)
 
@@ -68,7 +70,7 @@ class Curvature:
             self.diagonal = weights * (family.curvature(means, y) + MIN_CURVATURE)
 
     def times(self, change: Floats) -> Floats:
-        """How the loss's gradient in the scores, (outputs, rows), answers a change in them."""
+        """Return the change in the gradient by row for this `change` in the scores."""
         answer = self.diagonal * change
         if len(change) > 1:
             own = self.means * change

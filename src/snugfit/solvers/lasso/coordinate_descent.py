@@ -1,6 +1,6 @@
 """Proximal Newton's step where there are too many non-zero terms for a Hessian to be formed.
 
-Coordinate descent on the columns settles which terms are non-zero. Where it crawls, conjugate
+Coordinate descent on the columns settles which terms are non-zero. Where it stalls, conjugate
 gradients take over on those terms. Dense and sparse columns go through the same loops.
 """
 
@@ -11,10 +11,10 @@ import numpy as np
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.compiled import kernel
 from snugfit.solvers.lasso.columns import Columns, Curvature
-from snugfit.solvers.lasso.optimality import Penalties
 from snugfit.spec.arrays import Floats, Ints, is_sparse
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
-# Descent that has not done its job in this many sweeps is crawling.
+# Descent that has not done its job in this many sweeps has stalled.
 SWEEPS = 6
 # Conjugate gradients aim to leave this share of the slopes, and start again after MAX_ITERATIONS.
 REDUCTION = 0.03
@@ -27,24 +27,24 @@ SHARES = 0.25 ** np.arange(8)
 
 @dataclass(frozen=True)
 class LocalModel:
-    """The loss's quadratic model about `origin`, and `penalties` that include lam."""
+    """The loss's quadratic model about `origin`, plus a `penalty` that includes lam."""
 
     columns: Columns
     curvature: Curvature
     origin: Floats
     slope: Floats
-    penalties: Penalties
+    penalty: WeightedPenalty
 
     def minimise(self, allowed: Floats, patience: int) -> Floats:
-        """A point near the minimum. `patience` bounds the conjugate gradients' iterations."""
+        """Return a point near the minimum. `patience` bounds conjugate gradients' iterations."""
         coef = self.origin.copy()
-        if not self.penalties.l1.any():
+        if not self.penalty.l1.any():
             return self._conjugate(coef, np.flatnonzero(allowed < np.inf), MAX_ITERATIONS)
         if self._descend(coef, allowed) or not patience:
             return coef
         return self._conjugate(coef, np.flatnonzero(coef), min(patience, MAX_ITERATIONS))
 
-    def _bend(self, coef: Floats) -> Floats:
+    def _gradient_change(self, coef: Floats) -> Floats:
         """The change in the gradient by row, (outputs, rows), between `origin` and `coef`."""
         move = coef - self.origin
         if not move.any():
@@ -52,26 +52,24 @@ class LocalModel:
         return self.curvature.times(self.columns.scores(move))
 
     def _descend(self, coef: Floats, allowed: Floats) -> bool:
-        """Sweep over each output's coefficients in turn. Did they all come to rest?"""
+        """Sweep over each output's coefficients in turn, and return whether all converged."""
         stored = _stored(self.columns)
-        promising = (coef != 0) | (np.abs(self.slope) > self.penalties.l1 + allowed)
-        at_rest = True
+        promising = (coef != 0) | (np.abs(self.slope) > self.penalty.l1 + allowed)
+        at_rest, weights = True, (self.penalty.l1, self.penalty.l2)
         for output, own in enumerate(self.columns.feeds):
-            terms, bend = (
+            terms, change = (
                 np.flatnonzero(own & promising).astype(np.uint64),
-                self._bend(coef)[output],
+                self._gradient_change(coef)[output],
             )
             diagonal = self.curvature.diagonal[output]
-            at_rest &= _sweep(
-                stored, terms, diagonal, bend, coef, self.slope, self.penalties, allowed
-            )
+            at_rest &= _sweep(stored, terms, diagonal, change, coef, self.slope, weights, allowed)
         return at_rest and len(self.columns.feeds) == 1
 
     def _conjugate(self, coef: Floats, terms: Ints, iterations: int) -> Floats:
         """Improve these terms' coefficients, keeping the sign of any that has an L1 penalty."""
-        columns, penalties = self.columns.take(terms), self.penalties.take(terms)
-        start, l1, l2 = coef[terms], *penalties
-        slope = self.slope[terms] - columns.gather(self._bend(coef))
+        columns, penalty = self.columns.take(terms), self.penalty.take(terms)
+        start, l1, l2 = coef[terms], penalty.l1, penalty.l2
+        slope = self.slope[terms] - columns.gather(self._gradient_change(coef))
 
         def curve(step: Floats) -> Floats:
             check_interrupt()
@@ -128,14 +126,17 @@ def _sweep(
     stored: tuple[Ints, Ints, Floats],
     terms: Ints,
     diagonal: Floats,
-    bend: Floats,
+    change: Floats,
     coef: Floats,
     slope: Floats,
-    penalties: Penalties,
+    weights: tuple[Floats, Floats],
     allowed: Floats,
 ) -> bool:
-    """Minimise over each of `terms` in turn, keeping `bend` current, until all are at rest."""
-    (starts, rows, values), (l1, l2) = stored, penalties
+    """Minimise over each of `terms` in turn, until all converge or the sweeps run out.
+
+    `change`, the gradient by row less its value at the origin, is kept up to date.
+    """
+    (starts, rows, values), (l1, l2) = stored, weights
     ends, dense = starts[1:], len(rows) == 0
     curved, curvatures = np.empty(len(values)), np.empty(len(coef))
     for term in terms:
@@ -150,7 +151,7 @@ def _sweep(
             first, last = starts[term], ends[term]
             pull = slope[term] + curvatures[term] * coef[term]
             for i in range(first, last):
-                pull -= values[i] * bend[i - first if dense else rows[i]]
+                pull -= values[i] * change[i - first if dense else rows[i]]
             curvature = curvatures[term] + l2[term]
             shrunk = pull - min(max(pull, -l1[term]), l1[term])
             move = (shrunk / curvature if curvature > 0 else 0.0) - coef[term]
@@ -158,7 +159,7 @@ def _sweep(
                 at_rest &= abs(move) * curvature <= allowed[term]
                 coef[term] += move
                 for i in range(first, last):
-                    bend[i - first if dense else rows[i]] += move * curved[i]
+                    change[i - first if dense else rows[i]] += move * curved[i]
         if at_rest:
             return True
     return False

@@ -4,22 +4,24 @@ For the lasso they are the number of non-zero coefficients. A squared penalty L 
 coefficients, whose Hessian is H, lowers them to the trace of (H + L)⁻¹H.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from snugfit.rows.source import SAMPLE_ROWS, Block, linear_predictor, sample_numbers
 from snugfit.solvers.lasso.by_columns import by_columns
 from snugfit.solvers.lasso.columns import Curvature, columns_of
-from snugfit.solvers.lasso.tracing import Route
+from snugfit.solvers.lasso.path_solver import PathSolver
 from snugfit.solvers.lasso.working_set import MAX_HESSIAN_TERMS
-from snugfit.spec.arrays import Floats, Matrix
-from snugfit.spec.caching import cached_property
+from snugfit.spec.arrays import Floats, Ints, Matrix
 
 
-def _crowded(pulls: Floats, capacity: int) -> Floats:
-    """The degrees of freedom of unrelated columns, each under this pull, (fits, coefficients).
+def _approximate(pulls: Floats, capacity: int) -> Floats:
+    """Estimate the degrees of freedom as if the columns were uncorrelated.
 
-    Each column works with only the share of the rows that the others leave, so the answer solves
-    dof = Σ 1 / (1 + pull / (1 − dof / capacity)).
+    `pulls`, (fits, coefficients), is the squared penalty over the curvature. Each column has only
+    the share of the rows that the others leave, so the answer solves dof = Σ 1 / (1 + pull / (1 −
+    dof / capacity)).
     """
     low, high = np.zeros(len(pulls)), np.ones(len(pulls))
     for _ in range(16):
@@ -29,42 +31,50 @@ def _crowded(pulls: Floats, capacity: int) -> Floats:
     return (high[:, None] / (high[:, None] + pulls)).sum(axis=1)
 
 
-class Freedom:
-    """Forms H only where a rule chooses by the answer. Otherwise its diagonal stands for it."""
+def degrees_of_freedom(solver: PathSolver, coefs: Floats, ridges: Floats) -> Floats:
+    """Return those of each fit. `coefs` and the diagonals of L are both (fits, coefficients).
 
-    def __init__(self, route: Route) -> None:
-        self.route = route
+    H is formed only where AIC or BIC will choose by the answer. Otherwise its diagonal serves.
+    """
+    problem, tolerance = solver.problem, solver.tolerance
+    capacity, sizes = problem.rows.count * problem.family.outputs, np.count_nonzero(coefs, axis=1)
+    dof = sizes.astype(float)
+    if ridges.any():
+        curvatures = solver.curvature * tolerance.weight * tolerance.norms**2
+        dof = _approximate(np.where(coefs != 0, ridges / curvatures, np.inf), capacity)
+    # The classes' intercepts matter only up to a shared shift.
+    dof -= problem.family.outputs > 1 and solver.design.intercept == "free"
+    shrunk = np.flatnonzero((sizes <= MAX_HESSIAN_TERMS) & (ridges * coefs).any(axis=1))
+    if problem.rule in ("aic", "bic") and len(shrunk):
+        sample = SampledLoss.of(solver)
+        for fit in shrunk:
+            active = np.flatnonzero(coefs[fit])
+            hessian = sample.hessian(coefs[fit], active)
+            penalised = hessian + np.diag(ridges[fit, active] + 1e-12 * hessian.diagonal())
+            dof[fit] = np.trace(np.linalg.solve(penalised, hessian))
+    return np.minimum(dof, capacity)
 
-    def of(self, coefs: Floats, ridges: Floats) -> Floats:
-        """`coefs` and the diagonals of L are both (fits, coefficients)."""
-        problem, test = self.route.problem, self.route.test
-        curvatures = self.route.curvature * test.weight * test.norms**2
-        dof = np.count_nonzero(coefs, axis=1).astype(float)
-        if ridges.any():
-            capacity = problem.rows.count * problem.family.outputs
-            dof = _crowded(np.where(coefs != 0, ridges / curvatures, np.inf), capacity)
-        # The classes' intercepts matter only up to a shared shift.
-        dof -= problem.family.outputs > 1 and self.route.design.intercept == "free"
-        if problem.rule in ("aic", "bic"):
-            feasible = np.count_nonzero(coefs, axis=1) <= MAX_HESSIAN_TERMS
-            for fit in np.flatnonzero(feasible & (ridges * coefs).any(axis=1)):
-                dof[fit] = self._exact(coefs[fit], ridges[fit])
-        return np.minimum(dof, problem.rows.count * problem.family.outputs)
 
-    @cached_property
-    def _sample(self) -> tuple[Block, Matrix]:
-        rows = self.route.problem.rows
+class SampledLoss(NamedTuple):
+    """The loss on a sample of the rows, with their terms by columns, (width, rows)."""
+
+    solver: PathSolver
+    block: Block
+    terms: Matrix
+
+    @classmethod
+    def of(cls, solver: PathSolver) -> "SampledLoss":
+        rows = solver.problem.rows
         block = rows.pick(sample_numbers(rows.count, SAMPLE_ROWS))
-        return block, by_columns(self.route.design, block.X, block.counts / block.counts.sum())[0]
+        terms, _ = by_columns(solver.design, block.X, block.counts / block.counts.sum())
+        return cls(solver, block, terms)
 
-    def _exact(self, coef: Floats, ridge: Floats) -> float:
-        route, (block, terms) = self.route, self._sample
-        loss, active = route.problem.family, np.flatnonzero(coef)
-        products = route.design.basis.combine(block.X, coef.reshape(loss.outputs, -1))
-        means = loss.mean(linear_predictor(products, block.offset))
-        weights = block.counts * (route.test.weight / block.counts.sum())
-        hessian = Curvature(loss, means, block.y, weights).hessian(
-            columns_of(terms, active, loss.outputs)
-        )
-        penalised = hessian + np.diag(ridge[active] + 1e-12 * hessian.diagonal())
-        return float(np.trace(np.linalg.solve(penalised, hessian)))
+    def hessian(self, coef: Floats, chosen: Ints) -> Floats:
+        """Estimate the Hessian of all the rows' loss at `coef`, in the chosen coefficients."""
+        solver, block, terms = self
+        family = solver.problem.family
+        products = solver.design.basis.combine(block.X, coef.reshape(family.outputs, -1))
+        means = family.mean(linear_predictor(products, block.offset))
+        weights = block.counts * (solver.tolerance.weight / block.counts.sum())
+        curvature = Curvature(family, means, block.y, weights)
+        return curvature.hessian(columns_of(terms, chosen, family.outputs))

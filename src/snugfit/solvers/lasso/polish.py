@@ -12,12 +12,12 @@ from snugfit.families.family import Family
 from snugfit.rows.source import Block, block_rows
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.lasso.columns import MIN_CURVATURE
-from snugfit.solvers.lasso.optimality import Penalties
-from snugfit.solvers.lasso.tracing import FINAL, MAX_QR_WIDTH, Route, Stretch
+from snugfit.solvers.lasso.path_solver import FINAL, MAX_QR_WIDTH, PathSolver, Segment
 from snugfit.solvers.newton import driver
 from snugfit.solvers.newton.driver import Point, Proposal, Step
 from snugfit.solvers.summaries import triangular
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 from snugfit.validation.splits import WHOLE
 
 MAX_STEPS = 40
@@ -25,32 +25,36 @@ MAX_STEPS = 40
 NO_GAIN = 1e-9
 
 
-def polished(route: Route, penalties: Penalties, fit: Stretch) -> Stretch:
+def polished(solver: PathSolver, penalty: WeightedPenalty, fit: Segment) -> Segment:
     """One fit on every row, improved if its test proved nothing, or else marked as unmet."""
-    penalties = penalties.times(fit.lams[0])
-    powers = route.design.degree > 1
-    blurred = route.blurred(penalties.l1, FINAL)
-    if route.test.squared or not np.any(blurred & (powers | (penalties.l1 > 0))):
+    penalty = penalty.times(fit.lams[0])
+    powers = solver.design.degree > 1
+    unresolved = solver.unresolved(penalty.l1, FINAL)
+    if solver.tolerance.squared or not np.any(unresolved & (powers | (penalty.l1 > 0))):
         return fit
-    if len(blurred) > MAX_QR_WIDTH:
-        doubtful = powers and np.any(blurred & (penalties.l1 > 0))
-        return fit._replace(met=fit.met & (not doubtful))
-    coef, loss, met = _minimise(route, penalties, fit.coefs[0])
-    return fit._replace(coefs=coef[None], losses=np.array([loss]), met=np.array([[met]]))
+    if len(unresolved) > MAX_QR_WIDTH:
+        doubtful = powers and np.any(unresolved & (penalty.l1 > 0))
+        return fit._replace(converged=fit.converged & (not doubtful))
+    coef, loss, converged = _minimise(solver, penalty, fit.coefs[0])
+    return fit._replace(
+        coefs=coef[None], losses=np.array([loss]), converged=np.array([[converged]])
+    )
 
 
-def _minimise(route: Route, penalties: Penalties, coef: Floats) -> tuple[Floats, float, bool]:
+def _minimise(
+    solver: PathSolver, penalty: WeightedPenalty, coef: Floats
+) -> tuple[Floats, float, bool]:
     """Return the coefficients, their loss, and whether they are at the minimum."""
-    rows, family = route.problem.term_rows(route.design), route.problem.family
+    rows, family = solver.problem.term_rows(solver.design), solver.problem.family
     # The loss ignores a free term's sum over several classes, so equations hold it at zero.
-    width, norms = route.design.width, route.test.norms
+    width, norms = solver.design.width, solver.tolerance.norms
     live = np.isfinite(norms)
-    free = ((penalties.l1 + penalties.l2 == 0) & live)[:width] & (family.outputs > 1)
+    free = ((penalty.l1 + penalty.l2 == 0) & live)[:width] & (family.outputs > 1)
     constraints = np.tile(np.diag(norms[:width])[free], family.outputs)
     by_class = coef.reshape(-1, width)
     start = (by_class - free * by_class.mean(axis=0)).reshape(1, -1)
-    tolerance = NO_GAIN * route.test.null_loss
-    step = QrStep(Likelihood(rows, family), penalties, live, constraints, tolerance)
+    least_gain = NO_GAIN * solver.tolerance.null_loss
+    step = QrStep(Likelihood(rows, family), penalty, live, constraints, least_gain)
     found = driver.minimise(step, start, MAX_STEPS)
     return found.coef[0], float(found.loss[0]), bool(found.converged[0]) and step.solved
 
@@ -60,19 +64,19 @@ class QrStep(Step):
 
     live : which coefficients may be non-zero.
     constraints : (equations, coefficients), each a combination to hold at zero.
-    tolerance : the fit has converged when a step would lower the objective by less.
+    least_gain : the fit has converged when a step would lower the objective by less.
     """
 
     def __init__(
         self,
         likelihood: Likelihood,
-        penalties: Penalties,
+        penalty: WeightedPenalty,
         live: Bools,
         constraints: Floats,
-        tolerance: float,
+        least_gain: float,
     ) -> None:
-        self.likelihood, self.penalties, self.live = likelihood, penalties, live
-        self.constraints, self.tolerance = np.pad(constraints, [(0, 0), (0, 1)]), tolerance
+        self.likelihood, self.penalty, self.live = likelihood, penalty, live
+        self.constraints, self.least_gain = np.pad(constraints, [(0, 0), (0, 1)]), least_gain
         # The latest model's minimum, what it gains, and whether it was found exactly.
         self.target: Floats = np.empty(0)
         self.gain, self.solved = np.inf, False
@@ -80,7 +84,7 @@ class QrStep(Step):
     def evaluate(self, problems: Ints, coef: Floats) -> Point:
         by_class = coef.reshape(1, self.likelihood.family.outputs, -1)
         loss, gradient, _ = self.likelihood.evaluate(by_class, np.array([WHOLE]), problems[:0])
-        objective = loss + self.penalties.values(coef)
+        objective = loss + self.penalty.values(coef)
         return Point(problems, coef, loss, objective, gradient.reshape(coef.shape))
 
     def suboptimality(self, here: Point) -> Floats:
@@ -93,13 +97,13 @@ class QrStep(Step):
             lambda *both: triangular(both),
         )
         factor = np.vstack([factor, self.constraints])
-        self.target, self.solved = FactoredSet(factor, self.live).solve(coef, self.penalties)
+        self.target, self.solved = FactoredSet(factor, self.live).solve(coef, self.penalty)
         before, after = (
-            np.sum((factor @ np.append(at, -1)) ** 2) / 2 + self.penalties.values(at)
+            np.sum((factor @ np.append(at, -1)) ** 2) / 2 + self.penalty.values(at)
             for at in (coef, self.target)
         )
         self.gain = before - after
-        return np.array([self.gain / self.tolerance])
+        return np.array([self.gain / self.least_gain])
 
     def propose(self, here: Point) -> Proposal:
         return Proposal(self.target - here.coef, np.array([self.gain]))

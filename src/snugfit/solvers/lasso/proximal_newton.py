@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.solvers.lasso.active_set import ActiveSet, threads_for
-from snugfit.solvers.lasso.optimality import Penalties
 from snugfit.solvers.newton import driver
 from snugfit.solvers.newton.driver import Point, Proposal, Solution, Step
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
 MAX_STEPS = 200
 # A step that leaves more than this share of the violation asks for a better model.
@@ -55,8 +55,8 @@ class Method(NamedTuple):
 class ProximalStep(Step):
     """Steps to the minimum of a quadratic model of the loss plus the exact penalty."""
 
-    def __init__(self, method: Method, lams: Floats, penalties: Penalties) -> None:
-        self.method, self.lams, self.penalties = method, lams, penalties
+    def __init__(self, method: Method, lams: Floats, penalty: WeightedPenalty) -> None:
+        self.method, self.lams, self.penalty = method, lams, penalty
         # The violations allowed at the last point evaluated, and where each fit now stands.
         self.trial_allowed: Floats = np.empty(0)
         self.allowed: Floats = np.empty(0)
@@ -67,12 +67,12 @@ class ProximalStep(Step):
         losses, slopes, self.trial_allowed = self.method.evaluate(problems, coef)
         if not len(self.allowed):
             self.allowed = self.trial_allowed
-        objective = losses + self.lams[problems] * self.penalties.values(coef)
+        objective = losses + self.lams[problems] * self.penalty.values(coef)
         return Point(problems, coef, losses, objective, -slopes)
 
     def suboptimality(self, here: Point) -> Floats:
         fits = here.problems
-        violations = self.penalties.violations(here.coef, -here.gradient, self.lams[fits])
+        violations = self.penalty.violations(here.coef, -here.gradient, self.lams[fits])
         excess = (np.maximum(violations, 0) / self.allowed[fits]).max(axis=1, initial=0)
         self.slow[fits], self.excess[fits] = excess > SLOW * self.excess[fits], excess
         return excess
@@ -84,34 +84,34 @@ class ProximalStep(Step):
         targets = self.method.propose(points)
         direction = targets - here.coef
         # The penalty has no gradient, so its change over the whole step stands in for one.
-        rise = self.lams[fits] * self.penalties.values(targets) - (here.objective - here.loss)
+        rise = self.lams[fits] * self.penalty.values(targets) - (here.objective - here.loss)
         return Proposal(direction, np.maximum(-np.vecdot(here.gradient, direction) - rise, 0))
 
     def update(self, before: Point, after: Point, accepted: Bools) -> None:
         self.allowed[after.problems[accepted]] = self.trial_allowed[accepted]
 
 
-def minimise(method: Method, starts: Floats, lams: Floats, penalties: Penalties) -> Solution:
+def minimise(method: Method, starts: Floats, lams: Floats, penalty: WeightedPenalty) -> Solution:
     """Minimise one elastic net for each of `lams`, from `starts`, shape (fits, terms)."""
-    return driver.minimise(ProximalStep(method, lams, penalties), starts, method.steps)
+    return driver.minimise(ProximalStep(method, lams, penalty), starts, method.steps)
 
 
 class SharedHessians:
     """Proposes steps from Hessians that similar fits share, and keep while they serve.
 
     compute : returns the Hessians of these fits at these coefficients.
-    circles : (levels, fits). Fits with the same number in a row share a Hessian. Each time a fit
-        is slow it moves down a row, to a smaller circle and a new Hessian.
+    clusters : (levels, fits). Fits with the same number in a row share a Hessian. Each time a fit
+        is slow it moves down a row, to a smaller cluster and a new Hessian.
     """
 
     def __init__(
         self,
         compute: Callable[[Ints, Floats], Iterable[Floats]],
-        circles: Ints,
+        clusters: Ints,
         lams: Floats,
-        penalties: Penalties,
+        penalty: WeightedPenalty,
     ) -> None:
-        self.compute, self.circles, self.lams, self.penalties = compute, circles, lams, penalties
+        self.compute, self.clusters, self.lams, self.penalty = compute, clusters, lams, penalty
         self.levels = np.full(len(lams), -1)
         self.models: dict[int, ActiveSet] = {}
 
@@ -125,20 +125,20 @@ class SharedHessians:
         def step(model: ActiveSet) -> None:
             rows = users[model]
             coefs, lams = points.coefs[rows], self.lams[points.fits[rows]]
-            model.solve(coefs, points.slopes[rows], lams, self.penalties, points.allowed[rows])
+            model.solve(coefs, points.slopes[rows], lams, self.penalty, points.allowed[rows])
             points.coefs[rows] = coefs
 
         list(threads_for(points.coefs.shape[1])(step, list(users)))
         return points.coefs
 
     def _renew(self, points: Points) -> None:
-        circles: dict[tuple[int, int], list[int]] = {}
+        clusters: dict[tuple[int, int], list[int]] = {}
         wanting = np.flatnonzero(points.slow | (not self.models))
-        levels = np.minimum(self.levels[points.fits[wanting]] + 1, len(self.circles) - 1)
-        numbers = self.circles[levels, points.fits[wanting]]
+        levels = np.minimum(self.levels[points.fits[wanting]] + 1, len(self.clusters) - 1)
+        numbers = self.clusters[levels, points.fits[wanting]]
         for row, level, number in np.transpose([wanting, levels, numbers]).tolist():
-            circles.setdefault((level, number), []).append(row)
-        chosen = list(circles.items())
+            clusters.setdefault((level, number), []).append(row)
+        chosen = list(clusters.items())
         if self.models:
             chosen = chosen[: 1 + HESSIAN_BYTES // (8 * points.coefs.shape[1] ** 2)]
         middles = [rows[len(rows) // 2] for _, rows in chosen]

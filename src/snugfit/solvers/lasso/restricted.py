@@ -10,7 +10,7 @@ from snugfit.rows.source import linear_predictor
 from snugfit.solvers.lasso.active_set import ActiveSet
 from snugfit.solvers.lasso.columns import Columns, Curvature
 from snugfit.solvers.lasso.coordinate_descent import LocalModel
-from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.solvers.lasso.proximal_newton import (
     Evaluation,
     Method,
@@ -20,6 +20,7 @@ from snugfit.solvers.lasso.proximal_newton import (
     minimise,
 )
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # Conjugate gradients get this many iterations at a fit's first slow step, then twice as many.
 FIRST_PATIENCE = 10
@@ -28,7 +29,7 @@ SPARE_ROOM = 120
 
 
 class Training(NamedTuple):
-    """What one split fits. The rows that it holds out have weight 0."""
+    """The target and weights that one split fits. The rows that it holds out have weight 0."""
 
     family: Family
     y: Floats
@@ -37,14 +38,16 @@ class Training(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """coefs : (fits, working set). errors : (fits, rows), each row's unweighted loss.
-    residuals : (fits, outputs, rows), weighted. met : (fits,).
+    """Fits on a working set.
+
+    coefs : (fits, working set). errors : (fits, rows), each row's unweighted loss.
+    residuals : (fits, outputs, rows), weighted. converged : (fits,).
     """
 
     coefs: Floats
     errors: Floats
     residuals: Floats
-    met: Bools
+    converged: Bools
 
 
 class Fitted(NamedTuple):
@@ -61,8 +64,8 @@ class Restricted:
 
     columns: Columns
     training: Training
-    penalties: Penalties
-    test: Tolerance
+    penalty: WeightedPenalty
+    tolerance: Tolerance
 
     def fitted(self, coefs: Floats) -> Fitted:
         family, y, weights, offset = self.training
@@ -71,12 +74,12 @@ class Restricted:
         )
         return Fitted(errors, means, -weights * family.gradient(means, y))
 
-    def solved(self, coefs: Floats, met: Bools) -> Solved:
+    def solved(self, coefs: Floats, converged: Bools) -> Solved:
         errors, _, residuals = self.fitted(coefs)
-        return Solved(coefs, errors, residuals, met)
+        return Solved(coefs, errors, residuals, converged)
 
     def by_hessians(self, starts: Floats, lams: Floats) -> Solved:
-        """All the fits together, sharing a Hessian for as long as it serves."""
+        """Fit all the lams together by proximal Newton, sharing a Hessian while it serves."""
         latest = _Latest(self)
 
         def hessians(fits: Ints, coefs: Floats) -> list[Floats]:
@@ -85,24 +88,25 @@ class Restricted:
                 for each in zip(fits, coefs, strict=True)
             ]
 
-        circles = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
-        propose = SharedHessians(hessians, circles, lams, self.penalties)
-        found = minimise(Method(latest.evaluate, propose), starts, lams, self.penalties)
+        clusters = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
+        propose = SharedHessians(hessians, clusters, lams, self.penalty)
+        found = minimise(Method(latest.evaluate, propose), starts, lams, self.penalty)
         return self.solved(found.coef, found.converged)
 
     def by_descent(
         self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats, steps: int
     ) -> Solved:
-        """One fit after another, each started from its guess or else from those before it.
+        """Fit one lam after another by coordinate descent, with no Hessian.
 
-        It ends early at a fit that is unfinished after `steps`.
+        Each starts from its guess, or else from the fits before it. The result ends early at a fit
+        that has not converged after `steps`.
         """
         results = []
         for index, lam in enumerate(lams[:, None]):
             guess = guesses[index : index + 1].copy()
             start = guess if len(guess) else extrapolate(known_lams, known, lam)
             results.append(self._descend(start, lam, steps))
-            if not results[-1].met[0]:
+            if not results[-1].converged[0]:
                 break
             known_lams = np.append(known_lams[-1:], lam)
             known = np.vstack([known[-1], results[-1].coefs])
@@ -110,19 +114,17 @@ class Restricted:
 
     def _descend(self, coefs: Floats, lam: Floats, steps: int) -> Solved:
         latest, patience = _Latest(self), 0
-        penalties = self.penalties.times(lam[0])
+        penalty = self.penalty.times(lam[0])
 
         def propose(points: Points) -> Floats:
             nonlocal patience
             if points.slow[0]:
                 patience = max(2 * patience, FIRST_PATIENCE)
             curvature = latest.curvature(0, points.coefs[0])
-            model = LocalModel(
-                self.columns, curvature, points.coefs[0], points.slopes[0], penalties
-            )
+            model = LocalModel(self.columns, curvature, points.coefs[0], points.slopes[0], penalty)
             return model.minimise(points.allowed[0], patience)[None]
 
-        found = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalties)
+        found = minimise(Method(latest.evaluate, propose, steps), coefs, lam, self.penalty)
         errors, _, residuals = latest.at(0, found.coef[0])
         return Solved(found.coef, errors[None], residuals[None], found.converged)
 
@@ -141,7 +143,9 @@ class _Latest:
             fits.tolist(), zip(coefs.copy(), errors, means, residuals, strict=True), strict=True
         )
         losses = errors @ problem.training.weights
-        return Evaluation(losses, problem.columns.gather(residuals), problem.test.allowed(losses))
+        return Evaluation(
+            losses, problem.columns.gather(residuals), problem.tolerance.allowed(losses)
+        )
 
     def at(self, fit: int, coef: Floats) -> Fitted:
         where, *fitted = self.seen[fit]
@@ -153,11 +157,11 @@ class _Latest:
 
 
 class GrowingGram:
-    """The cross-products of a dense working set that grows, with a factor that lasts."""
+    """The cross-products of a dense working set, which are extended as terms join it."""
 
     def __init__(self, rows: int) -> None:
         self.gram, self.matrix = np.zeros((0, 0)), np.empty((0, rows))
-        self.solver, self.count = ActiveSet(self.gram), 0
+        self.active_set, self.count = ActiveSet(self.gram), 0
 
     def extend(self, columns: Floats, weights: Floats) -> Floats:
         """Add these columns, (terms, rows), and return all that there now are."""
@@ -166,7 +170,7 @@ class GrowingGram:
             room = self.count * 3 // 2 + SPARE_ROOM
             gram, matrix = np.zeros((room, room)), np.empty((room, len(weights)))
             gram[:old, :old], matrix[:old] = self.gram[:old, :old], self.matrix[:old]
-            self.gram, self.matrix, self.solver = gram, matrix, ActiveSet(gram)
+            self.gram, self.matrix, self.active_set = gram, matrix, ActiveSet(gram)
         self.matrix[old : self.count] = columns
         new, scaled = slice(old, self.count), columns * np.sqrt(weights)
         self.gram[new, new] = scaled @ scaled.T

@@ -31,6 +31,10 @@ def stays_sparse(basis: TermBlock, X: Matrix) -> bool:
     return is_sparse(X) and basis.centres is not None
 
 
+def has_sparse_terms(problem: Problem, design: Design) -> bool:
+    return isinstance(problem.rows, MemoryRows) and stays_sparse(design.basis, problem.rows.block.X)
+
+
 def is_quicker_by_rows(problem: Problem, design: Design) -> bool:
     """Whether to form the cross-products of all the terms, and not only those of a working set."""
     rows, iterative = problem.rows, not problem.family.quadratic

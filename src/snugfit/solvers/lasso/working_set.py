@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.solvers.lasso.columns import Columns, columns_of
-from snugfit.solvers.lasso.optimality import TINY, Penalties, Tolerance
+from snugfit.solvers.lasso.optimality import TINY, Tolerance
 from snugfit.solvers.lasso.proximal_newton import MAX_STEPS, extrapolate
 from snugfit.solvers.lasso.restricted import GrowingGram, Restricted, Solved, Training
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
-# Penalties solved between checks: at most WAVE, and within a ratio of WAVE_RATIO.
-WAVE = 8
-WAVE_RATIO = 0.65
+# A round solves at most this many lams between checks, all within a ratio of ROUND_RATIO.
+LAMS_PER_ROUND = 8
+ROUND_RATIO = 0.65
 # Descent shares no work between penalties, so it loses less by checking sooner.
-DESCENT_WAVE = 4
+LAMS_PER_DESCENT_ROUND = 4
 # A term is worth a place if its slope is this near to its penalty.
 NEAR = 0.92
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
@@ -34,60 +35,87 @@ TRIAL_STEPS = 10
 TERMS_PER_STEP = 150
 
 
-class Wide(NamedTuple):
-    """terms : (terms, rows), row-major or CSR. Coefficients run through them output by output."""
+class ColumnProblem(NamedTuple):
+    """An elastic net whose terms are held by columns.
+
+    terms : (terms, rows), row-major or CSR. Coefficients run through them output by output.
+    """
 
     terms: Matrix
-    penalties: Penalties
-    test: Tolerance
+    penalty: WeightedPenalty
+    tolerance: Tolerance
 
     def columns(self, chosen: Ints) -> Columns:
-        return columns_of(self.terms, chosen, len(self.test.norms) // self.terms.shape[0])
+        return columns_of(self.terms, chosen, len(self.tolerance.norms) // self.terms.shape[0])
 
     def slopes(self, residuals: Floats) -> Floats:
-        """From (fits, outputs, rows) to (fits, coefficients)."""
+        """Return every coefficient's slope, (fits, coefficients), from weighted residuals of shape
+        (fits, outputs, rows).
+        """
         products = self.terms @ residuals.reshape(-1, residuals.shape[-1]).T
         return np.ascontiguousarray(products.T).reshape(len(residuals), -1)
 
     def suits_hessian(self, chosen: Ints) -> bool:
+        """Whether a Hessian of these coefficients is cheaper than coordinate descent."""
         if is_sparse(self.terms):
             terms = chosen % self.terms.shape[0]
             entries = np.sum(self.terms.indptr[terms + 1] - self.terms.indptr[terms])
-        elif self.penalties.l2.any():
+        elif self.penalty.l2.any():
             entries = len(chosen) * self.terms.shape[1]
         else:
             return True  # The lasso never has more non-zero terms than rows.
         return bool(len(chosen) ** 2 <= max(HESSIAN_ENTRIES * entries, SMALL_HESSIAN_TERMS**2))
 
 
-class Wave(NamedTuple):
-    """Final fits at consecutive penalties, on the coefficients `working`, and the last slopes."""
+class Verified(NamedTuple):
+    """Fits at consecutive lams that passed the check on every term.
+
+    working : the coefficients that `fits` holds. All the others are 0.
+    slope : the slopes of the last fit.
+    """
 
     working: Ints
     fits: Solved
     slope: Floats
 
 
-class Chain:
-    """One split's way along `lams`, from the fits `known` (one or two) at `known_lams`."""
+class SplitPath:
+    """Solves the path of one split, warm-starting each lam from the last two fits.
+
+    lams : those still to be fitted, descending.
+    known : the last one or two final fits, at `known_lams`, on the working set.
+    guesses : fits at the next lams that failed the check, and now serve as starts.
+    """
 
     def __init__(
-        self, wide: Wide, training: Training, lams: Floats, known_lams: Floats, known: Floats
+        self,
+        problem: ColumnProblem,
+        training: Training,
+        lams: Floats,
+        known_lams: Floats,
+        known: Floats,
     ) -> None:
-        self.wide, self.training, self.lams, self.known_lams = wide, training, lams, known_lams
-        working = known.any(axis=0) | (np.isfinite(wide.test.norms) & (wide.penalties.l1 == 0))
+        self.problem, self.training, self.lams, self.known_lams = (
+            problem,
+            training,
+            lams,
+            known_lams,
+        )
+        working = known.any(axis=0) | (
+            np.isfinite(problem.tolerance.norms) & (problem.penalty.l1 == 0)
+        )
         working[0] = True  # It is never empty.
         self.working: Ints = np.flatnonzero(working)
         self.known = known[:, self.working]
         self.guesses = self.known[:0]
         self.gram: GrowingGram | None = None
-        self.crawled = False
+        self.descent_stalled = False
 
     def next_lams(self, most: int) -> Floats:
-        return self.lams[:most][self.lams[:most] >= WAVE_RATIO * self.lams[0]]
+        return self.lams[:most][self.lams[:most] >= ROUND_RATIO * self.lams[0]]
 
     def starts(self, lams: Floats) -> Floats:
-        """Any guesses left by the last wave, and then the line through the last two fits."""
+        """Return a start for each lam: its guess, or else the line through the last two fits."""
         guesses = self.guesses[: len(lams)]
         before = np.append(self.known_lams, lams[: len(guesses)]), np.vstack([self.known, guesses])
         return np.vstack([guesses, extrapolate(*before, lams[len(guesses) :])])
@@ -106,43 +134,48 @@ class Chain:
 
     def solve(self) -> Solved:
         """Fit the next few penalties on the working set."""
-        wide, working = self.wide, self.working
-        lams = self.next_lams(WAVE)
-        parts = self.training, wide.penalties.take(working), wide.test.take(working)
+        problem, working = self.problem, self.working
+        lams = self.next_lams(LAMS_PER_ROUND)
+        parts = self.training, problem.penalty.take(working), problem.tolerance.take(working)
         feasible = len(working) <= MAX_HESSIAN_TERMS
-        if not (feasible and (self.crawled or wide.suits_hessian(working))):
+        if not (feasible and (self.descent_stalled or problem.suits_hessian(working))):
             steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
-            fits = Restricted(wide.columns(working), *parts).by_descent(
-                self.known_lams, self.known, lams[:DESCENT_WAVE], self.guesses, steps
+            fits = Restricted(problem.columns(working), *parts).by_descent(
+                self.known_lams, self.known, lams[:LAMS_PER_DESCENT_ROUND], self.guesses, steps
             )
             self.gram = None
-            if fits.met.all() or not feasible:
+            if fits.converged.all() or not feasible:
                 return fits
-            self.crawled, self.guesses = True, fits.coefs
-        if self.training.family.quadratic and not is_sparse(wide.terms):
+            self.descent_stalled, self.guesses = True, fits.coefs
+        if self.training.family.quadratic and not is_sparse(problem.terms):
             return self._by_gram(Restricted(self._extend_gram(), *parts), lams)
-        return Restricted(wide.columns(working), *parts).by_hessians(self.starts(lams), lams)
+        return Restricted(problem.columns(working), *parts).by_hessians(self.starts(lams), lams)
 
     def _extend_gram(self) -> Columns:
         count = len(self.working)
         self.gram = self.gram or GrowingGram(len(self.training.y))
-        new = self.wide.terms[self.working[self.gram.count :]]
+        new = self.problem.terms[self.working[self.gram.count :]]
         return Columns(self.gram.extend(new, self.training.weights), np.ones((1, count), np.bool_))
 
     def _by_gram(self, problem: Restricted, lams: Floats) -> Solved:
         assert self.gram
         start = self.guesses[:1] if len(self.guesses) else self.known[-1:]
         slope = problem.columns.gather(problem.fitted(start).residuals)[0]
-        path = self.gram.solver.follow(start[0], slope, lams, problem.penalties, problem.test)
+        path = self.gram.active_set.follow(
+            start[0], slope, lams, problem.penalty, problem.tolerance
+        )
         return problem.solved(*path)
 
-    def review(self, fits: Solved, slopes: Floats, finished: Bools) -> Wave:
-        """Keep the leading `finished` fits that no outside term breaks, and renew the set."""
+    def review(self, fits: Solved, slopes: Floats, finished: Bools) -> Verified:
+        """Check `fits` against the terms outside the working set, and renew the set.
+
+        The leading fits that are `finished` and pass the check become final, and are returned.
+        """
         working, lams = self.working, self.lams[: len(slopes)]
-        l1 = self.wide.penalties.l1
+        l1 = self.problem.penalty.l1
         near = np.any(np.abs(slopes) > NEAR * lams[:, None] * l1, axis=0)
         outside = np.setdiff1d(np.flatnonzero(near), working, assume_unique=True)
-        allowed = self.wide.test.take(outside).allowed(fits.errors @ self.training.weights)
+        allowed = self.problem.tolerance.take(outside).allowed(fits.errors @ self.training.weights)
         with np.errstate(invalid="ignore", divide="ignore"):
             nearness = (np.abs(slopes[:, outside]) - allowed) / (lams[:, None] * l1[outside] + TINY)
         done = int(np.append((nearness > 1).any(axis=1) | ~finished, True).argmax())
@@ -154,7 +187,7 @@ class Chain:
         nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > NEAR))]
         near = np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working]
         self._renew(outside[nearest], near, prune=done > 0)
-        return Wave(working, Solved._make(part[:done] for part in fits), slopes[done - 1])
+        return Verified(working, Solved._make(part[:done] for part in fits), slopes[done - 1])
 
     def _renew(self, joining: Ints, near: Bools, prune: bool) -> None:
         """Add to the working set. Terms leave it only after progress, so that it cannot cycle."""
@@ -164,7 +197,7 @@ class Chain:
             self.gram = None
         if prune and not self.gram:
             used = self.known.any(axis=0) | self.guesses.any(axis=0) | (self.working == 0)
-            kept = np.flatnonzero(used | near | (self.wide.penalties.l1[self.working] == 0))
+            kept = np.flatnonzero(used | near | (self.problem.penalty.l1[self.working] == 0))
         self.working = np.append(self.working[kept], joining)
         self.known, self.guesses = (
             np.hstack([coefs[:, kept], np.zeros((len(coefs), len(joining)))])

@@ -8,7 +8,7 @@ from snugfit.spec.arrays import Floats
 
 
 def project_out(kernel: Floats, free_units: Floats, eigenvalue: float = 0.0) -> None:
-    """Leave in `kernel` what is orthogonal to the free columns, and give those this eigenvalue."""
+    """Project the free columns out of `kernel`, in place, and give them this eigenvalue."""
     along = kernel @ free_units
     along -= (free_units @ (free_units.T @ along) + eigenvalue * free_units) / 2
     kernel -= np.hstack([along, free_units]) @ np.hstack([free_units, along]).T

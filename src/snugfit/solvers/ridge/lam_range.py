@@ -1,4 +1,4 @@
-"""Penalties that the user did not list: an automatic range, or the equivalent of a budget."""
+"""Choose ridge's lams where none are listed: an automatic range, or those that meet budgets."""
 
 import numpy as np
 
@@ -13,16 +13,17 @@ MAX_LAMS = 100
 
 def eigenvalue_range(roughness: Floats) -> tuple[float, float] | None:
     """The smallest and largest eigenvalue of the penalised directions, if there are any."""
-    held = roughness[roughness > 0]
-    return (1 / float(held.max()), 1 / float(held.min())) if len(held) else None
+    penalised = roughness[roughness > 0]
+    return (1 / float(penalised.max()), 1 / float(penalised.min())) if len(penalised) else None
 
 
 def descending(high: float, low: float, count: int) -> Floats:
+    """Return `count` values from `high` to `low`, evenly spaced on a log scale."""
     return high * (low / high) ** (np.arange(count) / max(count - 1, 1))
 
 
 def ridge_range(spectrum: Spectrum, rows: float, floor: float) -> Floats:
-    """From a penalty that leaves nothing of any direction to one that takes nothing that counts.
+    """Return descending lams, from one that shrinks everything away to one that changes nothing.
 
     `floor` is the smallest penalty that can be computed accurately.
     """
@@ -42,7 +43,7 @@ def ridge_range(spectrum: Spectrum, rows: float, floor: float) -> Floats:
 
 
 def budget_lams(spectrum: Spectrum, budgets: Floats) -> Floats:
-    """The penalty at which the solution just meets each budget, or 0 if it does unaided."""
+    """Find by bisection the lam that just meets each budget, or 0 if no penalty is needed."""
     low, high = np.full(len(budgets), -690.0), np.full(len(budgets), 690.0)
     for _ in range(64):
         middle = (low + high) / 2

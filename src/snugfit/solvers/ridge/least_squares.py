@@ -1,4 +1,4 @@
-"""Factorise least-squares problems from summaries, by the fastest route that is accurate."""
+"""Factorise least-squares problems, from cross-products if those are accurate and else by QR."""
 
 from dataclasses import dataclass
 
@@ -22,15 +22,18 @@ from snugfit.validation.splits import NO_FOLDS, WHOLE, Folds
 SQUARES_ACCURACY = 1e-8
 # On so few rows a QR costs little, so an unpenalised fit keeps every digit that a table prints.
 FEW_ROWS, FULL_ACCURACY = 2_000, 1e-12
-# Turned cross-products replace a QR if there are so many more rows for each column, and their
+# Rotated cross-products replace a QR if there are this many more rows for each column, and their
 # scaled eigenvalues span no more than this.
-MIN_TURNED_ROWS_PER_COLUMN, MIN_TURNED_RATIO = 10, 1e-3
+MIN_ROTATED_ROWS_PER_COLUMN, MIN_ROTATED_RATIO = 10, 1e-3
 
 
 def keeps_digits(
     gram: Floats, coefs: Floats, squares: Floats, accuracy: float = SQUARES_ACCURACY
 ) -> bool:
-    """Whether the residual squares of coefs (fits, width) survive their cancellation."""
+    """Whether residual `squares`, computed from `gram` for coefs (fits, width), are accurate.
+
+    They are a difference of large sums, so a close fit loses digits to cancellation.
+    """
     norms = np.sqrt(gram.diagonal())
     size = (np.abs(coefs) @ norms[:-1] + norms[-1]) ** 2
     return bool((EPSILON * size <= accuracy * squares).all())
@@ -38,9 +41,11 @@ def keeps_digits(
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """The summaries of the design `top`, which also serve its lower degrees.
+    """The least-squares problem of the design `top` and of its lower degrees, in every split.
 
-    Cross-products are tried first. The rows are read again only if they fail.
+    Cross-products are tried first. The rows are read again, for a QR, only if those lose digits.
+
+    shift : what is subtracted from the target, for accuracy.
     """
 
     rows: Rows
@@ -61,12 +66,12 @@ class LeastSquares:
         return float(self.grams.whole[0, 0])
 
     @property
-    def _few(self) -> bool:
+    def _is_small(self) -> bool:
         return self.rows.count <= FEW_ROWS and self.top.width <= 64
 
     @cached_property
     def l2(self) -> Floats:
-        """The penalty's weights on the columns of `top`, learned from every row."""
+        """Each column's weight in the penalty. It comes from all the rows, in every split."""
         terms = self.top.penalised_terms
         if terms is None:
             gram = self.grams.whole
@@ -77,9 +82,9 @@ class LeastSquares:
         return self.top.strengths(columns[0], np.linalg.norm(columns[1:], axis=0)).l2
 
     def spectrum(self, design: Design, least_lam: float | None, split: int = WHOLE) -> Spectrum:
-        """Factorise a split's training rows, accurately from `least_lam` up.
+        """Factorise a split's training rows, accurately for every lam from `least_lam` up.
 
-        None accepts whatever range the fast route gives.
+        With None, cross-products are accepted whatever their accuracy at small lams.
         """
         width = design.width
         l2 = self.l2[:width]
@@ -88,7 +93,7 @@ class LeastSquares:
             fast = from_gram(gram, l2)
             if fast is not None and (least_lam is None or least_lam >= fast.least_lam):
                 lam = np.array([max(least_lam or 0.0, fast.least_lam)])
-                wanted = FULL_ACCURACY if self._few and least_lam == 0 else SQUARES_ACCURACY
+                wanted = FULL_ACCURACY if self._is_small and least_lam == 0 else SQUARES_ACCURACY
                 if split != WHOLE or keeps_digits(
                     gram, fast.coef(lam), fast.residual_squares(lam), wanted
                 ):
@@ -100,7 +105,7 @@ class LeastSquares:
         return from_factor(factor, l2, design.offsets * self.weight**0.5, design.penalised_terms)
 
     def test_squares(self, split: int, coefs: Floats) -> tuple[Floats, float]:
-        """The residual squares of coefs (fits, width) on a split's test rows, and their weight."""
+        """Return the test rows' residual squares for coefs (fits, width), and their weight."""
         width = coefs.shape[1]
         gram = self._leading(self.grams.test(split), width)
         signed = np.hstack([coefs, np.full((len(coefs), 1), -1.0)])
@@ -117,8 +122,8 @@ class LeastSquares:
         return gram[columns][:, columns]
 
     @cached_property
-    def _turned(self) -> tuple[Summaries, Floats]:
-        """Cross-products of the columns turned to their principal axes, and the way back.
+    def _rotated(self) -> tuple[Summaries, Floats]:
+        """Cross-products of the columns rotated to their principal axes, and the way back.
 
         A rotation loses nothing, and leaves columns that differ in size but are nearly orthogonal.
         Their cross-products then keep about as many digits as a QR, at a third of its cost.
@@ -127,27 +132,28 @@ class LeastSquares:
         norms = np.sqrt(gram.diagonal()[:-1])
         norms[norms == 0] = 1
         values, axes = np.linalg.eigh(gram[:-1, :-1] / norms / norms[:, None])
-        turn, back = np.eye(len(gram)), np.eye(len(gram))
-        turn[:-1, :-1], back[:-1, :-1] = axes / norms[:, None], axes.T * norms
-        # The target only has a rough fit taken off. Turned with the rest, it would blur them.
+        rotation, back = np.eye(len(gram)), np.eye(len(gram))
+        rotation[:-1, :-1], back[:-1, :-1] = axes / norms[:, None], axes.T * norms
+        # The target only has a rough fit taken off. Rotated with the rest, it would blur them.
         resolved = values > RANK_TOLERANCE * values[-1]
-        back[:-1, -1] = gram[-1, :-1] @ turn[:-1, :-1] / np.where(resolved, values, np.inf)
-        turn[:-1, -1] = -turn[:-1, :-1] @ back[:-1, -1]
-        return summarise(self.rows, self.top.basis, self.shift, self.folds, turn=turn), back
+        back[:-1, -1] = gram[-1, :-1] @ rotation[:-1, :-1] / np.where(resolved, values, np.inf)
+        rotation[:-1, -1] = -rotation[:-1, :-1] @ back[:-1, -1]
+        return summarise(self.rows, self.top.basis, self.shift, self.folds, rotation=rotation), back
 
     @cached_property
     def _whole_factor(self) -> Floats:
-        return self.factors.whole if self._few else self._best_factor(WHOLE)
+        return self.factors.whole if self._is_small else self._best_factor(WHOLE)
 
     def _factor(self, split: int) -> Floats:
         return self._whole_factor if split == WHOLE else self._best_factor(split)
 
     def _best_factor(self, split: int) -> Floats:
+        """Return a triangular factor of a split's rows, by the quickest accurate method."""
         factor = well_conditioned_factor(self.grams.train(split))
-        tall = self.rows.count > MIN_TURNED_ROWS_PER_COLUMN * self.top.width + FEW_ROWS
-        # A turn may fail, and a wasted pass over a file costs more than a QR does.
+        tall = self.rows.count > MIN_ROTATED_ROWS_PER_COLUMN * self.top.width + FEW_ROWS
+        # The rotation may not help, and a wasted pass over a file costs more than a QR does.
         if factor is None and tall and isinstance(self.rows, MemoryRows):
-            turned, back = self._turned
-            factor = well_conditioned_factor(turned.train(split), MIN_TURNED_RATIO)
+            rotated, back = self._rotated
+            factor = well_conditioned_factor(rotated.train(split), MIN_ROTATED_RATIO)
             factor = None if factor is None else triangular([factor @ back])
         return self.factors.train(split) if factor is None else factor

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, block_rows
-from snugfit.solvers.ridge.excess import Excess, Workspace
+from snugfit.solvers.ridge.float32 import Excess, Workspace
 from snugfit.solvers.ridge.spectrum import Spectrum
 from snugfit.solvers.summaries import augmented
 from snugfit.spec.arrays import Bools, Floats, Ints, aligned
@@ -15,14 +15,15 @@ from snugfit.validation.scoring import tally
 
 # Closer to 1 than this, a leverage leaves the formula under half of float64's digits.
 MIN_LEVERAGE_GAP = 1e-8
-# BLAS is much quicker at products of under a million steps, so narrow blocks are cut into tiles.
-TILE, MAX_TILE_STEPS, MIN_TILED_LAMS = 256, 10**6, 9
+# Designs with no more columns times penalties than this are quicker in longer blocks.
+NARROW = 4_000
 
 
 class LeaveOneOut:
-    """The formula for one spectrum, at several penalties, on data with `count` rows.
+    """The leave-one-out formula for one factorised problem of `count` rows, at several lams.
 
-    The columns may be `rotated` already: the constant, then the spectrum's own directions.
+    `rotated` says that the data's columns are already the constant and then the spectrum's
+    directions.
     """
 
     def __init__(self, spectrum: Spectrum, lams: Floats, count: int, rotated: bool) -> None:
@@ -42,50 +43,43 @@ class LeaveOneOut:
         self.residual = self.gap.copy()
         self.residual[:, :-1] *= spectrum.target
 
-    def residuals(self, tiles: Floats) -> tuple[Floats, Bools]:
-        """From the tiles of a block's `augmented` matrix: its weighted residuals, shape (tiles,
-        lams, rows), and which rows the formula cannot serve. Those get 0.
+    def residuals(self, matrix: Floats) -> tuple[Floats, Bools]:
+        """Return a block's weighted leave-one-out residuals, (lams, rows), and the rows that need a
+        refit because their leverage is too near 1. Those get a residual of 0.
+
+        matrix : (width + 1, rows), the transpose of the block's `augmented` matrix.
         """
-        (width, rank), (count, _, rows) = self.directions.shape, tiles.shape
-        units = aligned((count, rank + 1, rows))
-        residuals, gap = (aligned((count, len(self.gap), rows)) for _ in range(2))
+        (width, rank), rows = self.directions.shape, matrix.shape[1]
+        units = aligned((rank + 1, rows))
+        residuals, gap = (aligned((len(self.gap), rows)) for _ in range(2))
         if self.rotated:
-            units[:, :-1] = tiles[:, 1:width]
+            units[:-1] = matrix[1:width]
         else:
-            np.matmul(self.directions.T, tiles[:, :width], out=units[:, :-1])
-        units[:, -1] = tiles[:, -1]
+            np.matmul(self.directions.T, matrix[:width], out=units[:-1])
+        units[-1] = matrix[-1]
         np.matmul(self.residual, units, out=residuals)
         np.square(units, out=units)
-        units[:, -1] = 1
+        units[-1] = 1
         np.matmul(self.gap, units, out=gap)
-        unserved = gap[:, self.weakest] < MIN_LEVERAGE_GAP
+        unserved = gap[self.weakest] < MIN_LEVERAGE_GAP
         if unserved.any():
-            gap.swapaxes(1, 2)[unserved] = np.inf
+            gap[:, unserved] = np.inf
         residuals /= gap
         return residuals, unserved
 
-    def beyond_weakest(self, tiles: Floats) -> Floats:
-        """(lams,): what each penalty adds to these rows' residual squares, with none left out."""
+    def beyond_weakest(self, matrix: Floats) -> Floats:
+        """Return how much more these rows' training squares are at each lam than at the least."""
         coefs = self.residual[:, :-1] @ self.directions.T
-        residuals = tiles[:, -1:] + coefs @ tiles[:, : len(self.directions)]
-        squares = np.vecdot(residuals, residuals).sum(axis=0)
+        residuals = matrix[-1] + coefs @ matrix[: len(self.directions)]
+        squares = np.vecdot(residuals, residuals)
         return squares - squares[self.weakest]
 
 
-def _tiled(matrix: Floats, rows: int) -> Floats:
-    """(tiles, columns, rows), the last filled out with zeros."""
-    if rows == len(matrix):
-        return matrix.T[None]
-    whole, rest = divmod(len(matrix), rows)
-    tiles = aligned((whole + bool(rest), matrix.shape[1], rows))
-    tiles[:whole] = matrix[: whole * rows].reshape(whole, rows, -1).swapaxes(1, 2)
-    tiles[whole:, :, :rest], tiles[whole:, :, rest:] = matrix[whole * rows :].T, 0
-    return tiles
-
-
 class Tally(NamedTuple):
-    """The sums of `scoring.tally`, with no error yet for the rows that need a refit.
+    """The result of a pass, for one design.
 
+    sums : as `scoring.tally` gives them, with no error yet for the rows that need a refit.
+    refit : the numbers of those rows.
     sampled : (lams, rows), the weighted residuals of the rows that were asked for.
     """
 
@@ -103,37 +97,31 @@ class _Share(NamedTuple):
     sampled: list[Floats]
 
 
-class _Tiles:
-    """A block's `augmented` matrix and weights, in tiles of `length` rows.
+class _BlockRows(NamedTuple):
+    """A block, its transposed `augmented` matrix, and the places of the rows to keep, if any."""
 
-    sampled : the tile and the place there of each of the block's rows that `sample` numbers.
-    """
-
-    def __init__(self, matrix: Floats, block: Block, length: int, sample: Ints | None) -> None:
-        self.count, self.offset, self.matrix = len(matrix), block.first, _tiled(matrix, length)
-        self.weights = None if block.weights is None else _tiled(block.weights[:, None], length)
-        self.sampled = None if sample is None else np.divmod(block.places_of(sample), length)
+    block: Block
+    matrix: Floats
+    sampled: Ints | None
 
     def _kept(self, residuals: Floats, unit: Floats | float = 1.0) -> list[Floats]:
-        return [residuals[self.sampled[0], :, self.sampled[1]] * unit] if self.sampled else []
+        return [] if self.sampled is None else [residuals[:, self.sampled].T * unit]
 
-    def plainly(self, formula: LeaveOneOut) -> _Share:
+    def in_float64(self, formula: LeaveOneOut) -> _Share:
         residuals, unserved = formula.residuals(self.matrix)
-        refit = self.offset + unserved.ravel()[: self.count].nonzero()[0]
-        kept = self._kept(residuals)
-        sums = _tally_squares(residuals, self.weights, self.count)
-        return _Share(sums, None, refit.tolist(), kept)
+        refit, kept = self.block.first + np.flatnonzero(unserved), self._kept(residuals)
+        return _Share(_tally_squares(residuals, self.block.weights), None, refit.tolist(), kept)
 
-    def by_excess(self, formula: LeaveOneOut, excess: Excess, space: Workspace) -> _Share:
+    def in_float32(self, formula: LeaveOneOut, excess: Excess, space: Workspace) -> _Share:
         totals, residuals, left = excess.tally(space)
         if left is None:
             return _Share(0.0, totals, [], self._kept(residuals, excess.scale))
-        rest = self.matrix.swapaxes(1, 2)[left].T[None]
+        rest = self.matrix[:, left]
         exact, unserved = formula.residuals(rest)
-        residuals.swapaxes(1, 2)[left] = exact[0].T / excess.scale
-        sums = _tally_squares(exact, None, rest.shape[2])
+        residuals[:, left] = exact / excess.scale[:, None]
+        sums = _tally_squares(exact, None)
         sums[3:5] -= formula.beyond_weakest(rest)  # `finish` adds it for every row.
-        refit = self.offset + np.flatnonzero(left)[unserved[0]]
+        refit = self.block.first + np.flatnonzero(left)[unserved]
         return _Share(sums, totals, refit.tolist(), self._kept(residuals, excess.scale))
 
 
@@ -144,21 +132,21 @@ def tally_rows(
     formulas: Sequence[tuple[LeaveOneOut, Excess | None]],
     sample: Ints | None,
 ) -> list[Tally]:
-    """One pass serves every formula, each on leading columns of `basis`.
+    """Sum the leave-one-out errors of several designs in one pass over the rows.
 
-    An `Excess` stands in for its formula on every row that it can serve. It admits no weights.
+    Each formula uses leading columns of `basis`. One that comes with an `Excess` is computed in
+    float32. The residuals of the rows numbered in `sample` are kept.
     """
     lams = max(len(formula.gap) for formula, _ in formulas)
-    narrow = MIN_TILED_LAMS <= lams <= MAX_TILE_STEPS / TILE / (basis.width + 1)
+    narrow = lams * basis.width <= NARROW
     quick = any(excess for _, excess in formulas)
 
     def of_block(block: Block) -> tuple[_Share, ...]:
-        count = len(block.y)
-        length = TILE if narrow and count > 4 * TILE else count
-        tiles = _Tiles(augmented(basis, block, shift), block, length, sample)
-        space = Workspace(tiles.matrix, count, lams) if quick else None
+        matrix = augmented(basis, block, shift).T
+        own = _BlockRows(block, matrix, None if sample is None else block.places_of(sample))
+        space = Workspace(matrix, lams) if quick else None
         return tuple(
-            tiles.by_excess(formula, excess, space) if excess and space else tiles.plainly(formula)
+            own.in_float32(formula, excess, space) if excess and space else own.in_float64(formula)
             for formula, excess in formulas
         )
 
@@ -174,12 +162,9 @@ def tally_rows(
     ]
 
 
-def _tally_squares(residuals: Floats, weights: Floats | None, count: int) -> Floats:
-    """The `tally` of `count` rows' errors, from the tiles of their weighted residuals."""
+def _tally_squares(residuals: Floats, weights: Floats | None) -> Floats:
+    """Return the `tally` of squared errors. The weighted `residuals` are overwritten."""
     errors = np.square(residuals, out=residuals)
     if weights is not None:
         errors /= np.where(weights > 0, weights, 1)
-    sums = tally(errors, weights)
-    if weights is None:
-        sums[:3] = count
-    return sums
+    return tally(errors, weights)

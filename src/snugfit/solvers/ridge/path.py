@@ -1,14 +1,15 @@
 """Ridge and plain least squares: every degree and penalty from one or two passes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.threads import in_order
 from snugfit.solvers.dependence import dependence_notes, spare_terms
-from snugfit.solvers.ridge.canonical import Canonical, WideColumns, is_wide, live_terms
-from snugfit.solvers.ridge.excess import Excess
+from snugfit.solvers.ridge.canonical import Canonical, is_wide, live_terms, wide_canonical
+from snugfit.solvers.ridge.float32 import Excess
 from snugfit.solvers.ridge.lam_range import budget_lams, eigenvalue_range, least_lam_of, ridge_range
 from snugfit.solvers.ridge.least_squares import LeastSquares
 from snugfit.solvers.ridge.leave_one_out import MIN_LEVERAGE_GAP, LeaveOneOut, Tally, tally_rows
@@ -36,81 +37,70 @@ MIN_THREADED_WIDTH = 48
 
 @dataclass(frozen=True, eq=False)
 class _Factorised:
-    """A design, or its canonical stand-in, factorised on every row."""
+    """A design factorised on every row, which gives its ridge fit at any lam.
+
+    design : the design itself or, if that is `wide`, its square stand-in in the canonical basis.
+    least_lam : the smallest lam at which factorisations must be accurate, if that is known.
+    """
 
     squares: LeastSquares
     design: Design
     spectrum: Spectrum
     weight: float
+    least_lam: float | None
     wide: Canonical | None = None
 
+    @cached_property
+    def split_spectra(self) -> list[Spectrum]:
+        return _factorise_splits(self.squares, self.design, self.least_lam)
+
+    def formula(self, lams: Floats) -> LeaveOneOut:
+        return LeaveOneOut(self.spectrum, lams, self.squares.rows.count, bool(self.wide))
+
+    def excess(self, lams: Floats) -> Excess | None:
+        grams = None if self.wide else self.squares.grams
+        if grams is None or grams.weighted:
+            return None
+        norms = np.sqrt(grams.whole.diagonal()[: self.design.width])
+        return Excess.of(self.spectrum, lams, self.squares.rows.count, norms)
+
+    def can_refit(self, numbers: Ints) -> bool:
+        return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.design.width**3)
+
     def lift(self, coefs: Floats) -> Floats:
-        """From this design's coefficients to those of the one it may stand in for."""
+        """Convert coefficients to those of the original design, and of the unshifted target."""
         lifted = coefs.copy() if self.wide is None else self.wide.lift(coefs[..., 1:])
         lifted[..., 0] += self.squares.shift
         return lifted
 
 
+class _Validated(NamedTuple):
+    """The scores at each lam, and what leave-one-out keeps for `held_out`.
+
+    refits : for each row of leverage 1, by its number, the factorisation without it.
+    sampled : as in `Tally`.
+    """
+
+    scores: Scores
+    refits: Mapping[int, Spectrum]
+    sampled: Floats | None = None
+
+
 class RidgePath(Path):
+    """Ridge fits at `lams`, whose coefficients are read from one factorisation on demand."""
+
     def __init__(
-        self, problem: Problem, design: Design, source: _Factorised, least_lam: float | None
+        self,
+        problem: Problem,
+        design: Design,
+        source: _Factorised,
+        lams: Floats,
+        validated: _Validated,
     ) -> None:
         super().__init__(problem, design)
-        self.source, self.least_lam = source, least_lam
-        self.refitted: Ints = np.empty(0, dtype=np.intp)
-        self.refit_spectra: list[Spectrum] = []
-        self.sampled: Floats | None = None
-        penalty, spectrum = problem.penalty, source.spectrum
-        self.floor, self.finds_range = 0.0, least_lam_of(penalty) is None
-        if penalty.budget is not None:
-            self.lams = budget_lams(spectrum, values_of(penalty.budget))
-        elif penalty.lam is not None:
-            self.lams = values_of(penalty.lam)
-        else:
-            self.floor = max(each.least_lam for each in [spectrum, *self._split_spectra])
-            self.lams = ridge_range(spectrum, max(problem.rows.count, source.weight), self.floor)
-
-    @cached_property
-    def _split_spectra(self) -> list[Spectrum]:
-        return self._spectra(self.source.squares, self.least_lam)
-
-    def _spectra(self, squares: LeastSquares, least_lam: float | None) -> list[Spectrum]:
-        design = self.source.design
-        if squares.folds.count:
-            _ = squares.l2  # Its pass runs on every thread, not inside one split's task.
-        run = in_order if design.width >= MIN_THREADED_WIDTH and squares.folds.count else map
-        return list(
-            run(lambda s: squares.spectrum(design, least_lam, s), range(squares.folds.count))
-        )
-
-    def formula(self, lams: Floats) -> LeaveOneOut:
-        source = self.source
-        return LeaveOneOut(source.spectrum, lams, self.problem.rows.count, bool(source.wide))
-
-    def excess(self) -> Excess | None:
-        source, count = self.source, self.problem.rows.count
-        if source.wide or source.squares.grams.weighted:
-            return None
-        norms = np.sqrt(source.squares.grams.whole.diagonal()[: self.design.width])
-        return Excess.of(source.spectrum, self.lams, count, norms)
-
-    def _can_refit(self, numbers: Ints) -> bool:
-        return len(numbers) <= min(MAX_REFITTED_ROWS, MAX_REFIT_WORK / self.source.design.width**3)
-
-    def _with_servable_range(self) -> Tally:
-        """Cut an automatic range where a leverage could come too near 1, and tally again."""
-        if extremes := eigenvalue_range(self.source.spectrum.roughness):
-            self.lams, self.floor = self.lams[self.lams > 10 * MIN_LEVERAGE_GAP * extremes[1]], 0.0
-        return _tally([self], float32=False)[0]
-
-    def score(self, left_out: Tally | None) -> None:
-        if left_out and self.finds_range and not self._can_refit(left_out.refit):
-            left_out = self._with_servable_range()
-        source, lams = self.source, self.lams
-        scores = self._finish(left_out) if left_out else self._score_splits()
-        terms = (
-            source.wide.terms if source.wide else live_terms(source.squares.l2[: self.design.width])
-        )
+        self.source, self.lams = source, lams
+        scores, self.refits, self.sampled = validated
+        terms = source.wide.terms if source.wide else live_terms(source.squares.l2[: design.width])
         self.candidates = Candidates(
             lams,
             np.full(len(lams), terms),
@@ -119,39 +109,6 @@ class RidgePath(Path):
             *scores,
         )
 
-    @property
-    def wants_lower_lams(self) -> bool:
-        """Whether an automatic range was cut short where its error was still falling."""
-        errors = self.candidates.cv_error
-        return self.floor > 0 and errors[-1] == errors.min() < (1 - 1e-6) * errors[-2]
-
-    def _score_splits(self) -> Scores:
-        validation, squares = self.problem.validation, self.source.squares
-        if validation.kind == "none":
-            return unscored(len(self.lams))
-        coefs = [each.coef(self.lams) for each in self._split_spectra or [self.source.spectrum]]
-        if len(coefs) == 1:
-            return self.score_by_rows(self.source.lift(coefs[0])[:, None, None])
-        totals, weights = zip(*map(squares.test_squares, range(len(coefs)), coefs), strict=True)
-        return fold_scores(np.array(totals).T, np.array(weights))
-
-    def _finish(self, left_out: Tally) -> Scores:
-        """Add the errors of the rows that the leave-one-out formula could not serve."""
-        sums, numbers, self.sampled = left_out
-        if len(numbers) == 0:
-            return scores_of(sums)
-        design = self.source.design
-        if not self._can_refit(numbers):
-            raise ShortcutUnreliable(f"the fit passes through {counted(len(numbers), 'row')}")
-        squares = replace(self.source.squares, top=design, folds=each_left_out(numbers))
-        self.refitted, self.refit_spectra = numbers, self._spectra(squares, 0.0)
-        block = squares.rows.pick(numbers)
-        columns = design.basis.evaluate(block.X)
-        fitted = [s.coef(self.lams) @ z for s, z in zip(self.refit_spectra, columns, strict=True)]
-        errors = (np.array(fitted).T - (block.y - squares.shift)) ** 2
-        sums[3:] += tally(errors, block.weights)[3:]
-        return scores_of(sums)
-
     def coef(self, index: int) -> Floats:
         return self.source.lift(self.source.spectrum.coef(self.lams[[index]]))
 
@@ -159,7 +116,8 @@ class RidgePath(Path):
         return self.source.lift(self.source.spectrum.coef(self.lams))[:, None]
 
     def split_coefs(self, index: int) -> Floats:
-        return self.source.lift(np.array([s.coef(self.lams[[index]]) for s in self._split_spectra]))
+        source = self.source
+        return source.lift(np.array([s.coef(self.lams[[index]]) for s in source.split_spectra]))
 
     def remainder(self, index: int) -> Floats | None:
         rows, basis = self.problem.rows, self.design.polynomial
@@ -192,13 +150,13 @@ class RidgePath(Path):
         numbers = self.problem.sample
         block = squares.rows.pick(numbers)
         if self.sampled is None:
-            formula = self.formula(lam)
+            formula = self.source.formula(lam)
             matrices = (augmented(basis, part, squares.shift) for part in block.cut(2048))
-            residuals = np.hstack([formula.residuals(each.T[None])[0][0] for each in matrices])
+            residuals = np.hstack([formula.residuals(each.T)[0] for each in matrices])
         else:
             residuals = self.sampled[[index]]
         scores = block.y - residuals / np.sqrt(block.counts)
-        for number, spectrum in zip(self.refitted, self.refit_spectra, strict=True):
+        for number, spectrum in self.refits.items():
             at = np.flatnonzero(numbers == number)
             scores[:, at] = spectrum.coef(lam) @ basis.evaluate(block.X[at]).T + squares.shift
         return HeldOut(numbers, block.y, block.counts, scores, self.problem.family)
@@ -207,9 +165,9 @@ class RidgePath(Path):
         if self.lams[index]:
             return ()
         notes = dependence_notes(self._spare_terms(index))
-        if len(self.refitted):
+        if self.refits:
             text = "so its leave-one-out error comes from a refit without it"
-            rows = "a row" if len(self.refitted) == 1 else f"each of {len(self.refitted):,} rows"
+            rows = "a row" if len(self.refits) == 1 else f"each of {len(self.refits):,} rows"
             notes.append(
                 Note(f"The fit passes through {rows} whatever its target (leverage 1), {text}.")
             )
@@ -217,8 +175,8 @@ class RidgePath(Path):
 
 
 def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -> _Factorised:
-    """In its canonical basis a wide design is a square one, whose spectrum is known."""
-    wide = WideColumns(problem, design).canonical(least_lam)
+    """Restate a wide design in its canonical basis, where it is square and already diagonal."""
+    wide = wide_canonical(problem, design, least_lam)
     rank, block, shift = len(wide.roughness), wide.rows.whole(), problem.y_shift(design)
     factors = np.append(np.nan, wide.roughness)
     stand_in = Design(Polynomial(Variables(np.zeros(rank))), 1, factors, "none", standardize=False)
@@ -227,38 +185,104 @@ def _factorise_wide(problem: Problem, design: Design, least_lam: float | None) -
     directions = np.eye(rank + 1, rank, k=-1)
     spectrum = Spectrum(directions, wide.roughness, target, unexplained, wide.least_lam)
     squares = LeastSquares(wide.rows, stand_in, shift, problem.validation.given_folds)
-    return _Factorised(squares, stand_in, spectrum, float(block.counts.sum()), wide)
+    return _Factorised(squares, stand_in, spectrum, float(block.counts.sum()), least_lam, wide)
 
 
-def _tally(paths: Sequence[RidgePath], float32: bool) -> list[Tally]:
-    """Residuals are kept for `held_out` where they are few beside the work of finding them."""
-    widest = max(paths, key=lambda path: path.design.width)
-    squares, basis = widest.source.squares, widest.source.design.basis
-    formulas = [(path.formula(path.lams), path.excess() if float32 else None) for path in paths]
-    few = 3 * sum(len(path.lams) for path in paths) <= basis.width
-    sample = widest.problem.sample if few else None
-    return tally_rows(squares.rows, basis, squares.shift, formulas, sample)
+def _factorise_splits(
+    squares: LeastSquares, design: Design, least_lam: float | None
+) -> list[Spectrum]:
+    splits = range(squares.folds.count)
+    if splits:
+        _ = squares.l2  # Its pass should run on every thread, not inside one split's task.
+    run = in_order if design.width >= MIN_THREADED_WIDTH and splits else map
+    return list(run(lambda split: squares.spectrum(design, least_lam, split), splits))
+
+
+def _lams_to_try(problem: Problem, source: _Factorised) -> tuple[Floats, float]:
+    """Return the lams, and the floor below which an automatic range would be inaccurate."""
+    penalty, spectrum = problem.penalty, source.spectrum
+    if penalty.budget is not None:
+        return budget_lams(spectrum, values_of(penalty.budget)), 0.0
+    if penalty.lam is not None:
+        return values_of(penalty.lam), 0.0
+    floor = max(each.least_lam for each in [spectrum, *source.split_spectra])
+    return ridge_range(spectrum, max(problem.rows.count, source.weight), floor), floor
+
+
+def _validate_splits(problem: Problem, design: Design, source: _Factorised, lams: Floats) -> Scores:
+    if problem.validation.kind == "none":
+        return unscored(len(lams))
+    coefs = [each.coef(lams) for each in source.split_spectra or [source.spectrum]]
+    if len(coefs) == 1:
+        return problem.score_by_rows(design, source.lift(coefs[0])[:, None, None])
+    totals, weights = zip(*map(source.squares.test_squares, range(len(coefs)), coefs), strict=True)
+    return fold_scores(np.array(totals).T, np.array(weights))
+
+
+def _tally(
+    problem: Problem, searches: Sequence[tuple[_Factorised, Floats]], float32: bool
+) -> list[Tally]:
+    """Apply the leave-one-out formula of each design, at its own lams, in one pass."""
+    widest = max((source for source, _ in searches), key=lambda source: source.design.width)
+    squares, basis = widest.squares, widest.design.basis
+    formulas = [(s.formula(lams), s.excess(lams) if float32 else None) for s, lams in searches]
+    # Residuals are kept for `held_out` where they are few beside the work of finding them.
+    few = 3 * sum(len(lams) for _, lams in searches) <= basis.width
+    return tally_rows(squares.rows, basis, squares.shift, formulas, problem.sample if few else None)
+
+
+def _with_refits(source: _Factorised, lams: Floats, left_out: Tally) -> _Validated:
+    """Finish leave-one-out by refitting without each row that the formula could not serve."""
+    (sums, numbers, sampled), design = left_out, source.design
+    if len(numbers) == 0:
+        return _Validated(scores_of(sums), {}, sampled)
+    if not source.can_refit(numbers):
+        raise ShortcutUnreliable(f"the fit passes through {counted(len(numbers), 'row')}")
+    squares = replace(source.squares, top=design, folds=each_left_out(numbers))
+    spectra, block = _factorise_splits(squares, design, 0.0), squares.rows.pick(numbers)
+    columns = design.basis.evaluate(block.X)
+    fitted = [each.coef(lams) @ row for each, row in zip(spectra, columns, strict=True)]
+    errors = (np.array(fitted).T - (block.y - squares.shift)) ** 2
+    sums[3:] += tally(errors, block.weights)[3:]
+    return _Validated(scores_of(sums), dict(zip(numbers.tolist(), spectra, strict=True)), sampled)
 
 
 def _solve(
     problem: Problem,
     designs: Sequence[Design],
     squares: LeastSquares | None,
-    least: float | None,
+    least_lam: float | None,
     float32: bool,
 ) -> list[RidgePath]:
+    """Factorise, choose lams and validate. Without `squares`, the designs are wide."""
+    sources = [
+        _Factorised(squares, each, squares.spectrum(each, least_lam), squares.weight, least_lam)
+        if squares
+        else _factorise_wide(problem, each, least_lam)
+        for each in designs
+    ]
+    ranges = [_lams_to_try(problem, source) for source in sources]
+    searches = [(source, lams) for source, (lams, _) in zip(sources, ranges, strict=True)]
+    tallies = _tally(problem, searches, float32) if problem.validation.kind == "loo" else []
     paths = []
-    for design in designs:
-        if squares is None:
-            source = _factorise_wide(problem, design, least)
+    for at, (design, source, (lams, floor)) in enumerate(
+        zip(designs, sources, ranges, strict=True)
+    ):
+        if not tallies:
+            validated = _Validated(_validate_splits(problem, design, source, lams), {})
+        elif least_lam_of(problem.penalty) is None and not source.can_refit(tallies[at].refit):
+            # Cut the automatic range where a leverage could come too near 1, and tally again.
+            if extremes := eigenvalue_range(source.spectrum.roughness):
+                lams, floor = lams[lams > 10 * MIN_LEVERAGE_GAP * extremes[1]], 0.0
+            validated = _with_refits(source, lams, _tally(problem, [(source, lams)], False)[0])
         else:
-            source = _Factorised(squares, design, squares.spectrum(design, least), squares.weight)
-        paths.append(RidgePath(problem, design, source, least))
-    tallies = _tally(paths, float32) if problem.validation.kind == "loo" else [None] * len(paths)
-    for at, (path, left_out) in enumerate(zip(paths, tallies, strict=True)):
-        path.score(left_out)
-        if path.wants_lower_lams:
-            paths[at] = _solve(problem, [path.design], squares, 0.0, float32)[0]
+            validated = _with_refits(source, lams, tallies[at])
+        errors = validated.scores.error
+        if floor > 0 and errors[-1] == errors.min() < (1 - 1e-6) * errors[-2]:
+            # The error was still falling at the floor, so factorise again with every digit.
+            paths += _solve(problem, [design], squares, 0.0, float32)
+        else:
+            paths.append(RidgePath(problem, design, source, lams, validated))
     return paths
 
 

@@ -1,4 +1,4 @@
-"""The last digits of an unpenalised fit, from a Newton step taken in extra precision.
+"""Iterative refinement of an unpenalised fit: one Newton step, taken in extra precision.
 
 Multiplying a polynomial out into the user's units cancels many digits, so the coefficients
 that go in must be right to more than float64 holds.
@@ -34,7 +34,7 @@ def _columns(basis: Polynomial, X: Floats) -> Extended:
 
 
 def correction(basis: Polynomial, block: Block, coef: Floats, directions: Floats) -> Floats:
-    """What to add to `coef`, shape (width,). `directions` is as in `Spectrum`."""
+    """Return what to add to `coef`, shape (width,). `directions` is as in `Spectrum`."""
     columns = _columns(basis, block.X)
     residuals = Extended(block.y) - (columns * coef[:, None]).sum(axis=0)
     if block.weights is not None:

@@ -1,15 +1,16 @@
-"""One ridge fit with nothing to validate, for which one linear system is the quickest route."""
+"""One ridge fit with nothing to validate: a single linear solve, with no eigendecomposition."""
 
 from functools import partial
 
 import numpy as np
 
-from snugfit.solvers.ridge.canonical import WideColumns, is_wide, live_terms
+from snugfit.solvers.ridge.canonical import is_wide, live_terms
 from snugfit.solvers.ridge.dual import project_out
 from snugfit.solvers.ridge.least_squares import LeastSquares, keeps_digits
 from snugfit.solvers.ridge.path import ridge_paths
 from snugfit.solvers.ridge.refinement import MAX_REFINED_CELLS, NOISY
 from snugfit.solvers.ridge.spectrum import MIN_GRAM_RATIO, ridge_terms
+from snugfit.solvers.ridge.wide import read_columns
 from snugfit.solvers.single_fit import Single, SingleFit
 from snugfit.spec.arrays import EPSILON, Floats
 from snugfit.spec.numbers import values_of
@@ -21,14 +22,15 @@ MAX_CONDITION = 10 / MIN_GRAM_RATIO
 # A small unpenalised fit is given every digit, which this route can do only for a plain, noisy
 # line whose condition number is below this.
 MAX_FULL_CONDITION = 1_000
-# The condition number is estimated from so many patternless right-hand sides.
+# The condition number is estimated from this many pseudo-random right-hand sides.
 PROBES = 4
 
 
 def _solve(system: Floats, right: Floats, max_condition: float) -> Floats | None:
-    """Solve a positive definite system, unless it is too ill-conditioned.
+    """Solve a positive definite system, or return None if it is too ill-conditioned.
 
-    Its largest eigenvalue is at most its norm, and its inverse's at most that one's own norm.
+    The condition number is at most ‖A‖·‖A⁻¹‖ in the Frobenius norm. The second factor is estimated
+    by solving for a few more right-hand sides.
     """
     # The probes' mean square is a half.
     sides = np.cos(np.arange((1 + PROBES) * len(right)) ** 2).reshape(-1, len(right))
@@ -46,8 +48,8 @@ def _inverse_diagonal(system: Floats) -> Floats:
     return np.linalg.inv(system).diagonal()
 
 
-def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> Single | None:
-    """Solve (Z'Z + lam·l2)b = Z'y."""
+def _primal(problem: Problem, squares: LeastSquares, lam: float) -> Single | None:
+    """Solve the normal equations (Z'Z + lam·l2)b = Z'y, or return None if they lose digits."""
     full = lam == 0 and problem.rows.count * squares.top.width <= MAX_REFINED_CELLS
     if full and squares.top.polynomial.terms is not None:
         return None
@@ -73,10 +75,13 @@ def _by_columns(problem: Problem, squares: LeastSquares, lam: float) -> Single |
     return Single(coef, lam, live_terms(squares.l2), residual / squares.weight, dof)
 
 
-def _by_rows(problem: Problem, design: Design, lam: float) -> Single | None:
-    """Solve (kernel + lam)·duals = y, whose residuals are lam·duals."""
-    wide, shift = WideColumns(problem, design), problem.y_shift(design)
-    system, units, y = wide.kernel, wide.free_units, wide.root * (wide.block.y - shift)
+def _dual(problem: Problem, design: Design, lam: float) -> Single | None:
+    """Solve (kernel + lam)·duals = y for wide data, or return None if that loses digits.
+
+    The residuals of the fit are lam·duals.
+    """
+    (wide, system), shift = read_columns(problem, design), problem.y_shift(design)
+    units, y = wide.free_units, wide.root * (wide.block.y - shift)
     typical = float(system.diagonal().mean())
     if not lam * EPSILON < typical:
         return None
@@ -104,13 +109,13 @@ def _factorised(problem: Problem, design: Design, squares: LeastSquares | None) 
 
 
 def single_ridge(problem: Problem, design: Design) -> Path:
-    """Falls back on the usual factorisation where the system would lose digits."""
+    """Fit ridge at one lam. Where the solve would lose digits, factorise as `ridge_paths` does."""
     shift, lam = problem.y_shift(design), float(values_of(problem.penalty.lam)[0])
     if is_wide(problem, design):
-        squares, found = None, _by_rows(problem, design, lam) if lam else None
+        squares, found = None, _dual(problem, design, lam) if lam else None
     else:
         squares = LeastSquares(problem.rows, design, shift)
-        found = _by_columns(problem, squares, lam)
+        found = _primal(problem, squares, lam)
     if found is None:
         return _factorised(problem, design, squares)
     found.coef[0, 0] += shift

@@ -1,6 +1,6 @@
 """Ridge regression for every penalty at once, from one factorisation.
 
-The problem is to minimise ‖y − Zb‖² + lam · Σ l2ⱼ bⱼ². Each route finds directions D for
+The problem is to minimise ‖y − Zb‖² + lam · Σ l2ⱼ bⱼ². Each factorisation finds directions D for
 which U = ZD is orthonormal and the penalty is diagonal. In that basis the solution is the
 projection U'y with entry k shrunk by 1 / (1 + lam · roughnessₖ).
 
@@ -25,7 +25,7 @@ MAX_PLAIN_GRADING = 1e4
 
 
 def ridge_terms(lams: Floats, roughness: Floats) -> Floats:
-    """(lams, rank): their products, held short of overflow."""
+    """Return lam · roughness, shape (lams, rank), capped so that it cannot overflow."""
     with np.errstate(over="ignore"):
         return np.minimum(lams[:, None] * roughness, 1e200)
 
@@ -48,27 +48,28 @@ class Spectrum:
     least_lam: float = 0.0
 
     def kept(self, lams: Floats) -> Floats:
-        """(lams, rank): the share of each direction that the penalty leaves."""
+        """Return the shrinkage factor of each direction, shape (lams, rank)."""
         return 1 / (1 + ridge_terms(lams, self.roughness))
 
     def lost(self, lams: Floats) -> Floats:
-        """1 − kept, without its cancellation."""
+        """Return 1 − `kept`, computed without cancellation."""
         pull = ridge_terms(lams, self.roughness)
         return pull / (1 + pull)
 
     def coef(self, lams: Floats) -> Floats:
-        """(lams, width)."""
+        """Return the ridge solution at each lam, shape (lams, width)."""
         return (self.kept(lams) * self.target) @ self.directions.T
 
     def residual_squares(self, lams: Floats) -> Floats:
         return self.unexplained + self.lost(lams) ** 2 @ self.target**2
 
     def penalty_size(self, lams: Floats) -> Floats:
-        """Σ l2·b² of each solution."""
+        """Return Σ l2·b² of the solution at each lam."""
         return (self.kept(lams) * self.target) ** 2 @ self.roughness
 
 
 def _least_lam(eigenvalues: Floats, largest: float) -> float:
+    """Return the smallest lam at which cross-products with these eigenvalues are accurate."""
     floor = MIN_GRAM_RATIO * largest
     return floor if len(eigenvalues) and eigenvalues[0] < floor else 0.0
 
@@ -85,16 +86,19 @@ def well_conditioned_factor(gram: Floats, least_ratio: float = MIN_GRAM_RATIO) -
     return np.linalg.cholesky(scaled).T * norms
 
 
-def _as_run(indices: Ints) -> Any:
-    """Ascending indices, as a slice if they have no gaps: it spares copies."""
+def _as_slice(indices: Ints) -> Any:
+    """Return ascending indices as a slice if they have no gaps, which spares a copy."""
     unbroken = len(indices) and indices[-1] - indices[0] == len(indices) - 1
     return slice(indices[0], indices[-1] + 1) if unbroken else indices
 
 
 def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     """Factorise [Z y]'[Z y], or return None if its free columns are too nearly dependent."""
-    free, held = _as_run((l2 == 0).nonzero()[0]), _as_run(((l2 > 0) & (l2 < np.inf)).nonzero()[0])
-    corner, gain = gram[free][:, free], l2[held] ** -0.5
+    free, penalised = (
+        _as_slice((l2 == 0).nonzero()[0]),
+        _as_slice(((l2 > 0) & (l2 < np.inf)).nonzero()[0]),
+    )
+    corner, gain = gram[free][:, free], l2[penalised] ** -0.5
     count = len(corner)
     if count == 0 or (count == 1 and corner[0, 0] > 0):
         whiten = corner**-0.5
@@ -102,8 +106,8 @@ def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
         whiten = np.linalg.inv(factor)
     else:
         return None
-    shared = whiten.T @ gram[free][:, held] * gain
-    left = gram[held][:, held] * gain
+    shared = whiten.T @ gram[free][:, penalised] * gain
+    left = gram[penalised][:, penalised] * gain
     left *= gain[:, None]
     largest = float(left.diagonal().max(initial=0))
     # The copy keeps NumPy from its symmetric product, which is slow on so few rows.
@@ -118,7 +122,7 @@ def from_gram(gram: Floats, l2: Floats) -> Spectrum | None:
     vectors *= eigenvalues**-0.5
     directions = np.zeros((len(l2), count + len(eigenvalues)))
     directions[free, :count], directions[free, count:] = whiten, -whiten @ shared @ vectors
-    directions[held, count:] = vectors * gain[:, None]
+    directions[penalised, count:] = vectors * gain[:, None]
     target = gram[-1, :-1] @ directions
     roughness = np.concatenate([np.zeros(count), 1 / eigenvalues])
     unexplained = max(float(gram[-1, -1] - target @ target), 0.0)
@@ -166,7 +170,7 @@ def from_factor(
         columns = np.where(l2 < np.inf, columns, 0)
     basis, whiten, norms = whiten_columns(columns, offsets)
     terms = columns if penalised_terms is None else columns @ penalised_terms
-    free, held = np.flatnonzero(l2 == 0), np.flatnonzero((l2 > 0) & (l2 < np.inf))
+    free, penalised = np.flatnonzero(l2 == 0), np.flatnonzero((l2 > 0) & (l2 < np.inf))
     free_basis, free_whiten, _ = whiten_columns(terms[:, free], offsets[free])
     # An orthonormal basis of what the free columns leave. If they lead a triangular factor,
     # it is a set of its rows, which keeps their tiny entries exact.
@@ -174,13 +178,13 @@ def from_factor(
     if basis.shape[1] == columns.shape[1] and not np.tril(columns, -1).any():
         basis, whiten = np.eye(*basis.shape), np.linalg.inv(columns[: basis.shape[1]])
     rest = basis @ np.linalg.qr(basis.T @ free_basis, mode="complete")[0][:, count:]
-    gain = l2[held] ** -0.5
-    left, values, right = _graded_svd(rest.T @ terms[:, held] * gain)
+    gain = l2[penalised] ** -0.5
+    left, values, right = _graded_svd(rest.T @ terms[:, penalised] * gain)
     real = values > 0
     slopes = right[:, real] / values[real] * gain[:, None]
     directions = np.zeros((len(l2), count + slopes.shape[1]))
-    directions[held, count:] = slopes
-    shared = free_basis.T @ terms[:, held]
+    directions[penalised, count:] = slopes
+    shared = free_basis.T @ terms[:, penalised]
     directions[free] = free_whiten @ np.concatenate([np.eye(count), -shared @ slopes], axis=1)
     units = np.concatenate([free_basis, rest @ left[:, real]], axis=1)
     if penalised_terms is not None:

@@ -1,6 +1,7 @@
 """The best subset of each size for least squares: a local search, and then its proof."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ class Pool(NamedTuple):
     kept: Ints
     free: Ints
 
+    @property
+    def kept_terms(self) -> int:
+        """How many columns are kept, not counting the constant."""
+        return int(np.count_nonzero(self.kept))
+
 
 class SubsetFits(NamedTuple):
     """A fit for each size from 0 up.
@@ -37,33 +43,25 @@ class SubsetFits(NamedTuple):
     errors: Floats
 
     def dense(self, sizes: Ints, width: int) -> Floats:
-        """(sizes, outputs, width)."""
+        """Return the coefficients at these sizes, zeros included: (sizes, outputs, width)."""
         coefs = np.zeros((len(sizes), self.coefs.shape[1], width))
         coefs[..., self.columns] = self.coefs[sizes]
         return coefs
 
 
-class SubsetSearch:
-    """Holds the best known fit with at most each number of free columns, up to `most`.
+@dataclass(frozen=True, eq=False)
+class BestSubsets:
+    """The best known least-squares fit with at most each number of free columns.
 
-    offsets : (columns + 1,), the norm that centring took off each column and the target.
+    noise : (columns + 1,), the squares below which each column's residual is only rounding.
+    members : (sizes, most), the free columns of each subset, padded with −1.
     """
 
-    def __init__(self, squares: Squares, pool: Pool, most: int, offsets: Floats) -> None:
-        self.squares, self.pool = squares, pool
-        self.noise = RESIDUAL_NOISE**2 * squares.diagonal + (4 * EPSILON * offsets) ** 2
-        found = search_by_swaps(squares, pool.kept, pool.free, most + OVERSHOOT)
-        self._adopt(found[: most + 1, :most])
-
-    def _adopt(self, members: Ints) -> None:
-        """members : (sizes, most), the free columns of each subset, padded with −1."""
-        kept = np.broadcast_to(self.pool.kept, (len(members), len(self.pool.kept)))
-        columns, coefs, errors = fit_subsets(self.squares, self.noise, np.hstack([kept, members]))
-        # A size that gains nothing but rounding repeats a smaller one.
-        gains = errors < np.minimum.accumulate(np.append(np.inf, errors[:-1])) - self.noise[-1]
-        source = np.maximum.accumulate(np.arange(len(members)) * gains)
-        self.members = members[source]
-        self.fits = SubsetFits(columns, coefs[source, None], errors[source])
+    squares: Squares
+    pool: Pool
+    noise: Floats
+    members: Ints
+    fits: SubsetFits
 
     @cached_property
     def _root(self) -> Floats:
@@ -76,23 +74,47 @@ class SubsetSearch:
                 return factor[len(kept) :, len(kept) :]
             kept = np.delete(kept, dependent.argmax())
 
-    def prove(self, sizes: Ints, budget: float) -> float:
-        """Prove these sizes, improving on the local search. Return the work, or infinity."""
+    def prove(self, sizes: Ints, budget: float) -> tuple["BestSubsets", float]:
+        """Prove these sizes by branch and bound, which may find better subsets on the way.
+
+        Returns the best subsets now known, and the work spent: infinity if there is no proof.
+        """
         count = len(self.pool.free)
         hard = sizes[(sizes > 1) & (sizes < count)]
         if not branch_bound.fits_in_memory(count, int(sizes.max())):
             # The local search has tried every single column, and all of them together.
-            return math.inf if len(hard) else 0
+            return self, math.inf if len(hard) else 0
         if not all(self._has_a_chance(size, budget) for size in np.sort(hard)[::-1]):
-            return math.inf
+            return self, math.inf
         best = branch_bound.Incumbents(np.full_like(self.members, -1), self.fits.errors.copy())
         noise = self.noise[np.append(self.pool.free, -1)]
         work = branch_bound.prove(self._root, noise, best, sizes, budget)
         improved = best.squares < self.fits.errors
-        if improved.any():
-            found = np.append(self.pool.free, -1)[best.members]
-            self._adopt(np.where(improved[:, None], found, self.members))
-        return work
+        if not improved.any():
+            return self, work
+        found = np.append(self.pool.free, -1)[best.members]
+        members = np.where(improved[:, None], found, self.members)
+        return _fitted(self.squares, self.pool, self.noise, members), work
 
     def _has_a_chance(self, size: int, budget: float) -> bool:
         return branch_bound.likely_work(self._root, self.fits.errors[: size + 1]) <= budget
+
+
+def local_search(squares: Squares, pool: Pool, most: int, offsets: Floats) -> BestSubsets:
+    """Find a good subset with at most each number of free columns, up to `most`.
+
+    offsets : (columns + 1,), the norm that centring took off each column and the target.
+    """
+    noise = RESIDUAL_NOISE**2 * squares.diagonal + (4 * EPSILON * offsets) ** 2
+    found = search_by_swaps(squares, pool.kept, pool.free, most + OVERSHOOT)
+    return _fitted(squares, pool, noise, found[: most + 1, :most])
+
+
+def _fitted(squares: Squares, pool: Pool, noise: Floats, members: Ints) -> BestSubsets:
+    kept = np.broadcast_to(pool.kept, (len(members), len(pool.kept)))
+    columns, coefs, errors = fit_subsets(squares, noise, np.hstack([kept, members]))
+    # A size that gains nothing but rounding repeats a smaller one.
+    gains = errors < np.minimum.accumulate(np.append(np.inf, errors[:-1])) - noise[-1]
+    source = np.maximum.accumulate(np.arange(len(members)) * gains)
+    fits = SubsetFits(columns, coefs[source, None], errors[source])
+    return BestSubsets(squares, pool, noise, members[source], fits)

@@ -93,7 +93,7 @@ def _strongest(tree: Tree, depth: int, sums: Floats) -> int:
 def _rotate(
     upper: Floats, lower: Floats, pair: tuple[float, float], span: tuple[int, int]
 ) -> float:
-    """Turn two rows over a span of columns, as `pair` is turned to (length, 0). Return length."""
+    """Apply to two rows the Givens rotation that takes `pair` to (length, 0). Return length."""
     length = math.sqrt(pair[0] ** 2 + pair[1] ** 2)
     if length > 0:
         cos, sin = pair[0] / length, pair[1] / length

@@ -1,4 +1,4 @@
-"""Which of several designs can hold the subset that was asked for."""
+"""Check which designs have the terms for the subset that was asked for."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from snugfit.validation.path import Problem
 
 
 def cut_to(problem: Problem, terms: int) -> Problem:
-    """The same problem, asking for no subset of more than this many terms."""
+    """Return the same problem, with no subset size above this number of terms."""
     penalty = problem.penalty
     if penalty.size is None:
         return problem
@@ -50,7 +50,7 @@ def _require_terms(size: int, design: Design) -> None:
 
 
 def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
-    """Those with enough terms, and with every term that must be kept. There is at least one."""
+    """Return the designs that have enough terms, and all that must be kept. Refuse if none has."""
     penalty, encoding = problem.penalty, problem.encoding or Encoding(problem.rows.width)
     if not penalty.counts_terms:
         return list(designs)

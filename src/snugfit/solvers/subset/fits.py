@@ -18,25 +18,25 @@ FITS_PER_SLICE = 32
 
 
 class Squares(ABC):
-    """Some form of A = √weights · [X y]."""
+    """The matrix A = √weights · [X y], held either as its rows or as its cross-products A'A."""
 
     @property
     @abstractmethod
     def diagonal(self) -> Floats:
-        """Of A'A."""
+        """The diagonal of A'A."""
 
     @abstractmethod
     def products(self, columns: Ints) -> Floats:
-        """These rows of A'A."""
+        """Return these rows of A'A."""
 
     @abstractmethod
     def factor(self, columns: Ints) -> Floats:
-        """The square, upper triangular factor of these columns and then the target."""
+        """Return the square, upper triangular factor of these columns and then the target."""
 
 
 @dataclass(frozen=True, eq=False)
 class GramSquares(Squares):
-    """Columns must be well apart, or else dependent."""
+    """A as its cross-products. They are accurate only if no columns are nearly dependent."""
 
     gram: Floats
 
@@ -56,7 +56,7 @@ class GramSquares(Squares):
 
 @dataclass(frozen=True, eq=False)
 class RowSquares(Squares):
-    """The rows of A, or of a factor of it, each counted so many `times`."""
+    """A as its rows, or the rows of a factor of it. Row i counts `times[i]` times."""
 
     rows: Floats
     times: Floats
@@ -113,7 +113,7 @@ def _orthogonalise(column: Floats, basis: Floats, shares: Floats, residual: Floa
 def _fit_each(
     columns: Floats, noise: Floats, subsets: Ints, coefs: Floats, squares: Floats
 ) -> None:
-    """Modified Gram-Schmidt, kept from one subset to the next as far as they start alike."""
+    """Fit each subset by modified Gram-Schmidt, reusing what it shares with the one before."""
     most = subsets.shape[1]
     basis, shares = np.empty((most + 1, columns.shape[1])), np.empty((most + 1, most + 1))
     for at in range(len(subsets)):

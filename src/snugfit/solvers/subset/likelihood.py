@@ -18,7 +18,7 @@ from snugfit.rows.threads import in_order
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.newton import quasi_newton
 from snugfit.solvers.subset.best import SubsetFits
-from snugfit.solvers.subset.likelihood_swaps import Fit, Objective, Quadratic, search_logistic
+from snugfit.solvers.subset.likelihood_swaps import Fit, Objective, Quadratic, search_by_refits
 from snugfit.solvers.subset.search import Found, Searcher, pool_of
 from snugfit.solvers.subset.swaps import RIDGE
 from snugfit.spec import progress
@@ -87,18 +87,22 @@ class _SplitLoss(Objective):
         )
         return Fit(columns, found.coef.reshape(start.shape), max(float(found.loss[0, 0]), 0))
 
-    def near(self, fit: Fit) -> Quadratic:
+    def quadratic_model(self, fit: Fit) -> Quadratic:
         family, folds, split, columns = self.family, self.folds, self.split, fit.columns
         coef = fit.coef * self.scale[columns]
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats]:
             X, weights = block.X, folds.train_weights(block, split)[0]
-            chances = family.mean(linear_predictor(coef @ X[:, columns].T, block.offset))
-            bends = weights * family.curvature(chances, block.y).sum(axis=0)
-            pulls = weights * family.gradient(chances, block.y)
-            weighted = weights * chances
-            between = np.diag(weighted.sum(axis=1)) - weighted @ chances.T
-            return np.vstack([pulls, X[:, columns].T * bends]) @ X, bends @ X**2, between
+            means = family.mean(linear_predictor(coef @ X[:, columns].T, block.offset))
+            hessian_weights = weights * family.curvature(means, block.y).sum(axis=0)
+            gradients = weights * family.gradient(means, block.y)
+            weighted = weights * means
+            between = np.diag(weighted.sum(axis=1)) - weighted @ means.T
+            return (
+                np.vstack([gradients, X[:, columns].T * hessian_weights]) @ X,
+                hessian_weights @ X**2,
+                between,
+            )
 
         products, diagonal, between = self.rows.reduce(of_block, block_rows(self.rows.width))
         gradient, cross = np.split(products * self.scale, [family.outputs])
@@ -112,7 +116,9 @@ class _SplitLoss(Objective):
         )
 
 
-class LogisticSearcher(Searcher):
+class LikelihoodSearcher(Searcher):
+    """Searches by swaps, refitting each promising subset. Nothing is proven."""
+
     def __init__(self, problem: Problem, design: Design) -> None:
         self.problem, self.design = problem, design
         rows = problem.term_rows(design).cached()
@@ -133,7 +139,7 @@ class LogisticSearcher(Searcher):
     def search(self, sizes: Ints) -> Found:
         def of_split(split: int) -> SubsetFits:
             objective = replace(self.whole, split=np.array([split]))
-            fits = search_logistic(objective, self.pool, int(sizes.max()))
+            fits = search_by_refits(objective, self.pool, int(sizes.max()))
             coefs = fits.coefs * objective.scale[fits.columns]
             # With many classes, only differences between their coefficients mean anything.
             common = coefs.mean(axis=1, keepdims=True) if objective.outputs > 1 else 0

@@ -1,4 +1,4 @@
-"""A good subset of each size for a logistic model, by forward selection, deletion and swaps.
+"""A good subset of each size for a likelihood, by forward selection, deletion and swaps.
 
 The search is that of `swaps`. The loss's quadratic model at the current fit proposes each move,
 and a refit on the true loss accepts or rejects it.
@@ -25,7 +25,9 @@ SEPARATED = 1e-6
 
 
 class Fit(NamedTuple):
-    """coef : (outputs, columns), on columns of unit norm. The kept ones come first."""
+    """The fit of one subset. `coef`, (outputs, columns), is for columns of unit norm, and the kept
+    columns come first.
+    """
 
     columns: Ints
     coef: Floats
@@ -46,6 +48,8 @@ class Quadratic(NamedTuple):
 
 
 class Objective(ABC):
+    """The loss that the search minimises, on the training rows of one split."""
+
     @property
     @abstractmethod
     def outputs(self) -> int: ...
@@ -54,7 +58,7 @@ class Objective(ABC):
     def refit(self, columns: Ints, start: Floats) -> Fit: ...
 
     @abstractmethod
-    def near(self, fit: Fit) -> Quadratic: ...
+    def quadratic_model(self, fit: Fit) -> Quadratic: ...
 
 
 class Moves(NamedTuple):
@@ -80,6 +84,7 @@ class Examined(NamedTuple):
 
 
 def expected_moves(fit: Fit, model: Quadratic, free: Ints) -> Moves:
+    """Predict the change in loss from every deletion, addition and swap, without refitting."""
     values, vectors = np.linalg.eigh(model.between)
     real = values > DEPENDENT * values[-1]
     roots, vectors = np.sqrt(values[real, None]), vectors[:, real].T
@@ -104,12 +109,14 @@ def expected_moves(fit: Fit, model: Quadratic, free: Ints) -> Moves:
 
 
 def _shortlist(values: Floats, least: float) -> Ints:
-    """The places of the few largest values above `least`, largest first."""
+    """Return the places of the few largest values above `least`, largest first."""
     passing = np.flatnonzero(values > least)
     return passing[np.argsort(-values[passing], kind="stable")[:MAX_REFITS]]
 
 
 class _Search:
+    """Moves between subsets, and remembers their fits so that none is refitted."""
+
     def __init__(self, objective: Objective, pool: Pool) -> None:
         self.objective, self.pool, self.fixed = objective, pool, len(pool.kept)
         self.first = objective.refit(pool.kept, np.zeros((objective.outputs, self.fixed)))
@@ -120,7 +127,7 @@ class _Search:
         return fit.loss <= SEPARATED * self.first.loss
 
     def _moved(self, origin: Examined, leaving: int, entering: int) -> Fit:
-        """Either may be −1, for none."""
+        """Refit after one member leaves and one column enters. Either may be −1, for none."""
         columns, start = origin.fit.columns, origin.fit.coef
         if leaving >= 0:
             # The other members take over as much of its effect as they can.
@@ -137,7 +144,10 @@ class _Search:
         return self.fits[key]
 
     def _examine(self, fit: Fit) -> Examined:
-        moves, fixed = expected_moves(fit, self.objective.near(fit), self.pool.free), self.fixed
+        moves, fixed = (
+            expected_moves(fit, self.objective.quadratic_model(fit), self.pool.free),
+            self.fixed,
+        )
         losses, additions = moves.losses[fixed:], moves.gains[-1]
         margins = (moves.gains[fixed:-1] - (1 - DOUBT) * losses[:, None]).ravel()
         swaps = zip(*np.divmod(_shortlist(margins, 0), len(additions)), strict=True)
@@ -150,6 +160,7 @@ class _Search:
         return Examined(fit, moves.inverse, shortlists)
 
     def _best(self, fit: Fit, kind: str) -> Fit | None:
+        """Refit the shortlisted moves of this kind, and return the best fit among them."""
         key = frozenset(fit.columns.tolist())
         if key not in self.examined:
             self.examined[key] = self._examine(fit)
@@ -170,8 +181,8 @@ class _Search:
         return current
 
 
-def search_logistic(objective: Objective, pool: Pool, most: int) -> SubsetFits:
-    """The best fit found with at most each number of free columns, up to `most`."""
+def search_by_refits(objective: Objective, pool: Pool, most: int) -> SubsetFits:
+    """Return the best fit found with at most each number of free columns, up to `most`."""
     search = _Search(objective, pool)
     records, untried = {0: search.first}, {(0, "grow")}
     while untried:

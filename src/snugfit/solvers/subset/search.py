@@ -1,4 +1,4 @@
-"""What a search for subsets gives its path, whatever the loss."""
+"""The interface of a search for subsets, which least squares and the likelihoods each implement."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.solvers.subset.best import Pool, SubsetFits
+from snugfit.solvers.subset.best import BestSubsets, Pool, SubsetFits
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.terms.design import Design
 from snugfit.validation.path import Problem
@@ -19,6 +19,7 @@ class Found(NamedTuple):
     sizes : how many free columns each candidate may have.
     proven : (candidates,), whether its subset on all rows is proven best.
     splits_proven : whether every subset of every split is.
+    provable : the search on all rows, if branch and bound can continue it.
     """
 
     sizes: Ints
@@ -26,9 +27,12 @@ class Found(NamedTuple):
     proven: Bools
     splits: Sequence[SubsetFits] = ()
     splits_proven: bool = False
+    provable: BestSubsets | None = None
 
 
 class Searcher(ABC):
+    """Finds subsets of one design's terms, on all rows and in every split."""
+
     problem: Problem
     design: Design
     pool: Pool
@@ -40,25 +44,31 @@ class Searcher(ABC):
         """Whether this is one of the default search's many designs, which alone clamp inputs."""
         return self.design.polynomial.variables.bounds is not None
 
+    def coefs(self, fits: SubsetFits, sizes: Ints) -> Floats:
+        """Return the design's coefficients at these sizes, shape (sizes, outputs, width)."""
+        coefs = fits.dense(sizes, self.design.width)
+        coefs[..., 0] += self.shift
+        return coefs
+
     @abstractmethod
     def search(self, sizes: Ints) -> Found:
-        """The local search."""
+        """Find a good subset of each of these sizes by local search."""
 
     @abstractmethod
     def split_scores(self, found: Found) -> Scores:
         """Score each split's fits on its test rows. There are at least two splits."""
 
     def prove(self, found: Found) -> Found:
-        """Prove the latest search's subsets, if that is possible within the bound on work."""
+        """Prove that these subsets are the best, if that is possible within the bound on work."""
         return found
 
     def prove_one(self, found: Found, index: int) -> Found:
-        """Where proofs of them all were too much, try the chosen one on all rows."""
+        """Try to prove just this candidate, on all rows, where proving them all was too much."""
         return found
 
 
 def pool_of(design: Design, mean: Floats, spread: Floats) -> Pool:
-    """From each column's moments. Constant terms are in neither part."""
+    """Sort the columns into kept and free ones, from their moments. Constant terms are neither."""
     usable = design.strengths(mean, spread).l1 < np.inf
     kept = design.factors == 0
     kept[0] = True

@@ -11,7 +11,7 @@ from snugfit.rows.source import MAX_CACHED_CELLS, Block, MemoryRows, block_rows
 from snugfit.rows.threads import in_order
 from snugfit.solvers.ridge.least_squares import LeastSquares
 from snugfit.solvers.ridge.spectrum import well_conditioned_factor
-from snugfit.solvers.subset.best import SubsetFits, SubsetSearch
+from snugfit.solvers.subset.best import BestSubsets, SubsetFits, local_search
 from snugfit.solvers.subset.fits import GramSquares, RowSquares, Squares
 from snugfit.solvers.subset.search import Found, Searcher, pool_of
 from snugfit.solvers.summaries import augmented, moments, triangular
@@ -40,7 +40,7 @@ MAX_SUMMARY_SPLITS = 32
 BATCHES = 64
 
 
-class _Route(ABC):
+class _Source(ABC):
     """A source of each split's training and test rows."""
 
     # The products of the constant with each column, and of each column with itself.
@@ -49,14 +49,16 @@ class _Route(ABC):
 
     @abstractmethod
     def trainings(self, splits: Ints) -> Iterator[Squares]:
-        """The training side of each of these splits, or of WHOLE."""
+        """Yield the training rows of each of these splits, or of WHOLE."""
 
     @abstractmethod
     def test_squares(self, split: int, coefs: Floats) -> tuple[Floats, float]:
         """As `LeastSquares.test_squares`."""
 
 
-class _FromSummaries(_Route):
+class _FromSummaries(_Source):
+    """Holds the cross-products of each fold, which suits tall data and few splits."""
+
     def __init__(self, problem: Problem, design: Design) -> None:
         folds = problem.validation.folds
         self.source = LeastSquares(problem.rows, design, problem.y_shift(design), folds)
@@ -77,7 +79,9 @@ class _FromSummaries(_Route):
         return self.source.test_squares(split, coefs)
 
 
-class _FromRows(_Route):
+class _FromRows(_Source):
+    """Holds the rows themselves, which suits wide data or many splits."""
+
     def __init__(self, problem: Problem, design: Design) -> None:
         count, shift = problem.rows.count, problem.y_shift(design)
         if count * design.width > MAX_CELLS:
@@ -113,7 +117,7 @@ class _FromRows(_Route):
         return (coefs @ rows[:, :-1].T - rows[:, -1]) ** 2 @ times, float(rows[:, 0] ** 2 @ times)
 
 
-def _route_for(problem: Problem, design: Design) -> _Route:
+def _source_for(problem: Problem, design: Design) -> _Source:
     count, width = problem.rows.count, design.width
     in_memory = count * width <= MAX_CACHED_CELLS
     many_splits = problem.validation.folds.count > MAX_SUMMARY_SPLITS
@@ -123,27 +127,30 @@ def _route_for(problem: Problem, design: Design) -> _Route:
 
 
 class SquaresSearcher(Searcher):
+    """Searches by swaps, and then proves by branch and bound."""
+
     def __init__(self, problem: Problem, design: Design) -> None:
         self.problem, self.design = problem, design
-        self.route = route = _route_for(problem, design)
-        self.pool = pool_of(design, *moments(route.sums, route.squares))
+        self.source = source = _source_for(problem, design)
+        self.pool = pool_of(design, *moments(source.sums, source.squares))
         self.shift = problem.y_shift(design)
         self.effort = CURVED_SHARE if self.curved else 1.0
-        self.offsets = np.abs(np.append(design.offsets, self.shift)) * route.sums[0] ** 0.5
+        self.offsets = np.abs(np.append(design.offsets, self.shift)) * source.sums[0] ** 0.5
 
-    def _start(self, squares: Squares, sizes: Ints) -> SubsetSearch:
-        return SubsetSearch(squares, self.pool, int(sizes.max()), self.offsets)
+    def _start(self, squares: Squares, sizes: Ints) -> BestSubsets:
+        return local_search(squares, self.pool, int(sizes.max()), self.offsets)
 
     def search(self, sizes: Ints) -> Found:
-        (squares,) = self.route.trainings(np.array([WHOLE]))
-        self.whole = self._start(squares, sizes)
-        return self._with_splits(Found(sizes, self.whole.fits, np.zeros(len(sizes), dtype=bool)))
+        (squares,) = self.source.trainings(np.array([WHOLE]))
+        best, unproven = self._start(squares, sizes), np.zeros(len(sizes), dtype=bool)
+        return self._with_splits(Found(sizes, best.fits, unproven, provable=best))
 
     def prove(self, found: Found) -> Found:
         progress.report("Proving subsets")
-        work = self.whole.prove(found.sizes, self.effort * PROOF_WORK)
+        assert found.provable
+        best, work = found.provable.prove(found.sizes, self.effort * PROOF_WORK)
         proven = np.full(len(found.sizes), work < math.inf)
-        found = found._replace(whole=self.whole.fits, proven=proven)
+        found = found._replace(whole=best.fits, proven=proven, provable=best)
         share = self.effort * SPLIT_PROOF_WORK / max(len(found.splits), 1)
         return self._with_splits(found, SPLIT_ALLOWANCE * share) if work <= share else found
 
@@ -151,21 +158,26 @@ class SquaresSearcher(Searcher):
         # A lone size has had its attempt already.
         if len(found.sizes) == 1 and self.effort == 1:
             return found
-        work = self.whole.prove(found.sizes[[index]], PROOF_WORK)
+        assert found.provable
+        best, work = found.provable.prove(found.sizes[[index]], PROOF_WORK)
         proven = (found.sizes == found.sizes[index]) & (work < math.inf)
-        return found._replace(whole=self.whole.fits, proven=proven)
+        return found._replace(whole=best.fits, proven=proven, provable=best)
 
     def _with_splits(self, found: Found, budget: float = 0) -> Found:
-        """Each split starts afresh: a subset found with its test rows would flatter its score."""
+        """Search every split afresh, since a subset found with its test rows would flatter it.
+
+        With a `budget` of work for each split, prove their subsets too.
+        """
 
         def of_split(squares: Squares) -> tuple[SubsetFits, bool]:
-            search = self._start(squares, found.sizes)
-            proven = budget > 0 and search.prove(found.sizes, budget) < math.inf
-            return search.fits, proven
+            best, work = self._start(squares, found.sizes), math.inf
+            if budget > 0:
+                best, work = best.prove(found.sizes, budget)
+            return best.fits, work < math.inf
 
         count, results = self.problem.validation.folds.count, []
         batches = np.array_split(np.arange(count), min(count, BATCHES)) if count else []
-        for batch in in_order(lambda at: [*map(of_split, self.route.trainings(at))], batches):
+        for batch in in_order(lambda at: [*map(of_split, self.source.trainings(at))], batches):
             results += batch
             progress.report(
                 "Proving subsets" if budget else "Searching subsets", len(results), count
@@ -175,7 +187,7 @@ class SquaresSearcher(Searcher):
 
     def split_scores(self, found: Found) -> Scores:
         tested = [
-            self.route.test_squares(split, fits.dense(found.sizes, self.design.width)[:, 0])
+            self.source.test_squares(split, fits.dense(found.sizes, self.design.width)[:, 0])
             for split, fits in enumerate(found.splits)
         ]
         totals, weights = map(np.array, zip(*tested, strict=True))

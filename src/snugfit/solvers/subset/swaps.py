@@ -56,7 +56,8 @@ class Records(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """Every unit column, the target last, regressed on the subset `members[:size[0]]`.
+    """The sweep operator's state: every column, scaled to unit norm and with the target last,
+    regressed on the subset `members[:size[0]]`.
 
     coef : (most, columns + 1). inverse : (most, most), of the members' cross-products.
     squares, with_target : (columns + 1,), each residual's products with itself and the target's.
@@ -90,6 +91,7 @@ def _subtract(row: Floats, times: float, other: Floats) -> None:
 
 @kernel
 def _add(gram: GramRows, sweep: Sweep, column: int) -> None:
+    """Sweep a column into the subset."""
     size, coef, inverse, scale = sweep.size[0], sweep.coef, sweep.inverse, gram.scale
     products, new = gram.rows[gram.slot[column]], coef[size]
     for j in range(len(new)):
@@ -122,6 +124,7 @@ def _shift_residuals(sweep: Sweep, row: Floats, times: float) -> None:
 
 @kernel
 def _drop(gram: GramRows, sweep: Sweep, at: int) -> None:
+    """Sweep the member at this place out of the subset."""
     last, coef, inverse, members = sweep.size[0] - 1, sweep.coef, sweep.inverse, sweep.members
     inflation = inverse[at, at]
     sweep.closed[members[at]] = 0
@@ -148,7 +151,7 @@ def _drop(gram: GramRows, sweep: Sweep, at: int) -> None:
 
 @kernel
 def _load(gram: GramRows, sweep: Sweep, subset: Ints, fixed: int) -> None:
-    """Move to `subset`, through the terms in which it differs."""
+    """Bring the sweep to `subset`, by dropping and adding the terms in which it differs."""
     for at in range(sweep.size[0] - 1, fixed - 1, -1):
         stays = False
         for column in subset:
@@ -161,7 +164,7 @@ def _load(gram: GramRows, sweep: Sweep, subset: Ints, fixed: int) -> None:
 
 
 @kernel
-def _best_entry(sweep: Sweep, leaving: int, beyond: float) -> tuple[int, float]:
+def _best_entering(sweep: Sweep, leaving: int, beyond: float) -> tuple[int, float]:
     """The column that gains most if the member at `leaving` goes (none if −1), and the net gain.
 
     The column is −1 unless the gain is above `beyond`.
@@ -183,6 +186,7 @@ def _best_entry(sweep: Sweep, leaving: int, beyond: float) -> tuple[int, float]:
 
 @kernel
 def _weakest(sweep: Sweep, fixed: int) -> int:
+    """Return the place of the member whose deletion would cost least."""
     weakest, least = fixed, np.inf
     for at in range(fixed, sweep.size[0]):
         loss = sweep.coef[at, -1] ** 2 / sweep.inverse[at, at]
@@ -202,7 +206,7 @@ def _swap(gram: GramRows, sweep: Sweep, fixed: int) -> int:
     for _ in range(MAX_SWAPS):
         leaving, entering, most = -1, -1, _least_gain(sweep.squares[-1])
         for at in range(fixed, sweep.size[0]):
-            column, gain = _best_entry(sweep, at, most)
+            column, gain = _best_entering(sweep, at, most)
             if column >= 0:
                 leaving, entering, most = at, column, gain
         if entering < 0:
@@ -226,7 +230,7 @@ def _improve(gram: GramRows, sweep: Sweep, records: Records, fixed: int) -> int:
         if shrink:
             _drop(gram, sweep, _weakest(sweep, fixed))
         else:
-            column = _best_entry(sweep, -1, -1.0)[0]
+            column = _best_entering(sweep, -1, -1.0)[0]
             if gram.slot[column] < 0:
                 return column
             _add(gram, sweep, column)

@@ -1,8 +1,9 @@
-"""Ridge's leave-one-out error on many rows, as the known training error plus a small excess.
+"""Ridge's leave-one-out error on many rows, with most of the arithmetic in float32.
 
-Only the excess is summed row by row, so float32 serves: it moves the error by about 1 in 10⁹.
-Residuals and leverages are found as changes from those at the weakest penalty, so that penalties
-that hardly differ are rounded alike.
+The error is the training error, which is already known in float64, plus a small excess. Only the
+excess is summed row by row, so float32 moves the result by about 1 in 10⁹. Residuals and leverages
+are computed as changes from those at the weakest penalty, so that similar penalties are rounded
+alike and keep their order.
 """
 
 import numpy as np
@@ -19,24 +20,23 @@ MAX_DECADES = 15
 
 
 class Workspace:
-    """A block's tiles in float32, and room for the work of each `Excess` in turn.
+    """One block of rows in float32, and scratch arrays that each degree uses in turn.
 
-    filled : how many of their rows are not padding.
+    matrix : (width + 1, rows), the transpose of the block's `augmented` matrix.
     """
 
-    def __init__(self, tiles: Floats, filled: int, lams: int) -> None:
-        (count, width, rows), self.filled = tiles.shape, filled
-        self.tiles, self.rounded = tiles, np.empty_like(tiles[:, :-1], np.float32)
+    def __init__(self, matrix: Floats, lams: int) -> None:
+        width, rows = matrix.shape
+        self.matrix, self.rounded = matrix, np.empty_like(matrix[:-1], np.float32)
         # Only columns that no `Excess` uses can overflow.
         with np.errstate(over="ignore"):
-            self.rounded[...] = tiles[:, :-1]
-        self.units = aligned((count, width, rows), np.float32)
-        self.by_lam = [aligned((count, lams, rows), np.float32) for _ in range(3)]
-        self.sums = np.empty((3, count, lams), np.float32)
+            self.rounded[...] = matrix[:-1]
+        self.units = aligned((width, rows), np.float32)
+        self.by_lam = [aligned((lams, rows), np.float32) for _ in range(3)]
 
 
 class Excess:
-    """For unweighted rows.
+    """Sums the excess of leave-one-out error over training error, on unweighted rows.
 
     scale : (lams,), the residuals' unit: near their size, and a power of 2 to add no rounding.
     """
@@ -53,7 +53,7 @@ class Excess:
 
     @classmethod
     def of(cls, spectrum: Spectrum, lams: Floats, count: int, norms: Floats) -> "Excess | None":
-        """None unless it is both safe and worth while, on columns of these lengths."""
+        """Return None where float32 would be unsafe or no quicker. `norms` are the columns'."""
         rank, noise = len(spectrum.roughness), spectrum.unexplained**0.5
         if count < max(
             MIN_ROWS, MIN_ROWS_PER_DIRECTION * rank, MIN_WORK / (1 + rank * (rank + len(lams)))
@@ -67,37 +67,36 @@ class Excess:
         return cls(spectrum, lams, count)
 
     def tally(self, space: Workspace) -> tuple[Floats, Floats, Bools | None]:
-        """A block's totals for `finish`, and its leave-one-out residuals, (tiles, lams, rows).
+        """Return a block's totals for `finish`, and its leave-one-out residuals, (lams, rows).
 
-        Rows of large leverage are left out of both, and marked in a third result, (tiles, rows).
+        Rows of large leverage need float64. They are left out of both, and a third result marks
+        them.
         """
         (rank, width), lams = self.directions.shape, len(self.scale)
-        units, sums = space.units[:, : rank + 1], space.sums[..., :lams]
-        terms, last = units[:, :-1], units[:, -1:]
-        residuals, leverage, spare = (each[:, :lams] for each in space.by_lam)
-        own = space.tiles[:, -1:] - self.coef @ space.tiles[:, :width]
+        units = space.units[: rank + 1]
+        terms, last = units[:-1], units[-1:]
+        residuals, leverage, spare = (each[:lams] for each in space.by_lam)
+        own = space.matrix[-1:] - self.coef @ space.matrix[:width]
         last[...] = own / self.unit
-        np.matmul(self.directions, space.rounded[:, :width], out=terms)
+        np.matmul(self.directions, space.rounded[:width], out=terms)
         np.matmul(self.residual, units, out=residuals)
-        left, filled = None, space.filled
+        left, count = None, units.shape[1]
         if np.matmul(self.kept, np.square(terms, out=terms), out=last).max() > MAX_LEVERAGE:
-            left = last[:, 0] > MAX_LEVERAGE
-            filled -= int(np.count_nonzero(left))
+            left = last[0] > MAX_LEVERAGE
+            count -= int(np.count_nonzero(left))
             for each in own, units, residuals:
-                each.swapaxes(1, 2)[left] = 0
+                each[:, left] = 0
         np.matmul(self.leverage, units, out=leverage)
         residuals /= np.subtract(1, leverage, out=spare)
         errors = np.square(residuals, out=spare)
-        np.vecdot(errors, errors, out=sums[0])
-        np.vecdot(errors, leverage, out=sums[1])
-        np.vecdot(errors, np.square(leverage, out=leverage), out=sums[2])
         totals = np.empty((5, lams))
-        totals[0], totals[1] = filled, np.vdot(own, own)
-        np.add.reduce(sums, axis=1, dtype=np.float64, out=totals[2:])
+        totals[0], totals[1] = count, np.vdot(own, own)
+        totals[2], totals[3] = np.vecdot(errors, errors), np.vecdot(errors, leverage)
+        totals[4] = np.vecdot(errors, np.square(leverage, out=leverage))
         return totals, residuals, left
 
     def finish(self, totals: Floats) -> Floats:
-        """The sums of `scoring.tally`, from the blocks' totals."""
+        """Turn the totals of all the blocks into the sums that `scoring.tally` would give."""
         rows, weakest_squares, errors_squared, by_leverage, by_its_square = totals
         # Leaving a row out adds 1 − (1 − leverage)² of its error.
         excess = (2 * by_leverage - by_its_square) * self.scale**2
@@ -106,5 +105,5 @@ class Excess:
 
 
 def _single(values: Floats) -> Floats:
-    """In float32, without the subnormal numbers that are so slow to multiply."""
+    """Round to float32, flushing tiny values to 0 because subnormal numbers are very slow."""
     return np.where(np.abs(values) < 1e-25, 0, values).astype(np.float32)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from snugfit.rows.source import linear_predictor, part
 from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.compiled import kernel
-from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.solvers.lasso.restricted import Solved, Training
 from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
 
 Singles = NDArray[np.float32]
 
@@ -37,20 +38,20 @@ TILE_CELLS = 2**21
 
 
 class Batch(NamedTuple):
-    """Fits on the same terms. `training.weights` and `test.share` have a row for each.
+    """Fits on the same terms. `training.weights` and `tolerance.share` have a row for each.
 
     needed : the fits that are never left as stragglers.
     """
 
     training: Training
     lams: Floats
-    penalties: Penalties
-    test: Tolerance
+    penalty: WeightedPenalty
+    tolerance: Tolerance
     needed: Ints
 
 
 class _State(NamedTuple):
-    """Each fit's place and step length, and its place and pulls before its last step."""
+    """Each fit's coefficients and step length, and its coefficients and slopes one step earlier."""
 
     coefs: Singles
     lengths: Floats
@@ -60,32 +61,32 @@ class _State(NamedTuple):
 
 def descend(terms: Floats, chosen: Ints, batch: Batch, starts: Floats) -> Solved:
     """Minimise over every output's coefficients of `terms[chosen]`, from `starts`."""
-    (loss, y, weights, offset), lams, (l1, l2), test, _ = batch
-    aims = AIM * np.broadcast_to(test.share, len(lams))
-    units = 1 / test.norms  # The steps are on columns of norm 1, and a term kept out has none.
+    (loss, y, weights, offset), lams, penalty, tolerance, _ = batch
+    aims = AIM * np.broadcast_to(tolerance.share, len(lams))
+    units = 1 / tolerance.norms  # The steps are on columns of norm 1, and a term kept out has none.
     columns = _scaled(terms, chosen, units)
     scores = np.empty((len(lams), loss.outputs, len(y)), np.float32)
-    fits, met = np.arange(len(lams)), np.zeros(len(lams), np.bool_)
+    fits, converged = np.arange(len(lams)), np.zeros(len(lams), np.bool_)
     with np.errstate(all="ignore"):
         coefs = np.where(units > 0, starts / units, 0).astype(np.float32)
         state = _State(coefs, np.full(len(lams), FIRST_LENGTH), coefs.copy(), np.zeros_like(coefs))
-        scaled = np.stack([l1 * units, l2 * units**2]).astype(np.float32)
+        scaled = np.stack([penalty.l1 * units, penalty.l2 * units**2]).astype(np.float32)
         short = Training(loss, y.astype(np.float32), weights.astype(np.float32), offset)
-        curvature = (test.steepness or loss.max_curvature) * test.weight
+        curvature = (tolerance.steepness or loss.max_curvature) * tolerance.weight
         for _ in range(min(TRIAL_STEPS + len(units) // TERMS_PER_STEP, MAX_STEPS)):
             check_interrupt()
             found, losses, slopes = _evaluate(columns, short, coefs[fits])
-            allowed = test._replace(share=aims[fits], norms=np.ones(1)).allowed(losses)
+            allowed = tolerance._replace(share=aims[fits], norms=np.ones(1)).allowed(losses)
             done = _step(state, fits, slopes, lams, scaled, curvature, allowed[:, 0])
-            met[fits], scores[fits] = done, found
+            converged[fits], scores[fits] = done, found
             if done.any():
                 fits, short = fits[~done], short._replace(weights=short.weights[~done])
-                if len(fits) <= STRAGGLERS * len(lams) and met[batch.needed].all():
+                if len(fits) <= STRAGGLERS * len(lams) and converged[batch.needed].all():
                     break
     lost = ~(np.isfinite(coefs).all(axis=1) & np.isfinite(scores).all(axis=(1, 2)))
-    scores[lost], coefs[lost], met[lost] = 0, 0, False
+    scores[lost], coefs[lost], converged[lost] = 0, 0, False
     errors, means = loss.value_and_mean(scores.astype(float), y)
-    return Solved(coefs * units, errors, -weights[:, None] * loss.gradient(means, y), met)
+    return Solved(coefs * units, errors, -weights[:, None] * loss.gradient(means, y), converged)
 
 
 def _evaluate(
@@ -124,12 +125,12 @@ def _step(
     fits: Ints,
     slopes: Singles,
     lams: Floats,
-    penalties: Singles,
+    penalty: Singles,
     curvature: float,
     allowed: Floats,
 ) -> Bools:
     """Say which of these fits meet the optimality conditions, and move the others."""
-    l1, l2, zero = penalties[0], penalties[1], np.float32(0)
+    l1, l2, zero = penalty[0], penalty[1], np.float32(0)
     done = np.zeros(len(fits), np.bool_)
     for row in range(len(fits)):
         fit, slope = fits[row], slopes[row]
@@ -154,7 +155,7 @@ def _step(
             state.lengths[fit] = products / changes
         length = np.float32(state.lengths[fit])
         for term in range(len(coef)):
-            reach = length / (base + lam * l2[term])
-            target, limit = coef[term] + reach * last_pull[term], reach * lam * l1[term]
+            step = length / (base + lam * l2[term])
+            target, limit = coef[term] + step * last_pull[term], step * lam * l1[term]
             coef[term] = target - min(max(target, -limit), limit)
     return done

@@ -1,6 +1,7 @@
-"""A route fits the elastic net in every split at a stretch of penalties.
+"""The interface of a solver of elastic-net paths, which fits every split at a list of lams.
 
-Coefficients here are flat: a design's (outputs, width), output by output.
+Coefficients here are flat: a design's (outputs, width), output by output. A slope is minus the
+gradient of the loss.
 """
 
 from abc import ABC, abstractmethod
@@ -10,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Baseline
-from snugfit.solvers.lasso.optimality import Penalties, Tolerance
+from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
-from snugfit.terms.design import Design
+from snugfit.spec.penalties.weighted import WeightedPenalty
+from snugfit.terms.design import Design, Strengths
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import Scores
 from snugfit.validation.splits import WHOLE
@@ -21,18 +23,20 @@ from snugfit.validation.splits import WHOLE
 # The tolerance of the chosen fit.
 FINAL = 1e-10
 # A tolerance of more than this share of a term's penalty cannot tell whether the term belongs.
-BLURRED = 1e-3
+UNRESOLVED = 1e-3
 # Such fits are redone by QR, if they have at most this many coefficients.
 MAX_QR_WIDTH = 200
 
 
 class Job(NamedTuple):
-    """lams : descending. splits : those to fit, of which the last is WHOLE.
+    """A segment of the path to be fitted.
+
+    lams : descending. splits : those to fit, of which the last is WHOLE.
     known : (splits, fits, coefficients), one or two earlier fits of each, at `known_lams`.
     tolerances : (splits,), the `share` of each one's `Tolerance`.
     """
 
-    penalties: Penalties
+    penalty: WeightedPenalty
     lams: Floats
     splits: Ints
     known_lams: Floats
@@ -40,14 +44,14 @@ class Job(NamedTuple):
     tolerances: Floats
 
 
-class Stretch(NamedTuple):
-    """A job's results.
+class Segment(NamedTuple):
+    """The fits along one segment of the path.
 
     coefs : (lams, coefficients), of the fit on every row. `losses`, (lams,), are its sums of
         loss, and `slope`, (coefficients,), is its slope at the last penalty.
     by_split : returns (splits, coefficients) at the penalty of this index.
-    met : (lams, splits), whether each fit met its optimality test.
-    scores : the validation, which is `unscored` unless the route had it to hand.
+    converged : (lams, splits), whether each fit met its optimality test.
+    scores : the validation, which is `unscored` unless the solver had it to hand.
     """
 
     lams: Floats
@@ -55,7 +59,7 @@ class Stretch(NamedTuple):
     losses: Floats
     slope: Floats
     by_split: Callable[[int], Floats]
-    met: Bools
+    converged: Bools
     scores: Scores
 
 
@@ -76,10 +80,14 @@ class Totals(NamedTuple):
     y_squares: float = 0.0
 
 
-class Route(ABC):
-    """decades : how far a stretch of an automatic range should run.
+class PathSolver(ABC):
+    """Holds the data of one design in the form that its method needs.
+
+    decades : how many factors of ten each segment of an automatic range should span.
     exact : whether fits are as accurate as they can be, whatever the job's tolerance.
-    curvature : that of a typical row's loss.
+    strengths : each coefficient's weight in the L1 and in the squared penalty.
+    curvature : the second derivative of a typical row's loss.
+    start : the fit with no terms.
     """
 
     decades: float
@@ -90,7 +98,7 @@ class Route(ABC):
         loss, weight = problem.family, float(totals.weights[WHOLE])
         l1, l2 = design.strengths(totals.mean, totals.spread)
         live = np.isfinite(l1)
-        self.strengths = Penalties(*(np.tile(np.where(live, s, 0), loss.outputs) for s in (l1, l2)))
+        self.strengths = Strengths(*(np.tile(np.where(live, s, 0), loss.outputs) for s in (l1, l2)))
         norms = np.tile(np.where(live & (totals.norms > 0), totals.norms, np.inf), loss.outputs)
         squared = loss.quadratic
         # Even a constant y leaves residuals the size of its rounding.
@@ -101,7 +109,7 @@ class Route(ABC):
             else problem.baseline(design)
         )
         steepness = None if loss.has_classes else baseline.steepness
-        self.test = Tolerance(0.0, norms, weight, weight * baseline.loss, squared, steepness)
+        self.tolerance = Tolerance(0.0, norms, weight, weight * baseline.loss, squared, steepness)
         self.curvature = baseline.curvature
         self.start = np.zeros(len(norms))
         if design.intercept == "free":
@@ -109,22 +117,45 @@ class Route(ABC):
                 loss.link(totals.targets) if loss.has_classes else baseline.score
             )
 
+    def penalty_at(self, mix: float) -> WeightedPenalty:
+        """Return the penalty at lam = 1, with this share of it on the L1 part."""
+        return WeightedPenalty(mix * self.strengths.l1, (1 - mix) * self.strengths.l2)
+
     @cached_property
-    def delicate(self) -> bool:
+    def ill_conditioned(self) -> bool:
         """Whether some terms are known to be very nearly sums of others, as high powers are."""
         return False
 
     def shares(self, job: Job) -> Floats:
-        """What each split's lam is multiplied by: its share of the weight, except in ridge."""
-        if not job.penalties.l1.any():
+        """Return the multiplier of each split's lam: its share of the weight, or 1 in ridge."""
+        if not job.penalty.l1.any():
             return np.ones(len(job.splits))
         return self.weights[job.splits] / self.weights[WHOLE]
 
-    def blurred(self, l1: Floats, tolerance: float) -> Bools:
-        """Which terms' penalties, (..., coefficients), are too slight for this tolerance."""
-        allowed = self.test._replace(share=tolerance).allowed(self.test.null_loss)
+    def unresolved(self, l1: Floats, share: float) -> Bools:
+        """Mark the terms whose L1 weights, (..., coefficients), are too small to be told from 0 at
+        this tolerance.
+        """
+        allowed = self.tolerance._replace(share=share).allowed(self.tolerance.null_loss)
         is_term = np.arange(len(allowed)) % self.design.width > 0
-        return (BLURRED * l1 < allowed) & np.isfinite(allowed) & is_term
+        return (UNRESOLVED * l1 < allowed) & np.isfinite(allowed) & is_term
 
     @abstractmethod
-    def trace(self, job: Job) -> Stretch: ...
+    def solve(self, job: Job) -> Segment:
+        """Fit each of the job's splits at each of its lams."""
+
+    def solve_one(self, penalty: WeightedPenalty, lam: float, start: Floats) -> Segment:
+        """Fit all the rows at one lam, to full accuracy."""
+        lams, splits = np.array([lam]), np.array([WHOLE])
+        return self.solve(Job(penalty, lams, splits, lams, start[None, None], np.array([FINAL])))
+
+    def by_output(self, coefs: Floats) -> Floats:
+        """Reshape flat coefficients to (..., outputs, width).
+
+        With several classes, a free term's coefficients are shifted to sum to 0.
+        """
+        coefs = coefs.reshape(*coefs.shape[:-1], -1, self.design.width)
+        if coefs.shape[-2] == 1:
+            return coefs
+        free = self.strengths.l1[: self.design.width] == 0
+        return coefs - free * coefs.mean(axis=-2, keepdims=True)

@@ -1,0 +1,39 @@
+"""A penalty as solvers see it: a function of the coefficients, with a weight for each."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedPenalty:
+    """The function Σ l1·|b| + l2·b²/2, which `lam` multiplies.
+
+    Throughout, a slope is minus the gradient of the loss.
+    """
+
+    l1: Floats
+    l2: Floats
+
+    def take(self, chosen: Ints) -> Self:
+        """Return the penalty on just these coefficients."""
+        return replace(self, l1=self.l1[chosen], l2=self.l2[chosen])
+
+    def times(self, lam: float) -> Self:
+        return replace(self, l1=lam * self.l1, l2=lam * self.l2)
+
+    def values(self, coefs: Floats) -> Floats:
+        """Return the penalty of each fit, for coefs (..., coefficients)."""
+        return np.abs(coefs) @ self.l1 + coefs**2 @ self.l2 / 2
+
+    def violations(self, coefs: Floats, slopes: Floats, lams: Floats) -> Floats:
+        """Return how far each coefficient, (fits, coefficients), is from its optimality condition.
+
+        At the minimum none is above 0. These are the Karush-Kuhn-Tucker conditions.
+        """
+        l1 = lams[:, None] * self.l1
+        pulls = slopes - lams[:, None] * self.l2 * coefs if self.l2.any() else slopes
+        return np.abs(pulls - l1 * np.sign(coefs)) - l1 * (coefs == 0)
