@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,12 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the folder ../shared, with the reference data, is absent")
     return SHARED
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as session:
+        yield session.chromium.launch(executable_path=chromium)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     scope = {}
+    if page.name == "lesson.md":
+        warnings.simplefilter("error")  # A student should meet no warning.
     for example in examples(page):
         exec(compile(example, page.name, "exec"), scope)
 

@@ -315,7 +315,7 @@ def test_demo_prints_the_published_tables(snugfit, shared):
     assert [row[0] for row in rows if row[-1] == "best"] == ["9", "200"]
 
 
-def test_demo_writes_the_lesson(snugfit, tmp_path):
+def test_demo_writes_the_lesson(snugfit, tmp_path, monkeypatch):
     out = snugfit("demo --output new/lesson").out
     written = list((tmp_path / "new/lesson").iterdir())
     assert all(path.name in out and path.stat().st_size for path in written)
@@ -323,6 +323,11 @@ def test_demo_writes_the_lesson(snugfit, tmp_path):
     last = np.loadtxt(tmp_path / "new/lesson/solvers.csv", delimiter=",", skiprows=1)[-1]
     _, pseudo_inverse, descent, exact = last
     assert exact < 1e-9 < 0.05 < pseudo_inverse < descent
+    assert "order 9 (degree 8)" in " ".join(out.split())
+    monkeypatch.chdir("new/lesson")
+    ran = snugfit(out.splitlines()[-1].replace("snugfit", ""))
+    assert "y from x, on 30 rows" in ran.out
+    assert "Warning" not in ran.out
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 5)), min_size=1, max_size=4))
@@ -367,6 +372,18 @@ def test_columns_to_plot_need_a_plot_that_shows_them(snugfit):
     ran = snugfit("fit data.csv --target y --plot curve=curve.png --plot-columns a")
     assert ran.status == cli.MISUSED
     assert "--plot-columns needs a fit or boundary plot" in ran.err
+
+
+def test_options_reach_the_plots_that_take_them(snugfit, tmp_path):
+    fit = "fit data.csv --target y --columns a --degree 0..4 --lam 1 --steps 50"
+    plots = "--plot compare=at.svg --plot cost=rates.svg --plot-at 0,1,2,4 --plot-rates 0.1,50"
+    assert snugfit(f"{fit} {plots} --plot-over degree").status == 0
+    assert (tmp_path / "at.svg").read_text().count('id="axes_') == 4
+    assert "rate 50 diverges" in (tmp_path / "rates.svg").read_text()
+    assert snugfit(f"{fit} --plot cost=split.svg --plot-split").status == 0
+    assert "Cost = loss + penalty" in (tmp_path / "split.svg").read_text()
+    assert "--plot-at needs a compare plot" in snugfit(f"{fit} --plot-at 0").err
+    assert "--plot-at must list" in snugfit(f"{fit} --plot compare=at.svg --plot-at 9").err
 
 
 def test_a_long_run_collects_its_garbage():

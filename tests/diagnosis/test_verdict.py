@@ -83,3 +83,15 @@ def test_bias_falls_and_variance_rises_with_degree():
     assert table["bias_and_noise"][0] > 3 * table["bias_and_noise"][2]
     assert table["bias_and_noise"][2] == pytest.approx(0.4**2, rel=0.2)
     assert table["variance"][-1] > 1.5 * table["variance"][2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_noise_does_not_vanish_where_the_variance_explodes(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, 40)
+    y = np.sin(4 * x) + rng.normal(0, 0.3, 40)
+    table = sf.fit(x, y, degree=range(1, 16), penalty=None).bias_variance()
+    assert table["variance"][-1] > 10
+    assert table["bias_and_noise"].min() > 0.3**2 / 3
+    assert table["bias_and_noise"][-1] < 0.3**2 * 3
+    np.testing.assert_allclose(table["bias_and_noise"] + table["variance"], table["error"])

@@ -150,6 +150,37 @@ def test_compare_makes_a_fixed_fit_the_example_of_its_fault():
     np.testing.assert_allclose(drawn, np.polyval(np.polyfit(x, y, 1), grid))
 
 
+@pytest.mark.parametrize("degrees", [[5], [2, 1], [14, 1, 3, 5, 12], range(1, 15)])
+def test_compare_shows_any_number_of_named_fits(degrees):
+    x, y = wave()
+    fit = sf.fit(x, y, degree=range(1, 15), penalty=None)
+    errors = fit.curve["cv_error"]
+    for degree, ax in zip(sorted(degrees), fit.plot("compare", at=degrees).axes, strict=True):
+        grid, drawn = fitted_line(ax)
+        np.testing.assert_allclose(drawn, np.polyval(np.polyfit(x, y, degree), grid), atol=1e-6)
+        fault = "Underfit" if degree < fit.degree else "Overfit"
+        assert ax.get_title() == (fault if errors[degree - 1] > 1.05 * errors.min() else "Good")
+    assert fit.plot("compare", at=degrees, ax=Figure().subplots()).axes[0].has_data()
+
+
+def test_a_holdout_at_the_training_x_keeps_a_linear_scale_a_legible_example_and_a_caveat():
+    x, rng = np.linspace(-1, 1, 25), np.random.default_rng(0)
+    y, other = np.sin(4 * x) + rng.normal(0, 0.3, (2, 25))
+
+    def fitted(held_x):
+        return sf.fit(x, y, degree=range(1, 25), penalty=None, cv=sf.Holdout(held_x, other))
+
+    def words(figure):
+        return " ".join(text.get_text() for ax in figure.axes for text in ax.texts)
+
+    assert fitted(x).plot("curve").axes[0].get_yscale() == "linear"
+    figure = fitted(x).plot("compare")
+    assert figure.axes[2].get_title() == "Overfit"
+    assert int(re.findall(r"degree (\d+)", words(figure))[-1]) < 19
+    assert "same x" in words(figure)
+    assert "same x" not in words(fitted(0.99 * x).plot("compare"))
+
+
 def test_paths_are_coefficients_times_their_terms_spread_whatever_the_basis():
     x, y = wave()
     fit = sf.fit(x, y, degree=5, penalty=sf.Ridge([1, 0.01]), standardize=False)
@@ -183,6 +214,50 @@ def test_calibration_tells_true_probabilities_from_shrunken_ones():
 def test_cost_is_the_history():
     fit = sf.fit(*wave(), degree=3, penalty=None, solver=sf.GradientDescent(steps=400))
     np.testing.assert_array_equal(fitted_line(fit.plot("cost").axes[0]), [range(401), fit.history])
+
+
+def textbook_descent(x, y, lam, rate, steps):
+    """(steps + 1, 2): the loss and the penalty of a cubic in raw powers."""
+    X, coef, parts = np.vander(x, 4, increasing=True), np.zeros(4), []
+    shrunk = lam * np.array([0, 1, 1, 1]) / len(y)
+    for _ in range(steps + 1):
+        parts.append([np.mean((X @ coef - y) ** 2) / 2, shrunk @ coef**2 / 2])
+        coef = coef - rate * (X.T @ (X @ coef - y) / len(y) + shrunk * coef)
+    return np.array(parts)
+
+
+def descent_fit(steps=60):
+    solver = sf.GradientDescent(0.5, steps)
+    return sf.fit(*wave(), degree=3, standardize=False, penalty=sf.Ridge(2), solver=solver)
+
+
+def test_the_cost_splits_into_loss_and_penalty():
+    ax, expected = (
+        descent_fit().plot("cost", split=True).axes[0],
+        textbook_descent(*wave(), 2, 0.5, 60),
+    )
+    np.testing.assert_allclose(line(ax, "loss")[1], expected[:, 0])
+    np.testing.assert_allclose(line(ax, "penalty")[1], expected[:, 1])
+
+
+def test_each_rate_has_its_own_descent_even_one_that_diverges():
+    ax = descent_fit().plot("cost", rates=[0.01, 1, 3]).axes[0]
+    assert [each.get_label() for each in ax.lines] == ["rate 0.01", "rate 1", "rate 3 diverges"]
+    for rate, each in zip([0.01, 1, 3], ax.lines, strict=True):
+        drawn = each.get_ydata()[:-1]
+        expected = textbook_descent(*wave(), 2, rate, 60).sum(axis=1)
+        np.testing.assert_allclose(drawn, expected[: len(drawn)])
+    assert drawn[-1] > ax.get_ylim()[1] > drawn[0]
+
+
+def test_a_rate_that_overflows_is_drawn_and_bad_rates_are_refused():
+    fit = descent_fit(steps=5000)
+    figure = fit.plot("cost", rates=[0.5, 1e200])
+    figure.draw_without_rendering()
+    assert figure.axes[0].lines[1].get_label().endswith("diverges")
+    for rates in [0], [-1], range(1, 10), "fast":
+        with pytest.raises(sf.SnugfitError, match="rates must"):
+            fit.plot("cost", rates=rates)
 
 
 def test_many_rows_are_sampled_and_the_plot_says_so():
@@ -247,7 +322,8 @@ def test_every_kind_draws_on_a_given_axes_or_names_those_that_do(name):
         ({"kind": "curve", "over": np.arange(3)}, "over 'lam' and 'degree'"),
         ({"kind": "compare", "over": pd.Series(["lam", "degree"])}, "over 'lam' and 'degree'"),
         ({"columns": np.ones((2, 2))}, "no input column array"),
-        ({"kind": "compare", "at": [1, 2, 99]}, "three values of lam that were tried"),
+        ({"kind": "compare", "at": [1, 2, 99]}, "must list values of lam that were tried"),
+        ({"kind": "compare", "at": [1] * 61}, "the limit is 60"),
         ({"ax": "left"}, "ax must be a Matplotlib Axes"),
         ({"ax": Figure().subplots(2)}, "4 panels, but ax lists 2"),
     ],

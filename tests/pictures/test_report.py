@@ -1,14 +1,11 @@
 """The report, as a real browser shows it."""
 
-import io
-import shutil
-from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from browsing import changed, opened, pixels
 
 import snugfit as sf
 from snugfit.pictures.drawing.figures import plain_settings
@@ -16,37 +13,6 @@ from snugfit.pictures.drawing.svg import SvgRenderer
 from snugfit.pictures.scenes.records import Axis, Chart, Line, Marker
 
 SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as session:
-        yield session.chromium.launch(executable_path=chromium)
-
-
-@contextmanager
-def opened(browser, path, width=1200):
-    """Fails if the page reports an error, opens a dialog or asks for anything but itself."""
-    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
-    for name in ("console", "pageerror", "dialog"):
-        page.on(name, lambda event: events.append(str(event)))
-    page.on("request", lambda request: events.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    page.close()
-    assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
-
-
-def pixels(element):
-    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("L"), float)
-
-
-def changed(element, before):
-    """How many pixels differ by more than a repaint's smoothing of edges."""
-    return (np.abs(pixels(element) - before) > 60).sum()
 
 
 def table():

@@ -16,7 +16,14 @@ from snugfit.spec.errors import listed, unknown
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 ANIMATED = ("degree", "lam", "size", "step")
-OF_COLUMNS = (None, "fit", "boundary")
+# The kinds of plot that take each option, which is given as --plot-NAME. None is the usual kind.
+PLOT_OPTIONS = {
+    "columns": ("fit", "boundary", None),
+    "over": ("curve", "compare"),
+    "at": ("compare",),
+    "rates": ("cost",),
+    "split": ("cost",),
+}
 DOTS_PER_INCH = 150
 
 
@@ -53,6 +60,12 @@ def _output_paths(options: Namespace) -> list[str]:
     return [path for path in (options.save, options.report, *paired) if path is not None]
 
 
+def _plot_options(options: Namespace) -> dict[str, object]:
+    """Those that were given. A value of 0 counts, as in --plot-at 0."""
+    found = {name: getattr(options, f"plot_{name}") for name in PLOT_OPTIONS}
+    return {name: v for name, v in found.items() if v is not False and v not in (None, [])}
+
+
 def _check_kinds(options: Namespace) -> None:
     """Refuse at once what would otherwise be refused after the fit."""
     for kind, path in options.plot:
@@ -60,8 +73,12 @@ def _check_kinds(options: Namespace) -> None:
 
         _check_choice("plot", kind, KINDS)
         _check_suffix(path, PICTURES)
-    if options.plot_columns and not any(kind in OF_COLUMNS for kind, _ in options.plot):
-        raise UsageError("--plot-columns needs a fit or boundary plot. Add --plot FILE.")
+    for name in _plot_options(options):
+        if not any(kind in PLOT_OPTIONS[name] for kind, _ in options.plot):
+            kinds = [kind for kind in PLOT_OPTIONS[name] if kind]
+            raise UsageError(
+                f"--plot-{name} needs a {' or '.join(kinds)} plot. Add --plot {kinds[0]}=FILE."
+            )
     for over, path in options.animate:
         _check_choice("animation over", over, ANIMATED)
         _check_suffix(path, (".gif",))
@@ -91,10 +108,9 @@ def _check_suffix(path: str, suffixes: tuple[str, ...]) -> None:
 def _writers(fitted: Fit, options: Namespace) -> dict[str, Writer]:
     writers: dict[str, Writer] = {options.save: fitted.save, options.report: fitted.report}
     for kind, path in options.plot:
-        named = options.plot_columns and kind in OF_COLUMNS
-        writers[path] = plot_writer(
-            fitted, kind, **{"columns": options.plot_columns} if named else {}
-        )
+        given = _plot_options(options).items()
+        suited = {name: value for name, value in given if kind in PLOT_OPTIONS[name]}
+        writers[path] = plot_writer(fitted, kind, **suited)
     for over, path in options.animate:
         writers[path] = partial(fitted.animate, over=over)
     for name, path in options.table:

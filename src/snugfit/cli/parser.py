@@ -162,6 +162,12 @@ def _add_results(group: Any) -> None:
     )
     _repeated(group, "--plot", "[KIND=]FILE", about, **paired)
     _repeated(group, "--plot-columns", "COL", "the columns that a fit or boundary plot shows")
+    add("--plot-over", metavar="SETTING", help="what a curve or compare plot varies: degree or lam")
+    about = "the values of that setting that a compare plot shows, such as 1,3,9"
+    add("--plot-at", type=values.numbers, metavar="X", help=about)
+    about = "the learning rates that a cost plot shows, such as 0.01,0.1,1"
+    add("--plot-rates", type=values.numbers, metavar="X", help=about)
+    add("--plot-split", action="store_true", help="split a cost plot into loss and penalty")
     about = "write a GIF over degree, lam, size or step"
     _repeated(group, "--animate", "[OVER=]FILE", about, **paired)
     for name, about in TABLES.items():
@@ -216,4 +222,4 @@ def _add_export(commands: Any) -> None:
 def _add_demo(commands: Any) -> None:
     about = "work through a lesson on overfitting and regularisation"
     add = _command(commands, "demo", "[--output DIR]", about).add_argument
-    add("--output", metavar="DIR", help="also write its data, plots, animations and report here")
+    add("--output", metavar="DIR", help="also write its playground, data, plots and report here")

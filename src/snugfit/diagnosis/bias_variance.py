@@ -12,7 +12,7 @@ from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import family_name
-from snugfit.spec.arrays import Bools, Floats
+from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import independent_units
@@ -28,7 +28,7 @@ CAPTION = (
     "Variance is how far refits on different rows disagree. What remains is bias and noise "
     "together: without a known truth they cannot be told apart, but noise is the same for every "
     "model, so any change in their sum is bias. Refits see 63% of the rows, so variance is larger "
-    "than the full fit's."
+    "than the full fit's. Where variance swamps the rest, the least error measured stands in."
 )
 
 
@@ -58,6 +58,27 @@ def _same_family(path: Path, own: Path) -> bool:
     )
 
 
+def _bias_and_noise(
+    errors: Floats, variances: Floats, weights: Floats, refits: Ints, best: float
+) -> Floats:
+    """Each model's error less its variance, given each row's `variances`, (models, rows).
+
+    A large variance swamps that difference, which may even come out negative. Such a model has
+    next to no bias, and the noise is at most the `best` validation error. So within two standard
+    errors, its estimate moves toward the least error that could be measured.
+    """
+    estimates = errors - variances @ weights
+    # A row's mean prediction is off by about variance / refits, which is chi-squared.
+    shares = np.maximum(variances, 0) * weights / refits
+    with np.errstate(over="ignore"):
+        margins = 2 * np.sqrt(2 * np.vecdot(shares, shares) + 4 * best * shares @ weights)
+    measured = estimates > 2 * margins
+    noise = estimates[measured].min(initial=best)
+    guesses = np.clip(noise, None, np.maximum(estimates + margins, 0))
+    guesses = np.where(guesses > 0, np.maximum(guesses, estimates - margins), noise)
+    return np.minimum(np.where(measured, estimates, guesses), errors)
+
+
 def bias_variance(outcome: Outcome, alternative_paths: Sequence[Path]) -> ResultTable:
     problem, steps = outcome.problem, complexity_steps(outcome, alternative_paths)
     steps = [steps[at] for at in np.unique(np.linspace(0, len(steps) - 1, MAX_STEPS).astype(int))]
@@ -83,13 +104,15 @@ def bias_variance(outcome: Outcome, alternative_paths: Sequence[Path]) -> Result
     error = total / times
     spread = error - problem.family.errors(np.asarray(mean_scores) / times, block.y)
     weights = block.counts * (times > 1) / (block.counts @ (times > 1))
-    variance = np.minimum((spread * times / np.maximum(times - 1, 1)) @ weights, error @ weights)
+    variances = spread * times / np.maximum(times - 1, 1)
+    best = min(choice.cv_error for choice in steps)
+    remainder = _bias_and_noise(error @ weights, variances, weights, times, best)
     columns = {
         "degree": [choice.path.design.degree for choice in steps],
         "lam": [choice.lam for choice in steps],
         "size": [choice.path.candidates.size[choice.at] for choice in steps],
-        "bias_and_noise": error @ weights - variance,
-        "variance": variance,
+        "bias_and_noise": remainder,
+        "variance": error @ weights - remainder,
         "error": error @ weights,
     }
     return ResultTable(columns, CAPTION)

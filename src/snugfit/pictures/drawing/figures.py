@@ -29,6 +29,8 @@ from snugfit.spec.words import counted
 
 # In inches: a chart by itself, and one of several.
 ALONE, PANEL = (6.8, 4.5), (3.9, 3.3)
+# A panel with equal scales needs this much more height, to fill its width.
+SQUARE_EXTRA = 1.1
 # For guessing how much small print fits in a line, and how tall that line is in points.
 LETTERS_PER_INCH, LINE_HEIGHT = 14.5, 13.5
 LONGEST_LEGEND = 40
@@ -124,6 +126,8 @@ def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> float
 def draw_chart(ax: Axes, chart: Chart) -> None:
     """Everything but the heading."""
     prepare_axes(ax, chart.x, chart.y)
+    if chart.equal_scales:
+        ax.set_aspect("equal", anchor="NW")
     for layer in chart.layers:
         draw_layer(ax, layer)
     set_ticks(ax.xaxis, chart.x)
@@ -143,6 +147,8 @@ def _panels(figure: Figure, charts: Sequence[Chart]) -> list[Axes]:
     across = 2 if count == 4 else min(count, 3)
     down = -(-count // across)
     width, height = ALONE if count == 1 else (PANEL[0] * across, PANEL[1] * down + 0.9)
+    if any(chart.equal_scales for chart in charts):
+        height += down * SQUARE_EXTRA
     figure.set_size_inches(width, height + down * max(slant_depth(chart.x) for chart in charts))
     return axes_grid(figure, count, across)
 

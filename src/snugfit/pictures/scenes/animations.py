@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.descent import cost_chart, step_places
 from snugfit.pictures.scenes.errors import (
     SETTING_NAMES,
-    cost_chart,
     error_curve,
     own_word,
-    step_places,
 )
 from snugfit.pictures.scenes.panels import Panel
 from snugfit.pictures.scenes.records import Animation, Frame, Marker

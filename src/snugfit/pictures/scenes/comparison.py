@@ -1,7 +1,8 @@
-"""An underfit, a good and an overfit model, side by side."""
+"""Models side by side: an underfit, a good and an overfit one, or any that the user names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.checks import accuracy_chart
 from snugfit.pictures.scenes.errors import own_word
-from snugfit.pictures.scenes.panels import Panel
+from snugfit.pictures.scenes.panels import Panel, PlotData
 from snugfit.pictures.scenes.records import Colour, Scene
 from snugfit.pictures.scenes.scales import rounded
 from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, model_name
 from snugfit.search.outcome import Outcome
+from snugfit.spec.arrays import dense
 from snugfit.spec.errors import SnugfitError, listed
-from snugfit.spec.numbers import checked
+from snugfit.spec.numbers import checked, values_of
+from snugfit.spec.spelling import spelled
 from snugfit.validation.choice import Choice
 
 # A fit is called under- or overfit only if its validation error is this many times the good one's.
@@ -24,7 +27,10 @@ WORSE = 1.05
 OVERFIT_RATIO = 10
 # A fit that is the best along its own setting gives way only to one this much better.
 FAR_BETTER = 1.25
-COLOURS: tuple[Colour, ...] = (1, "model", 3)
+# A model with more degrees of freedom than this share of the rows swings too wildly to draw.
+LEGIBLE_SHARE = 0.75
+MOST_PANELS = 60
+COLOURS: tuple[Colour, ...] = (1, "model", 3, 2, 4, 6, 7, 5, 0)
 
 
 def _beyond(choice: Choice, good: Choice, direction: int) -> bool:
@@ -46,6 +52,8 @@ def _example(good: Choice, pools: Sequence[Sequence[Choice]], richer: bool) -> C
     for pool in pools:
         side = [choice for choice in pool if _beyond(choice, good, 1 if richer else -1)]
         if worse := [choice for choice in side if choice.cv_error > WORSE * good.cv_error]:
+            most_dof = LEGIBLE_SHARE * good.path.problem.rows.count
+            worse = [c for c in worse if not c.path.candidates.dof[c.at] > most_dof] or worse
             excess = np.log(candidate_values(worse, "cv_error") / max(good.cv_error, 1e-300))
             # The very simplest is a flat line, which shows less than one that tries and fails.
             aim = np.log(OVERFIT_RATIO) if richer else 0.7 * excess.max()
@@ -72,34 +80,56 @@ def _examples(study: Study, sequence: ModelSequence) -> list[Choice]:
     ]
 
 
-def _named_examples(sequence: ModelSequence, values: Any) -> list[Choice]:
-    values = np.atleast_1d(checked("at", values))
-    matches = np.isclose(
-        values[:, None], sequence.values, rtol=1e-2 * (sequence.setting == "lam"), atol=0
-    )
-    if len(values) != 3 or not matches.any(axis=1).all():
-        tried = listed(f"{value:.3g}" for value in sequence.values)
-        raise SnugfitError(
-            f"at must list three values of {sequence.setting} that were tried: {tried}."
-        )
-    nearest = np.abs(values[:, None] - sequence.values).argmin(axis=1)
-    return [sequence.models[at] for at in sorted(nearest.tolist())]
-
-
-def _titles(examples: Sequence[Choice], verdicts: Mapping[Choice, str]) -> list[str]:
-    """Title the models, claiming only what their errors or their verdict show."""
-    simple, good, rich = examples
-    limit = WORSE * good.cv_error + good.path.problem.negligible_error
+def _titled_examples(study: Study, sequence: ModelSequence) -> dict[Choice, str]:
+    """Title the three examples, claiming only what their errors or their verdict show."""
+    simple, good, rich = _examples(study, sequence)
+    verdicts = {sequence.models[sequence.own]: str(study.verdict)}
     middle = "Good" if verdicts.get(good, "good") == "good" else "Best of these"
     if min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error:
         middle = "In between"
-    under = simple.cv_error > limit or verdicts.get(simple) == "underfit"
-    over = rich.cv_error > limit or verdicts.get(rich) == "overfit"
-    return [
-        "Underfit" if under else "Simpler, no worse",
-        middle,
-        "Overfit" if over else "Richer, no worse",
-    ]
+    under = _is_worse(simple, good) or verdicts.get(simple) == "underfit"
+    over = _is_worse(rich, good) or verdicts.get(rich) == "overfit"
+    titles = {
+        simple: "Underfit" if under else "Simpler, no worse",
+        good: middle,
+        rich: "Overfit" if over else "Richer, no worse",
+    }
+    # Where there is no simpler or no richer model, the good one has taken its place.
+    return titles | {good: middle}
+
+
+def _is_worse(choice: Choice, good: Choice) -> bool:
+    return choice.cv_error > WORSE * good.cv_error + good.path.problem.negligible_error
+
+
+def _titled_models(sequence: ModelSequence, given: Any) -> dict[Choice, str]:
+    """The models at the given values, each titled by how it compares with the sequence's best."""
+    name = spelled("at", "--plot-at")
+    values = values_of(checked(name, given))
+    if len(values) > MOST_PANELS:
+        raise SnugfitError(f"{name} lists {len(values):,} values, and the limit is {MOST_PANELS}.")
+    matches = np.isclose(
+        values[:, None], sequence.values, rtol=1e-2 * (sequence.setting == "lam"), atol=0
+    )
+    if not matches.any(axis=1).all():
+        tried = listed(f"{value:.3g}" for value in sequence.values)
+        raise SnugfitError(
+            f"{name} must list values of {sequence.setting} that were tried: {tried}."
+        )
+    models, titles = sequence.models, {}
+    best = int(np.nan_to_num(candidate_values(models, "cv_error"), nan=np.inf).argmin())
+    for at in np.unique(np.abs(values[:, None] - sequence.values).argmin(axis=1)).tolist():
+        fault = "Underfit" if at < best else "Overfit"
+        titles[models[at]] = fault if _is_worse(models[at], models[best]) else "Good"
+    return titles
+
+
+def _shares_training_x(plot_data: PlotData) -> bool:
+    """Whether a holdout set tests a curve only at the places where it was fitted."""
+    if len(plot_data.blocks) == 1 or not (plot_data.one_column and plot_data.numeric):
+        return False
+    training, held = (dense(block.X[:, :1]) for block in plot_data.blocks)
+    return bool(np.isin(held, training).all())
 
 
 def comparison(panel: Panel, sequence: ModelSequence, values: Any = None) -> Scene:
@@ -108,13 +138,12 @@ def comparison(panel: Panel, sequence: ModelSequence, values: Any = None) -> Sce
     No single column shows a numeric fit of many columns, so that gets predicted against actual.
     """
     study, own = panel.plot_data.study, sequence.models[sequence.own]
-    examples = _examples(study, sequence) if values is None else _named_examples(sequence, values)
-    titles = _titles(examples, {own: study.verdict} if values is None else {})
+    titles = (
+        _titled_examples(study, sequence) if values is None else _titled_models(sequence, values)
+    )
     by_rows = study.model.classes is None and not panel.plot_data.one_column
     charts, overlay = [], []
-    for at, (choice, title) in enumerate(zip(examples, titles, strict=True)):
-        if at != 1 and choice == examples[1]:
-            continue
+    for (choice, title), colour in zip(titles.items(), cycle(COLOURS)):
         outcome = study.validated if choice == own else Outcome.of([], choice)
         name = model_name(outcome) + f" ({own_word(study)})" * (choice == own)
         errors = (
@@ -125,5 +154,12 @@ def comparison(panel: Panel, sequence: ModelSequence, values: Any = None) -> Sce
         else:
             chart = panel.chart.plus(*panel.layers(outcome.formula))
         charts.append(replace(chart, title=title, note=f"{name}\n{errors}"))
-        overlay += panel.layers(outcome.formula, f"{title.lower()}: {name}", COLOURS[at])
-    return Scene(charts, alone=panel.chart.plus(*overlay))
+        overlay += panel.layers(outcome.formula, f"{title.lower()}: {name}", colour)
+    scene = Scene(charts, alone=panel.chart.plus(*overlay))
+    if not _shares_training_x(panel.plot_data):
+        return scene
+    note = (
+        "The held-out rows have the same x as the training rows, so their error does not count "
+        "how a fit swings between them."
+    )
+    return replace(scene, title="Side by side", note=note)

@@ -1,4 +1,4 @@
-"""Charts of error: against a setting, the rows or the steps, and split into its parts."""
+"""Charts of error: against a setting or the number of rows, and split into its parts."""
 
 from dataclasses import replace
 
@@ -10,7 +10,6 @@ from snugfit.pictures.scenes.scales import (
     error_axis,
     lam_axis,
     log_padded,
-    padded,
     rounded,
     whole_axis,
 )
@@ -20,14 +19,12 @@ from snugfit.pictures.scenes.sequences import (
     candidate_values,
     simplest_first,
 )
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Floats
 
 # A line shows each of its points if it has no more than this many.
 MOST_MARKED = 32
 # The map's colours end at this multiple of the best error, to tell the good cells apart.
 WORST_COLOURED = 3
-# A longer descent gets a log scale, since the early steps change the most.
-MOST_LINEAR_STEPS = 500
 SETTING_NAMES = {"degree": "degree", "lam": "penalty", "size": "number of terms"}
 
 
@@ -128,8 +125,6 @@ def bias_variance_chart(study: Study) -> Chart:
     x = table[setting].astype(float)
     axis, x = lam_axis(x) if setting == "lam" else (whole_axis(setting, x), x)
     bias, variance, error = table["bias_and_noise"], table["variance"], table["error"]
-    # Where the variance explodes, what is left of the error is lost in its rounding.
-    bias = np.where((bias > 0) | (variance == 0), bias, np.nan)
     layers: list[Layer] = [
         Line(x, error, "validation", "total", "marked"),
         Line(
@@ -142,6 +137,8 @@ def bias_variance_chart(study: Study) -> Chart:
         Line(x, variance, 2, "variance", "dotted"),
     ]
     note = "Without a known truth, bias and noise come as one. Refits see 63% of the rows."
+    if (variance > 10 * bias).any():
+        note += " Where variance swamps it, the least error measured stands in."
     if setting == "degree" and np.ptp(table["lam"]):
         note += " Each degree is at its best penalty."
     y = error_axis(error_name(study), np.append(bias, error.min()), error)
@@ -151,23 +148,3 @@ def bias_variance_chart(study: Study) -> Chart:
     elif y.limits is not None:
         y = replace(y, limits=(0, 1.05 * y.limits[1]))
     return Chart(axis, y, layers, "Bias and variance", note)
-
-
-def step_places(steps: Ints, last: int) -> Floats:
-    """The steps' positions on the x axis. A log scale has no 0, so that goes just before 1."""
-    return np.maximum(steps, 0.3) if last > MOST_LINEAR_STEPS else steps.astype(float)
-
-
-def cost_chart(history: Floats) -> Chart:
-    last = len(history) - 1
-    steps = np.union1d(0, np.geomspace(1, max(last, 1), 8 * MOST_LINEAR_STEPS).round().astype(int))
-    steps = steps[steps <= last]
-    x, costs = step_places(steps, last), history[steps]
-    axis = whole_axis("step of gradient descent", x)
-    if last > MOST_LINEAR_STEPS:
-        axis = Axis(axis.label, "log", log_padded(x, 0.03), {x[0]: "0"})
-    y = Axis("cost J", limits=padded(costs, 0.08))
-    if costs[0] > 12 * costs[-1]:
-        y = Axis(y.label, "log", log_padded(np.maximum(costs, costs[0] * 1e-12), 0.07))
-    note = f"From {costs[0]:.4g} to {costs[-1]:.6g} in {last:,} steps."
-    return Chart(axis, y, [Line(x, costs, "training")], "Cost at each step", note)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from snugfit.diagnosis.study import Study
-from snugfit.pictures.scenes import checks, errors
+from snugfit.pictures.scenes import checks, descent, errors
 from snugfit.pictures.scenes.animations import descent_animation, sequence_animation
 from snugfit.pictures.scenes.coefficient_path import path_chart
 from snugfit.pictures.scenes.comparison import comparison
@@ -157,9 +157,14 @@ class Gallery:
     def calibration(self) -> Chart:
         return checks.calibration_chart(self.study, self.plot_data.class_name(1))
 
-    def cost(self) -> Chart:
+    def cost(self, rates: Sequence[float] | None = None, split: bool = False) -> Chart:
         assert self.descent is not None
-        return errors.cost_chart(self.descent.descent.history)
+        if rates is None:
+            history = self.descent.descent.history
+            return descent.split_cost_chart(self.descent) if split else descent.cost_chart(history)
+        if split:
+            raise SnugfitError("A cost plot shows several rates or the split of one, not both.")
+        return descent.rates_chart(self.descent, rates)
 
     def animation(self, over: str | None, most: int = MOST_FRAMES) -> Animation:
         steps = isinstance(over, str) and over == "step"

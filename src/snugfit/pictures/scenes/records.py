@@ -105,13 +105,18 @@ Layer: TypeAlias = Line | Points | Marker | Regions | Heatmap
 
 @dataclass(frozen=True)
 class Chart:
-    """One pair of axes and what is drawn on them. `note` is small print under the title."""
+    """One pair of axes and what is drawn on them.
+
+    note : small print under the title.
+    equal_scales : whether a unit is as long on both axes, so that a circle is round.
+    """
 
     x: Axis
     y: Axis
     layers: Sequence[Layer]
     title: str = ""
     note: str = ""
+    equal_scales: bool = False
 
     def plus(self, *layers: Layer) -> "Chart":
         return replace(self, layers=[*self.layers, *layers])

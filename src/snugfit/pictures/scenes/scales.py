@@ -7,7 +7,7 @@ import numpy as np
 from snugfit.pictures.scenes.records import Axis
 from snugfit.spec.arrays import Floats
 
-# Errors that differ by more than this factor go on a log scale.
+# Errors that reach this many times the best validation error go on a log scale.
 LOG_RATIO = 12
 # Errors further than these factors from the best validation error run off the chart.
 ABOVE_BEST, BELOW_BEST = 1e3, 30
@@ -45,7 +45,8 @@ def error_axis(label: str, training: Floats, validation: Floats, *kept: float) -
     highest_training = max(np.nanmax(training), best * 1e-12)
     floor = min(best, highest_training) / BELOW_BEST
     errors = np.clip(errors, floor, max(best * ABOVE_BEST, highest_training, *kept))
-    if errors.max() > LOG_RATIO * errors.min():
+    # A training error near 0 is no reason for a log scale, which would flatten the rest.
+    if errors.max() > LOG_RATIO * best:
         return Axis(label, "log", log_padded(errors, 0.07))
     low, high = padded(errors, 0.08)
     return Axis(label, limits=(max(low, 0), high))

@@ -15,6 +15,8 @@ CONVERGED = 1e-9
 MOST_STEPS = 100_000
 # Each snapshot is this much later than the last, since the early steps change the most.
 SNAPSHOT_RATIO = 1.08
+# A descent that is allowed to diverge stops once its cost is this many times the first.
+DIVERGED = 1e3
 
 # From coefficients (fits, outputs, width) to each fit's mean loss and its gradient.
 MeanLoss = Callable[[Floats], tuple[Floats, Floats]]
@@ -23,11 +25,14 @@ MeanLoss = Callable[[Floats], tuple[Floats, Floats]]
 class Schedule(NamedTuple):
     """The learning rate of each fit, a `safe_rate` that cannot raise its cost, and how many steps
     to take. With None, the iteration runs until it converges.
+
+    A rise in the cost is refused, unless the descent `may_diverge`, as it may for a picture.
     """
 
     rate: Floats
     safe_rate: Floats
     steps: int | None
+    may_diverge: bool = False
 
 
 class Descent(NamedTuple):
@@ -35,11 +40,13 @@ class Descent(NamedTuple):
 
     coef : (fits, outputs, width), after the last step.
     history : the first fit's cost before the first step and after each.
+    penalties : the part of each of those costs that is the penalty. The rest is the loss.
     snapshots : the first fit's coefficients after some of the steps, 0 and the last among them.
     """
 
     coef: Floats
     history: Floats
+    penalties: Floats
     snapshots: dict[int, Floats]
 
 
@@ -47,14 +54,16 @@ def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
     """Minimise from zeros. `ridge`, (fits, outputs, width), is each coefficient's lam/m."""
     rate, coef = schedule.rate[:, None, None], np.zeros_like(ridge)
     history: list[float] = []
+    penalties: list[float] = []
     snapshots: dict[int, Floats] = {}
     for step in range((schedule.steps or MOST_STEPS) + 1):
         loss, gradient = mean_loss(coef)
-        cost = loss + (ridge * coef**2).sum(axis=(1, 2)) / 2
+        penalty = (ridge * coef**2).sum(axis=(1, 2)) / 2
+        cost = loss + penalty
         slope = np.abs(gradient + ridge * coef).max(axis=(1, 2))
         if step == 0:
             before, first_cost, first_slope = cost, cost, slope
-        if not (cost <= before + 1e-12 * first_cost).all():
+        if not (schedule.may_diverge or (cost <= before + 1e-12 * first_cost).all()):
             raise SnugfitError(
                 f"The cost J rose at step {step:,} of gradient descent, so the rate "
                 f"{schedule.rate.max():g} is too large. A rate of "
@@ -62,13 +71,15 @@ def descend(mean_loss: MeanLoss, ridge: Floats, schedule: Schedule) -> Descent:
                 f"{setting_as('rate', 'auto')} finds it."
             )
         history.append(cost[0])
+        penalties.append(penalty[0])
         before = cost
         if step >= SNAPSHOT_RATIO * next(reversed(snapshots), 0):
             snapshots[step] = coef[0]
             check_interrupt()
         converged = schedule.steps is None and (slope <= CONVERGED * first_slope).all()
-        if converged or step == (schedule.steps or MOST_STEPS):
+        diverged = schedule.may_diverge and not cost[0] <= DIVERGED * first_cost[0]
+        if converged or diverged or step == (schedule.steps or MOST_STEPS):
             snapshots[step] = coef[0]
             break
         coef = coef * (1 - rate * ridge) - rate * gradient
-    return Descent(coef, np.array(history), snapshots)
+    return Descent(coef, np.array(history), np.array(penalties), snapshots)

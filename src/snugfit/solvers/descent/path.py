@@ -1,7 +1,7 @@
 """A chosen ridge model, fitted again by gradient descent so that its steps can be watched."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class _Cost:
         """Return the penalty's part of J, for the design's coefficients."""
         return float(self.lam * (coef**2 @ self.l2).sum() / 2 / self.squares.weight)
 
-    def descend(self, splits: Ints) -> Descent:
+    def descend(self, splits: Ints, may_diverge: bool = False) -> Descent:
         """Run gradient descent on each of these splits' training rows, all at once."""
         summaries, loss, change = self.squares.grams, self.problem.family, self.to_design
         grams = np.array([summaries.train(split) for split in splits])
@@ -53,7 +53,7 @@ class _Cost:
         curvature += ridge[:, :1] * np.eye(len(change))
         safe = 1 / np.maximum(np.linalg.eigvalsh(curvature)[:, -1], 1e-300)
         rate = safe if self.settings.rate == "auto" else np.full_like(safe, self.settings.rate)
-        schedule = Schedule(rate, safe, self.settings.steps)
+        schedule = Schedule(rate, safe, self.settings.steps, may_diverge)
         return descend(self._mean_loss(grams / weights, splits, weights), ridge, schedule)
 
     def _mean_loss(self, grams: Floats, splits: Ints, weights: Floats) -> MeanLoss:
@@ -130,6 +130,13 @@ class DescentPath(Path):
 
     def split_coefs(self, index: int) -> Floats:
         return self._split_coefs
+
+    def history_at(self, rate: float) -> Floats:
+        """The cost at each step had the learning rate been this one, even if it diverges."""
+        settings = GradientDescent(rate, max(len(self.descent.history) - 1, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            cost = replace(self._cost, settings=settings)
+            return cost.descend(np.array([WHOLE]), may_diverge=True).history
 
     def snapshots(self) -> dict[int, Floats]:
         """The design's coefficients after some of the steps."""

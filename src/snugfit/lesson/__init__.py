@@ -1,0 +1,1 @@
+"""The lesson that `snugfit demo` prints and draws: overfitting, and two cures for it."""
