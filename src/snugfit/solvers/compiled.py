@@ -8,8 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
-from numba.core import event
+from numba.core import config, event
+from numba.core.caching import FunctionCache
 
 from snugfit.spec.progress import report
 
@@ -21,12 +23,31 @@ _VECTORISED = {"reassoc", "contract"}
 _kernels: set[object] = set()
 
 
+class _OptionalCache(FunctionCache):
+    """Numba's cache on disk, except that a damaged or unwritable one only costs a compilation."""
+
+    def load_overload(self, *given: Any) -> Any:
+        try:
+            return super().load_overload(*given)
+        except Exception:  # Unpickling a damaged file can raise nearly anything.
+            with suppress(OSError):
+                self.flush()  # An empty index lets the new compilation be saved.
+            return None
+
+    def save_overload(self, *given: Any) -> None:
+        # Saving first reads the index, which is still damaged if it could not be replaced.
+        with suppress(Exception):
+            super().save_overload(*given)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, to run without the GIL and divide by zero as NumPy does."""
-    compiled = njit(nogil=True, fastmath=_VECTORISED, error_model="numpy")(function)
-    # With nowhere to write a cache, each process compiles for itself.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return np.errstate(all="ignore")(function)  # Compiled arithmetic never warns.
+    compiled: Any = njit(nogil=True, fastmath=_VECTORISED, error_model="numpy")(function)
+    # This is `enable_caching` with our class. It raises if no folder can hold a cache.
+    with suppress(RuntimeError, OSError):
+        compiled._cache = _OptionalCache(function)
     _kernels.add(compiled)
     return cast(Function, compiled)
 
