@@ -159,3 +159,11 @@ def test_asking_about_an_estimated_penalty_leaves_the_path_as_it_was(monkeypatch
     exact = [paths[0].coef(index) for index in range(len(LONG_LIST))]
     assert np.array_equal(paths[0].coefs(), before)
     assert_allclose(before, exact, atol=1e-3 * np.abs(before).max())
+
+
+@pytest.mark.parametrize("strength", [25, 60])
+def test_poor_estimates_on_nearly_separated_classes_do_not_move_the_choice(strength):
+    X, y, _ = columns_and_classes(1_500, 60, strength=strength)
+    penalty = sf.Ridge(np.geomspace(1e4, 1e-4, 60))
+    fit, plain = (fit_by(route, X, y, penalty=penalty) for route in ("diagonal newton", "newton"))
+    assert fit.lam == plain.lam

@@ -80,7 +80,9 @@ def diagonal_path(problem: Problem, design: Design) -> GlmPath:
             results = _rescaled(_validated(task, estimates, min(estimates)), estimates)
         results = solve_range(task, results) if given is None else solve_list(task, given, results)
     lams = np.array(list(results)) if given is None else given
-    while (lam := _next_to_validate(task, lams, results, estimates)) is not None:
+    # Estimates are erratic near the point at which they fail, and may misplace the minimum.
+    neighbours = 0 if complete else 1
+    while (lam := _next_to_validate(task, lams, results, estimates, neighbours)) is not None:
         if lam in estimates:
             results = _rescaled(_validated(task, results, lam), estimates)
         else:
@@ -189,15 +191,18 @@ def _validated(task: Task, results: Results, lam: float) -> Results:
 
 
 def _next_to_validate(
-    task: Task, lams: Floats, results: Results, estimates: Results
+    task: Task, lams: Floats, results: Results, estimates: Results, neighbours: int
 ) -> float | None:
-    """Return the best penalty if it is only estimated.
+    """Return the best penalty, or one of so many `neighbours` on each side, if it is an estimate.
 
     Next, if the estimates were off or run far below the best, return the weakest estimated
     penalty, so that the others lie between two that are validated.
     """
-    if results[best := task.best(results, lams)].is_estimate:
-        return best
+    best, ordered = task.best(results, lams), sorted(results)
+    at = ordered.index(best)
+    for lam in (best, *ordered[max(at - neighbours, 0) : at + neighbours + 1]):
+        if results[lam].is_estimate:
+            return lam
     weakest, ratios = min(estimates, default=best), _optimism_ratios(results, estimates).values()
     doubted = weakest < best / TRUSTED_RATIO or any(abs(r - 1) > MAX_MISFIT for r in ratios)
     return weakest if doubted and results[weakest].is_estimate else None

@@ -76,8 +76,9 @@ class GlmPath(Path):
         solver, fit = self._task.solver, self._fit(index)
         error = leave_one_out.relative_error(solver, fit, self._scored_sample)
         if not error <= MAX_APPROXIMATION_ERROR:
+            off = f"about {error:.0%}" if error < 1 else "over 100%"
             raise ShortcutUnreliable(
-                f"its fast approximation was about {error:.0%} off when checked against refits"
+                f"its fast approximation was {off} off when checked against refits"
             )
 
     def covariance_factor(self, index: int) -> Floats | None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import MappedRows
 from snugfit.solvers.glm import leave_one_out
 from snugfit.solvers.glm.fits import TOLERANCE, Fits, GlmSolver, constant_coordinates
 from snugfit.solvers.glm.likelihood import Likelihood
@@ -100,8 +99,7 @@ class Task:
         if validation.kind == "none":
             return unscored(len(fits.lam))
         if validation.holdout:
-            rows = MappedRows(validation.holdout, self.design.basis.evaluate, self.design.width)
-            return score_rows(rows, family, validation, self.lift(fits.coef)[:, None])
+            return self.problem.score_by_rows(self.design, self.lift(fits.coef)[:, None])
         if self.approximates_loo:
             return leave_one_out.approximate(solver, fits, validation.unscored)
         tolerance = COMPARISON_TOLERANCE if validation.automatic else TOLERANCE

@@ -1,7 +1,8 @@
-"""Finish a likelihood's lasso whose penalty is too slight for its optimality test to tell.
+"""Refine a likelihood's lasso fit where the penalty is too small for the optimality test to see.
 
-On terms as alike as high raw powers, slopes may be tiny far from the minimum, and a Hessian
-loses the way there to rounding. Newton's steps on a QR of the weighted rows keep twice the digits.
+On nearly collinear terms, such as high raw powers, the gradient can be tiny far from the minimum,
+and forming a Hessian squares the condition number. Proximal Newton steps on a QR factorisation of
+the weighted rows keep twice the digits.
 """
 
 from functools import partial
@@ -21,12 +22,15 @@ from snugfit.spec.penalties.weighted import WeightedPenalty
 from snugfit.validation.splits import WHOLE
 
 MAX_STEPS = 40
-# The fit is finished when a step promises less than this share of the first loss.
+# The fit is finished when a step would gain less than this share of the null model's loss.
 NO_GAIN = 1e-9
 
 
 def polished(solver: PathSolver, penalty: WeightedPenalty, fit: Segment) -> Segment:
-    """One fit on every row, improved if its test proved nothing, or else marked as unmet."""
+    """Refine the fit on every row, if the optimality test was too coarse to vouch for it.
+
+    A fit that needs this but is too wide for a QR is marked as not converged.
+    """
     penalty = penalty.times(fit.lams[0])
     powers = solver.design.degree > 1
     unresolved = solver.unresolved(penalty.l1, FINAL)

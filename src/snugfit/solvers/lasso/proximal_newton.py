@@ -25,7 +25,12 @@ HESSIAN_BYTES = 2**27
 
 
 class Evaluation(NamedTuple):
-    """losses : (fits,). slopes, and the violation `allowed` in each : (fits, terms)."""
+    """The loss of some fits, without the penalty.
+
+    losses : (fits,).
+    slopes : (fits, terms), minus the gradient.
+    allowed : (fits, terms), how far each optimality condition may be violated.
+    """
 
     losses: Floats
     slopes: Floats
@@ -33,7 +38,12 @@ class Evaluation(NamedTuple):
 
 
 class Points(NamedTuple):
-    """The unfinished fits, by number, and where they stand. `slow` ones want a better model."""
+    """The fits that need another step.
+
+    fits : their positions in the batch.
+    allowed : the violations to which their quadratic models should be solved.
+    slow : which of them gained little from their last step, and need a more exact model.
+    """
 
     fits: Ints
     coefs: Floats
@@ -43,7 +53,9 @@ class Points(NamedTuple):
 
 
 class Method(NamedTuple):
-    """evaluate : at the fits with these numbers, and their coefficients.
+    """How to evaluate the loss, and how to minimise its quadratic model.
+
+    evaluate : takes the fits' positions in the batch, and their coefficients.
     propose : returns the minimum of each fit's model, and may overwrite its `Points`.
     """
 
@@ -149,9 +161,9 @@ class SharedHessians:
 
 
 def extrapolate(known_lams: Floats, known: Floats, lams: Floats) -> Floats:
-    """Starts for `lams`, (..., lams, terms), along the line through the last two of `known`.
+    """Return warm starts for `lams`, (..., lams, terms), from the last two `known` fits.
 
-    The line runs in log lam, no further than a few of its own lengths, and stops at zero.
+    Coefficients are extrapolated linearly in log lam, for a limited distance and never past zero.
     """
     last = known[..., -1:, :]
     if len(known_lams) < 2 or not 0 < known_lams[-1] < known_lams[-2]:
