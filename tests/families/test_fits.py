@@ -52,7 +52,7 @@ def test_counted_rows_agree_with_statsmodels(name):
     [
         ("newton", 0, (200, 5)),
         ("newton", 0, (40, 90)),
-        ("single newton", 0, (400, 300)),
+        ("truncated newton", 0, (400, 300)),
         ("sparse ridge", 0, (200, 5)),
         ("lasso by passes", 1, (200, 5)),
         ("lasso by passes", 0.4, (200, 5)),
