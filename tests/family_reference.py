@@ -1,11 +1,13 @@
-"""Each family's loss, written out plainly, with seeded data to fit. None of it uses snugfit."""
+"""Each family's loss, written out plainly, with seeded data to fit."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import statsmodels.api as sm
-from scipy.special import xlogy
+from scipy.special import expit, huber, xlogy
+
+import snugfit as sf
 
 
 class Reference(NamedTuple):
@@ -16,7 +18,6 @@ class Reference(NamedTuple):
     family: object
     draw: Callable
     loss: Callable
-    mean: Callable = np.exp
     glm: object = None
     exposed: bool = False
     error_scale: float = 2
@@ -24,6 +25,39 @@ class Reference(NamedTuple):
 
 def _poisson(scores, y):
     return xlogy(y, y) - y * scores - y + np.exp(scores)
+
+
+def _gamma(scores, y):
+    return y * np.exp(-scores) - 1 - np.log(y) + scores
+
+
+def _tweedie(scores, y, power):
+    mean, a, b = np.exp(scores), 1 - power, 2 - power
+    return y**b / (a * b) - y * mean**a / a + mean**b / b
+
+
+def draw_tweedie(rng, scores, power=1.5, dispersion=1.0):
+    """A Poisson number of gamma amounts."""
+    mean = np.exp(scores)
+    amounts = rng.poisson(mean ** (2 - power) / (dispersion * (2 - power)))
+    size = dispersion * (power - 1) * mean ** (power - 1)
+    return rng.gamma(amounts * (2 - power) / (power - 1), size)
+
+
+def _share(scores, y):
+    return xlogy(y, y / expit(scores)) + xlogy(1 - y, (1 - y) / expit(-scores))
+
+
+def _huber(scores, y, scale):
+    return huber(1.345 * scale, y - scores)
+
+
+def _pinball(scores, y, q, **_):
+    return (y - scores) * (q - (y < scores))
+
+
+def _heavy_tailed(rng, scores):
+    return scores + 0.3 * rng.standard_t(3, len(scores))
 
 
 REFERENCES = {
@@ -34,6 +68,28 @@ REFERENCES = {
         glm=sm.families.Poisson(),
         exposed=True,
     ),
+    "gamma": Reference(
+        "gamma",
+        lambda rng, scores: rng.gamma(3, np.exp(scores) / 3),
+        _gamma,
+        glm=sm.families.Gamma(sm.families.links.Log()),
+        exposed=True,
+    ),
+    "tweedie": Reference(
+        sf.Tweedie(1.5),
+        draw_tweedie,
+        _tweedie,
+        glm=sm.families.Tweedie(var_power=1.5),
+        exposed=True,
+    ),
+    "share": Reference(
+        "share",
+        lambda rng, scores: rng.beta(20 * expit(scores), 20 * expit(-scores)).round(3),
+        _share,
+        glm=sm.families.Binomial(),
+    ),
+    "huber": Reference("huber", _heavy_tailed, _huber, error_scale=1),
+    "quantile": Reference(sf.Quantile(0.7), _heavy_tailed, _pinball, error_scale=1),
 }
 
 

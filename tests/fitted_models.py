@@ -139,6 +139,7 @@ def case(name):
             x, (x[:, 0] > 0) * 1, 1e4 * x[::9], degree=1, penalty=sf.Ridge(0.1)
         ),
         "counts": lambda: _of_family(rng, "poisson", lambda s: rng.poisson(np.exp(s)), True),
+        "shares": lambda: _of_family(rng, "share", lambda s: 1 / (1 + np.exp(-s))),
         "hostile": lambda: _hostile(rng),
         "other scripts": lambda: _other_scripts(rng),
         "minus square": lambda: _minus_square(x),
@@ -151,5 +152,5 @@ def case(name):
 CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
-    *("sparse", "other scripts", "minus square", "counts"),
+    *("sparse", "other scripts", "minus square", "counts", "shares"),
 ]

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from snugfit.estimators import Classifier as Classifier
     from snugfit.estimators import Regressor as Regressor
+    from snugfit.families.quantile import Quantile as Quantile
+    from snugfit.families.tweedie import Tweedie as Tweedie
     from snugfit.fitting import Fit as Fit
     from snugfit.fitting import fit as fit
     from snugfit.model.model import Model as Model
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 # Names load on first use: scikit-learn is optional, and the command line starts before NumPy.
 _NAMES = {
+    "families.quantile": ["Quantile"],
+    "families.tweedie": ["Tweedie"],
     "fitting": ["Fit", "fit"],
     "model.model": ["Model", "load"],
     "spec.errors": ["FitWarning", "SnugfitError"],

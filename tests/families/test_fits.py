@@ -65,8 +65,11 @@ def test_penalised_fits_meet_the_optimality_conditions(name, route, mix, shape):
     data, lam = sample(name, *shape), 4.0
     weights = np.random.default_rng(1).uniform(0.5, 2, len(data.y))
     penalty = sf.ElasticNet(lam, mix=mix) if mix else sf.Ridge(lam)
+    options = {"degree": 1, "penalty": penalty, "weights": weights, **data.options}
+    # Finding a family's settings takes other fits, which the named route may not support.
+    options["family"] = sf.fit(data.X, data.y, **options).family
     with routes.using(route):
-        fit = sf.fit(data.X, data.y, degree=1, penalty=penalty, weights=weights, **data.options)
+        fit = sf.fit(data.X, data.y, **options)
     spread = np.sqrt(np.cov(data.X.T, aweights=weights, ddof=0).diagonal())
     first, *slopes = gradient(name, fit, data, weights)
 

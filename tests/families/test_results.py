@@ -1,5 +1,7 @@
 """Everything that a fit gives follows its family."""
 
+import json
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -81,6 +83,25 @@ def test_every_picture_is_drawn(name, tmp_path):
     assert fit.plot("curve").axes[0].get_ylabel() == fit.family.error_name
     fit.report(tmp_path / "report.html")
     assert fit.family.error_name in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--quantile 0.8", {"family": sf.Quantile(0.8)}),
+        ("--family tweedie --power 1.3,1.6", {"family": sf.Tweedie([1.3, 1.6])}),
+        ("--sigma exposure", {"weights": sf.Sigma("exposure")}),
+        ("--counts exposure", {"weights": sf.Counts("exposure")}),
+    ],
+)
+def test_the_command_line_takes_each_setting(flags, options, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = table_of("tweedie")[0]
+    frame.to_csv("data.csv", index=False)
+    assert not cli.run(f"fit data.csv --target y --degree 1 --json --summary {flags}".split())
+    found, expected = json.loads(capsys.readouterr().out), sf.fit(frame, "y", degree=1, **options)
+    assert found["family"]["name"] == expected.family.name
+    np.testing.assert_allclose(found["summary"]["stderr"], expected.summary()["stderr"], rtol=1e-6)
 
 
 def test_the_command_line_and_the_estimator_take_a_family(tmp_path, monkeypatch, capsys):

@@ -124,6 +124,8 @@ def _add_model(group: Any) -> None:
     add, switch = group.add_argument, argparse.BooleanOptionalAction
     about = f"the likelihood: {', '.join(FAMILIES)}; squared error or log loss unless stated"
     add("--family", default="auto", metavar="NAME", help=about)
+    add("--power", type=values.numbers, metavar="X", help="tweedie: its power, from 1 to 2")
+    add("--quantile", type=values.word_or(float), metavar="Q", help="quantile: which, such as 0.9")
     add("--degree", type=values.whole_numbers, metavar="N", help="such as 3, 1..15 or 1,2,5")
     add("--interactions", action=switch, help="multiply columns with each other")
     add("--penalty", choices=list(PENALTIES), help="ridge, unless other options imply another")

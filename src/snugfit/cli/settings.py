@@ -5,6 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from snugfit.cli.values import UsageError
+from snugfit.families.quantile import Quantile
+from snugfit.families.tweedie import Tweedie
 from snugfit.rows.table import Table
 from snugfit.spec.errors import listed
 from snugfit.spec.penalties import PENALTIES, Penalty
@@ -34,7 +36,6 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
     same = (
         "rule",
         "task",
-        "family",
         "exposure",
         "standardize",
         "intercept",
@@ -44,12 +45,26 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in same} | {
         "degree": "auto" if options.degree is None else options.degree,
         "interactions": "auto" if options.interactions is None else options.interactions,
+        "family": _family(options),
         "weights": _weights(options),
         "penalty": _penalty(options),
         "solver": _solver(options),
         "columns": options.columns or None,
         "reading": reading_of(options),
     }
+
+
+def _family(options: Namespace) -> Any:
+    """--power and --quantile each imply their family."""
+    given = _given(options, "power", "quantile")
+    if not given:
+        return options.family
+    family = Tweedie(options.power) if "power" in given else Quantile(options.quantile)
+    if len(given) > 1 or options.family.lower() not in ("auto", family.name):
+        raise UsageError(
+            "Only --family tweedie takes --power, and only --family quantile takes --quantile."
+        )
+    return family
 
 
 def _weights(options: Namespace) -> Any:

@@ -12,6 +12,7 @@ from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance
 from snugfit.diagnosis.dispersion import is_excessive
 from snugfit.diagnosis.importance import importance
+from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
 from snugfit.diagnosis.metrics import Score, score_of
@@ -26,6 +27,7 @@ from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
 from snugfit.search.run import has_shortcut, run_search
+from snugfit.search.tuning import with_family
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
@@ -45,6 +47,9 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     shortcut = has_shortcut(data, request)
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
+    if data.target.family.needs_tuning:
+        # Further fits must have the same loss, or their errors could not be compared.
+        data = with_family(data, outcome.problem.family)
     model = Model(
         data.encoding,
         outcome.formula,
@@ -155,7 +160,11 @@ class Study:
     def verdict(self) -> Verdict:
         constant = self.search(Request((0,), NO_PENALTY)).choice
         doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
-        return judge(self.validated, Alternatives(constant, self.alternative_paths), doubted)
+        verdict = judge(self.validated, Alternatives(constant, self.alternative_paths), doubted)
+        if advice := family_advice(self.outcome, self.sample, self.model.target):
+            advice = f"{advice} {verdict.advice.removeprefix('Use it. ')}"
+            return Verdict(verdict, verdict.evidence, advice)
+        return verdict
 
     @_from_rows
     def expected_error(self) -> float:

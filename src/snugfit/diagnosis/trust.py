@@ -124,7 +124,9 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
 def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     problem, choice = outcome.problem, outcome.choice
     uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
-    if not uneven or problem.family.has_classes or problem.validation.holdout:
+    # A robust loss leaves its outliers in the error, but out of the fit and the choice.
+    sensitive = problem.family.is_likelihood and not problem.family.has_classes
+    if not (uneven and sensitive) or problem.validation.holdout:
         return []
     held = outcome.held_out
     errors = held.errors * held.weights

@@ -97,13 +97,16 @@ class _Judge:
     def against(self, rival: Choice) -> Gap:
         return compare(self.problem, self.outcome.held_out, rival.held_out)
 
+    def _ordinary(self, gap: Gap) -> float:
+        return self.problem.family.ordinary_error(gap.error)
+
     def clear(self, gap: Gap, least: float = MATERIAL) -> bool:
         """Whether the other model is better by a margin that is both certain and material.
 
         One exploding row pins the t statistic near 1, so twice the error also counts as certain.
         """
         certain = gap.excess > 2 * gap.se or gap.error > 2 * gap.other_error
-        return certain and gap.excess > least * gap.error + self.problem.negligible_error
+        return certain and gap.excess > least * self._ordinary(gap) + self.problem.negligible_error
 
     def verdict(self) -> Verdict:
         outcome, constant = self.outcome, self.alternatives.constant
@@ -151,7 +154,11 @@ class _Judge:
         if simpler is None:
             return None
         gap = self.against(simpler)
-        return simpler if gap.excess > MATERIAL / 4 * gap.error + problem.negligible_error else None
+        return (
+            simpler
+            if gap.excess > MATERIAL / 4 * self._ordinary(gap) + problem.negligible_error
+            else None
+        )
 
     def _interpolates(self) -> bool:
         outcome, problem = self.outcome, self.problem
@@ -228,7 +235,7 @@ class _Judge:
                     break
                 gap = self.against(rival)
                 if (
-                    -gap.excess > max(gap.se, MATERIAL * gap.error)
+                    -gap.excess > max(gap.se, MATERIAL * self._ordinary(gap))
                     or gap.other_error > 1.5 * gap.error
                 ):
                     break

@@ -13,6 +13,11 @@ from snugfit.spec.errors import SnugfitError, unknown
 FAMILIES = {
     "gaussian": "snugfit.families.gaussian:Gaussian",
     "poisson": "snugfit.families.poisson:Poisson",
+    "gamma": "snugfit.families.gamma:Gamma",
+    "tweedie": "snugfit.families.tweedie:Tweedie",
+    "share": "snugfit.families.share:Share",
+    "huber": "snugfit.families.huber:Huber",
+    "quantile": "snugfit.families.quantile:Quantile",
 }
 # Those that only a search chooses, and so only a model file names.
 CHOSEN_FAMILIES: dict[str, str] = {}
@@ -28,7 +33,10 @@ def as_family(given: Any) -> Family | None:
     if isinstance(given, Family):
         return given
     if not isinstance(given, str):
-        raise SnugfitError(f"family must be a name, such as 'poisson', not {given!r:.60}.")
+        raise SnugfitError(
+            f"family must be a name such as 'poisson', sf.Tweedie(power) or sf.Quantile(q), not "
+            f"{given!r:.60}."
+        )
     name = given.lower()
     if name != "auto" and name not in FAMILIES:
         raise unknown("family", given, ["auto", *FAMILIES])

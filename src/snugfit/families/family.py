@@ -48,12 +48,34 @@ class Baseline(NamedTuple):
     steepness: float
 
 
+class Fitted(NamedTuple):
+    """Some rows of a numeric target and a fit's predictions of them, each of shape (rows,).
+
+    repeated : whether the weights count rows, and are not precisions.
+    held_out : whether the predictions were made without the rows themselves.
+    rows, dof : how many rows the fit had, and its effective degrees of freedom.
+    """
+
+    y: Floats
+    mean: Floats
+    weights: Floats
+    repeated: bool
+    held_out: bool
+    rows: int
+    dof: float
+
+    @property
+    def residuals(self) -> Floats:
+        """Scaled up, unless they are held out, by as much as fitting has shrunk them."""
+        left = 1.0 if self.held_out else max(1 - self.dof / self.rows, 0.01)
+        return (self.y - self.mean) / left**0.5
+
+
 class Family(ABC):
     """A loss that is convex and smooth in the scores, and is never negative."""
 
-    # What `family=` and the model file call it, and what the mean of its errors is called.
+    # What `family=` and the model file call it.
     name: str
-    error_name: str
     # How many scores a row has.
     outputs: int = 1
     # Whether `y` holds the indices of classes, whose probabilities `mean` gives.
@@ -81,14 +103,42 @@ class Family(ABC):
 
     # Whether an offset is the logarithm of an exposure, which multiplies the mean.
     takes_exposure: bool = False
-    # What the score is called, given the target's name, and what exp(coefficient) is called.
-    score_words: str = "{}"
+    # What exp(coefficient) is called, where it means something.
     ratio_name: str | None = None
+
+    @property
+    @abstractmethod
+    def error_name(self) -> str:
+        """What the mean of its errors is called."""
+
+    @property
+    def score_words(self) -> str:
+        """What the score is called, with {} for the target's name."""
+        return "{}"
 
     @property
     def settings(self) -> dict[str, float]:
         """The keywords that build this family again, for the model file."""
         return dict(vars(self))
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    # Settings that are found from the data.
+
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether some setting is still to be found, so that only `tuned` can be fitted."""
+        return False
+
+    def tuned(self, fitted: Fitted) -> "Family":
+        """This family with the settings that suit a fit. A search repeats until they settle."""
+        return self
+
+    def is_near(self, other: "Family", tolerance: float) -> bool:
+        """Whether each setting is within this share of the other's, so that a refit is needless."""
+        return all(abs(v / other.settings[k] - 1) <= tolerance for k, v in self.settings.items())
 
     # The link.
 
@@ -124,6 +174,13 @@ class Family(ABC):
         A single score counts as one pair.
         """
         return self.curvature(mean, y)
+
+    @property
+    def kink(self) -> tuple[float, float] | None:
+        """Where the loss only smooths a V-shaped one, the V's slopes for rows above and below the
+        fit. The chosen model is then solved again on the V itself.
+        """
+        return None
 
     def targets(self, y: Floats) -> Floats:
         """(outputs, rows): the `mean` that would predict each row perfectly."""
@@ -203,9 +260,13 @@ class Family(ABC):
         """Values that miss the `other` means as `y` misses its own, for plots of one effect."""
         return np.clip(y - mean + other, *self.support)
 
+    def ordinary_error(self, error: float) -> float:
+        """The part of a mean error beside which a difference is judged large or small."""
+        return error
+
     def noise(self, error: float) -> float:
         """What one row's chance variation adds to a total of errors whose mean is `error`."""
-        return error
+        return self.ordinary_error(error)
 
     def information_fit(self, error: Floats) -> Floats:
         """Minus twice a row's log likelihood, up to a constant, from the mean training error.

@@ -8,6 +8,7 @@ from snugfit.search.default_search import default_search
 from snugfit.search.edges import edge_notes
 from snugfit.search.outcome import Outcome
 from snugfit.search.rules import choose
+from snugfit.search.tuning import tuned_search
 from snugfit.solvers.descent.path import descent_path
 from snugfit.solvers.routes import fit_paths, is_large_sparse
 from snugfit.solvers.subset.designs import able_designs
@@ -29,6 +30,8 @@ def has_shortcut(data: Dataset, request: Request) -> bool:
 
 
 def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:
+    if data.target.family.needs_tuning:
+        return tuned_search(run_search, data, request, validation)
     try:
         return _search(data, request, validation)
     except ShortcutUnreliable as reason:

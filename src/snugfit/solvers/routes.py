@@ -26,6 +26,7 @@ from snugfit.solvers.lasso.suitability import (
     require_room_for_columns,
 )
 from snugfit.solvers.limits import require_factorisable, require_room
+from snugfit.solvers.quantile.path import ExactPath
 from snugfit.solvers.ridge.canonical import is_wide
 from snugfit.solvers.ridge.float32 import MIN_ROWS
 from snugfit.solvers.ridge.path import float32_ridge_paths, ridge_paths
@@ -249,4 +250,4 @@ def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     paths: dict[Design, Path] = {}
     for route, own in by_route.items():
         paths.update(zip(own, route.solve(problem, own), strict=True))
-    return [paths[design] for design in designs]
+    return [ExactPath(paths[each]) if problem.family.kink else paths[each] for each in designs]

@@ -69,7 +69,10 @@ def _has_turned(task: Task, results: Results, lams: Floats) -> bool:
     if errors[-1] < max(slight, 1e-20 * errors[0]):
         return True
     settled = table.dof[-1] > 0.999 * table.dof[-2]
-    flat = abs(errors[-2] - errors[-1]) < 1e-4 * errors[-1] and settled
+    flat = (
+        abs(errors[-2] - errors[-1]) < 1e-4 * task.problem.family.ordinary_error(errors[-1])
+        and settled
+    )
     risen = task.best(results, lams) > lams[-2] and errors[-1] > errors.min() + slight
     return bool(flat or risen) and not _suppresses_signal(task, last, results[last])
 

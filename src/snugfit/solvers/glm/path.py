@@ -30,7 +30,7 @@ class GlmPath(Path):
 
     def __init__(self, task: Task, lams: Floats, results: Results) -> None:
         super().__init__(task.problem, task.design)
-        self._task, self._results = task, MappingProxyType(dict(results))
+        self.task, self._results = task, MappingProxyType(dict(results))
         self.candidates = task.candidates(results, lams)
         self._exact_fits: dict[int, Fits] = {}
 
@@ -38,24 +38,24 @@ class GlmPath(Path):
         """Return the candidate solved in full. For an estimated one that is work, so it is kept."""
         if index not in self._exact_fits:
             lam = float(self.candidates.lam[index])
-            self._exact_fits[index] = self._task.exact_fit(self._results, lam)
+            self._exact_fits[index] = self.task.exact_fit(self._results, lam)
         return self._exact_fits[index]
 
     def coef(self, index: int) -> Floats:
-        return self._task.lift(self._fit(index).coef[0])
+        return self.task.lift(self._fit(index).coef[0])
 
     def coefs(self) -> Floats:
         lams = self.candidates.lam.tolist()
-        return self._task.lift(np.array([self._results[lam].coef for lam in lams]))
+        return self.task.lift(np.array([self._results[lam].coef for lam in lams]))
 
     def split_coefs(self, index: int) -> Floats:
-        found = self._task.solver.refit(self._fit(index), self.problem.validation.folds, 1e-9)
-        return self._task.lift(found.coef[0])
+        found = self.task.solver.refit(self._fit(index), self.problem.validation.folds, 1e-9)
+        return self.task.lift(found.coef[0])
 
     def dof(self, index: int) -> float:
         if self.problem.validation.kind != "none":
             return super().dof(index)
-        solver = self._task.solver
+        solver = self.task.solver
         return float(solver.dof(solver.with_exact_inverse(self._fit(index))[0])[0])
 
     @cached_property
@@ -64,16 +64,16 @@ class GlmPath(Path):
         return np.setdiff1d(sample, unscored) if unscored else sample
 
     def held_out(self, index: int) -> HeldOut:
-        if not self._task.approximates_loo:
+        if not self.task.approximates_loo:
             return super().held_out(index)
-        solver, fit = self._task.solver, self._fit(index)
+        solver, fit = self.task.solver, self._fit(index)
         return leave_one_out.approximate_rows(solver, fit, self._scored_sample)[1]
 
     def confirm(self, index: int) -> None:
         train, validated = self.candidates.train_error[index], self.candidates.cv_error[index]
-        if not self._task.approximates_loo or train > (1 - CHECK_FROM) * validated:
+        if not self.task.approximates_loo or train > (1 - CHECK_FROM) * validated:
             return
-        solver, fit = self._task.solver, self._fit(index)
+        solver, fit = self.task.solver, self._fit(index)
         error = leave_one_out.relative_error(solver, fit, self._scored_sample)
         if not error <= MAX_APPROXIMATION_ERROR:
             off = f"about {error:.0%}" if error < 1 else "over 100%"
@@ -82,13 +82,13 @@ class GlmPath(Path):
             )
 
     def covariance_factor(self, index: int) -> Floats | None:
-        solver = self._task.solver
+        solver = self.task.solver
         if self.notes(index) or not solver.likelihood.has_hessian:
             return None
         fit = self._fit(index)
         ridge = solver.ridge(fit.lam)
         if solver.outputs == 1:
-            covariance = sandwich(self.problem, self._task.basis.rows, fit.coef, ridge)
+            covariance = sandwich(self.problem, self.task.basis.rows, fit.coef, ridge)
         else:
             # With the ridge R and A = (H + R)⁻¹, the sandwich AHA is A - ARA.
             inverse = solver.with_exact_inverse(fit)[0].inverse[0]
@@ -96,10 +96,10 @@ class GlmPath(Path):
         values, vectors = np.linalg.eigh(covariance)
         factor = solver.by_class((vectors * np.sqrt(np.maximum(values, 0))).T)
         shared = factor.mean(axis=1, keepdims=True) if solver.outputs > 1 else 0
-        return self._task.basis.lift(factor - shared)
+        return self.task.basis.lift(factor - shared)
 
     def notes(self, index: int) -> Sequence[Note]:
-        fit, solver, basis = self._fit(index), self._task.solver, self._task.basis
+        fit, solver, basis = self._fit(index), self.task.solver, self.task.basis
         notes = dependence_notes(spare_terms(self, index, len(basis.roughness)))
         if fit.lam[0] == 0 or np.count_nonzero(basis.roughness == 0) > 1:
             step = solver.by_class(solver.with_exact_inverse(fit)[1][0])

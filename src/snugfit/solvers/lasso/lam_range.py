@@ -98,6 +98,7 @@ def automatic_range(
         powers = (np.arange(round(solver.decades * steps)) + (before is not None)) / steps
         segments.append(last := extend((before.lams[-1] if before else top) / 10**powers, before))
         errors = np.concatenate([_errors(each, validated) for each in segments])
+        errors -= errors.min() - problem.family.ordinary_error(errors.min())
         flat = _is_flat(errors[-1 - steps // 2 :]) and last.lams[-1] < FLAT_DEPTH * top
         if last.lams[-1] < bottom or not last.converged[-1].all() or _saturated(solver, segments):
             break

@@ -1,0 +1,38 @@
+"""Advice for a model that predicts values which its target never takes, such as negative costs."""
+
+import numpy as np
+
+from snugfit.families.family import TARGET_ROWS
+from snugfit.rows.source import Block
+from snugfit.search.outcome import Outcome
+from snugfit.spec.spelling import setting_as
+
+# A prediction is past a limit once it is so by this share of the target's range, not by rounding.
+SLIGHT = 1e-6
+
+
+def _limits(block: Block) -> list[tuple[float, float, bool]]:
+    return [(block.y.min(), block.y.max(), not (block.y % 1).any())]
+
+
+def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
+    """Which family would keep to the target's limits, if the model breaks them on these rows."""
+    family, y = outcome.problem.family, sample.y
+    if np.isfinite(family.support[0]) or y.min() < 0 or y.min() == y.max():
+        return ""
+    predicted, slack = family.mean(outcome.formula.linear_predictor(sample))[0], SLIGHT * np.ptp(y)
+    below, above = predicted < -slack, (predicted > 1 + slack) & (y.max() <= 1)
+    if not (below | above).any():
+        return ""
+    lows, highs, wholes = zip(*outcome.problem.rows.reduce(_limits, TARGET_ROWS), strict=True)
+    is_share = max(highs) <= 1
+    impossible = below | (above & is_share)
+    if min(lows) < 0 or not impossible.any():
+        return ""
+    share = f"{100 * impossible.mean():.2g}".replace("1e+02", "100")
+    if is_share:
+        fault, remedy = "always from 0 to 1, but this model predicts outside that", "share"
+    else:
+        fault = "never negative, but this model predicts below 0"
+        remedy = "poisson" if all(wholes) else "gamma" if min(lows) > 0 else "tweedie"
+    return f"{name} is {fault} for {share}% of the rows: use {setting_as('family', remedy)}."

@@ -1,0 +1,52 @@
+"""What the losses that grow only in proportion to a large residual have in common."""
+
+import numpy as np
+
+from snugfit.families.family import Family, Fitted
+from snugfit.rows.source import SAMPLE_ROWS, Rows, sample_numbers
+from snugfit.spec.arrays import Floats
+
+# Far from the fit such a loss has no curvature, and Newton's step would be endless. So a row keeps
+# at least this share of its weight in reweighted least squares. The minimum is the same.
+LEAST_CURVATURE = 0.01
+
+
+def quantiles(values: Floats, weights: Floats, shares: float | list[float]) -> Floats:
+    """Weighted quantiles. With equal weights, the median is the usual one."""
+    order = np.argsort(values)
+    below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+    return np.asarray(np.interp(shares, below, values[order]))
+
+
+def target_spread(fitted: Fitted) -> float:
+    """A positive size for the target's variation, whatever its outliers and ties."""
+    gaps = np.abs(fitted.y - np.median(fitted.y))
+    return float(np.median(gaps[gaps > 0])) if gaps.any() else abs(float(fitted.y[0])) or 1.0
+
+
+class Robust(Family):
+    """`scale` is the standard deviation of the ordinary rows, or None until it has been found."""
+
+    error_scale = 1.0
+    is_likelihood = False
+
+    def __init__(self, scale: float | None = None) -> None:
+        if scale is not None and not 0 < scale < np.inf:
+            raise ValueError(f"The scale must be positive, not {scale!r}.")
+        self.scale = scale or 0.0
+
+    @property
+    def needs_tuning(self) -> bool:
+        return not self.scale
+
+    @property
+    def level(self) -> float:
+        """About what share of the rows lie below the best constant."""
+        return 0.5
+
+    def start(self, rows: Rows) -> float:
+        block = rows.pick(sample_numbers(rows.count, SAMPLE_ROWS))
+        return float(quantiles(block.y, block.counts, self.level))
+
+    def scatter(self, mean: Floats, y: Floats) -> Floats:
+        return np.vstack([self.gradient(mean, y) ** 2, self.curvature(mean, y)])

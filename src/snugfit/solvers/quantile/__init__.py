@@ -1,0 +1,1 @@
+"""Exact quantile regression, to finish a fit that was found on the smoothed loss."""
