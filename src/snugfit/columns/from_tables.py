@@ -38,7 +38,7 @@ from snugfit.rows.reading import find_name
 from snugfit.rows.reading.libraries import collected
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
 from snugfit.rows.streamed import Stream, StreamedRows, run_here
-from snugfit.rows.table import Column, Values
+from snugfit.rows.table import Column, GuessContradicted, Table, Values
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.errors import Note, SnugfitError, listed
 
@@ -76,10 +76,8 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     reader = TableReader(
         table, roles, y, selection.weights, runner, regression, exposure=selection.exposure
     )
-    _require_a_target(reader)
-    columns = table.columns(roles.inputs)
-    surveyed = _survey(reader, columns, selection)
-    survey = surveyed.survey
+    columns, surveyed = _infer_and_survey(reader, selection)
+    reader, table, survey = surveyed.reader, surveyed.reader.table, surveyed.survey
     notes = notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
     target, spellings = _choose_target(surveyed, selection, notes)
     target = _with_columns(target, reader)
@@ -130,6 +128,21 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         None if encoding.sources is None else ends,
         indicators,
     )
+
+
+def _infer_and_survey(reader: TableReader, selection: Selection) -> tuple[list[Column], Surveyed]:
+    """Guess a stream's columns from its start, and start again if the survey contradicts that."""
+
+    def attempt(table: Table) -> tuple[list[Column], Surveyed]:
+        own = structs.replace(reader, table=table)
+        _require_a_target(own)
+        columns = table.columns(own.roles.inputs)
+        return columns, _survey(own, columns, selection)
+
+    try:
+        return attempt(reader.table.guessing([*reader.roles.filtering, *reader.roles.inputs]))
+    except GuessContradicted:
+        return attempt(reader.table)
 
 
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:

@@ -183,6 +183,9 @@ class DaskArrayTable:
     def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
         return [Column(name, "number") for name in names]
 
+    def guessing(self, names: Sequence[str]) -> "DaskArrayTable":
+        return self
+
     def parts(self, columns: Sequence[Column]) -> Sequence[Any]:
         position = {name: at for at, name in enumerate(self.names)}
         read = functools.partial(_read_block, {c.name: position[c.name] for c in columns})

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.errors import Note, listed
+from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import DateOrder
 
 Kind = Literal["number", "text", "boolean", "date", "time", "empty"]
@@ -82,6 +82,10 @@ class Chunk(NamedTuple):
 Part = Callable[[], Iterator[Chunk]]
 
 
+class GuessContradicted(SnugfitError):
+    """A streamed column's later rows do not fit what was guessed from its first ones."""
+
+
 class Table(Protocol):
     @property
     def names(self) -> Sequence[str]:
@@ -103,6 +107,13 @@ class Table(Protocol):
         """Infer how these columns are read. A column that nobody asks for can cause no error.
 
         The digits of `quantities` are never taken for codes.
+        """
+
+    def guessing(self, names: Sequence[str]) -> "Table":
+        """Return this table, made to infer these columns from a stream's first rows alone.
+
+        That spares a pass. Its parts check the rest as they read it, and raise
+        `GuessContradicted` if the caller must go back to this table.
         """
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:

@@ -42,8 +42,7 @@ def test_codes_are_told_from_padded_numbers(write, route, name, cells, kind):
 
 
 def test_zeros_may_come_late(write, route):
-    name = "zip" if route == "streamed" else "area"
-    assert kind_of(write, name, ["90210"] * 900 + ["01234"] + ["10001"] * 50) == "text"
+    assert kind_of(write, "area", ["90210"] * 900 + ["01234"] + ["10001"] * 50) == "text"
     assert kind_of(write, "area", ["120"] * 900 + ["99"] + ["140"] * 50) == "number"
 
 

@@ -79,12 +79,28 @@ def test_values_notes_and_refusals_are_the_same(read, write):
 
 def test_a_late_cell_of_another_column_settles_the_mark(read, write, route):
     path = write("u\tv\n" + "7\t11234\n" * 900 + "7\t10,054\n" + "7,5\t90210\n")
+    assert read(path)["v"][900] == 10.054
     if route == "streamed":
         with pytest.raises(SnugfitError, match=r"line 902 .* has '10,054'. Say which"):
             read(path, [Column("v", "number")])
-        assert read(path, decimal=",")["v"][900] == 10.054
-    else:
-        assert read(path)["v"][900] == 10.054
+
+
+def test_a_stream_is_read_as_the_same_rows_in_memory(read, write):
+    def outcome(path, options):
+        try:
+            table = open_table(path, Reading(**options))
+            kinds = [(c.kind, c.unit, c.coded, c.grouped) for c in table.columns(table.names)]
+            return read(path, **options), kinds, sorted(table.notes)
+        except SnugfitError as error:
+            return str(error)
+
+    for seed in range(120):
+        draw = random.Random(seed)
+        path, options = write(drawn_table(draw, 600)), draw.choice(OPTIONS)
+        with reading_route("csv"):
+            expected = outcome(path, options)
+        with reading_route("streamed", head_bytes=1_000, tail_lines=3, block_bytes=1_500):
+            assert outcome(path, options) == expected, seed
 
 
 def test_a_stream_takes_late_marks_as_its_other_columns_show(read, write, route):

@@ -15,7 +15,7 @@ from snugfit.rows.reading.cells import (
     as_labels,
     as_written,
 )
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 
 # Cells become Python's strings, to be copied into an output, this many rows at a time.
@@ -63,6 +63,10 @@ class Batch(ABC):
         """Return a text column's numbers, if they can be read in one way only."""
         return None
 
+    def repeats(self, name: str) -> Ints | None:
+        """Return how many of the source's rows each row stands for, if this is a summary."""
+        return None
+
     def matrix(self, names: Sequence[str]) -> Floats | None:
         """Return these columns as one array, if all are numbers that need no inference."""
         return None
@@ -96,3 +100,8 @@ class Source(NamedTuple):
     paths: Sequence[Path] = ()
     separator: str | None = None
     head: Batch | None = None
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Yield every row in order, with at least these columns."""
+        for fragment in self.fragments:
+            yield from fragment.batches(names)

@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
+from snugfit.rows.reading.forks import require_polars
+
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "dask")
 
 
@@ -14,7 +16,10 @@ def frame_class(item: object) -> str:
 
 def collected(frame: Any) -> Any:
     """Collect a lazy Polars frame, and return anything else as it is."""
-    return frame.collect() if frame_class(frame) == "polars.LazyFrame" else frame
+    if frame_class(frame) != "polars.LazyFrame":
+        return frame
+    require_polars("A lazy Polars frame")
+    return frame.collect()
 
 
 @lru_cache

@@ -1,6 +1,6 @@
 """The one implementation of `Table`, over any source."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
@@ -9,25 +9,26 @@ from msgspec import Struct, structs
 
 from snugfit.rows.reading.batches import Batch, Fragment, Source
 from snugfit.rows.reading.convert import convert
-from snugfit.rows.reading.dates import weigh_orders, year_last
 from snugfit.rows.reading.inference.columns import Inference, Requested
-from snugfit.rows.reading.inference.counts import count_values
+from snugfit.rows.reading.inference.conventions import Conventions
+from snugfit.rows.reading.inference.streams import Guess, StreamInference
 from snugfit.rows.reading.names import find_name
-from snugfit.rows.table import Chunk, Column, Part
+from snugfit.rows.table import Chunk, Column, Part, Values
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import Reading
 
-# A stream's written columns are judged by no fewer rows than this.
-SAMPLE_ROWS = 200
-
 
 class FragmentPart(Struct, frozen=True):
-    """Reads one fragment. `columns` maps each name in the source to how it is read."""
+    """Reads one fragment. `columns` maps each name in the source to how it is read.
+
+    `guesses` has those of the columns that must be checked as they are read.
+    """
 
     fragment: Fragment
     columns: dict[str, Column]
+    guesses: dict[str, Guess]
 
     def __call__(self) -> Iterator[Chunk]:
         return self._chunks(self.fragment.batches(list(self.columns)))
@@ -36,8 +37,13 @@ class FragmentPart(Struct, frozen=True):
         for batch in batches:
             if batch.count:
                 pairs = self.columns.items()
-                values = {column.name: convert(batch, name, column) for name, column in pairs}
+                values = {column.name: self._values(batch, name) for name, column in pairs}
                 yield Chunk(batch.count, values)
+
+    def _values(self, batch: Batch, name: str) -> Values:
+        if guess := self.guesses.get(name):
+            return guess.checked_values(batch)
+        return convert(batch, name, self.columns[name])
 
 
 class PartitionPart(FragmentPart, frozen=True):
@@ -52,7 +58,7 @@ class PartitionPart(FragmentPart, frozen=True):
     @property
     def read(self) -> "_PartitionReader":
         # It holds no delayed object, so that sending it to a worker does not send the graph.
-        return _PartitionReader(replace(self.fragment, partition=None), self.columns)
+        return _PartitionReader(replace(self.fragment, partition=None), self.columns, self.guesses)
 
 
 class _PartitionReader(FragmentPart, frozen=True):
@@ -65,11 +71,14 @@ class _PartitionReader(FragmentPart, frozen=True):
 class OpenTable:
     """See `Table` for what each method promises."""
 
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: Source, reading: Reading, guessed: Collection[str] = ()) -> None:
         self.names, self.paths, self.streamed = source.names, source.paths, source.streamed
         self._source, self._reading = source, reading
         self._known = dict.fromkeys(source.names)
-        self._inference = Inference(source, reading)
+        self._inference = Inference(source, reading, Conventions(source))
+        self._stream = StreamInference(source, reading)
+        self._guessed = frozenset(guessed)
+        self._guesses: dict[str, Guess] = {}
         self._columns: dict[str, Column] = {}
 
     @cached_property
@@ -86,9 +95,20 @@ class OpenTable:
         names = self._find(names)
         known, wanted = self._columns, self._wanted
         usual: Requested | None = "quantity" if quantities else None
-        for name, batches in self._samples([name for name in names if name not in known]):
-            known[name] = self._inference.infer(name, batches, wanted.get(name, usual))
+        new = {name: wanted.get(name, usual) for name in names if name not in known}
+        if not self.streamed:
+            for name, batches in self._samples(list(new)):
+                known[name] = self._inference.infer(name, batches, new[name])
+        else:
+            for name, guess in self._stream.infer(new, {**wanted}, self._guessed).items():
+                known[name] = guess.column
+                self._inference.notes += guess.notes
+                if name in self._guessed and not guess.final:
+                    self._guesses[name] = guess
         return [known[name] for name in names]
+
+    def guessing(self, names: Sequence[str]) -> "OpenTable":
+        return OpenTable(self._source, self._reading, names) if self.streamed else self
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         found: dict[str, Column] = {}
@@ -110,8 +130,11 @@ class OpenTable:
         ]
         for name, batches in self._samples(foreign):
             found[name] = self._inference.adapt(name, found[name], batches, columns)
+        guesses = {name: self._guesses[name] for name in found if name in self._guesses}
         return [
-            (PartitionPart if hasattr(fragment, "partition") else FragmentPart)(fragment, found)
+            (PartitionPart if hasattr(fragment, "partition") else FragmentPart)(
+                fragment, found, guesses
+            )
             for fragment in self._source.fragments
         ]
 
@@ -121,17 +144,17 @@ class OpenTable:
         names = self._find(names)
         if not names or "categories" in map(self._wanted.get, names):
             return None
-        return next(self._batches(names)).matrix(names)
+        return next(self._source.batches(names)).matrix(names)
 
     def written_rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
         names = self._find(names)
-        for batch in self._batches(names):
+        for batch in self._source.batches(names):
             texts = [chain.from_iterable(batch.written(name)) for name in names]
             yield from zip(*texts, strict=True) if names else [()] * batch.count
 
     def place(self, row: int) -> str:
         within = row
-        for batch in self._batches(self.names[:1]):
+        for batch in self._source.batches(self.names[:1]):
             if within < batch.count:
                 return batch.place(within)
             within -= batch.count
@@ -141,42 +164,10 @@ class OpenTable:
         known = self._known
         return [name if name in known else find_name(name, known) for name in names]
 
-    def _batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for fragment in self._source.fragments:
-            yield from fragment.batches(names)
-
     def _samples(self, names: Sequence[str]) -> Iterable[tuple[str, Sequence[Batch]]]:
         """Pair each column with the batches to infer it from: all, or the first of a stream."""
         if not names:
             return ()
         if self.streamed:
-            return self._first_batches(names)
-        return zip(names, repeat(list(self._batches(names))))
-
-    def _first_batches(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[Batch]]]:
-        waiting: dict[str, list[Batch]] = {name: [] for name in names}
-        for batch in self._batches(names):
-            for name in list(waiting) if batch.count else ():
-                if self._settles(name, batch, waiting[name]):
-                    yield name, [*waiting.pop(name), batch]
-            if not waiting:
-                return
-        yield from waiting.items()
-
-    def _settles(self, name: str, batch: Batch, kept: list[Batch]) -> bool:
-        """Return whether a stream has shown enough of a column. If not, add the batch to `kept`."""
-        if batch.kind(name) != "written":
-            return True
-        texts = count_values([batch], name, tuple(self._reading.missing)).texts
-        rows = sum(earlier.count for earlier in kept)
-        if texts and rows + batch.count >= SAMPLE_ROWS and not self._leaves_order_open(texts):
-            return True
-        if texts and rows < SAMPLE_ROWS:
-            kept.append(batch)
-        return False
-
-    def _leaves_order_open(self, texts: Sequence[str]) -> bool:
-        if self._reading.dates:
-            return False
-        # 1/1/2024 reads alike either way, but the dates that follow it may not.
-        return weigh_orders(texts).order is None and bool(year_last(texts))
+            return self._stream.first_batches(names)
+        return zip(names, repeat(list(self._source.batches(names))))

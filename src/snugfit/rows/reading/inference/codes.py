@@ -20,8 +20,7 @@ CODE_WIDTH = 3
 # A column is searched in full only if this many of its first rows could be codes.
 OPENING_ROWS = 64
 
-_POSTAL = re.compile(r"zip|zipcode|postcode|postal|postalcode|plz|cep|fips")
-_CODE = re.compile(rf"{_POSTAL.pattern}|\w*code|id|geoid|sku|upc|ean|isbn|phone|tel")
+_CODE = re.compile(r"zip|postal|plz|cep|fips|\w*code|id|geoid|sku|upc|ean|isbn|phone|tel")
 _QUANTITY = re.compile(
     r"(year|month|week|day|hour|minute|second|date|time|timestamp|degree|angle|heading|bearing"
     r"|amount|price|cost|cent|total|count|age|weight|height|length|distance|score|dose)s?"
@@ -56,16 +55,6 @@ def find_code(
     if not named and any(len(text) != width for text in digits):
         return None
     return next((text for text in digits if text[0] == "0" and len(text) >= least), None)
-
-
-def find_postcode(column: Column, head: Batch) -> str | None:
-    """Return a code of a column named as a postcode, even if no leading zero has been seen yet."""
-    if head.kind(column.name) != "written" or not any(
-        map(_POSTAL.fullmatch, words_of(column.name))
-    ):
-        return None
-    digits = _digits(head.first_texts(column.name, OPENING_ROWS), column)
-    return digits[0] if len(set(map(len, digits))) == 1 else None
 
 
 def _digits(texts: Iterable[str], column: Column) -> list[str]:

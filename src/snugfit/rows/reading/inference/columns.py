@@ -13,7 +13,7 @@ from snugfit.rows.reading.batches import Batch, Source
 from snugfit.rows.reading.cells import GAPS, CellKind, DecimalMark, NumberText, as_labels
 from snugfit.rows.reading.convert import cell_error, read_present
 from snugfit.rows.reading.dates import plain_dates, weigh_orders
-from snugfit.rows.reading.inference.codes import find_code, find_postcode
+from snugfit.rows.reading.inference.codes import find_code
 from snugfit.rows.reading.inference.concatenated import concatenated
 from snugfit.rows.reading.inference.conventions import Conventions, common_parsed_mark
 from snugfit.rows.reading.inference.counts import ValueCounts, count_values, locate
@@ -26,7 +26,6 @@ from snugfit.rows.reading.numerals import (
 )
 from snugfit.rows.table import Column, Kind, Labels
 from snugfit.spec.arrays import Bools
-from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
 
@@ -51,6 +50,7 @@ class Inference:
 
     source: Source
     reading: Reading
+    conventions: Conventions
     notes: list[Note] = field(default_factory=list)
 
     def infer(self, name: str, batches: Sequence[Batch], wanted: Requested | None) -> Column:
@@ -72,8 +72,6 @@ class Inference:
     ) -> Column | None:
         """Return the column as text, if it holds codes whose leading zeros matter."""
         example = find_code(column, head, batches, asked)
-        if not example and self.source.streamed and not asked:
-            example = find_postcode(column, head)
         if example and not asked:
             found = f"Column {column.name!r} is read as text, since {example!r} looks like a code."
             remedy = f"If it is a quantity, use {option('numbers', column.name)}."
@@ -119,7 +117,7 @@ class Inference:
             return column
         if self._may_show_marks_later(column):
             # Where the first rows are whole, later ones may have a mark that training never met.
-            whole = not any(_has_mark(batch, name, ".,") for batch in written)
+            whole = not any(has_mark(batch, name, ".,") for batch in written)
             if (whole and not column.grouped) or self._has_new_mark(trained):
                 column = replace(column, decimal=None)
         return self._for_later_rows(self._adapted(name, column, written, trained))
@@ -167,19 +165,19 @@ class Inference:
         """Accept Polars' floats for the column, if its texts could be read in no other way."""
         if not (mark := common_parsed_mark(batches, name, column.markers)):
             return None
-        if self._conventions.head_shows(name, mark) or self.reading.decimal == mark:
+        if self.conventions.head_shows(name, mark) or self.reading.decimal == mark:
             return replace(column, decimal=mark)
         if self.reading.decimal or column.decimal not in (None, mark):
             return None
-        if not self._conventions.confirm(mark):
+        if not self.conventions.confirm(mark):
             return None
-        marked = any(_has_mark(batch, name, mark) for batch in batches)
+        marked = any(has_mark(batch, name, mark) for batch in batches)
         return replace(column, decimal=mark) if marked else column
 
     def _for_later_rows(self, column: Column) -> Column:
         """Give a streamed column of whole numbers the decimal mark of the other columns."""
         if self._may_show_marks_later(column) and not column.decimal:
-            return replace(column, decimal=self._conventions.mark)
+            return replace(column, decimal=self.conventions.mark)
         return column
 
     def _may_show_marks_later(self, column: Column) -> bool:
@@ -188,7 +186,7 @@ class Inference:
 
     def _has_new_mark(self, trained: Sequence[Column]) -> bool:
         """Return whether this source has a decimal mark that the training table had not."""
-        return self._conventions.mark not in {None, *(other.decimal for other in trained)}
+        return self.conventions.mark not in {None, *(other.decimal for other in trained)}
 
     def _as_written(self, column: Column, found: ValueCounts, batches: Sequence[Batch]) -> Column:
         """Choose numbers, dates or times, whichever fits most rows, or text if many do not fit."""
@@ -289,11 +287,11 @@ class Inference:
         if given := self.reading.decimal or column.decimal:
             return given
         semicolons = self.source.separator == ";"
-        mark = self._conventions.mark or ("," if semicolons and "," in example else ".")
+        mark = self.conventions.mark or ("," if semicolons and "," in example else ".")
         if "." in example:
-            sure = mark == "." and bool(self._conventions.mark or not semicolons)
+            sure = mark == "." and bool(self.conventions.mark or not semicolons)
         else:
-            sure = bool(self._conventions.mark) or (mark == "." and example[0] in "$£")
+            sure = bool(self.conventions.mark) or (mark == "." and example[0] in "$£")
         if not sure:
             other: DecimalMark = "," if mark == "." else "."
             taken, rival = read_number(example, mark)[0], read_number(example, other)[0]
@@ -311,20 +309,17 @@ class Inference:
         order = order or self.reading.dates or column.date_order
         if order or example is None:
             return order
-        if self._conventions.order:
-            return self._conventions.order
+        if self.conventions.order:
+            return self.conventions.order
         raise SnugfitError(
             f"The dates in column {column.name!r}, such as {example}, are ambiguous: the day or "
             f"the month may come first. Say which, with {option('dates', 'day-first')}, or "
             "likewise with month-first."
         )
 
-    @cached_property
-    def _conventions(self) -> Conventions:
-        return Conventions(self.source)
 
-
-def _has_mark(batch: Batch, name: str, marks: str) -> bool:
+def has_mark(batch: Batch, name: str, marks: str) -> bool:
+    """Return whether a column has any of these marks, or a fraction if it is parsed already."""
     values = batch.cells(name).values
     if isinstance(values, Labels):
         return any(mark in text for text in count_values([batch], name, ()).texts for mark in marks)

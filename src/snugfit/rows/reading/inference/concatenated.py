@@ -9,6 +9,7 @@ from snugfit.rows.reading.batches import Batch
 from snugfit.rows.reading.cells import Cells, PlainNumbers, as_written, labels_of
 from snugfit.rows.reading.numerals import unambiguous_numbers
 from snugfit.rows.table import Labels
+from snugfit.spec.arrays import Ints
 
 
 class Concatenated(Batch):
@@ -25,6 +26,9 @@ class Concatenated(Batch):
         labels = self._labels_of(name)
         plain = unambiguous_numbers(labels.levels)
         return plain and plain._replace(values=spread(labels, plain.values, np.nan))
+
+    def repeats(self, name: str) -> Ints | None:
+        return None if self.parts[1:] else self.parts[0].repeats(name)
 
     def place(self, row: int) -> str:
         for part in self.parts:

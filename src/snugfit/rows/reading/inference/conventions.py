@@ -75,8 +75,7 @@ class Conventions:
     @cached_property
     def _batches(self) -> list[Batch]:
         source = self.source
-        every = (batch for fragment in source.fragments for batch in fragment.batches(source.names))
-        return list(islice(every, 1 if source.streamed else None))
+        return list(islice(source.batches(source.names), 1 if source.streamed else None))
 
     @cached_property
     def _parsed(self) -> dict[str, DecimalMark]:

@@ -39,9 +39,8 @@ def count_values(
             cells = cells._replace(values=cells.values[::weight])
         labels = as_written(cells)
         chosen = _sample(labels.levels)
-        counts = (
-            np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1:][chosen] * weight
-        )
+        rows = np.bincount(labels.codes + 1, batch.repeats(name), len(labels.levels) + 1)
+        counts = rows[1:][chosen].astype(np.intp) * weight
         texts = present(_picked(labels.levels, chosen), markers, gaps)
         for text, count in zip(texts, counts.tolist(), strict=True):
             if text is not None and count:

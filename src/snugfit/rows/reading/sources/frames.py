@@ -8,6 +8,7 @@ import numpy as np
 
 from snugfit.rows.reading.batches import Batch, Source
 from snugfit.rows.reading.cells import CellKind, Cells
+from snugfit.rows.reading.forks import polars_would_hang
 from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.sources.records import RecordsBatch
@@ -87,6 +88,8 @@ class FrameBatch(Batch):
     def _to_matrix(self, native: Any) -> Floats:
         if self.library == _ARROW:
             return np.array([column.to_numpy() for column in native.columns]).T
+        if self.library == _POLARS and polars_would_hang():
+            return np.array([series.to_numpy() for series in native]).T
         return native.to_numpy()
 
     @cached_property

@@ -8,6 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from snugfit.rows.reading.batches import Batch, Source
+from snugfit.rows.reading.forks import require_polars
 from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.routes import Sizes
 from snugfit.rows.reading.sources.frames import FrameBatch
@@ -88,6 +89,7 @@ def _group_rows(scan: pl.LazyFrame, count: int) -> int:
 
 @contextmanager
 def _scan(file: StoredFile) -> Iterator[pl.LazyFrame]:
+    require_polars(file.label)
     with file.unchanged():
         try:
             yield pl.scan_parquet(file.path, glob=False, hive_partitioning=False)

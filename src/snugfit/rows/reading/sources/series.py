@@ -7,6 +7,7 @@ import numpy as np
 
 from snugfit.rows.reading.batches import WRITTEN_ROWS
 from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of, relabel
+from snugfit.rows.reading.forks import polars_would_hang
 from snugfit.rows.reading.libraries import frame_class
 from snugfit.rows.reading.sources.sequences import cells_of_sequence, unreadable
 from snugfit.rows.table import Labels
@@ -65,7 +66,9 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
     if kind == "String":
         return Cells("written", _labels_of_polars(series))
     if kind in ("Categorical", "Enum"):
-        return Cells("category", _labels_of_polars(series.cast(str)))
+        return Cells(
+            "category", _labels_of_polars(series if polars_would_hang() else series.cast(str))
+        )
     if kind == "Boolean" and len(series) > FEW_POLARS_ROWS:
         return _cells_of_truths(series.cast(int).to_numpy())
     if dtype.is_numeric():
@@ -78,6 +81,8 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
 def _labels_of_polars(texts: Any) -> Labels:
     import polars as pl
 
+    if polars_would_hang():
+        return labels_of([text or "" for text in texts.to_list()])
     texts = texts.fill_null("") if texts.null_count() else texts
     if len(texts) <= FEW_POLARS_ROWS:
         return labels_of(texts.to_list())

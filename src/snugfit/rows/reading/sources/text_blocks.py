@@ -15,6 +15,7 @@ import polars as pl
 
 from snugfit.rows.reading.batches import Batch
 from snugfit.rows.reading.cells import VALUE_GAPS, CellKind, Cells, DecimalMark
+from snugfit.rows.reading.forks import polars_would_hang, require_polars
 from snugfit.rows.reading.inference.float_columns import FloatColumns
 from snugfit.rows.reading.layout.footer import TOTAL, without_footer
 from snugfit.rows.reading.layout.lines import Layout, Lines, Row, with_empty_rows
@@ -114,6 +115,7 @@ class TextFile:
 
     def parse(self, data: bytes | None, numbers: bool) -> pl.DataFrame:
         """Tokenise a block, or else the file. With `numbers`, parse the float columns too."""
+        require_polars(self.file.label)
         if data and self.separator == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         gaps = self.floats.gaps if numbers else {}
@@ -171,6 +173,8 @@ class TextFile:
 
     def _attempt(self, data: bytes | None, numbers: bool) -> pl.DataFrame | None:
         """Return the frame, or None if Polars fails or would split a cell otherwise than `csv`."""
+        if polars_would_hang():
+            return None
         try:
             frame = self.parse(data, numbers)
         except pl.exceptions.PolarsError:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import threading
 from collections import Counter
@@ -18,6 +19,14 @@ from snugfit.spec.errors import SnugfitError
 SEPARATORS = "\t;|,"
 
 _LIMIT_LOCK = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock from a thread that it does not have.
+    os.register_at_fork(
+        before=_LIMIT_LOCK.acquire,
+        after_in_parent=_LIMIT_LOCK.release,
+        after_in_child=_LIMIT_LOCK.release,
+    )
+
 _COMMENT_MARK = re.compile("^# +")
 _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]')
 
