@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -64,6 +67,7 @@ def test_a_pickle_carries_results_but_no_rows():
     assert len(data) < 30_000
     assert X[7, 1].tobytes() not in data
     result = pickle.loads(data).result_
+    assert pickle.loads(data).feature_importances_.argmax() == 0
     assert result.verdict == "good"
     assert_allclose(result.predict_interval(X), estimator.result_.predict_interval(X))
     with pytest.raises(sf.SnugfitError, match="training rows"):
@@ -124,3 +128,85 @@ def test_a_lazy_frame_has_feature_names():
     assert list(getattr(estimator, "feature_names_in_", [])) == list(names)
     assert (estimator.n_features_in_, estimator.terms_) == (2, ["a", "b"])
     assert_allclose(estimator.predict(X), y, atol=1e-9)
+
+
+def wide_frame():
+    X = pd.DataFrame(np.random.default_rng(1).normal(size=(150, 4)), columns=list("pqrs"))
+    y = 3 * X.s - X.p + 0.1 * np.sin(np.arange(150))
+    X.insert(0, "id", range(150))
+    X.insert(2, "same", 1.0)
+    return X, y
+
+
+def test_coefficients_line_up_with_the_features():
+    X, y = wide_frame()
+    expected = LinearRegression().fit(X[["p", "r", "s"]], y).coef_
+    for given, drop in (X, ["q"]), (X.to_numpy(), [0, 2, 3]):
+        estimator = sf.Regressor(degree=1, penalty=None, drop=drop).fit(given, y)
+        assert_allclose(estimator.coef_, [0, expected[0], 0, 0, *expected[1:]], atol=1e-12)
+    assert sf.Regressor(degree=1).fit(X, y).terms_ == list(X)
+
+
+def test_further_terms_follow_the_features(table):
+    estimator = sf.Regressor(degree=2).fit(*table)
+    assert estimator.terms_[:2] == ["size", "shop=a"]
+    own = zip(estimator.result_.terms, estimator.result_.coef, strict=True)
+    assert dict(zip(estimator.terms_, estimator.coef_, strict=True)) == dict(own)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, pd.DataFrame.to_numpy])
+def test_selectors_pick_the_columns_that_matter_despite_gaps(form):
+    X, y = wide_frame()
+    X.loc[:5, "s"] = np.nan
+    curved = {"importance_getter": "feature_importances_"}
+    for selector, target in [
+        (SelectFromModel(sf.Regressor(degree=1), threshold=0.5), y),
+        (SelectFromModel(sf.Classifier(degree=1), max_features=2, threshold=-np.inf), y > 0),
+        (RFE(sf.Regressor(degree=1), n_features_to_select=2), y),
+        (RFE(sf.Regressor(degree=2), n_features_to_select=2, **curved), y),
+    ]:
+        assert selector.fit_transform(form(X), target).shape == (150, 2)
+        assert X.columns[selector.get_support()].tolist() == ["p", "s"]
+
+
+def test_gaps_in_an_array_are_treated_as_in_a_frame():
+    X, y = wide_frame()
+    X = X[list("pqrs")]
+    holed = X.mask(np.arange(600).reshape(150, 4) % 37 == 0)
+    for training in X, holed:
+        expected = sf.Regressor(degree=1).fit(training, y).predict(holed)
+        estimator = sf.Regressor(degree=1).fit(training.to_numpy(), y)
+        assert_allclose(estimator.predict(holed.to_numpy()), expected)
+    with pytest.warns(sf.FitWarning, match="17 gaps"):
+        sf.Regressor(degree=1).fit(X.to_numpy(), y).predict(holed.to_numpy())
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_new_rows_need_no_weights_or_groups(library):
+    rng = np.random.default_rng(2)
+    columns = {"w": rng.uniform(1, 2, 60), "a": rng.normal(size=60), "g": np.arange(60) % 6}
+    X = library.DataFrame(columns | {"b": rng.normal(size=60)})
+    y = columns["a"] + rng.normal(size=60)
+    estimator = sf.Regressor(degree=1, weights="w", cv=sf.Groups("g")).fit(X, y)
+    expected = estimator.predict(X)
+    for names in ["a", "b"], ["w", "a", "b"], ["b", "g", "a"]:
+        assert_allclose(estimator.predict(X[names]), expected)
+    with warnings.catch_warnings(action="ignore"):
+        assert_allclose(estimator.predict(X.to_numpy()), expected)
+    with pytest.raises(sf.SnugfitError, match="feature"):
+        estimator.predict(X[["w", "a", "g"]])
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+@pytest.mark.parametrize("silent", [0, 1, 2])
+def test_a_class_of_weight_zero_is_listed_and_never_predicted(classes, silent):
+    rng = np.random.default_rng(3)
+    X, y = rng.normal(size=(120, 2)), np.array(list("abcd"))[np.arange(120) % classes]
+    used = y != "abc"[silent]
+    estimator = sf.Classifier(degree=1, penalty=None).fit(X, y, sample_weight=1.0 * used)
+    assert estimator.classes_.tolist() == list("abcd")[:classes]
+    peer = LogisticRegression(C=np.inf, tol=1e-10).fit(X[used], y[used])
+    expected = np.insert(peer.predict_proba(X), silent, 0, axis=1)
+    assert_allclose(estimator.predict_proba(X), expected, atol=1e-5)
+    odds = np.exp(X @ estimator.coef_.T + estimator.intercept_)
+    assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-5)

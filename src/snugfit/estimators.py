@@ -2,22 +2,25 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from numbers import Integral
+from contextlib import contextmanager, suppress
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.columns.sources import level_key
+from snugfit.columns.target import in_sorted_order
 from snugfit.fitting import fit
-from snugfit.rows.reading import is_table
-from snugfit.rows.reading.libraries import collected
+from snugfit.rows.reading import is_table, open_table
+from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.spec.arrays import Floats
-from snugfit.spec.errors import SnugfitError
+from snugfit.spec.errors import Note, SnugfitError, warn_of
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups
 from snugfit.spec.weights import Counts, Sigma
+from snugfit.spec.words import counted
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -28,6 +31,9 @@ except ImportError as error:
         "sf.Regressor and sf.Classifier need scikit-learn 1.7 or later. Install snugfit with its "
         "extra 'sklearn', or use sf.fit."
     ) from error
+
+# The uses of a column that only training needs, so that new rows may come without it.
+_TRAINING_ONLY = ("weights", "validation", "exposure", "dropped", "target")
 
 
 @contextmanager
@@ -47,6 +53,10 @@ def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
 def _is_masked(values: Any) -> bool:
     """scikit-learn would drop the mask, and use the values that it hides."""
     return np.ma.isMaskedArray(values) and np.ma.is_masked(values)
+
+
+def _can_have_gaps(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype.kind == "f"
 
 
 class _Estimator(BaseEstimator):
@@ -95,8 +105,11 @@ class _Estimator(BaseEstimator):
                     "This estimator requires y to be passed, but the target y is None."
                 )
             X = self._checked(X, reset=True)
-            as_given = _is_plain(y, 1, "biufU") or _is_masked(y)
-            y = self._target(y if as_given else column_or_1d(y, warn=True))
+            # A series keeps its index, and the type of its categories or durations.
+            series = frame_class(y) in ("pandas.Series", "polars.Series")
+            as_given = series or _is_plain(y, 1, "biufU") or _is_masked(y)
+            y = y if as_given else column_or_1d(y, warn=True)
+            self._check_target(y)
             settings = {name: getattr(self, name) for name in _SETTINGS}
             settings["cv"] = self._splits(X, y, groups)
         if sample_weight is not None:
@@ -107,11 +120,30 @@ class _Estimator(BaseEstimator):
             if self.exposure is not None:
                 raise SnugfitError("Give the exposure either as a setting or to fit, not both.")
             settings["exposure"] = exposure
-        self.result_ = fit(X, y, task=self._task, **settings)
+        self.result_ = fit(self._with_gaps_marked(X), y, task=self._task, **settings)
+        self._note_target(y, weighted=settings["weights"] is not None)
         return self
 
-    def _target(self, y: NDArray[Any]) -> NDArray[Any]:
-        return y
+    def _check_target(self, y: Any) -> None:
+        """Refuse a target that does not suit this kind of estimator."""
+
+    def _note_target(self, y: Any, weighted: bool) -> None:
+        """Keep what this kind of estimator must know of the target, beyond `result_`."""
+
+    def _with_gaps_marked(self, X: Any) -> Any:
+        """An array with NaNs becomes a table, since `fit` takes gaps only in those.
+
+        Of one without, the columns' means are kept, to fill any gaps in new rows.
+        """
+        self._means = None
+        if not _can_have_gaps(X):
+            return X
+        with np.errstate(all="ignore"):
+            means = np.full(len(X), 1 / len(X), X.dtype) @ X
+        if np.isnan(means).any():
+            return {f"x{at}": column for at, column in enumerate(X.T)}
+        self._means = means
+        return X
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames go through as they are, with their categories and gaps."""
@@ -137,21 +169,83 @@ class _Estimator(BaseEstimator):
     def _new_rows(self, X: Any) -> Any:
         if not hasattr(self, "result_"):
             check_is_fitted(self, "result_")
+        if self._lacks_only_training_columns(X):
+            return X
         with _as_refusal():
-            return self._checked(X, reset=False)
+            X = self._checked(X, reset=False)
+        if type(X) is np.ndarray and self._training_only:
+            # The model would count its columns' positions without some of those.
+            return dict(zip(self._features, X.T, strict=True))
+        if self._means is not None and _can_have_gaps(X) and np.isnan(X.min()):
+            gaps = np.isnan(X)
+            text = f"X has {counted(int(gaps.sum()), 'gap')}, filled with the means in training."
+            warn_of([Note(text, doubt=True)])
+            return np.where(gaps, self._means, X)
+        return X
+
+    @property
+    def _features(self) -> list[str]:
+        """The name that the model knows each of X's columns by."""
+        uses = self.result_.uses
+        return [use.name for use in uses] or [f"x{at}" for at in range(self.n_features_in_)]
+
+    @property
+    def _training_only(self) -> set[str]:
+        return {use.name for use in self.result_.uses if use.use in _TRAINING_ONLY}
+
+    def _lacks_only_training_columns(self, X: Any) -> bool:
+        """Whether X is a table of the features, less some such as the weights or the groups."""
+        if not (is_table(X) and (optional := self._training_only)):
+            return False
+        names = set(open_table(X, empty_rows=True).names)
+        return set(self._features) - optional <= names < set(self._features)
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         X = self._new_rows(X)
         return self.result_.predict(X, exposure)
 
+    def _layout(self) -> list[tuple[str, int]]:
+        """The entries of `coef_`, each as its name and its index among the model's terms, or -1.
+
+        Each feature has one, in order, since scikit-learn pairs the two by position.
+        """
+        encoding, terms = self.result_.encoding, self.result_.terms
+        own = {source.column.name: source.inputs[0].name for source in encoding.used}
+        left = {term: at for at, term in enumerate(terms)}
+        layout = [
+            (own[name], left.pop(own[name])) if own.get(name) in left else (name, -1)
+            for name in self._features
+        ]
+        gaps = {made.name for made in encoding.inputs if made.kind == "missing"}
+        return layout if left.keys() <= gaps else [*layout, *left.items()]
+
+    def _coef(self) -> Floats:
+        """(outputs, entries of `terms_`)."""
+        coef = np.pad(np.atleast_2d(self.result_.coef), [(0, 0), (0, 1)])
+        return coef[:, [at for _, at in self._layout()]]
+
     @property
     def terms_(self) -> list[str]:
-        """What each entry of `coef_` multiplies. With `degree=1` on numbers, the columns."""
-        return self.result_.terms
+        """What each entry of `coef_` multiplies: each feature in turn, then any further terms."""
+        return [name for name, _ in self._layout()]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of `result_.importance()`, whatever terms are made of it."""
+        table = self.result_.importance()
+        shares = dict(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
+        return np.array([shares.get(name, 0.0) for name in self._features])
+
+    def __getstate__(self) -> Any:
+        """A pickle carries no rows, so the importances are worked out while they are at hand."""
+        if hasattr(self, "result_"):
+            with suppress(SnugfitError):
+                self.result_.importance()
+        return super().__getstate__()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
 
@@ -165,7 +259,7 @@ class Regressor(RegressorMixin, _Estimator):
 
     @property
     def coef_(self) -> Floats:
-        return self.result_.coef
+        return self._coef()[0]
 
     @property
     def intercept_(self) -> float:
@@ -177,25 +271,53 @@ class Classifier(ClassifierMixin, _Estimator):
 
     _task = "classification"
 
-    def _target(self, y: NDArray[Any]) -> NDArray[Any]:
+    def _check_target(self, y: Any) -> None:
         # Gaps are for `fit` to deal with, and would trip this check.
-        if y.dtype.kind == "f":
-            check_classification_targets(y[np.isfinite(y)])
-        return y
+        if (values := np.asarray(y)).dtype.kind == "f":
+            check_classification_targets(values[np.isfinite(values)])
+
+    def _note_target(self, y: Any, weighted: bool) -> None:
+        """A class whose rows all have weight 0 is not in the model, but is in `classes_`."""
+        fitted: Any = self.result_.classes
+        self.classes_, self._modelled = fitted, list(range(len(fitted)))
+        if not weighted:
+            return
+        own, known = fitted.tolist(), {level_key(label) for label in fitted.tolist()}
+        labels = set(np.asarray(y).tolist())
+        absent = [label for label in labels if _is_label(label) and level_key(label) not in known]
+        if absent:
+            every = in_sorted_order([*own, *absent])
+            self.classes_ = np.array(every, object if fitted.dtype == object else None)
+            self._modelled = [every.index(label) for label in own]
+
+    def _for_every_class(self, values: Floats, absent: float) -> Floats:
+        """Spread `values`, whose first axis runs over the model's classes, over `classes_`."""
+        if len(self._modelled) == len(self.classes_):
+            return values
+        # Two classes have one score, which is the second's against 0 for the first.
+        spread = np.full((len(self.classes_), *values.shape[1:]), absent)
+        spread[self._modelled[0]] = 0
+        spread[self._modelled[-len(values) :]] = values
+        return spread
 
     def predict_proba(self, X: Any) -> Floats:
         X = self._new_rows(X)
-        return self.result_.predict_proba(X)
-
-    @property
-    def classes_(self) -> Any:
-        return self.result_.classes
+        return self._for_every_class(self.result_.predict_proba(X).T, 0.0).T
 
     @property
     def coef_(self) -> Floats:
         """A row for each class, or a single row for two."""
-        return np.atleast_2d(self.result_.coef)
+        return self._for_every_class(self._coef(), 0.0)
 
     @property
     def intercept_(self) -> Floats:
-        return np.atleast_1d(self.result_.intercept)
+        return self._for_every_class(np.atleast_1d(self.result_.intercept), -np.inf)
+
+
+def _is_label(value: Any) -> bool:
+    """False for a gap: None, NaN, pandas' NA or blank text."""
+    return (
+        bool(value.strip())
+        if isinstance(value, str)
+        else isinstance(value, Real) and value == value
+    )

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from snugfit.columns.dataset import ColumnUse
+from snugfit.columns.encoding import Encoding
 from snugfit.columns.prepare import prepare
 from snugfit.columns.selection import Selection
 from snugfit.diagnosis.metrics import Score
@@ -130,6 +131,11 @@ class Fit:
     def model(self) -> Model:
         """The formula with its prediction intervals, and without the training rows."""
         return self._study.calibrated
+
+    @property
+    def encoding(self) -> Encoding:
+        """The columns that the model reads, and the numeric inputs that it makes of them."""
+        return self._study.model.encoding
 
     @property
     def terms(self) -> list[str]:

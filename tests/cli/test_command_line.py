@@ -386,6 +386,30 @@ def test_options_reach_the_plots_that_take_them(snugfit, tmp_path):
     assert "--plot-at must list" in snugfit(f"{fit} --plot compare=at.svg --plot-at 9").err
 
 
+@pytest.mark.parametrize(
+    ("twice", "message"),
+    [
+        (
+            "--target a",
+            "--target takes one column, but was given 'y' and 'a'. Run the command once",
+        ),
+        ("--weights w --weights a", "--weights takes one column"),
+        ("--test data.csv --test other.csv", "--test takes one file"),
+    ],
+)
+def test_a_second_column_or_file_is_refused_and_not_dropped(snugfit, twice, message):
+    ran = snugfit(f"fit data.csv --target y {twice}")
+    assert (ran.status, ran.out) == (cli.MISUSED, "")
+    assert message in ran.err
+
+
+def test_validating_on_the_training_rows_draws_a_warning(snugfit, tmp_path):
+    (tmp_path / "copy.csv").write_text((tmp_path / "data.csv").read_text())
+    for name, count in ("data.csv", 1), ("copy.csv", 1), ("other.csv", 0):
+        found = json.loads(snugfit(f"fit data.csv --target y --validate {name} --json").out)
+        assert sum("--validate are the training rows" in v for v in found["warnings"]) == count
+
+
 def test_a_long_run_collects_its_garbage():
     script = (
         "import gc, time; from snugfit import __main__ as program, cli; program.START_UP = 0\n"

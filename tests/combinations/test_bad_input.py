@@ -79,3 +79,11 @@ def test_a_class_that_a_split_lacks_gives_a_sound_fit_and_a_warning(penalty, row
         fitted = fit(y=spoiled(LABELS, rows, "rare"), penalty=penalty, cv=cv)
     assert 0 < fitted.cv_error < np.log(3)
     np.testing.assert_allclose(fitted.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("y", [["a", "b"], ("a", "b", "c"), ["a"], ["a", "typo"]])
+def test_a_list_of_targets_is_refused_by_name(y):
+    table = {"a": [1, 2, 4], "b": [2, 1, 7], "c": [0, 5, 3]}
+    with pytest.raises(sf.SnugfitError, match="a fit has one target"):
+        sf.fit(table, y)
+    assert sf.fit(table, ["a", "b", "a"], degree=1).classes.tolist() == ["a", "b"]

@@ -28,9 +28,24 @@ _FILES = "CSV or other delimited text, Parquet or Excel; a folder or glob; - for
 _NEGATIVE = re.compile(r"-(?:[\d.]|inf)", re.IGNORECASE)
 
 
+class _Single(argparse.Action):
+    """Stores a value. A second column or file is refused, where argparse would drop the first."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        before = getattr(options, self.dest)
+        if flag and self.metavar in ("COL", "FILE") and before not in (self.default, value):
+            remedy = "Run the command once for each" if flag == "--target" else "Give only one"
+            parser.error(
+                f"{flag} takes one {'column' if self.metavar == 'COL' else 'file'}, but was given "
+                f"{before!r} and {value!r}. {remedy}"
+            )
+        setattr(options, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
+        self.register("action", None, _Single)
 
     def error(self, message: str) -> NoReturn:
         text = re.sub(r"^argument (\S+): (?=takes|spaces)", r"\1 ", message)

@@ -13,7 +13,7 @@ from snugfit.rows.arrays import spread, take
 from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
-from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.weights import Weighting
 from snugfit.spec.words import counted
 
@@ -122,8 +122,21 @@ def _key(given: Any, names: Sequence[str], of_values: str) -> str | None:
     return find_name(given, names) if isinstance(given, str) else of_values
 
 
+def _refuse_several_targets(y: Any, names: Sequence[str]) -> None:
+    """Tell a list of column names from a list of class labels, which would repeat."""
+    if not isinstance(y, list | tuple) or len(y) > len(names):
+        return
+    if all(isinstance(v, str) for v in y) and len(set(y)) == len(y) and set(y) & set(names):
+        each = ", and fit again for each of the others" * (len(y) > 1)
+        raise SnugfitError(
+            f"y lists {listed(map(repr, y))}, but a fit has one target. "
+            f"Give its name alone, as in y={y[0]!r}{each}."
+        )
+
+
 def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
     """Match what the user named to a table's `names`."""
+    _refuse_several_targets(y, names)
     target = find_name(y, names) if isinstance(y, str) else GIVEN_TARGET
     weights = _key(selection.weights, names, GIVEN_WEIGHTS)
     exposure = _key(selection.exposure, names, GIVEN_EXPOSURE)

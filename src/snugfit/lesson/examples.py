@@ -8,7 +8,7 @@ import numpy as np
 from snugfit.fitting import Fit, fit
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Points, Scene
 from snugfit.spec.arrays import Floats
-from snugfit.spec.penalties import Lasso, Ridge
+from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import GradientDescent
 
 # Six powers of two inputs, as in Andrew Ng's microchip exercise.
@@ -71,16 +71,15 @@ def budget_scene() -> Scene:
     X = rng.normal(size=(40, 2)) @ [[1, 0.3], [0, 0.9]]
     y = X @ [0.55, 1.75] + rng.normal(0, 0.3, 40)
 
-    def coef(penalty: Any) -> Floats:
+    def coef(penalty: Ridge | None) -> Floats:
         return fit(X, y, degree=1, penalty=penalty, standardize=False).coef
 
     free, ridge = coef(None), coef(Ridge(budget=1.0))
-    # The lasso's coefficients shrink as lam grows, so halving finds the lam that spends 1.
-    low, high = 0.0, 1e3
-    for _ in range(30):
-        lasso = coef(Lasso(lam := (low + high) / 2))
-        low, high = (lam, high) if np.abs(lasso).sum() > 1 else (low, lam)
-    gram, across = np.cov(X.T), np.linspace(-1, 1, 201)
+    gram, across = np.cov(X.T), np.arange(-100, 101) / 100
+    # The lasso takes no budget, so its fit is found as the picture says: on the diamond's edge.
+    height = 1 - np.abs(across)
+    edge = np.column_stack([np.tile(across, 2), np.append(height, -height)])
+    lasso = edge[np.vecdot((edge - free) @ gram, edge - free).argmin()]
 
     def chart(title: str, rule: str, top: Floats, best: Floats) -> Chart:
         layers: list[Layer] = [
@@ -96,7 +95,7 @@ def budget_scene() -> Scene:
 
     charts = [
         chart("Ridge: a circle", "β₁² + β₂² ≤ 1", np.sqrt(1 - across**2), ridge),
-        chart("Lasso: a diamond", "|β₁| + |β₂| ≤ 1", 1 - np.abs(across), lasso),
+        chart("Lasso: a diamond", "|β₁| + |β₂| ≤ 1", height, lasso),
     ]
     note = (
         "The fit is where the smallest ring of equal loss touches the budget. On the diamond that "

@@ -16,6 +16,7 @@ from snugfit.spec.errors import Note, SnugfitError, listed, unknown
 from snugfit.spec.spelling import setting, setting_as
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups, Holdout, TimeOrder, require_folds
 from snugfit.spec.words import counted
+from snugfit.validation.holdout import notes_on_holdout
 from snugfit.validation.splits import (
     MAX_REFITS,
     USUAL_SPLITS,
@@ -49,7 +50,8 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     count = data.rows.count
     if isinstance(cv, Holdout):
         held = MemoryRows(data.held_out(cv.X, cv.y, cv.exposure))
-        return Validation("holdout", f"{held.count:,} held-out rows", count, holdout=held), []
+        validation = Validation("holdout", f"{held.count:,} held-out rows", count, holdout=held)
+        return validation, notes_on_holdout(data.rows, held)
     if isinstance(cv, str):
         if cv not in ("auto", "loo"):
             raise unknown("kind of cv", cv, ["auto", "loo"])

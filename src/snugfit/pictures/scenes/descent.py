@@ -58,7 +58,9 @@ def split_cost_chart(path: DescentPath) -> Chart:
         Line(x, cost - penalty, 0, "loss", "dashed"),
         Line(x, penalty, 1, "penalty", "dotted"),
     ]
-    y = Axis("cost", limits=padded(np.append(cost, 0), 0.04))
+    # A steep start runs off the chart, where it would flatten the parts at the end.
+    top = min(cost[0], 4 * cost[-1]) if penalty[-1] > 0 else cost[0]
+    y = Axis("cost", limits=padded(np.array([0, top]), 0.04))
     note = (
         f"At the end the loss is {cost[-1] - penalty[-1]:.3g} and the penalty {penalty[-1]:.3g}. "
         "Coefficients grow only while the loss falls by more than the penalty rises."
