@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from snugfit.rows.threads import MIN_LENT_WIDTH, held_blas, lent_blas
+from snugfit.rows.threads import MIN_LENT_WIDTH, in_order, lent_blas
 from snugfit.spec.arrays import Floats
 
 # Keeps a Hessian of scale about 1 invertible when the classes are separated.
@@ -19,28 +19,27 @@ def invert(hessians: Floats, ridge: Floats) -> Floats:
     np.einsum("gii->gi", matrices)[...] += ridge + JITTER
     if ridge.shape[1] < MIN_CHOLESKY_UNKNOWNS:
         return np.linalg.inv(matrices)
-    for matrix in matrices:
-        matrix[...] = _cholesky_inverse(matrix)
+    # Imported before the threads start, so that they hold SciPy's own BLAS to one thread too.
+    from scipy.linalg.lapack import dtrtri
+
+    def invert_in_place(matrix: Floats) -> None:
+        # SciPy's dpotrf and dpotri would hold the GIL throughout, so NumPy does all that it can.
+        with lent_blas(len(matrix) >= MIN_LENT_WIDTH):
+            try:
+                root = dtrtri(np.linalg.cholesky(matrix).T, overwrite_c=True)[0]
+            except np.linalg.LinAlgError:
+                root = _floored_inverse_root(matrix)
+            np.matmul(root, root.T, out=matrix)
+
+    list(in_order(invert_in_place, list(matrices)))
     return matrices
 
 
-def _cholesky_inverse(matrix: Floats) -> Floats:
-    """Invert a positive definite matrix, even one that rounding has left indefinite."""
-    from scipy.linalg import lapack
-
-    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
-    with held_blas(), lent_blas(len(matrix) >= MIN_LENT_WIDTH):
-        # The transpose is the same matrix, in LAPACK's order.
-        factor, failed = lapack.dpotrf(matrix.T, lower=True)
-        if failed:
-            scale = matrix.diagonal() ** -0.5
-            values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
-            root = scale[:, None] * vectors / np.sqrt(np.maximum(values, JITTER))
-            return root @ root.T
-        lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse: Floats = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse
+def _floored_inverse_root(matrix: Floats) -> Floats:
+    """Return R with RR' = matrix⁻¹, for a matrix that rounding has left indefinite."""
+    scale = matrix.diagonal() ** -0.5
+    values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
+    return scale[:, None] * vectors / np.sqrt(np.maximum(values, JITTER))
 
 
 def apply_inverse(inverse: Floats, vectors: Floats) -> Floats:

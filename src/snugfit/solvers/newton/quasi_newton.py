@@ -162,8 +162,10 @@ class QuasiNewtonStep(Step):
         loss = objective - np.vecdot(self.ridge * coef, coef) / 2
         final = Point(here.problems, coef, loss, objective, here.gradient)
         if not len(self.final_inverse):
-            self.final_inverse = np.empty_like(self.inverse)
-        self.final_inverse[here.problems[done]] = self.inverse[done]
+            # Later groups will write here, which must not change the caller's inverses.
+            self.final_inverse = self.inverse if done.all() else self.inverse.copy()
+        else:
+            self.final_inverse[here.problems[done]] = self.inverse[done]
         if done.all():
             return final
         kept = ~done
