@@ -6,6 +6,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import built_shapes
 import numpy as np
 
 import snugfit as sf
@@ -114,9 +115,20 @@ def _many_levels(rng):
     return fit, {name: [*values[:5], "unseen"] for name, values in table.items()}
 
 
+BUILT = {
+    "shapes": built_shapes.every_axis,
+    "shapes, log link": functools.partial(built_shapes.every_axis, family="poisson"),
+    "shapes, two classes": functools.partial(built_shapes.every_axis, classes=["no", "yes"]),
+    "shapes, three classes": functools.partial(built_shapes.every_axis, classes=["a", "b", "c"]),
+    "large shapes": built_shapes.large,
+}
+
+
 @functools.cache
 def case(name):
     rng = np.random.default_rng(7)
+    if name in BUILT:
+        return Case(*BUILT[name](rng))
     x, X = np.linspace(-1, 1, 60)[:, None], rng.normal(3, 1, size=(200, 44))
     wave = np.sin(6 * x[:, 0]) + rng.normal(0, 0.1, 60)
     thirds = np.array(["high", "low", "mid"])
@@ -153,4 +165,5 @@ CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
     *("sparse", "other scripts", "minus square", "counts", "shares"),
+    *BUILT,
 ]

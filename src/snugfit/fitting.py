@@ -294,9 +294,9 @@ class Fit:
         """Write the model as JSON, for `load`."""
         self.model.save(path)
 
-    def export(self, language: str) -> str:
-        """The formula in "python", "c", "sql", "excel" or "latex"."""
-        return self._study.model.export(language)
+    def export(self, language: str, *, name: str | None = None, precision: str = "double") -> str:
+        """The formula in "python", "c", "sql", "excel" or "latex". The options are for C."""
+        return self._study.model.export(language, name=name, precision=precision)
 
     def __str__(self) -> str:
         return text.plain_text(self.overview) if self._can_describe else repr(self)

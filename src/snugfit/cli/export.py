@@ -11,6 +11,6 @@ ENDINGS = {"python": ".py", "c": ".c", "sql": ".sql", "excel": ".tsv", "latex": 
 def run(options: Namespace) -> None:
     check_outputs(destinations(options.output), [options.model])
     check_ending(options.output, ENDINGS[options.to])
-    text = load(options.model).export(options.to)
+    text = load(options.model).export(options.to, name=options.name, precision=options.precision)
     with text_output(options.output) as file:
         file.write(text)

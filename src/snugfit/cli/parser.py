@@ -230,9 +230,12 @@ def _add_predict(commands: Any) -> None:
 
 def _add_export(commands: Any) -> None:
     about = "write a saved model as code, a query or a formula"
-    add = _command(commands, "export", "MODEL --to LANGUAGE [--output FILE]", about).add_argument
+    add = _command(commands, "export", "MODEL --to LANGUAGE [options]", about).add_argument
     add("model", metavar="MODEL", help="a file that `snugfit fit --save` wrote")
     add("--to", required=True, type=str.lower, choices=LANGUAGES, help="the language")
+    add("--name", metavar="NAME", help="name the C function (default: predict)")
+    about = "compute in this C type (default: double)"
+    add("--precision", type=str.lower, choices=("double", "float"), default="double", help=about)
     add("--output", metavar="FILE", help="write here instead of to standard output")
 
 

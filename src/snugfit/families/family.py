@@ -9,29 +9,16 @@ defaults for an identity link, and `links` has bases with those for a log and a 
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.rows.source import Block, Rows, linear_predictor
 from snugfit.spec.arrays import Bools, Floats
-
-Value = TypeVar("Value")
+from snugfit.spec.expressions import Expression, Step
 
 # Sums over the target alone are taken this many rows at a time.
 TARGET_ROWS = 2**16
-
-
-class Algebra(Protocol[Value]):
-    """The operations that an exported model can apply to a value."""
-
-    def exp(self, value: Value) -> Value: ...
-
-    def log(self, value: Value) -> Value: ...
-
-    def plus(self, value: Value, number: float) -> Value: ...
-
-    def quotient(self, above: Value, below: Value) -> Value: ...
 
 
 class Baseline(NamedTuple):
@@ -150,8 +137,8 @@ class Family(ABC):
         """The scores that give this `mean`."""
         return mean
 
-    def mean_expression(self, score: Value, algebra: Algebra[Value]) -> Value:
-        """`mean` for the exports, written with the operations of `algebra`."""
+    def mean_expression(self, score: Step) -> Expression:
+        """`mean` as an expression, for the exports."""
         return score
 
     # The loss.

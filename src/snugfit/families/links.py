@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from snugfit.families.family import Algebra, Family, Value
+from snugfit.families.family import Family
 from snugfit.spec.arrays import EPSILON, Floats
+from snugfit.spec.expressions import Call, Expression, Logistic, Step
 
 # While fitting, a log link's score counts as no more than this, so that a wild trial step gives a
 # large loss and not an overflow, even in float32. Targets must stay well below its exponential.
@@ -36,8 +37,8 @@ class LogLink(Linked):
         """Finite, even where every row is 0."""
         return np.log(np.maximum(mean, np.exp(-MAX_LOG_MEAN)))
 
-    def mean_expression(self, score: Value, algebra: Algebra[Value]) -> Value:
-        return algebra.exp(score)
+    def mean_expression(self, score: Step) -> Expression:
+        return Call("exp", score)
 
     def with_residual(self, other: Floats, mean: Floats, y: Floats) -> Floats:
         return y / mean * other
@@ -72,9 +73,8 @@ class LogitLink(Linked):
         mean = np.clip(mean, EPSILON, 1 - EPSILON)
         return np.log(mean / (1 - mean))
 
-    def mean_expression(self, score: Value, algebra: Algebra[Value]) -> Value:
-        odds = algebra.exp(score)
-        return algebra.quotient(odds, algebra.plus(odds, 1))
+    def mean_expression(self, score: Step) -> Expression:
+        return Logistic(score)
 
     def curvature(self, mean: Floats, y: Floats) -> Floats:
         return mean * (1 - mean)

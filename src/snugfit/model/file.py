@@ -1,6 +1,8 @@
 """Write and read the model file."""
 
 import os
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -13,6 +15,7 @@ from snugfit.model.schema import FORMAT, VERSION, Header, StoredModel
 from snugfit.model.storing import stored
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.output import PathLike, written_atomically
+from snugfit.terms.kinds import KINDS
 
 # Some 40 million coefficients.
 MAX_BYTES = 2**30
@@ -77,7 +80,8 @@ def _not_a_model(name: str, reason: str) -> SnugfitError:
 
 
 def _decode(content: bytes) -> Predictor:
-    record = msgspec.json.decode(content, type=StoredModel)
+    parts: Any = reduce(or_, KINDS)
+    record = msgspec.json.decode(content, type=StoredModel[parts])
     require_same_fields(msgspec.json.decode(content), record)
     return restored(record)
 

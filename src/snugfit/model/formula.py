@@ -47,7 +47,7 @@ class Formula:
     @classmethod
     def of(cls, basis: TermBlock, coef: Floats, remainder: Floats | None = None) -> "Formula":
         """A part for each block of a design."""
-        return cls(tuple(Part(block, own, remainder) for block, own in basis.split(coef)))
+        return cls(tuple(Part(block, own, remainder) for block, own in basis.parts(coef)))
 
     def scores(self, X: Matrix) -> Floats:
         """(outputs, rows): the sum of the parts, from encoded inputs."""

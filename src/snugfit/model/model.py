@@ -18,11 +18,14 @@ class Model(Predictor):
 
         write_model(self, path)
 
-    def export(self, language: str) -> str:
-        """The whole computation in "python", "c", "sql", "excel" or "latex"."""
+    def export(self, language: str, *, name: str | None = None, precision: str = "double") -> str:
+        """The whole computation in "python", "c", "sql", "excel" or "latex".
+
+        For C, `name` is the function's name, and `precision` is "double" or "float".
+        """
         from snugfit.model.export import export
 
-        return export(self, language)
+        return export(self, language, name, precision)
 
 
 def load(path: PathLike) -> Model:

@@ -66,7 +66,7 @@ class Predictor:
     formula: Formula
     target: str
     classes: NDArray[Any] | None
-    degree: int
+    degree: int | None
     penalty: str
     lam: float
     ranges: Floats | None = None
@@ -111,7 +111,7 @@ class Predictor:
 
     def __repr__(self) -> str:
         penalty = PENALTIES[self.penalty].describe({"lam": self.lam}, digits=4)
-        how = f"degree {self.degree}, {penalty}"
+        how = f"{'shapes' if self.degree is None else f'degree {self.degree}'}, {penalty}"
         head = f"Model of {self.target!r}: {how}, {counted(self.size, 'term')}"
         if self.classes is not None and len(self.classes) > 2:
             return f"<{head}, classes {listed(map(repr, self.classes.tolist()))}>"

@@ -1,42 +1,36 @@
 """A model from the records of its file, checked so that it cannot fail later."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
+from snugfit.columns.encoding import Encoding
 from snugfit.families import family_for, stored_family
 from snugfit.families.family import Family
 from snugfit.model.formula import Formula, Part
 from snugfit.model.intervals import Intervals, KnownSigma, NoiseModel
 from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
-from snugfit.model.schema import Ends, StoredIntervals, StoredModel, StoredPart
-from snugfit.spec.arrays import Floats
-from snugfit.terms.polynomial.basis import Polynomial
-from snugfit.terms.polynomial.designer import MAX_POLYNOMIAL_TERMS
-from snugfit.terms.polynomial.variables import Term, Variables
-
-# Predicting holds a weight for each output, stem of a term and power of an input: 8 GB of them.
-MAX_WEIGHTS = 2**30
-
-
-class InvalidField(ValueError):
-    """A fault at some place in a model file, worded as msgspec words those that it finds."""
-
-    def __init__(self, fault: str, place: str) -> None:
-        super().__init__(f"{fault} - at `{place}`")
+from snugfit.model.schema import StoredIntervals, StoredModel
+from snugfit.terms.stored import (
+    InvalidField,
+    StoredBlock,
+    input_count,
+    restored_ends,
+    restored_matrix,
+    restored_vector,
+)
 
 
 def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
     """Refuse a field that is absent or unknown, which decoding passes over in silence."""
     if isinstance(found, dict) and not isinstance(decoded, dict):
-        names = type(decoded).__match_args__
-        if "indexed" in names:
-            found.setdefault("indexed", False)  # Version 1 has no indexed categories.
-        for name in sorted(found.keys() ^ names):
+        struct = isinstance(decoded, Struct)
+        names = decoded.__struct_fields__ if struct else type(decoded).__match_args__
+        tag = decoded.__struct_config__.tag_field if struct else None
+        for name in sorted((found.keys() - {tag}) ^ set(names)):
             raise InvalidField(
                 f"{'Unknown' if name in found else 'Missing'} field {name!r:.60}", place
             )
@@ -47,9 +41,9 @@ def require_same_fields(found: Any, decoded: Any, place: str = "$") -> None:
             require_same_fields(*pair, f"{place}[{at}]")
 
 
-def restored(stored: StoredModel) -> Predictor:
+def restored(stored: StoredModel[StoredBlock]) -> Predictor:
     encoding = stored.encoding
-    inputs = encoding.width if encoding.sources is None else len(encoding.inputs)
+    inputs = input_count(encoding)
     if not inputs:
         raise InvalidField("Expected at least one input", "$.encoding")
     try:
@@ -60,7 +54,9 @@ def restored(stored: StoredModel) -> Predictor:
         raise InvalidField("Expected null in a model of classes", "$.intervals")
     family = _family(stored, 0 if classes is None else len(classes))
     outputs = family.outputs
-    parts = [_part(part, inputs, outputs, f"$.parts[{at}]") for at, part in enumerate(stored.parts)]
+    parts = [_part(v, encoding, outputs, f"$.parts[{at}]") for at, v in enumerate(stored.parts)]
+    if not any(part.basis.has_constant for part in parts):
+        raise InvalidField("Expected a polynomial, which holds the constant", "$.parts")
     return Predictor(
         encoding,
         Formula(tuple(parts)),
@@ -69,7 +65,7 @@ def restored(stored: StoredModel) -> Predictor:
         stored.degree,
         stored.penalty,
         math.nan if stored.lam is None else stored.lam,
-        _ends(stored.ranges, inputs, "$.ranges"),
+        restored_ends(stored.ranges, inputs, "$.ranges"),
         None if stored.intervals is None else _intervals(stored.intervals, inputs),
         family=family,
         exposure=stored.exposure,
@@ -77,7 +73,7 @@ def restored(stored: StoredModel) -> Predictor:
     )
 
 
-def _family(stored: StoredModel, classes: int) -> Family:
+def _family(stored: StoredModel[StoredBlock], classes: int) -> Family:
     name, settings = stored.family.name, stored.family.settings
     try:
         family = family_for(classes) if classes else stored_family(name, settings)
@@ -96,58 +92,25 @@ def _family(stored: StoredModel, classes: int) -> Family:
     return family
 
 
-def _part(stored: StoredPart, inputs: int, outputs: int, place: str) -> Part:
-    variables = _variables(stored, inputs, place)
-    origin = _vector(stored.origin, inputs, f"{place}.origin")
-    basis = Polynomial(variables, None if stored.terms is None else tuple(stored.terms), origin)
-    if basis.terms is not None:
-        _check_terms(basis.terms, inputs, f"{place}.terms")
-        stems = len({term[:-1] for term in basis.terms})
-        if outputs * stems * inputs * basis.highest_power > MAX_WEIGHTS:
-            raise InvalidField("The terms are too many to fit in memory", f"{place}.terms")
+def _part(stored: StoredBlock, encoding: Encoding, outputs: int, place: str) -> Part:
+    basis = stored.restored(encoding, place)
     if stored.remainder is not None and outputs > 1:
         raise InvalidField("Expected null in a model of many classes", f"{place}.remainder")
     return Part(
         basis,
-        _matrix(stored.coef, outputs, basis.width, f"{place}.coef"),
-        _matrix(stored.remainder, outputs, basis.width, f"{place}.remainder"),
+        restored_matrix(stored.coef, outputs, basis.width, f"{place}.coef"),
+        restored_matrix(stored.remainder, outputs, basis.width, f"{place}.remainder"),
     )
-
-
-def _variables(stored: StoredPart, inputs: int, place: str) -> Variables:
-    centre = _vector(stored.centre, inputs, f"{place}.centre")
-    gain = _vector(stored.gain, inputs, f"{place}.gain")
-    bounds = _ends(stored.bounds, inputs, f"{place}.bounds")
-    shift = _vector(stored.log_shift, inputs, f"{place}.log_shift")
-    if shift is not None:
-        low = -np.inf if bounds is None else bounds[0]
-        for at in np.flatnonzero(shift <= -low):
-            raise InvalidField("The bounds let a logarithm fail", f"{place}.log_shift[{at}]")
-    return Variables(centre, gain, bounds, shift, stored.chebyshev)
-
-
-def _check_terms(terms: Sequence[Term], inputs: int, place: str) -> None:
-    seen: set[Term] = set()
-    for at, term in enumerate(terms):
-        indices = [index for index, _ in term]
-        if not term or indices != sorted(set(indices)) or indices[-1] >= inputs:
-            raise InvalidField(f"Expected ascending inputs below {inputs}", f"{place}[{at}]")
-        # Multiplying a term out makes every term that divides it.
-        if math.prod(power + 1 for _, power in term[:64]) > MAX_POLYNOMIAL_TERMS:
-            raise InvalidField("The term has too many factors", f"{place}[{at}]")
-        if term in seen:
-            raise InvalidField("The term is repeated", f"{place}[{at}]")
-        seen.add(term)
 
 
 def _intervals(stored: StoredIntervals, inputs: int) -> Intervals:
     place, features = "$.intervals", 1 + len(stored.inputs)
     if max(stored.inputs, default=0) >= inputs:
         raise InvalidField(f"Expected inputs below {inputs}", f"{place}.inputs")
-    knots = _matrix(stored.knots, features, len(stored.knots[0]), f"{place}.knots")
-    heights = _matrix(stored.heights, features, knots.shape[1], f"{place}.heights")
+    knots = restored_matrix(stored.knots, features, len(stored.knots[0]), f"{place}.knots")
+    heights = restored_matrix(stored.heights, features, knots.shape[1], f"{place}.heights")
     shares = np.array(stored.shares)
-    quantiles = _vector(stored.quantiles, len(shares), f"{place}.quantiles")
+    quantiles = restored_vector(stored.quantiles, len(shares), f"{place}.quantiles")
     if len(shares) < 2 or (shares[1:] <= shares[:-1]).any():
         raise InvalidField("Expected two or more numbers that ascend", f"{place}.shares")
     for name, values in (("knots", knots), ("quantiles", quantiles)):
@@ -156,32 +119,6 @@ def _intervals(stored: StoredIntervals, inputs: int) -> Intervals:
             raise InvalidField("Expected numbers that never fall", f"{place}.{name}")
     noise, ends = (
         NoiseModel(tuple(stored.inputs), knots, heights),
-        _matrix(stored.ends, 2, 2, f"{place}.ends"),
+        restored_matrix(stored.ends, 2, 2, f"{place}.ends"),
     )
     return Intervals(noise, shares, quantiles, ends, stored.whole)
-
-
-def _ends(stored: Ends | None, count: int, place: str) -> Any:
-    if stored is None:
-        return None
-    low = _vector(stored.low, count, f"{place}.low")
-    high = _vector(stored.high, count, f"{place}.high")
-    for at in np.flatnonzero(low > high):
-        raise InvalidField("The low end is above the high one", f"{place}.low[{at}]")
-    return np.stack([np.fmax(low, -np.inf), np.fmin(high, np.inf)])
-
-
-def _vector(values: Sequence[float | None] | None, count: int, place: str) -> Any:
-    """None within it becomes NaN."""
-    if values is not None and len(values) != count:
-        raise InvalidField(f"Expected a length of {count:,}, got {len(values):,}", place)
-    return None if values is None else np.array(values, dtype=float)
-
-
-def _matrix(rows: Sequence[list[float]] | None, count: int, width: int, place: str) -> Any:
-    if rows is None:
-        return None
-    if len(rows) != count:
-        raise InvalidField(f"Expected a length of {count:,}, got {len(rows):,}", place)
-    matrix: Floats = np.array([_vector(v, width, f"{place}[{at}]") for at, v in enumerate(rows)])
-    return matrix

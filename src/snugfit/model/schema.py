@@ -1,19 +1,19 @@
 """What a model file holds, field by field. docs/model-file.md describes it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
 from snugfit.columns.encoding import Encoding
 from snugfit.rows.table import Column
 from snugfit.spec.request import MAX_DEGREE
+from snugfit.terms.stored import Ends, Index, Numbers, StoredBlock
 
 FORMAT = "snugfit model"
 VERSION = 2
 
-Index = Annotated[int, Meta(ge=0)]
-Power = Annotated[int, Meta(ge=1, le=MAX_DEGREE)]
-Numbers = list[float]
+# The union of the records in `terms.kinds`.
+Parts = TypeVar("Parts", bound=StoredBlock)
 # The logarithm of any float64 lies within these.
 LogSize = Annotated[float, Meta(ge=-750, le=750)]
 
@@ -30,25 +30,6 @@ class Label(Struct):
 
     type: str
     text: str
-
-
-class Ends(Struct):
-    """Each input's lowest and highest value. None stands for no limit."""
-
-    low: list[float | None]
-    high: list[float | None]
-
-
-class StoredPart(Struct):
-    bounds: Ends | None
-    log_shift: list[float | None] | None
-    centre: Numbers
-    gain: Numbers | None
-    chebyshev: bool
-    terms: list[tuple[tuple[Index, Power], ...]] | None
-    coef: list[Numbers]
-    origin: Numbers | None
-    remainder: list[Numbers] | None
 
 
 class StoredIntervals(Struct):
@@ -72,18 +53,18 @@ class StoredFamily(Struct):
     settings: dict[str, float]
 
 
-class StoredModel(Struct):
+class StoredModel(Struct, Generic[Parts]):
     format: str
     version: int
     target: str
     classes: Annotated[list[bool | int | float | str | Label], Meta(min_length=2)] | None
     family: StoredFamily
     exposure: Column | None
-    degree: Annotated[int, Meta(ge=0, le=MAX_DEGREE)]
+    degree: Annotated[int, Meta(ge=0, le=MAX_DEGREE)] | None
     penalty: Literal["ridge", "lasso", "elastic-net", "subset", "none"]
     lam: Annotated[float, Meta(ge=0)] | None
     encoding: Encoding
     ranges: Ends | None
-    parts: Annotated[list[StoredPart], Meta(min_length=1)]
+    parts: Annotated[list[Parts], Meta(min_length=1)]
     intervals: StoredIntervals | None
     sigma: StoredSigma | None

@@ -4,12 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense
 from snugfit.spec.caching import cached_property
+from snugfit.spec.errors import SnugfitError
+
+if TYPE_CHECKING:
+    from snugfit.terms.scores import ExportedScores
+    from snugfit.terms.stored import StoredBlock
 
 # The name of the constant column, with which the first block of every design begins.
 INTERCEPT = "intercept"
@@ -18,7 +24,8 @@ INTERCEPT = "intercept"
 class TermBlock(ABC):
     """Some columns of a model, each a function of the encoded inputs X, (rows, inputs).
 
-    Coefficients have shape (outputs, width). A new kind of term needs the abstract members alone.
+    Coefficients have shape (outputs, width). A new kind of term needs the abstract members to be
+    fitted, `stored` and a line in `kinds` to be saved, and `export` to be exported.
     The others have plain defaults, which a block may replace by something quicker.
     """
 
@@ -40,6 +47,14 @@ class TermBlock(ABC):
     def names(self, encoding: Encoding) -> list[str]:
         """The name of each column, as `terms` shows it."""
 
+    def stored(self) -> "StoredBlock":
+        """This block's record in the model file."""
+        raise SnugfitError(f"A model with {type(self).__name__} terms cannot be saved.")
+
+    def export(self, coef: Floats, scores: "ExportedScores") -> None:
+        """Add what `combine` computes to `scores`, as expressions that any language can print."""
+        raise SnugfitError(f"A model with {type(self).__name__} terms cannot be exported.")
+
     def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
         """The coefficients that go with `names`. `remainder` holds further digits of `coef`."""
         return coef
@@ -56,6 +71,11 @@ class TermBlock(ABC):
         Solvers can then work on X itself, which may be sparse.
         """
         return None
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the first column is the model's constant."""
+        return False
 
     @property
     def swings(self) -> bool:
@@ -88,6 +108,10 @@ class TermBlock(ABC):
         return [
             (b, coef[..., first:end]) for b, (first, end) in zip(self.blocks, ends, strict=True)
         ]
+
+    def parts(self, coef: Floats) -> list[tuple["TermBlock", Floats]]:
+        """The same sum as whole blocks of one kind each, with their coefficients."""
+        return [(self, coef)]
 
     def only(self, kept: Ints) -> "TermBlock":
         """The block of just these columns."""
@@ -128,6 +152,22 @@ class Selected(TermBlock):
         names = self.source.names(encoding)
         return [names[at] for at in self.kept]
 
+    @property
+    def degrees(self) -> Floats:
+        return self.source.degrees[self.kept]
+
+    def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
+        return self.source.in_user_units(self._whole(coef))[:, self.kept]
+
+    def parts(self, coef: Floats) -> list[tuple[TermBlock, Floats]]:
+        return self.source.parts(self._whole(coef))
+
+    def _whole(self, coef: Floats) -> Floats:
+        """The source's coefficients, with 0 for the columns that were left out."""
+        whole = np.zeros((*coef.shape[:-1], self.source.width))
+        whole[..., self.kept] = coef
+        return whole
+
 
 @dataclass(frozen=True, eq=False)
 class Joined(TermBlock):
@@ -162,3 +202,14 @@ class Joined(TermBlock):
 
     def combine(self, X: Matrix, coef: Floats) -> Floats:
         return sum((block.combine(X, own) for block, own in self.split(coef)), np.zeros(1))
+
+    def parts(self, coef: Floats) -> list[tuple[TermBlock, Floats]]:
+        return [part for block, own in self.split(coef) for part in block.parts(own)]
+
+    def only(self, kept: Ints) -> TermBlock:
+        """Each member keeps its own share of the ascending columns."""
+        members = []
+        for block, own in self.split(np.isin(np.arange(self.width), kept).astype(float)):
+            if own.any():
+                members.append(block if own.all() else block.only(np.flatnonzero(own)))
+        return Joined(tuple(members))

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.spec.expressions import Clamp, plus
 from snugfit.terms.block import TermBlock
+from snugfit.terms.scores import ExportedScores
+from snugfit.terms.stored import Index, InvalidField, StoredBlock, require_input
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,28 @@ class Tails(TermBlock):
         if np.isfinite(self.reach):
             below, above = f"max({below},{-self.reach:.15g})", f"min({above},{self.reach:.15g})"
         return [f"min({below},0)", f"max({above},0)"]
+
+    def stored(self) -> "StoredTails":
+        """The encoder writes an infinite reach as null."""
+        return StoredTails(self.input, self.low, self.high, self.reach)
+
+    def export(self, coef: Floats, scores: ExportedScores) -> None:
+        x, low, high, reach = scores.inputs[self.input], self.low, self.high, self.reach
+        scores.add(coef[:, 0], Clamp(plus(x, -low), -reach, 0))
+        scores.add(coef[:, 1], Clamp(plus(x, -high), 0, reach))
+
+
+class StoredTails(StoredBlock, tag="tails"):
+    input: Index
+    low: float
+    high: float
+    reach: Annotated[float, Meta(ge=0)] | None
+
+    def restored(self, encoding: Encoding, place: str) -> Tails:
+        require_input(self.input, encoding, f"{place}.input")
+        if self.low > self.high:
+            raise InvalidField("The low end is above the high one", f"{place}.low")
+        return Tails(self.input, self.low, self.high, np.inf if self.reach is None else self.reach)
 
 
 def damped(slope: Floats, variance: Floats) -> Floats:

@@ -1,71 +1,95 @@
 """A C99 file that needs only the standard library."""
 
-from collections.abc import Iterable
-from typing import ClassVar
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
-from snugfit.model.export.expressions import Read, Step
-from snugfit.model.export.levels import OTHER, SPACES, case_folds, level_codes
-from snugfit.model.export.printer import Printer, gap_numbers, indented, lines, nested
-from snugfit.model.export.program import Program
+import numpy as np
+
+from snugfit.model.export.c_helpers import HELPERS, KEYWORDS, LIKELIEST, MATHS
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.levels import SPACES, case_folds, level_indices
+from snugfit.model.export.lookups import Cells, Curve, Grid
+from snugfit.model.export.printer import (
+    SHORT_SUM,
+    Printer,
+    filled,
+    gap_numbers,
+    indented,
+    leading,
+    lines,
+    nested,
+    table_name,
+)
+from snugfit.model.export.program import Program, program_of
+from snugfit.model.predictor import Predictor
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.expressions import Choice, Expression, Power, Product, Step
+
+DEFAULT_NAME = "predict"
+# float may round a column's values by at most this share of their range in training.
+COARSEST_FLOAT = 1e-4
+# Beyond its longest level, a key has room for a trailing space, a code's zeros and the terminator.
+SPARE_BYTES = 20
 
 _MEANINGS = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
+_DOUBLE_INSTEAD = "Export it with double, which is the default."
 
-_LOOK_UP = """\
-struct level {{ const char *key; int code; }};
 
-// What stands for a space or a lower-case letter, beyond the ASCII letters.
-static const char *const FOLDS[][2] = {folds};
+def write_c(model: Predictor, name: str = DEFAULT_NAME, single: bool = False) -> str:
+    reserved = {*KEYWORDS, *(function + end for function in MATHS for end in ("", "f", "l"))}
+    if not (isinstance(name, str) and re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)):
+        raise SnugfitError(
+            f"{name!r} cannot name a C function. Start with a letter, and use only ASCII letters, "
+            "digits and underscores."
+        )
+    if name in reserved:
+        raise SnugfitError(f"C itself uses the name {name!r}. Choose another, as {name}_model.")
+    program = program_of(model, single=single)
+    if single:
+        _require_room_in_float(model, program)
+    return CPrinter(program, name, single).document()
 
-// The code of a level in UTF-8, whatever its letter case and stray spaces.
-static int level(const char *text, const struct level *levels)
-{{
-    char key[{size}];
-    size_t length = 0;
-    while (text && *text) {{
-        char letter[2] = {{*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text, 0}};
-        const char *folded = letter;
-        size_t step = 1;
-        for (size_t at = 0; at < sizeof FOLDS / sizeof *FOLDS; at++)
-            if (!strncmp(text, FOLDS[at][0], strlen(FOLDS[at][0])))
-                folded = FOLDS[at][1], step = strlen(FOLDS[at][0]);
-        text += step;
-        if (*folded == ' ' && (!length || key[length - 1] == ' ')) continue;
-        if (length + strlen(folded) >= sizeof key) return {other};
-        while (*folded) key[length++] = *folded++;
-    }}
-    key[length - (length && key[length - 1] == ' ')] = 0;
-    while (levels->key && strcmp(levels->key, key)) levels++;
-    return levels->code;
-}}"""
 
-_LIKELIEST = """\
-// The likeliest class, as an index into CLASSES.
-int predict({parameters})
-{{
-    double probabilities[{count}];
-    int best = 0;
-    predict_proba({arguments}, probabilities);
-    for (int at = 1; at < {count}; at++)
-        if (probabilities[at] > probabilities[best]) best = at;
-    return best;
-}}"""
+def _require_room_in_float(model: Predictor, program: Program) -> None:
+    firsts = np.searchsorted(model.encoding.column_of, np.arange(len(program.columns)))
+    for at in program.live:
+        source, first = program.columns[at], firsts[at]
+        coarse = source.column.kind == "date"
+        if model.ranges is not None and first < model.ranges.shape[1] and not source.levels:
+            low, high = source.origin + source.unit * model.ranges[:, first]
+            coarse |= 0 < (high - low) * COARSEST_FLOAT < 2.0**-24 * max(abs(low), abs(high))
+        if coarse:
+            raise SnugfitError(
+                f"A float has too few digits to tell the values of {source.column.name!r} apart, "
+                f"so the model would predict wrongly. {_DOUBLE_INSTEAD}"
+            )
 
 
 class CPrinter(Printer):
+    """Everything outside the function starts with its name, so that models can share a file."""
+
     FORMS: ClassVar = {
         "log": "log({})",
         "exp": "exp({})",
-        "power": "pow({}, {})",
+        "floor": "floor({})",
         "equals": "({} == {})",
+        "modulo": "{0} - {1} * floor({0} / {1})",
+        "where": "({} ? {} : {})",
     }
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, name: str, single: bool) -> None:
         super().__init__(program)
-        self.taken.add("level")  # The function of `_LOOK_UP`.
+        self.name, self.real, self.suffix = name, "float" if single else "double", "f" * single
+        self.forms = {k: re.sub(r"\b\(", f"{self.suffix}(", v) for k, v in self.FORMS.items()}
+        self.taken |= {"text", name.lower(), *(f"{name}_{v}".lower() for v in [*HELPERS, "folds"])}
         self.body: list[str] = []
         self.tables: list[str] = []
+        self.helpers: set[str] = set()
+        self.grids: dict[Cells, str] = {}
         self.folds = dict.fromkeys(SPACES.values(), " ")
-        self.longest = 0
+        self.refused: dict[str, None] = {}
         self.unread = {"x", "text"} if any(v.levels for v in program.columns) else {"x"}
         self.arguments = sorted(self.unread, reverse=True)
         counts = {"x": 0, "text": 0}
@@ -77,76 +101,163 @@ class CPrinter(Printer):
 
     def document(self) -> str:
         functions = self._functions(self.outputs())
-        includes, helpers = "#include <math.h>", []
-        if self.tables:
-            includes += "\n#include <string.h>"
-            folds = _array(f"{{{_string(a)}, {_string(b)}}}" for a, b in self.folds.items())
-            # There is room for a trailing space and the terminator.
-            helpers.append(_LOOK_UP.format(folds=folds, size=self.longest + 2, other=OTHER))
+        includes = "#include <math.h>" + "\n#include <string.h>" * ("fold" in self.helpers)
+        folds = _array(f"{{{_string(a)}, {_string(b)}}}" for a, b in self.folds.items())
+        words = {"name": self.name, "NAME": self.name.upper(), "real": self.real, "folds": folds}
+        helpers = [v.substitute(words).strip() for k, v in HELPERS.items() if k in self.helpers]
         return "\n\n".join([self._legend(), includes, *helpers, *self.tables, *functions]) + "\n"
 
     def _legend(self) -> str:
         legend = [f"A model of {self.program.target!r}, exported by snugfit. Link with -lm."]
         for at in self.program.live:
             source = self.program.columns[at]
-            gap = "NULL" if source.levels else "NAN"
             about = _MEANINGS.get(source.column.kind, "")
-            about += f", or {gap} for a gap" if source.levels or source.fill is not None else ""
+            if source.levels or source.gap_label is not None:
+                about += f", or {'NULL' if source.levels else 'NAN'} for a gap"
             legend.append(f"  {self.slots[at]} is {source.column.name!r}{about}.")
+        if self.refused:
+            legend.append("A NAN in a column that had no gaps in training gives NAN.")
         return lines([f"// {line}" for line in legend])
 
     def _functions(self, outputs: list[str]) -> list[str]:
-        types = {"x": "const double x[]", "text": "const char *const text[]"}
-        parameters = ", ".join(types[name] for name in self.arguments)
-        body = [f"(void){name};" for name in sorted(self.unread)] + self.body
-        classes = self.program.classes
+        name, real, classes = self.name, self.real, self.program.classes
+        types = {"x": f"const {real} x[]", "text": "const char *const text[]"}
+        parameters = ", ".join(types[argument] for argument in self.arguments)
+        body = [f"(void){argument};" for argument in sorted(self.unread)]
         if classes is None:
-            return [f"double predict({parameters})\n{_block([*body, f'return {outputs[0]};'])}"]
-        body += [f"probabilities[{at}] = {name};" for at, name in enumerate(outputs)]
-        arguments = ", ".join(self.arguments)
+            body += [f"if ({test}) return NAN;" for test in self.refused]
+            body += [*self.body, f"return {outputs[0]};"]
+            return [f"{real} {name}({parameters})\n{_block(body)}"]
+        if self.refused:
+            body.append(f"for (int at = 0; at < {len(classes)}; at++) probabilities[at] = NAN;")
+            body += [f"if ({test}) return;" for test in self.refused]
+        body += self.body + [f"probabilities[{at}] = {v};" for at, v in enumerate(outputs)]
+        labels = "CLASSES" if name == DEFAULT_NAME else f"{name.upper()}_CLASSES"
+        words = {"parameters": parameters, "arguments": ", ".join(self.arguments), "real": real}
         return [
-            f"const char *const CLASSES[] = {_array(_string(str(label)) for label in classes)};",
-            "// Write the probability of each of CLASSES.\n"
-            f"void predict_proba({parameters}, double probabilities[])\n{_block(body)}",
-            _LIKELIEST.format(parameters=parameters, arguments=arguments, count=len(classes)),
+            f"const char *const {labels}[] = {_array(_string(str(label)) for label in classes)};",
+            f"// Write the probability of each of {labels}.\n"
+            f"void {name}_proba({parameters}, {real} probabilities[])\n{_block(body)}",
+            LIKELIEST.substitute(words, name=name, classes=labels, count=len(classes)).strip(),
         ]
 
     def number(self, value: float) -> str:
-        return repr(float(value))
+        if not self.suffix:
+            return repr(float(value))
+        limits = np.finfo(np.float32)
+        if abs(value) > float(limits.max):
+            raise SnugfitError(f"This model needs {value:.3g}, beyond a float. {_DOUBLE_INSTEAD}")
+        return f"{np.float32(value)!s}f"
+
+    def terms(self, terms: Sequence[Product]) -> list[str]:
+        """Horner's form, a + x * (b + x * c), taking out each term's first factor in turn."""
+        if not any(_is_power(factor) for _, factors in terms for factor in factors):
+            return super().terms(terms)
+        texts = [self.term(coef, ()) for coef, factors in terms if not factors]
+        by_base: dict[Expression, dict[int, list[Product]]] = defaultdict(lambda: defaultdict(list))
+        for coef, factors in terms:
+            if factors:
+                first: Any = factors[0]
+                base, degree = (first.base, first.degree) if _is_power(first) else (first, 1)
+                by_base[base][degree].append((coef, factors[1:]))
+        for base, by_degree in by_base.items():
+            inner: list[str] = []
+            for degree in range(max(by_degree), 0, -1):
+                inner = [self._times(self.factor(base), self.terms(by_degree[degree]) + inner)]
+            texts += inner
+        return texts
+
+    def _times(self, factor: str, terms: list[str]) -> str:
+        if len(terms) == 1:
+            return f"{terms[0]} * {factor}"
+        if len(terms) == 2 or sum(map(len, terms)) <= SHORT_SUM:
+            return f"+ {factor} * ({leading(' '.join(terms))})"
+        return f"+ {factor} * {self.sum(terms)}"
+
+    def power(self, base: str, degree: int) -> str:
+        return f"({' * '.join([base] * degree)})"
 
     def clamp(self, text: str, low: float, high: float) -> str:
         """fmin and fmax would turn a NaN into a bound."""
         tests = "".join(f"{text} {sign} {end} ? {end} : " for sign, end in self.ends(low, high))
         return f"({tests}{text})"
 
+    def exp(self, text: str) -> str:
+        """C rounds an overflow to infinity, and needs no clamp."""
+        return self.forms["exp"].format(text)
+
     def define(self, step: Step, text: str) -> str:
         name = self.identifier(step.role, step.label)
-        self.body.append(f"const {'int' if step.role == 'level' else 'double'} {name} = {text};")
+        kind = "char *" if step.role == "text" else f"{self.real} "
+        self.body.append(f"const {kind}{name} = {text};")
         return name
 
     def read(self, read: Read) -> str:
-        slot = self.slots[read.position]
+        slot, source = self.slots[read.position], read.source
         self.unread.discard(slot.partition("[")[0])
-        if read.what == "level":
-            return f"level({slot}, {self._table(read)})"
-        markers = [f"{slot} == {self.number(value)}" for value in gap_numbers(read.source)]
+        if read.what == "text":
+            self.folds |= case_folds(source)
+            size = SPARE_BYTES + max((len(v.encode()) for v in level_indices(source)), default=0)
+            key = self._call("fold", slot, f"(char[{size}]){{0}}", size)
+            return self._call("code", key) if source.column.coded else key
+        markers = [f"{slot} == {self.number(value)}" for value in gap_numbers(source)]
         gap = " || ".join([f"isnan({slot})", *markers])
         if read.what == "gap":
             return f"({gap} ? 1 : 0)"
-        return slot if read.fill is None else f"({gap} ? {self.number(read.fill)} : {slot})"
-
-    def _table(self, read: Read) -> str:
-        name = self.identifier("levels", read.source.column.name).upper()
-        codes = level_codes(read.source)
-        self.folds |= case_folds(read.source)
-        self.longest = max([self.longest, *(len(key.encode()) for key in codes)])
-        rows = [f"{{{_string(key)}, {code}}}" for key, code in codes.items()]
-        rows.append(f"{{NULL, {OTHER}}}")
-        self.tables.append(f"static const struct level {name}[] = {_array(rows)};")
-        return name
+        if read.fill is None or source.gap_label is None:
+            self.refused[gap] = None
+            return slot
+        return f"({gap} ? {self.number(read.fill)} : {slot})"
 
     def largest(self, values: list[str]) -> str:
-        return nested(values, lambda two: f"fmax({two[0]}, {two[1]})" if two[1:] else two[0], 2)
+        def larger(two: Sequence[str]) -> str:
+            return f"fmax{self.suffix}({two[0]}, {two[1]})" if two[1:] else two[0]
+
+        return nested(values, larger, 2)
+
+    def choice(self, choice: Choice) -> str:
+        name, cases = self._table_name(*table_name(choice)), choice.cases
+        arguments = name, len(cases), self.text(choice.key), self.number(choice.default)
+        pairs: list[Any] = list(cases.items())
+        if not isinstance(pairs[0][0], str):
+            self._points(name, pairs)
+            return self._call("match", *arguments)
+        pairs.sort(key=lambda pair: pair[0].encode())
+        rows = _array(f"{{{_string(key)}, {self.number(value)}}}" for key, value in pairs)
+        self.tables.append(f"static const struct {self.name}_level {name}[] = {rows};")
+        return self._call("level", *arguments)
+
+    def curve(self, curve: Curve) -> str:
+        name = self._table_name(*table_name(curve))
+        self._points(name, curve.points)
+        return self._call("curve", name, len(curve.points), self.text(curve.value))
+
+    def grid(self, grid: Grid) -> str:
+        if (cells := grid.cells) not in self.grids:
+            self.grids[cells] = name = self._table_name("table_shape", cells.name)
+            rows = [
+                f"{', '.join(map(self.number, row))}, // {label!r}"
+                for row, label in zip(cells.values.tolist(), cells.row_labels, strict=True)
+            ]
+            table = f"static const {self.real} {name}[] = {_block(rows)};"
+            self.tables.append(lines([*(f"// {line}" for line in cells.legend), table]))
+        positions = self.text(grid.row), self.text(grid.column)
+        return self._call("grid", self.grids[cells], cells.values.shape[1], *positions)
+
+    def _table_name(self, role: str, label: str) -> str:
+        return self.identifier(f"{self.name.lower()}_{role.removeprefix('table_')}", label).upper()
+
+    def _points(self, name: str, points: Iterable[tuple[float, float]]) -> None:
+        rows = _array(f"{{{self.number(x)}, {self.number(y)}}}" for x, y in points)
+        self.tables.append(f"static const {self.real} {name}[][2] = {rows};")
+
+    def _call(self, helper: str, *arguments: object) -> str:
+        self.helpers.add(helper)
+        return f"{self.name}_{helper}({', '.join(map(str, arguments))})"
+
+
+def _is_power(factor: Expression) -> bool:
+    return isinstance(factor, Power) and not factor.chebyshev
 
 
 def _block(statements: list[str]) -> str:
@@ -154,7 +265,7 @@ def _block(statements: list[str]) -> str:
 
 
 def _array(items: Iterable[str]) -> str:
-    return _block([f"{item}," for item in items])
+    return _block([filled(f"{item}," for item in items)])
 
 
 def _string(text: str) -> str:

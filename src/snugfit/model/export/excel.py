@@ -1,64 +1,80 @@
-"""Two tab-separated rows to paste into a spreadsheet: headings, and formulas to fill down."""
+"""Tab-separated cells to paste into a spreadsheet.
+
+The first two rows hold headings, and formulas to fill down. Any shapes' tables lie to their right.
+"""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, ClassVar
 
-from snugfit.model.export.expressions import Read, Step
-from snugfit.model.export.levels import SPACES, case_folds, level_codes
+from snugfit.model.export.excel_text import heading, length, letters, string
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.levels import SPACES, case_folds
+from snugfit.model.export.lookups import Cells, Curve, Grid, Levels
 from snugfit.model.export.printer import (
     Printer,
     batches,
     gap_numbers,
-    is_compound,
+    keys_by_value,
     lines,
     nested,
 )
-from snugfit.model.export.program import Program
+from snugfit.model.export.program import Program, program_of
+from snugfit.model.predictor import Predictor
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.spreadsheets import inert
+from snugfit.spec.expressions import Choice, Expression, Power, Step
 
-# Excel's limits on a formula's characters, a sheet's columns, a string and a call's arguments.
-MAX_FORMULA, MAX_COLUMNS, MAX_STRING, MAX_ARGUMENTS = 8192, 16_384, 255, 254
+# Excel's limits on a formula's characters, a sheet's columns and rows, and a call's arguments.
+MAX_FORMULA, MAX_COLUMNS, MAX_ROWS, MAX_ARGUMENTS = 8192, 16_384, 2**20, 254
 # A long sum is cut into cells this long, which also fit the 16,384 bytes of a parsed formula.
 PIECE = 4000
 # Excel nests 64 calls.
 NESTED_CALLS = 40
+# A choice among up to this many values, in this many characters, is one nest of IFs.
+FEW_VALUES, SHORT_CHOICE = 12, 1000
 # The serial number of 1 January 1970.
 EPOCH = 25_569
 DAY = 86_400
+# A table's title and its columns' labels take the first two rows.
+FIRST_ROW = 3
 
-# Steps that one formula may spell out in place of giving them cells.
-_MINOR = ("input", "clamped", "logged", "scaled", "chebyshev")
+_INTACT = "Tables of the shapes"
+_DAMAGED = "The tables have changed: paste the model again"
 
 
-class _TooLong(Exception):
-    pass
+def write_excel(model: Predictor) -> str:
+    """The tables start where the formulas end, so a draft finds that column first."""
+    program = program_of(model)
+    draft = ExcelPrinter(program)
+    text = draft.document()
+    return ExcelPrinter(program, len(draft.cells) + 2).document() if draft.tables else text
 
 
 class ExcelPrinter(Printer):
     FORMS: ClassVar = {
         "log": "LN({})",
         "exp": "EXP({})",
+        "floor": "INT({})",
         "min": "MIN({},{})",
         "max": "MAX({},{})",
-        "power": "POWER({},{})",  # Excel reads -A2^2 as (-A2)^2.
+        "power": "{}^{}",
         "equals": "IF({}={},1,0)",
+        "modulo": "MOD({},{})",
+        "where": "IF({},{},{})",
     }
+    MINOR = ("input", "clamped", "logged", "centred", "scaled", "effect")
     TIMES = "*"
 
-    def __init__(self, program: Program, compact: bool = False) -> None:
-        """A `compact` sheet spells minor steps out, and gives up if a sum then needs two cells."""
+    def __init__(self, program: Program, check_column: int = 1) -> None:
+        """`check_column` holds the check of the tables, and the first table follows it."""
         super().__init__(program)
-        self.compact = compact
+        self.check_column = check_column
         self.cells: list[tuple[str, str]] = []
+        # The columns to the right of the check, each as a list of its cells.
+        self.tables: list[list[str]] = []
+        self.numbers = 0
+        self.grids: dict[Cells, str] = {}
         self.data = {at: self._add(program.columns[at].column.name, "") for at in program.live}
-
-    @classmethod
-    def write(cls, program: Program) -> str:
-        try:
-            return cls(program, compact=True).document()
-        except _TooLong:
-            return cls(program).document()
 
     def document(self) -> str:
         outputs, classes = self.outputs(), self.program.classes
@@ -68,30 +84,47 @@ class ExcelPrinter(Printer):
             span = f"{outputs[0]}:{outputs[-1]}"
             labels = ",".join(map(_label, classes))
             self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{labels})")
-        headings, formulas = zip(*self.cells, strict=True)
-        return lines(["\t".join(map(_heading, headings)), "\t".join(formulas), ""])
-
-    def _add(self, heading: str, formula: str) -> str:
-        if len(self.cells) == MAX_COLUMNS:
+        columns = [[heading(title), formula] for title, formula in self.cells]
+        if self.tables:
+            columns += [[], [self._check()], *self.tables[:-1]]
+        if len(columns) > MAX_COLUMNS:
             raise _refusal(f"needs over {MAX_COLUMNS:,} columns")
-        if _length(formula) >= MAX_FORMULA:
-            raise _refusal(f"needs a formula of over {MAX_FORMULA:,} characters for {heading!r}")
-        self.cells.append((heading, formula and f"={formula}"))
-        return f"{_letters(len(self.cells))}2"
+        rows = ("\t".join(row) for row in zip_longest(*columns, fillvalue=""))
+        return lines([row.rstrip("\t") for row in rows]) + "\n"
+
+    def _check(self) -> str:
+        """Deleting, inserting or overwriting a whole row of the sheet would harm the tables."""
+        height = max(map(len, self.tables))
+        if height > MAX_ROWS:
+            raise _refusal(f"has a table of over {MAX_ROWS:,} rows")
+        area = _area(self.check_column + 1, len(self.tables), 1, height)
+        sound = f"AND(ROWS({area})={height},COUNT({area})={self.numbers})"
+        return f'=IF({sound},"{_INTACT}","{_DAMAGED}")'
+
+    def _add(self, title: str, formula: str) -> str:
+        if length(formula) >= MAX_FORMULA:
+            raise _refusal(f"needs a formula of over {MAX_FORMULA:,} characters for {title!r}")
+        self.cells.append((title, formula and f"={formula}"))
+        return f"{letters(len(self.cells))}2"
 
     def number(self, value: float) -> str:
         return super().number(value).upper()
 
     def define(self, step: Step, text: str) -> str:
-        if self.compact and step.role.startswith(_MINOR):
-            return f"({text})" if is_compound(step.value) else text
+        if self.tables and step in self.program.scores:
+            text = f'IF(${letters(self.check_column)}$1="{_INTACT}",{text},NA())'
         return self._add(f"{step.role} {step.label}".strip(), text)
+
+    def term(self, coef: float, factors: Sequence[Expression]) -> str:
+        """Excel reads -A2^2 as (-A2)^2."""
+        text = super().term(coef, factors)
+        return (
+            f"- 1*{text[2:]}" if coef == -1 and factors and isinstance(factors[0], Power) else text
+        )
 
     def sum(self, terms: list[str]) -> str:
         terms = [term[0] + term[2:] for term in terms]
-        if _length("".join(terms)) > PIECE:
-            if self.compact:
-                raise _TooLong
+        if length("".join(terms)) > PIECE:
             cells = [self._add("partial sum", piece.removeprefix("+")) for piece in _pieces(terms)]
             return self.sum([f"+ {cell}" for cell in cells]) if cells[1:] else cells[0]
         return "".join(terms).removeprefix("+")
@@ -99,77 +132,164 @@ class ExcelPrinter(Printer):
     def quotient(self, above: Any, below: Any) -> str:
         return f"{self.factor(above)}/{self.factor(below)}"
 
+    def logistic(self, exponent: str) -> str:
+        return f"1/(1+{self.exp(exponent)})"
+
     def largest(self, values: list[str]) -> str:
         return nested(values, lambda group: f"MAX({','.join(group)})")
 
+    def condition(self, flag: Step) -> str:
+        if isinstance(flag.value, Read) and self.is_inlined(flag):
+            return self._is_gap(flag.value)
+        return f"{self.text(flag)}=1"
+
+    def _is_gap(self, read: Read) -> str:
+        cell, markers = self.data[read.position], gap_numbers(read.source)
+        return _any([f'{cell}=""', *(f"{cell}={self.number(v)}" for v in markers)])
+
     def read(self, read: Read) -> str:
         cell, source = self.data[read.position], read.source
-        if read.what == "level":
-            return self._level(read)
-        tests = [f'{cell}=""', *(f"{cell}={self.number(v)}" for v in gap_numbers(source))]
-        gap = f"OR({','.join(tests)})" if tests[1:] else tests[0]
+        if read.what == "text":
+            return self._key(read)
+        gap = self._is_gap(read)
         if read.what == "gap":
             return f"IF({gap},1,0)"
+        # A cell counts days, and holds a time only to the millisecond.
+        seconds = {"date": f"ROUND(({cell}-{EPOCH})*{DAY},3)", "time": f"ROUND({cell}*{DAY},3)"}
         # Arithmetic turns stray text into an error, where MIN and MAX would skip it.
-        seconds = {"date": f"({cell}-{EPOCH})*{DAY}", "time": f"{cell}*{DAY}"}
         value = seconds.get(source.column.kind, f"{cell}+0")
         return f"IF({gap},{'NA()' if read.fill is None else self.number(read.fill)},{value})"
 
-    def _level(self, read: Read) -> str:
-        """EXACT has no wildcards, as MATCH does."""
-        heading, text = f"text {read.source.column.name}", self.data[read.position]
+    def _key(self, read: Read) -> str:
+        title, text = f"text {read.source.column.name}", self.data[read.position]
         # LOWER does the rest, though programs differ over these two capitals.
         folds = case_folds(read.source).items()
-        changes = [(old, new) for old, new in folds if old.lower() != new or old in "İΣ"]
-        changes += [(space, " ") for space in SPACES.values()]
-        for batch in batches(changes, NESTED_CALLS):
+        changes = [(string(a), string(b)) for a, b in folds if a.lower() != b or a in "İΣ"]
+        # As themselves, since UNICHAR has another name in a workbook's file than in a paste.
+        changes += [(string(space), '" "') for space in SPACES.values()]
+        for at, batch in enumerate(batches(changes, NESTED_CALLS)):
+            text = self._add(title, text) if at else text
             for old, new in batch:
-                text = f"SUBSTITUTE({text},{_string(old)},{_string(new)})"
-            text = self._add(heading, f"LOWER(TRIM({text}))")
-        codes = level_codes(read.source).items()
-        return self.sum([f"+ IF(EXACT({text},{_string(key)}),{code},0)" for key, code in codes])
+                text = f"SUBSTITUTE({text},{old},{new})"
+        text = f"LOWER(TRIM({text}))"
+        if not read.source.column.coded:
+            return text
+        # The categories 3 and 3.00 are one.
+        text = self._add(title, text)
+        return f'IF({text}="","",IFERROR(VALUE({text})&"",{text}))'
+
+    def choice(self, choice: Choice) -> str:
+        """EXACT has no wildcards, as MATCH does."""
+        key, default = self.text(choice.key), self.number(choice.default)
+        textual = isinstance(next(iter(choice.cases)), str)
+        equals = "EXACT({},{})" if textual else "({}={})"
+        if isinstance(choice, Levels):
+            keys, values = self._pairs(choice, "level", list(choice.cases.items()))
+            found = equals.format(keys, key)
+            value = f"SUMPRODUCT({found}*{values})"
+            return f"IF(SUMPRODUCT({found}*1),{value},{default})" if choice.default else value
+        tests = {
+            value: [equals.format(key, string(v) if textual else self.number(v)) for v in keys]
+            for value, keys in keys_by_value(choice).items()
+        }
+        if len(tests) <= FEW_VALUES:
+            nest = "".join(f"IF({_any(v)},{self.number(value)}," for value, v in tests.items())
+            if length(nest) <= SHORT_CHOICE:
+                return nest + default + ")" * len(tests)
+        changes = [
+            f"+ IF({test},{self.number(value - choice.default)},0)"
+            for value, own in tests.items()
+            for test in own
+        ]
+        title = f"levels {choice.key.label}"
+        return self._add(title, self.sum([self.term(choice.default, ()), *changes]))
+
+    def curve(self, curve: Curve) -> str:
+        knots, values = self._pairs(curve, "knot", curve.points)
+        last = len(curve.points)
+        x = f"MEDIAN({self.text(curve.value)},INDEX({knots},1),INDEX({knots},{last}))"
+        x = self._add(f"clamped {curve.name}", x)
+        at = self._add(f"segment {curve.name}", f"MIN(MATCH({x},{knots},1),{last - 1})")
+        x0, x1, y0, y1 = (f"INDEX({v},{i})" for v in (knots, values) for i in (at, f"{at}+1"))
+        return f"{y0}+({y1}-{y0})*(({x}-{x0})/({x1}-{x0}))"
+
+    def grid(self, grid: Grid) -> str:
+        if (cells := grid.cells) not in self.grids:
+            title = f"{cells.name}: a row for each {cells.row_name}"
+            side = [_text_cell(label) for label in cells.row_labels]
+            labels = [f"{cells.column_name}: {label}" for label in cells.column_labels]
+            first = self._table(title, cells.row_name, side, labels, cells.values.T.tolist())
+            self.grids[cells] = _area(first + 1, len(labels), FIRST_ROW, len(side))
+        row, column = self.text(grid.row), self.text(grid.column)
+        corners = [
+            f"INDEX({self.grids[cells]},{i},{j})*{down}*{across}"
+            for i, down in _neighbours(row)
+            for j, across in _neighbours(column)
+        ]
+        return "+".join(corners)
+
+    def _pairs(
+        self, table: Levels | Curve, what: str, pairs: Sequence[tuple[Any, float]]
+    ) -> tuple[str, str]:
+        """Add a table of keys and values, and return the range of each."""
+        keys, values = zip(*pairs, strict=True)
+        side = [_text_cell(key) if isinstance(key, str) else self.number(key) for key in keys]
+        self.numbers += sum(not isinstance(key, str) for key in keys)
+        label = "position" if table.role == "position" else "effect"
+        first = self._table(f"{table.role} {table.name}", what, side, [label], [values])
+        return _area(first, 1, FIRST_ROW, len(keys)), _area(first + 1, 1, FIRST_ROW, len(keys))
+
+    def _table(
+        self,
+        title: str,
+        corner: str,
+        side: Sequence[str],
+        labels: Sequence[str],
+        columns: Sequence[Sequence[float]],
+    ) -> int:
+        """Add a table and an empty column after it, and return the number of its first column."""
+        first = self.check_column + 1 + len(self.tables)
+        self.tables.append([_text_cell(title), _text_cell(corner), *side])
+        for label, column in zip(labels, columns, strict=True):
+            self.tables.append(["", _text_cell(label), *map(self.number, column)])
+            self.numbers += len(column)
+        self.tables.append([])
+        return first
+
+
+def _neighbours(position: str) -> list[tuple[str, str]]:
+    """The index of the cell on each side of a position, and the weight that it gets."""
+    share = f"{position}-INT({position})"
+    return [(f"1+INT({position})", f"(1-({share}))"), (f"1+ROUNDUP({position},0)", f"({share})")]
+
+
+def _area(column: int, columns: int, row: int, rows: int) -> str:
+    return f"${letters(column)}${row}:${letters(column + columns - 1)}${row + rows - 1}"
+
+
+def _any(tests: Sequence[str]) -> str:
+    return f"OR({','.join(tests)})" if tests[1:] else tests[0]
+
+
+def _text_cell(text: str) -> str:
+    """A formula, since a paste would take such text as 007 or 1/2 for a number."""
+    if length(formula := f"={string(text)}") >= MAX_FORMULA:
+        raise _refusal(f"has a label of over {MAX_FORMULA:,} characters, {text[:30]!r}")
+    return formula
 
 
 def _pieces(terms: Sequence[str]) -> Iterator[str]:
     piece = ""
     for term in terms:
-        if piece and _length(piece + term) > PIECE:
+        if piece and length(piece + term) > PIECE:
             yield piece
             piece = ""
         piece += term
     yield piece
 
 
-def _length(text: str) -> int:
-    """Excel counts in UTF-16."""
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _letters(column: int) -> str:
-    rest, letter = divmod(column - 1, 26)
-    return (_letters(rest) if rest else "") + chr(ord("A") + letter)
-
-
-def _heading(text: str) -> str:
-    """A quote at the start would make a paste run on into the next cells."""
-    text = " ".join(text.split())
-    return f"'{text}" if text.startswith('"') else inert(text)
-
-
-def _string(text: str) -> str:
-    """Short literals joined by "&". Control characters would break the paste, so go by code."""
-    parts: list[str] = []
-    for letters in batches(text, MAX_STRING // 2) or [""]:
-        quoted = "".join(
-            f'"&CHAR({ord(v)})&"' if v < " " else v.replace('"', '""') for v in letters
-        )
-        parts.append(f'"{quoted}"')
-    joined = "&".join(parts)
-    return joined[3:-3] if len(text) == 1 and text < " " else joined
-
-
 def _label(label: Any) -> str:
-    return _string(label) if isinstance(label, str) else str(label).upper()
+    return string(label) if isinstance(label, str) else str(label).upper()
 
 
 def _refusal(fault: str) -> SnugfitError:

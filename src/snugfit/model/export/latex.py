@@ -2,22 +2,44 @@
 
 import re
 from collections import Counter
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from snugfit.model.export.expressions import Equals, Expression, Power, Read, Step, Sum
-from snugfit.model.export.latex_text import LETTER_MACRO, escaped, quoted, width
-from snugfit.model.export.levels import GAP, OTHER
+from snugfit.columns.encoder import GAP
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.latex_tables import tabulars
+from snugfit.model.export.latex_text import LETTER_MACRO, escaped, maths_width, quoted, width
+from snugfit.model.export.levels import OTHER
 from snugfit.model.export.printer import Printer, gap_numbers, leading, lines
-from snugfit.model.export.program import Program
+from snugfit.model.export.program import Program, program_of
+from snugfit.model.predictor import Predictor
+from snugfit.spec.expressions import (
+    Choice,
+    Dimension,
+    Equals,
+    Expression,
+    Lookup,
+    Power,
+    Step,
+    Sum,
+)
 
 # In digits: a line of the standard article, and the widest name that is written into a formula.
 LINE_WIDTH, WIDEST_NAME = 62, 18
 
-_SYMBOLS = {"input": "x", "clamped": "c", "logged": "l", "scaled": "u", "score": "s", "odds": "o"}
-_LONE_SYMBOLS = {"log_odds": "s", "exponent": "s", "odds": "o", "largest": "m", "total": "t"}
+# A step's symbol by its role. Any other role has z.
+_SYMBOLS = {"input": "x", "clamped": "c", "logged": "l", "scaled": "u", "centred": "d"}
+_SYMBOLS |= {"cycle": "w", "score": "s", "log_odds": "s", "odds": "o", "largest": "m", "total": "t"}
+_TABLES = (
+    "Each $f$ is a table below. Between its numbers it runs in a straight line, and beyond them it "
+    "is level. A level that it does not list gives 0."
+)
 _SCALES = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
 # Beside a coefficient, a name with one of these would read as part of the formula.
 _LIKE_MATHS = re.compile(r"^[\W\d]|[-+*/=<>^\[\]]")
+
+
+def write_latex(model: Predictor) -> str:
+    return LatexPrinter(program_of(model, by_level=False)).document()
 
 
 class LatexPrinter(Printer):
@@ -27,6 +49,8 @@ class LatexPrinter(Printer):
         "min": r"\min({}, {})",
         "max": r"\max({}, {})",
         "power": "{}^{{{}}}",
+        "floor": r"\lfloor {} \rfloor",
+        "modulo": r"{} \bmod {}",
     }
     TIMES = r" \, "
 
@@ -34,19 +58,20 @@ class LatexPrinter(Printer):
         super().__init__(program)
         self.results: list[str] = []
         self.steps: list[str] = []
+        self.tables: list[str] = []
         self.remarks: dict[str, None] = {}
         self.counts: Counter[str] = Counter()
         self.aliases: dict[str, str] = {}
         self.target = self._name(program.target)
         lefts = [self._result(step) for step in program.outputs]
-        self.room = LINE_WIDTH - max(map(_width, lefts))
+        self.room = LINE_WIDTH - max(map(maths_width, lefts))
 
     def document(self) -> str:
         self.outputs()
         rows = " \\\\\n".join(self.results + self.steps)
         legend = [f"${symbol}$ stands for {meaning}." for meaning, symbol in self.aliases.items()]
         remarks = [rf"{remark}\par" for remark in [*legend, *self.remarks]]
-        body = lines([r"\begin{align*}", rows, r"\end{align*}", *remarks])
+        body = lines([r"\begin{align*}", rows, r"\end{align*}", *remarks, *self.tables])
         macro = [LETTER_MACRO] if r"\snugletter" in body else []
         return lines([r"{\allowdisplaybreaks\raggedright", *macro, body, "}", ""])
 
@@ -60,11 +85,14 @@ class LatexPrinter(Printer):
         numeric = step.role == "prediction"
         return self.target if numeric else f"P({self.target} = {self._name(step.label)})"
 
+    def define_inputs(self) -> None:
+        """Each is defined where it is first used, since a table shows its own gaps."""
+
     def text(self, expression: Expression | float) -> str:
         if not isinstance(expression, Equals):
             return super().text(expression)
-        assert isinstance(expression.level.value, Read)
-        source, code = expression.level.value.source, expression.code
+        level: Any = expression.level
+        source, code = level.value.key.value.source, expression.code
         if code not in (OTHER, GAP):
             label = self._name(source.levels[code - 1].label)
             return self._bracket(source.column.name, f"= {label}")
@@ -80,7 +108,7 @@ class LatexPrinter(Printer):
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
 
     def define(self, step: Step, text: str) -> str:
-        if step.role == "input" and isinstance(step.value, Read | Equals):
+        if step.role == "shape" or (step.role == "input" and isinstance(step.value, Read | Equals)):
             return text
         # Only an outermost sum may break: a fraction cannot hold the end of a row.
         if isinstance(step.value, Sum) and step.value.terms:
@@ -89,11 +117,10 @@ class LatexPrinter(Printer):
             left = self._result(step)
             self.results.append(f"{left} &= {text}")
             return left
-        if step.label:
-            self.counts[step.role] += 1
-            symbol = f"{_SYMBOLS[step.role]}_{{{self.counts[step.role]}}}"
-        else:
-            symbol = _LONE_SYMBOLS[step.role]
+        symbol = _SYMBOLS.get(step.role, "z")
+        if step.label or step.role not in _SYMBOLS:
+            self.counts[symbol] += 1
+            symbol += f"_{{{self.counts[symbol]}}}"
         self.steps.append(f"{symbol} &= {text}")
         return symbol
 
@@ -102,6 +129,39 @@ class LatexPrinter(Printer):
 
     def quotient(self, above: Expression, below: Expression | float) -> str:
         return rf"\frac{{{self.text(above)}}}{{{self.text(below)}}}"
+
+    def exp(self, text: str) -> str:
+        return self.forms["exp"].format(text)
+
+    def logistic(self, exponent: str) -> str:
+        return rf"\frac{{1}}{{1 + {self.exp(exponent)}}}"
+
+    def is_compound(self, expression: Expression | float) -> bool:
+        return not isinstance(expression, Lookup) and super().is_compound(expression)
+
+    def lookup(self, lookup: Lookup) -> str:
+        self.remarks[_TABLES] = None
+        names = [self._argument(dimension) for dimension in lookup.dimensions]
+        self.counts["f"] += 1
+        call = f"f_{{{self.counts['f']}}}({', '.join(names)})"
+        labels = [self._labels(dimension) for dimension in lookup.dimensions]
+        self.tables.append(rf"\medskip\noindent ${call}$, the shape {quoted(lookup.name)}:\par")
+        self.tables += tabulars(lookup.values, names, labels, self.number, LINE_WIDTH)
+        return call
+
+    def _argument(self, dimension: Dimension) -> str:
+        value = dimension.value
+        return self._name(value.label) if isinstance(value.value, Choice) else self.text(value)
+
+    def _labels(self, dimension: Dimension) -> list[str]:
+        """A level's name, or a knot's number and any name that it has besides."""
+        if isinstance(dimension.value.value, Choice):
+            return list(map(self._name, dimension.labels))
+        labels = []
+        for knot, label in zip(dimension.knots, dimension.labels, strict=False):
+            named = label.isalpha()
+            labels.append(self.number(knot) + _text(f" ({escaped(label)})") * named)
+        return labels if dimension.gap is None else [*labels, _text("missing")]
 
     def chebyshev(self, power: Power) -> str:
         self.remarks["$T_n$ is the Chebyshev polynomial of the first kind and degree $n$."] = None
@@ -126,15 +186,10 @@ def _text(words: str) -> str:
     return rf"\text{{{words}}}"
 
 
-def _width(maths: str) -> int:
-    """About how many digits wide it is. A command counts as one."""
-    return len(re.sub(r"\\text|[{}_^ ]|\\[a-zA-Z]*(?=[a-zA-Z])", "", maths))
-
-
 def _rows(terms: list[str], room: int) -> str:
     rows = [terms[0]]
     for term in terms[1:]:
-        if _width(rows[-1] + term) > room:
+        if maths_width(rows[-1] + term) > room:
             rows.append(term)
         else:
             rows[-1] += f" {term}"

@@ -62,3 +62,8 @@ def quoted(text: str) -> str:
     """A word too wide for a line may break anywhere."""
     words = (escaped(v, r"\allowbreak{}" * (width(v) > WIDEST_WORD)) for v in text.split(" "))
     return f"``{{}}{' '.join(words)}{{}}''"
+
+
+def maths_width(maths: str) -> int:
+    """About how many digits wide a formula is. A command counts as one."""
+    return len(re.sub(r"\\text|[{}_^ ]|\\[a-zA-Z]*(?=[a-zA-Z])", "", maths))

@@ -1,11 +1,12 @@
 """How exported code tells a category's levels apart, as `predict` does."""
 
+from snugfit.columns.encoder import GAP
 from snugfit.columns.sources import Source, level_key
 from snugfit.rows.reading.cells import GAPS
 from snugfit.rows.reading.convert import TRUTHS
 
-# The levels themselves count from 1.
-OTHER, GAP = 0, -1
+# The code of any level that is not listed. Listed ones count from 1, and a gap's code is `GAP`.
+OTHER = 0
 # The white space that tables hold besides the plain space, by name.
 SPACES = {
     "tab": "\t",
@@ -28,22 +29,21 @@ def tells_gaps(source: Source) -> bool:
     return source.pooled or source.gap_label is not None
 
 
-def level_codes(source: Source) -> dict[str, int]:
-    """The code of each `level_key`. Any that is not here is `OTHER`."""
-    codes = {key: level_code(source, at) for key, at in source.level_of.items()}
+def level_indices(source: Source) -> dict[str, int]:
+    """The index of the level that each `level_key` stands for, or `GAP`."""
+    indices = dict(source.level_of)
     if source.column.kind == "boolean":
-        codes |= {word: codes.get(level_key(truth), OTHER) for word, truth in TRUTHS.items()}
-    if source.column.coded:
-        codes |= {f"{key}.0": code for key, code in codes.items() if key.lstrip("-").isdecimal()}
+        truths = {word: level_key(truth) for word, truth in TRUTHS.items()}
+        indices |= {word: indices[key] for word, key in truths.items() if key in indices}
     if tells_gaps(source):
         gaps = sorted(GAPS.union(map(level_key, source.column.markers)))
-        codes |= {word: GAP for word in gaps if word not in codes}
-    return {key: code for key, code in codes.items() if code != OTHER}
+        indices |= {word: GAP for word in gaps if word not in indices}
+    return indices
 
 
 def case_folds(source: Source) -> dict[str, str]:
     """The letters beyond ASCII that may spell this category's levels, and their folded forms."""
-    keys = "\n".join(level_codes(source))
+    keys = "\n".join(level_indices(source))
     letters = {*keys.upper(), *keys.title(), *"ßς", *"".join(v.label for v in source.levels)}
     folds = {letter: letter.casefold() for letter in sorted(letters) if not letter.isascii()}
     return {letter: fold for letter, fold in folds.items() if fold != letter and fold in keys}

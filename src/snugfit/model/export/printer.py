@@ -4,24 +4,34 @@ import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from snugfit.columns.sources import Source
-from snugfit.model.export.expressions import (
+from snugfit.families.links import MAX_EXPONENT
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.lookups import Curve, Grid, Levels, Lookups
+from snugfit.model.export.program import Program
+from snugfit.rows.reading.convert import marker_values
+from snugfit.spec.expressions import (
     Call,
+    Choice,
     Clamp,
     Equals,
     Expression,
     Largest,
+    Logistic,
+    Lookup,
+    Modulo,
     Power,
+    Product,
     Quotient,
-    Read,
     Step,
     Sum,
+    Where,
+    operands,
 )
-from snugfit.model.export.program import Program
-from snugfit.rows.reading.convert import marker_values
 
 Item = TypeVar("Item")
 
@@ -31,29 +41,46 @@ SHORT_SUM = 76
 GROUP = 100
 # PostgreSQL cuts names at 63 bytes.
 LABEL_LENGTH = 32
+# The width to which the items of a table are filled into lines.
+LINE_LENGTH = 92
 
 
 class Printer(ABC):
     """Walks a program's expressions and prints them.
 
-    `FORMS` has a language's format strings for "log", "exp", "min", "max", "power" and "equals".
+    `FORMS` has a language's format strings for "log", "exp", "floor", "min", "max", "power",
+    "equals", "modulo" and "where". A step whose role is among `MINOR` gets no name if it is used
+    only once, and is written where it is used.
     """
 
     FORMS: ClassVar[dict[str, str]]
+    MINOR: ClassVar[tuple[str, ...]] = ()
     TIMES = " * "
 
     def __init__(self, program: Program) -> None:
-        self.program = program
+        self.program, self.forms = program, self.FORMS
         self.taken: set[str] = set()
+        self.repeats: Counter[str] = Counter()
         self.known: dict[Step | Power, str] = {}
+        self.lookups = Lookups()
+        self.uses: Counter[Step] = Counter()
+        self.interpolated: list[Curve | Grid] = []
+        for step in program.outputs:
+            self._count_uses(step, 1)
 
-    @classmethod
-    def write(cls, program: Program) -> str:
-        return cls(program).document()
-
-    @abstractmethod
-    def document(self) -> str:
-        """Everything that the user gets."""
+    def _count_uses(self, expression: Expression, count: int) -> None:
+        if isinstance(expression, Step):
+            self.uses[expression] += count
+            if self.uses[expression] == count:
+                self._count_uses(expression.value, 1)
+        elif isinstance(expression, Lookup):
+            self._count_uses(self.lookups.restated(expression), count)
+        else:
+            self.interpolated += [expression] if isinstance(expression, Curve | Grid) else []
+            # Some language prints each other kind's operands more than once.
+            once = isinstance(expression, Sum | Quotient | Choice | Where)
+            for operand in operands(expression):
+                self._count_uses(operand, count if once else 2)
 
     @abstractmethod
     def define(self, step: Step, text: str) -> str:
@@ -65,14 +92,36 @@ class Printer(ABC):
     @abstractmethod
     def largest(self, values: list[str]) -> str: ...
 
+    def choice(self, choice: Choice) -> str:
+        raise NotImplementedError
+
+    def curve(self, curve: Curve) -> str:
+        raise NotImplementedError
+
+    def grid(self, grid: Grid) -> str:
+        raise NotImplementedError
+
+    def lookup(self, lookup: Lookup) -> str:
+        """A language either prints this whole, or prints choices, curves and grids."""
+        return self.text(self.lookups.restated(lookup))
+
+    def define_inputs(self) -> None:
+        for step in self.program.inputs:
+            if step in self.uses and not self.is_inlined(step):
+                self.text(step)
+
     def outputs(self) -> list[str]:
         """Define every step, the inputs first."""
-        for step in self.program.inputs:
-            self.text(step)
+        self.define_inputs()
         return [self.text(step) for step in self.program.outputs]
+
+    def is_inlined(self, step: Step) -> bool:
+        return step.role in self.MINOR and self.uses[step] == 1
 
     def text(self, expression: Expression | float) -> str:
         match expression:
+            case Step(value=value) if self.is_inlined(expression):
+                return self.text(value)
             case Step(value=value):
                 if expression not in self.known:
                     self.known[expression] = self.define(expression, self.text(value))
@@ -80,21 +129,43 @@ class Printer(ABC):
             case Read():
                 return self.read(expression)
             case Sum(terms):
-                return self.sum([self.term(*term) for term in terms] or [self.term(0, ())])
+                return self.sum(self.terms(terms) or [self.term(0, ())])
             case Quotient(above, below):
                 return self.quotient(above, below)
+            case Modulo(value, period):
+                return self.forms["modulo"].format(self.factor(value), self.number(period))
             case Clamp(value, low, high):
                 return self.clamp(self.text(value), low, high)
+            case Call("exp", value):
+                return self.exp(self.text(value))
             case Call(function, value):
-                return self.FORMS[function].format(self.text(value))
+                return self.forms[function].format(self.text(value))
+            case Logistic(score, sign):
+                return self.logistic(("-" if sign > 0 else "") + self.text(score))
             case Power(base, degree, chebyshev=False):
-                return self.FORMS["power"].format(self.text(base), degree)
+                return self.power(self.factor(base), degree)
             case Power():
                 return self.chebyshev(expression)
             case Equals(level, code):
-                return self.FORMS["equals"].format(self.text(level), code)
+                return self.forms["equals"].format(self.text(level), code)
+            case Where(flag, then, otherwise):
+                return self.forms["where"].format(
+                    self.condition(flag), self.text(then), self.text(otherwise)
+                )
             case Largest(values):
                 return self.largest([self.text(value) for value in values])
+            case Lookup():
+                return self.lookup(expression)
+            case Choice():
+                return (
+                    self.choice(expression) if expression.cases else self.text(expression.default)
+                )
+            case Curve():
+                return self.curve(expression)
+            case Grid():
+                return self.grid(expression)
+            case Expression():
+                raise TypeError(f"No language can print {type(expression).__name__}.")
             case _:
                 return self.number(expression)
 
@@ -104,7 +175,23 @@ class Printer(ABC):
 
     def factor(self, expression: Expression | float) -> str:
         text = self.text(expression)
-        return f"({text})" if is_compound(expression) else text
+        return f"({text})" if self.is_compound(expression) else text
+
+    def is_compound(self, expression: Expression | float) -> bool:
+        """Whether it needs brackets to be a factor."""
+        match expression:
+            case Step(value=value):
+                return self.is_inlined(expression) and self.is_compound(value)
+            case Lookup():
+                return self.is_compound(self.lookups.restated(expression))
+            case Choice(cases=cases, default=default):
+                return not cases and default < 0
+            case Sum([(coef, factors)]):
+                return coef < 0 or bool(factors)
+        return isinstance(expression, Sum | Quotient | Modulo | Logistic)
+
+    def terms(self, terms: Sequence[Product]) -> list[str]:
+        return [self.term(*term) for term in terms]
 
     def term(self, coef: float, factors: Sequence[Expression]) -> str:
         """Its sign, a space, and its product."""
@@ -120,13 +207,27 @@ class Printer(ABC):
     def quotient(self, above: Expression, below: Expression | float) -> str:
         return f"{self.factor(above)} / {self.factor(below)}"
 
+    def condition(self, flag: Step) -> str:
+        """A test that holds where the flag is 1."""
+        return self.text(flag)
+
+    def power(self, base: str, degree: int) -> str:
+        return self.forms["power"].format(base, degree)
+
+    def exp(self, text: str) -> str:
+        """Clamped, since some languages refuse an exponential that overflows or underflows."""
+        return self.forms["exp"].format(self.clamp(text, -MAX_EXPONENT, MAX_EXPONENT))
+
+    def logistic(self, exponent: str) -> str:
+        return f"{self.number(1)} / ({self.number(1)} + {self.exp(exponent)})"
+
     def ends(self, low: float, high: float) -> list[tuple[str, str]]:
         """A clamp's finite ends, each with the comparison that finds a value beyond it."""
         return [(sign, self.number(v)) for sign, v in (("<", low), (">", high)) if math.isfinite(v)]
 
     def clamp(self, text: str, low: float, high: float) -> str:
         for sign, end in self.ends(low, high):
-            text = self.FORMS["max" if sign == "<" else "min"].format(text, end)
+            text = self.forms["max" if sign == "<" else "min"].format(text, end)
         return text
 
     def chebyshev(self, power: Power) -> str:
@@ -134,7 +235,7 @@ class Printer(ABC):
         if power not in self.known:
             base, half = power.base, power.degree // 2
             halves = [base if d == 1 else Power(base, d, True) for d in (half, power.degree - half)]
-            value = Sum([(2, tuple(halves)), (-1, (base,) if power.degree % 2 else ())])
+            value = Sum(((2, tuple(halves)), (-1, (base,) if power.degree % 2 else ())))
             self.known[power] = self.text(Step(f"chebyshev{power.degree}", base.label, value))
         return self.known[power]
 
@@ -143,20 +244,11 @@ class Printer(ABC):
         plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode().lower()
         words = "_".join(re.findall("[a-z0-9]+", plain))[:LABEL_LENGTH]
         name = stem = f"{role}_{words}".rstrip("_")
-        if name in self.taken:
-            name = f"{stem}_{len(self.taken)}"
         while name in self.taken:
-            name += "_"
+            self.repeats[stem] += 1
+            name = f"{stem}_{self.repeats[stem] + 1}"
         self.taken.add(name)
         return name
-
-
-def is_compound(expression: Expression | float) -> bool:
-    """Whether it needs brackets to be a factor."""
-    if isinstance(expression, Sum) and len(expression.terms) == 1:
-        coef, factors = expression.terms[0]
-        return coef < 0 or bool(factors)
-    return isinstance(expression, Sum | Quotient)
 
 
 def leading(text: str) -> str:
@@ -166,6 +258,31 @@ def leading(text: str) -> str:
 
 def lines(texts: Sequence[str]) -> str:
     return "\n".join(texts)
+
+
+def filled(items: Iterable[str], between: str = " ") -> str:
+    """As many items to a line as will fit."""
+    rows: list[str] = []
+    for item in items:
+        if rows and len(rows[-1]) + len(item) < LINE_LENGTH:
+            rows[-1] += between + item
+        else:
+            rows.append(item)
+    return lines(rows)
+
+
+def keys_by_value(choice: Choice) -> dict[float, list[Any]]:
+    keys: dict[float, list[Any]] = {}
+    for key, value in choice.cases.items():
+        keys.setdefault(value, []).append(key)
+    return keys
+
+
+def table_name(table: Choice | Curve) -> tuple[str, str]:
+    """A role and a label for the table behind a choice or a curve."""
+    if isinstance(table, Levels | Curve):
+        return f"table_{table.role}", table.name
+    return "levels", table.key.label
 
 
 def indented(text: str) -> str:

@@ -1,14 +1,16 @@
 """A Python module that needs only the standard library."""
 
-import textwrap
+import re
 from collections.abc import Iterable
 from typing import ClassVar
 
-from snugfit.model.export.expressions import Read, Step
-from snugfit.model.export.levels import OTHER, level_codes
-from snugfit.model.export.printer import Printer, gap_numbers, indented, lines
-from snugfit.model.export.program import Program
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.lookups import Cells, Curve, Grid
+from snugfit.model.export.printer import Printer, filled, gap_numbers, indented, lines, table_name
+from snugfit.model.export.program import Program, program_of
+from snugfit.model.predictor import Predictor
 from snugfit.rows.reading.cells import VALUE_GAPS
+from snugfit.spec.expressions import Choice, Step
 
 _HEAD = '''\
 """A model exported by snugfit.
@@ -22,6 +24,8 @@ def predict(row):
     """The likeliest class."""
     probabilities = predict_proba(row)
     return CLASSES[probabilities.index(max(probabilities))]'''
+
+_MODULES = "bisect", "datetime", "math"
 
 _HELPERS = {
     "named": """\
@@ -40,7 +44,9 @@ def _comma(value):
     return float(value.replace(".", "").replace(",", ".") if isinstance(value, str) else value)""",
     "date": """\
 def _date(value):
-    moment = datetime.datetime.fromisoformat(str(value).strip())
+    text = str(value).strip()
+    # A month alone, as in 2024-02, stands for its first day.
+    moment = datetime.datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text)
     return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()""",
     "time": """\
 def _time(value):
@@ -49,18 +55,50 @@ def _time(value):
     "key": """\
 def _key(value):
     return "" if value is None else " ".join(str(value).split()).casefold()""",
+    "code": '''\
+def _code(value):
+    """The key of a numbered category, which is the same for 3, 3.0 and "3.00"."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return _key(value)
+    return str(int(number) if number.is_integer() else number)''',
+    "curve": '''\
+def _curve(points, x):
+    """Straight lines between the points, each a knot and a value. Level beyond them."""
+    x = min(max(x, points[0][0]), points[-1][0])
+    after = min(bisect.bisect(points, (x, math.inf)), len(points) - 1)
+    (x0, y0), (x1, y1) = points[after - 1], points[after]
+    return y0 + (y1 - y0) * ((x - x0) / (x1 - x0))''',
+    "grid": '''\
+def _grid(table, row, column):
+    """Read a table between its cells: row 2.25 is a quarter of the way from row 2 to row 3."""
+
+    def between(cell, position):
+        before, after = cell(math.floor(position)), cell(math.ceil(position))
+        return before + (after - before) * (position % 1)
+
+    return between(lambda i: between(lambda j: table[i][j], column), row)''',
 }
+
+
+def write_python(model: Predictor) -> str:
+    return PythonPrinter(program_of(model)).document()
 
 
 class PythonPrinter(Printer):
     FORMS: ClassVar = {
         "log": "math.log({})",
         "exp": "math.exp({})",
+        "floor": "math.floor({})",
         "min": "min({}, {})",
         "max": "max({}, {})",
         "power": "{}**{}",
         "equals": "({} == {})",
+        "modulo": "{} % {}",
+        "where": "({1} if {0} else {2})",
     }
+    MINOR = ("text",)
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -68,6 +106,7 @@ class PythonPrinter(Printer):
         self.constants: list[str] = []
         self.helpers = {"named"}
         self.markers: set[str] = set()
+        self.grids: dict[Cells, str] = {}
 
     def document(self) -> str:
         program, outputs = self.program, self.outputs()
@@ -84,13 +123,10 @@ class PythonPrinter(Printer):
             functions = [self._function("predict_proba", about, result), _LIKELIEST]
         if "gap" in self.helpers:
             constants.append(_literal("GAPS", "{}", map(repr, sorted(VALUE_GAPS | self.markers))))
-        calls = program.classes or any(
-            line.startswith(("logged", "exponent")) for line in self.body
-        )
-        needed = {"datetime": self.helpers & {"date", "time"}, "math": calls}
-        imports = lines([f"import {module}" for module, used in needed.items() if used])
-        head = "\n\n".join(filter(None, [_HEAD, imports, lines(constants + self.constants)]))
         helpers = [source for name, source in _HELPERS.items() if name in self.helpers]
+        code = lines(functions + helpers)
+        imports = lines([f"import {v}" for v in _MODULES if re.search(rf"\b{v}\.", code)])
+        head = "\n\n".join(filter(None, [_HEAD, imports, lines(constants), *self.constants]))
         return "\n\n\n".join([head, *functions, *helpers]) + "\n"
 
     def _function(self, name: str, about: str, result: str) -> str:
@@ -105,12 +141,10 @@ class PythonPrinter(Printer):
     def read(self, read: Read) -> str:
         column = read.source.column
         value = f"row[{column.name!r}]"
-        if read.what == "level":
-            self.helpers.add("key")
-            table = self.identifier("levels", column.name).upper()
-            pairs = (f"{key!r}: {code}" for key, code in level_codes(read.source).items())
-            self.constants.append(_literal(table, "{}", pairs))
-            return f"{table}.get(_key({value}), {OTHER})"
+        if read.what == "text":
+            reader = "code" if column.coded else "key"
+            self.helpers |= {"key", reader}
+            return f"_{reader}({value})"
         if read.fill is None:
             return f"float({value})"
         reader = "comma" if column.decimal == "," else column.kind
@@ -125,12 +159,34 @@ class PythonPrinter(Printer):
     def largest(self, values: list[str]) -> str:
         return f"max({', '.join(values)})"
 
+    def choice(self, choice: Choice) -> str:
+        name = self.identifier(*table_name(choice)).upper()
+        pairs = (f"{key!r}: {self.number(value)}" for key, value in choice.cases.items())
+        self.constants.append(_literal(name, "{}", pairs))
+        return f"{name}.get({self.text(choice.key)}, {self.number(choice.default)})"
+
+    def curve(self, curve: Curve) -> str:
+        self.helpers.add("curve")
+        name = self.identifier(*table_name(curve)).upper()
+        points = (f"({self.number(x)}, {self.number(y)})" for x, y in curve.points)
+        self.constants.append(_literal(name, "[]", points))
+        return f"_curve({name}, {self.text(curve.value)})"
+
+    def grid(self, grid: Grid) -> str:
+        self.helpers.add("grid")
+        if (cells := grid.cells) not in self.grids:
+            self.grids[cells] = name = self.identifier("table_shape", cells.name).upper()
+            rows = [
+                f"[{', '.join(map(self.number, row))}],  # {label!r}"
+                for row, label in zip(cells.values.tolist(), cells.row_labels, strict=True)
+            ]
+            legend = [f"# {line}" for line in cells.legend]
+            self.constants.append(lines([*legend, f"{name} = [", indented(lines(rows)), "]"]))
+        return f"_grid({self.grids[cells]}, {self.text(grid.row)}, {self.text(grid.column)})"
+
 
 def _literal(name: str, brackets: str, items: Iterable[str]) -> str:
     """An assignment of a list, set or dict, wrapped only between its items."""
-    # A repr never holds a NUL, which so can stand in for the spaces that must not break.
-    text = ", ".join(item.replace(" ", "\0") for item in items)
-    if len(name + text) > 90:
-        wrapped = textwrap.fill(text, 92, break_long_words=False, break_on_hyphens=False)
-        text = f"\n{indented(wrapped)},\n"
-    return f"{name} = {brackets[0]}{text}{brackets[1]}".replace("\0", " ")
+    text = filled(f"{item}," for item in items)
+    text = f"\n{indented(text)}\n" if len(name + text) > 90 else text.removesuffix(",")
+    return f"{name} = {brackets[0]}{text}{brackets[1]}"

@@ -7,13 +7,36 @@ from itertools import chain, count
 from typing import Any, ClassVar
 
 from snugfit.columns.sources import Source
-from snugfit.model.export.expressions import Read, Step
-from snugfit.model.export.levels import OTHER, SPACES, case_folds, level_codes
-from snugfit.model.export.printer import Printer, batches, gap_numbers, indented, lines, nested
-from snugfit.model.export.program import Program
+from snugfit.model.export.inputs import Read
+from snugfit.model.export.levels import SPACES, case_folds, level_indices
+from snugfit.model.export.lookups import Curve, Grid
+from snugfit.model.export.printer import (
+    Printer,
+    batches,
+    filled,
+    gap_numbers,
+    indented,
+    keys_by_value,
+    lines,
+    nested,
+)
+from snugfit.model.export.program import Program, program_of
+from snugfit.model.export.sql_tables import JOINED, Wanted, joined
+from snugfit.model.export.sql_text import (
+    LINE_BREAK,
+    literal,
+    materialized,
+    quoted,
+    real,
+    select,
+    visible,
+)
+from snugfit.model.predictor import Predictor
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.expressions import Choice, Step, Sum, operands
 
-# PostgreSQL allows a query 1,664 columns, and SQLite 2,000.
+# PostgreSQL allows a query 1,664 columns, and SQLite 2,000. The rest is left for the target, and
+# for what a user's table may hold besides the columns of the training data.
 MAX_COLUMNS = 1600
 # SQLite's parser holds 100 open constructs, and a nested call takes three.
 NESTED_CALLS = 12
@@ -24,10 +47,23 @@ EPOCH_DAY = 719_469
 
 _HEAD = """\
 -- A model of {!r}, exported by snugfit.
--- It reads the table or view named data, in which NULL is a gap and dates are in UTC.
--- To keep other columns, such as a key, add them to the last SELECT."""
-# A line break in a user's text must escape indentation, so a NUL stands for it until the end.
-_BREAK = "\0"
+-- It reads the table or view named data, in which NULL is a gap.
+-- To keep other columns, such as a key, add them to {}."""
+
+
+def write_sql(model: Predictor) -> str:
+    """Stages pass on every column of the table if there is room, or else only those in use."""
+    program = program_of(model)
+    for repeated in ((), ("input", "clamped", "logged", "shape")):
+        printer = SqlPrinter(program, repeated)
+        results = printer.results()
+        added = max(len(printer.stage_of), len(results))
+        if len(program.live) + added <= MAX_COLUMNS:
+            return printer.query(results, narrowed=model.encoding.width + added > MAX_COLUMNS)
+    raise SnugfitError(
+        f"This model needs more than the {MAX_COLUMNS:,} columns that a query may have. "
+        "Fit fewer terms, as the lasso does, or export it to Python or C."
+    )
 
 
 class SqlPrinter(Printer):
@@ -36,54 +72,68 @@ class SqlPrinter(Printer):
     FORMS: ClassVar = {
         "log": "LN({})",
         "exp": "EXP({})",
+        "floor": "FLOOR({})",
         "power": "POWER({}, {})",
         "equals": "CASE WHEN {} = {} THEN 1 ELSE 0 END",
+        "modulo": "{0} - {1} * FLOOR({0} / {1})",
+        "where": "CASE WHEN {} THEN {} ELSE {} END",
     }
+    MINOR = ("input", "text", "effect", "clamped", "logged", "centred", "scaled")
 
-    def __init__(self, program: Program, spelled_out: Sequence[str] = ()) -> None:
-        """Steps whose roles are `spelled_out` are repeated wherever they are used."""
+    def __init__(self, program: Program, repeated: Sequence[str] = ()) -> None:
+        """Steps whose roles are `repeated` are written out wherever they are used."""
         super().__init__(program)
-        self.spelled_out = spelled_out
+        self.repeated = repeated
         self.taken = {source.column.name.lower() for source in program.columns}
         self.stages: dict[int, list[str]] = defaultdict(list)
         self.stage_of: dict[str, int] = {}
+        # What is looked up from a stage's columns, and the column that each lookup gives.
+        self.wanted: dict[int, list[Wanted]] = {}
+        self.found: dict[Curve | Grid, str] = {}
         self.spaces: list[str] = []
-
-    @classmethod
-    def write(cls, program: Program) -> str:
-        for spelled_out in ([], ["input", "clamped", "logged"]):
-            printer = cls(program, spelled_out)
-            query = printer.document()
-            if len(program.live) + len(printer.stage_of) <= MAX_COLUMNS:
-                return query
-        raise SnugfitError(
-            f"This model needs more than the {MAX_COLUMNS:,} columns that a query may have. "
-            "Fit fewer terms, as the lasso does, or export it to Python or C."
+        # Arithmetic alone passes a NaN on. A comparison would take it for the largest number.
+        (first, *_), inputs = program.outputs, set(program.inputs)
+        self.is_linear = isinstance(first.value, Sum) and all(
+            factor in inputs for _, factors in first.value.terms for factor in factors
         )
 
-    def document(self) -> str:
-        program = self.program
-        selected = [_column(program.columns[at]) for at in program.live] + self._results()
-        query, table = [], "data"
+    def query(self, results: list[str], narrowed: bool) -> str:
+        read = [_column(self.program.columns[at]) for at in self.program.live]
+        narrowed = narrowed and bool(self.stages)
+        subqueries, rows, numbers = [], "data", count(1)
         for stage, columns in sorted(self.stages.items()):
-            # Without MATERIALIZED, an engine would compute a step again wherever it is used.
-            select = indented(_select(["*", *columns], table))
-            query.append(f"sf_stage{stage} AS MATERIALIZED (\n{select}\n)")
-            table = f"sf_stage{stage} AS data"
-        stages = ["WITH " + ",\n".join(query)] if query else []
-        text = lines([_HEAD.format(program.target), *stages, _select(selected, table)])
-        return text.replace(_BREAK, "\n") + ";\n"
+            kept = read if narrowed and stage == 1 else ["*"]
+            subqueries.append(materialized(f"sf_stage{stage}", select([*kept, *columns], rows)))
+            rows = f"sf_stage{stage} AS data"
+            joins = []
+            for batch in batches(self.wanted.get(stage, []), JOINED):
+                subqueries += joined(batch, number := next(numbers), rows)
+                joins.append(f"LEFT JOIN sf_found{number} USING (sf_row)")
+            rows = lines([rows, *joins])
+        head = _HEAD.format(self.program.target, f"the {'first and ' * narrowed}last SELECT")
+        last = select([*read, *results], rows + "\nORDER BY sf_row" * bool(self.wanted))
+        text = lines([head, *(["WITH " + ",\n".join(subqueries)] if subqueries else []), last])
+        return text.replace(LINE_BREAK, "\n") + ";\n"
 
-    def _results(self) -> list[str]:
-        outputs, classes = self.outputs(), self.program.classes
-        if classes is None:
+    def results(self) -> list[str]:
+        """The last SELECT's new columns. Printing them defines every step."""
+        self.define_inputs()
+        for kind in Curve, Grid:
+            self._look_up([v for v in self.interpolated if isinstance(v, kind)])
+        program, outputs = self.program, self.outputs()
+        if program.classes is None:
             return [f"{outputs[0]} AS {self._heading('prediction')}"]
-        pairs = list(zip(outputs, classes, strict=True))
-        cases = lines([f"WHEN {name} THEN {self._label(label)}" for name, label in pairs])
-        likeliest = f"CASE {self.largest(outputs)}\n{indented(cases)}\nEND"
+        scores, labels = [self.text(v) for v in program.scores], list(map(_label, program.classes))
+        if program.largest is None:
+            tests = f"WHEN {scores[0]} > 0 THEN {labels[1]} WHEN {scores[0]} <= 0 THEN {labels[0]}"
+            likeliest = f"CASE {tests} END"
+        else:
+            cases = lines([f"WHEN {a} THEN {b}" for a, b in zip(scores, labels, strict=True)])
+            likeliest = f"CASE {self.text(program.largest)}\n{indented(cases)}\nEND"
+        pairs = zip(outputs, program.classes, strict=True)
         return [
             f"{likeliest} AS {self._heading('prediction')}",
-            *(f"{name} AS {self._heading(f'probability_{label}')}" for name, label in pairs),
+            *(f"{text} AS {self._heading(f'probability_{label}')}" for text, label in pairs),
         ]
 
     def _heading(self, wanted: str) -> str:
@@ -91,32 +141,30 @@ class SqlPrinter(Printer):
         numbered = (f"{wanted}_{number}" for number in count(2))
         name = next(v for v in chain([wanted], numbered) if v.lower() not in self.taken)
         self.taken.add(name.lower())
-        return name if name == "prediction" else _quoted(name, '"')
-
-    def _label(self, label: Any) -> str:
-        return _quoted(label) if isinstance(label, str) else str(label).upper()
+        return name if name == "prediction" else quoted(name, '"')
 
     def number(self, value: float) -> str:
         """An exponent makes it a float, where a bare point would make it a decimal."""
         text = super().number(value)
         return text if "e" in text or value == int(value) else f"{text}e0"
 
+    def is_inlined(self, step: Step) -> bool:
+        return step.role in self.repeated or super().is_inlined(step)
+
     def define(self, step: Step, text: str) -> str:
-        if step.role == "prediction":
+        if step.role in ("prediction", "probability") or text in self.stage_of:
             return text
-        alone = len(self.program.inputs) == 1 and isinstance(step.value, Read)
-        if step.role == "input" and alone:
-            return text
-        if step.role in self.spelled_out:
-            return f"({text})"
         return self._add(step.role, step.label, text)
 
     def _add(self, role: str, label: str, text: str) -> str:
         name = self.identifier(f"sf_{role}", label)
-        stage = 1 + max((self.stage_of.get(v, 0) for v in re.findall(r"sf_\w+", text)), default=0)
-        self.stage_of[name] = stage
+        self.stage_of[name] = stage = 1 + self._stage_with(text)
         self.stages[stage].append(f"{text} AS {name}")
         return name
+
+    def _stage_with(self, text: str) -> int:
+        """The first stage that has every column that this text uses."""
+        return max((self.stage_of.get(v, 0) for v in re.findall(r"sf_\w+", text)), default=0)
 
     def clamp(self, text: str, low: float, high: float) -> str:
         ends = self.ends(low, high)
@@ -130,76 +178,141 @@ class SqlPrinter(Printer):
 
         return nested(values, larger, 2)
 
+    def choice(self, choice: Choice) -> str:
+        fractional = any(v % 1 for v in [choice.default, *choice.cases.values()])
+        cases = [
+            f"WHEN {self._constant(key)} THEN {literal(v)}"
+            for v, keys in keys_by_value(choice).items()
+            for key in keys
+        ]
+        cases.append(f"ELSE {literal(choice.default, fractional)}")
+        return f"CASE {self.text(choice.key)}\n{indented(filled(cases))}\nEND"
+
+    def _constant(self, key: str | float) -> str:
+        return quoted(key) if isinstance(key, str) else self.number(key)
+
+    def curve(self, curve: Curve) -> str:
+        return self.found[curve]
+
+    def grid(self, grid: Grid) -> str:
+        return self.found[grid]
+
+    def _look_up(self, lookups: Sequence[Curve | Grid]) -> None:
+        """Join all these to one stage, since SQLite parses a stage anew for each use of it."""
+        if not lookups:
+            return
+        if not self.wanted:
+            self.taken.add("sf_row")
+            self.stage_of["sf_row"] = 1
+            self.stages[1].append("ROW_NUMBER() OVER () AS sf_row")
+        places = [tuple(map(self.text, operands(lookup))) for lookup in lookups]
+        stage = max(self._stage_with(" ".join(chain(*places))), 1 + max(self.wanted, default=0))
+        self.stages.setdefault(stage, [])
+        self.wanted[stage] = []
+        for lookup, at in zip(lookups, places, strict=True):
+            role, table = (
+                (lookup.role, lookup) if isinstance(lookup, Curve) else ("shape", lookup.cells)
+            )
+            self.found[lookup] = name = self.identifier(f"sf_{role}", table.name)
+            self.stage_of[name] = stage
+            self.wanted[stage].append(Wanted(name, table, at))
+
+    def condition(self, flag: Step) -> str:
+        if isinstance(flag.value, Read) and self.is_inlined(flag):
+            return self._is_gap(flag.value.source)
+        return f"{self.text(flag)} = 1"
+
     def read(self, read: Read) -> str:
         source = read.source
-        if read.what == "level":
-            cases = [
-                f"WHEN {_quoted(key)} THEN {code}" for key, code in level_codes(source).items()
-            ]
-            return f"CASE {self._key(source)}\n{indented(lines([*cases, f'ELSE {OTHER}']))}\nEND"
-        dated = source.column.kind != "number"
-        value = _column(source) if dated else _real(_column(source))
-        for marker in gap_numbers(source):
-            value = f"NULLIF({value}, {self.number(marker)})"
+        if read.what == "text":
+            return self._key(source)
         if read.what == "gap":
-            return f"CASE WHEN {value} IS NULL THEN 1 ELSE 0 END"
-        value = self._seconds(source) if dated else value
-        return value if read.fill is None else f"COALESCE({value}, {self.number(read.fill)})"
+            return f"CASE WHEN {self._is_gap(source)} THEN 1 ELSE 0 END"
+        fill = "NULL" if read.fill is None else self.number(read.fill)
+        if source.column.kind in ("date", "time"):
+            return f"CASE WHEN {self._is_gap(source)} THEN {fill} ELSE {self._seconds(source)} END"
+        return (
+            self._real(source) if read.fill is None else f"COALESCE({self._real(source)}, {fill})"
+        )
+
+    def _is_gap(self, source: Source) -> str:
+        if source.column.kind in ("date", "time"):
+            return f"COALESCE(TRIM(CAST({_column(source)} AS TEXT)), '') = ''"
+        return f"{self._real(source)} IS NULL"
+
+    def _real(self, source: Source) -> str:
+        """A column's number, or NULL for anything that means a gap."""
+        value = real(_column(source))
+        markers = [] if self.is_linear and source.fill is None else ["'NaN'"]
+        for marker in [*markers, *map(self.number, gap_numbers(source))]:
+            value = f"NULLIF({value}, {marker})"
+        return value
 
     def _key(self, source: Source) -> str:
         """As `level_key`. LOWER knows only ASCII in SQLite."""
-        # The engines share no function that makes a character from its code.
-        self.spaces = self.spaces or [self._add(k, "", _quoted(v)) for k, v in SPACES.items()]
-        changes = [(space, "' '") for space in self.spaces]
-        changes += [(_quoted(old), _quoted(new)) for old, new in case_folds(source).items()]
-        if any(" " in key for key in level_codes(source)):
-            changes += [(_quoted(" " * run), "' '") for run in SPACE_RUNS]
-        text = f"COALESCE(CAST({_column(source)} AS TEXT), '')"
-        for batch in batches(changes, NESTED_CALLS):
+        name, keys = source.column.name, level_indices(source)
+        text = f"CAST({_column(source)} AS TEXT)"
+        text = f"COALESCE({text}, '')" if "" in keys else text
+        changes = [(quoted(old), quoted(new)) for old, new in case_folds(source).items()]
+        # Spaces within the text matter only if some level has one.
+        if spaced := any(" " in key for key in keys):
+            self.spaces = self.spaces or [self._add(k, "", visible(v)) for k, v in SPACES.items()]
+            changes += [(space, "' '") for space in self.spaces]
+            changes += [(quoted(" " * run), "' '") for run in SPACE_RUNS]
+        for at, batch in enumerate(batches(changes, NESTED_CALLS)):
+            text = self._add("text", name, text) if at else text
             for old, new in batch:
                 text = f"REPLACE({text}, {old}, {new})"
-            text = self._add("text", source.column.name, text)
-        return f"LOWER(TRIM({text}))"
+        ends = "" if spaced else ", " + visible(" " + "".join(SPACES.values()))
+        text = f"LOWER(TRIM({text}{ends}))"
+        if not source.column.coded:
+            return text
+        # A decimal type shows the category 3 as 3.00.
+        text = self._add("code", name, text)
+        shortened = f"RTRIM(RTRIM({text}, '0'), '.')"
+        return f"CASE TRIM({text}, '-0123456789') WHEN '.' THEN {shortened} ELSE {text} END"
 
     def _seconds(self, source: Source) -> str:
-        """From the ISO text of a date or time, since the engines share no date function."""
-        name = source.column.name
-        iso = f"REPLACE(REPLACE(CAST({_column(source)} AS TEXT), '+00:00', ''), '+00', '')"
-        text = self._add("text", name, iso)
+        """From the ISO text of a date or time, since the engines share no date function.
 
-        def field(start: int, length: int = 2) -> str:
-            return _real(f"'0' || SUBSTR({text}, {start}, {length})")
-
-        at = 12 if source.column.kind == "date" else 1
-        clock = [f"+ 3600 * {field(at)}", f"+ 60 * {field(at + 3)}", f"+ {field(at + 6, 9)}"]
-        if source.column.kind == "time":
-            return self.sum(clock)
+        Any other text gives NULL, and so no prediction.
+        """
+        name, dated = source.column.name, source.column.kind == "date"
+        text = f"REPLACE(REPLACE(UPPER(TRIM(CAST({_column(source)} AS TEXT))), 'UTC', ''), 'Z', '')"
+        pattern = "____-__%" if dated else "__:__%"
+        iso = f"CASE WHEN TRIM(CAST({_column(source)} AS TEXT)) LIKE '{pattern}' THEN {text} END"
+        text = self._add("iso", name, iso)
+        time = f"SUBSTR({text}, 12)" if dated else text
+        zone = self._add("zone", name, f"LTRIM({time}, '0123456789:. ')")
+        clock = self._add("clock", name, f"TRIM(REPLACE({time}, {zone}, ''))")
+        seconds = [f"+ 3600 * {_field(clock, 1)}", f"+ 60 * {_field(clock, 4)}"]
+        seconds.append(f"+ {_field(clock, 7, 12)}")
+        if not dated:
+            return self.sum(seconds)
         # Years start in March, so that a leap day comes last.
-        months = self._add("months", name, f"12 * {field(1, 4)} + {field(6)} - 3")
+        months = self._add("months", name, f"12 * {_field(text, 1, 4)} + {_field(text, 6)} - 3")
         year = self._add("year", name, f"FLOOR({months} / 12)")
         days = [
             f"+ 365 * {year} + FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400)",
             f"+ FLOOR((153 * ({months} - 12 * {year}) + 2) / 5)",
-            f"+ {field(9)} - {EPOCH_DAY}",
+            # A month alone, as in 2024-02, stands for its first day.
+            f"""+ {_field(f"{text} || '-01'", 9)} - {EPOCH_DAY}""",
         ]
-        return self.sum([f"+ 86400 * {self._add('days', name, self.sum(days))}", *clock])
+        digits = f"REPLACE({zone}, ':', '')"
+        sign = f"CASE WHEN {zone} LIKE '-%' THEN -1 ELSE 1 END"
+        ahead = f"- {sign} * (3600 * {_field(digits, 2)} + 60 * {_field(digits, 4)})"
+        return self.sum([f"+ 86400 * {self.sum(days)}", *seconds, ahead])
 
 
-def _select(columns: Sequence[str], table: str) -> str:
-    listed = ",\n".join(columns)
-    return f"SELECT\n{indented(listed)}\nFROM {table}"
+def _field(text: str, start: int, length: int = 2) -> str:
+    """The number at this place in a text, or 0 if the text ends before it."""
+    return real(f"'0' || SUBSTR({text}, {start}, {length})")
 
 
 def _column(source: Source) -> str:
     """Qualified, since SQLite takes a bare quoted name that is no column's for a string."""
-    return "data." + _quoted(source.column.name, '"')
+    return "data." + quoted(source.column.name, '"')
 
 
-def _real(text: str) -> str:
-    return f"CAST({text} AS DOUBLE PRECISION)"
-
-
-def _quoted(text: str, quote: str = "'") -> str:
-    if "\0" in text:
-        raise SnugfitError(f"SQL cannot hold the NUL character in {text!r}. Remove it, and refit.")
-    return quote + text.replace(quote, quote * 2).replace("\n", _BREAK) + quote
+def _label(label: Any) -> str:
+    return quoted(label) if isinstance(label, str) else str(label).upper()

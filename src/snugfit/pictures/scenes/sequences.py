@@ -166,7 +166,7 @@ class ModelSequences:
     @cached_property
     def _other_degrees(self) -> tuple[int, ...]:
         own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
-        if penalty.counts_terms or isinstance(penalty.factors, tuple):
+        if own is None or penalty.counts_terms or isinstance(penalty.factors, tuple):
             return ()
         if self.study.data.encoding.indicator.all():
             return ()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from snugfit.terms.polynomial.expansion import expand
 from snugfit.terms.polynomial.extended import Extended
 from snugfit.terms.polynomial.monomials import term_name
 from snugfit.terms.polynomial.variables import Term, Variables, degree_of, powers
+
+if TYPE_CHECKING:
+    from snugfit.terms.scores import ExportedScores
+    from snugfit.terms.stored import StoredBlock
 
 # With fewer inputs than this, NumPy's loops are only fast along columns.
 NARROW = 16
@@ -63,6 +67,10 @@ class Polynomial(TermBlock):
         return variables.centre if all(change is None for change in changes) else None
 
     @property
+    def has_constant(self) -> bool:
+        return True
+
+    @property
     def swings(self) -> bool:
         return self.variables.bounds is None and bool(self.degrees.max() > 1)
 
@@ -87,6 +95,16 @@ class Polynomial(TermBlock):
             centred = [f"({name}{-origin:+.12g})" if origin else name for name, origin in pairs]
         terms = (term_name(term, plain if degree_of(term) == 1 else centred) for term in self.terms)
         return [INTERCEPT, *terms]
+
+    def stored(self) -> "StoredBlock":
+        from snugfit.terms.polynomial.stored import StoredPolynomial
+
+        return StoredPolynomial.of(self)
+
+    def export(self, coef: Floats, scores: "ExportedScores") -> None:
+        from snugfit.terms.polynomial.exported import export_polynomial
+
+        export_polynomial(self.variables, self.listed_terms, self.origin, coef, scores)
 
     def in_user_units(self, coef: Floats, remainder: Floats | None = None) -> Floats:
         variables = self.variables

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.terms.block import TermBlock
 from snugfit.terms.shapes.axis import Axis
+
+if TYPE_CHECKING:
+    from snugfit.terms.scores import ExportedScores
+    from snugfit.terms.stored import StoredBlock
 
 # For each row, a cell of the flattened table, and the weight that the row gives it.
 Corner = tuple[Ints, Floats]
@@ -89,3 +94,13 @@ class Table(TermBlock):
 
     def combine(self, X: Matrix, coef: Floats) -> Floats:
         return look_up(self.corners(X), coef)
+
+    def stored(self) -> "StoredBlock":
+        from snugfit.terms.shapes.stored import StoredAxis, StoredTable
+
+        return StoredTable([StoredAxis.of(axis) for axis in self.axes])
+
+    def export(self, coef: Floats, scores: "ExportedScores") -> None:
+        from snugfit.terms.shapes.exported import export_table
+
+        export_table(self.name(scores.encoding), self.axes, coef.reshape(-1, *self.shape), scores)

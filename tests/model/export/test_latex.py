@@ -30,7 +30,10 @@ def letters_set(log):
     return "".join(re.findall(r"^\.+\\\w+/\w+/\w+/\w+/[\d.]+ (\S+)", log, re.MULTILINE))
 
 
-@pytest.mark.parametrize("name", ["line", "degree 29", "default", "three classes", "hostile"])
+@pytest.mark.parametrize(
+    "name",
+    ["line", "degree 29", "default", "three classes", "hostile", "shapes", "shapes, two classes"],
+)
 def test_it_compiles_and_keeps_to_the_page(name, tmp_path):
     log = log_of(case(name).model.export("latex"), tmp_path)
     # The standard article's margin is 130 points wide.
