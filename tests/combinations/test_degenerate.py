@@ -31,7 +31,7 @@ CASES = {
 NUMBERS = ["coef", "intercept", "train_error", "cv_error", "dof", "kept_shares"]
 TABLES = ["curve", "coef_path", "importance", "learning_curve", "bias_variance", "summary"]
 # Where no standard error is valid, a summary leaves these blank.
-MAY_BE_BLANK = {"stderr", "low", "high", "p_value"}
+MAY_BE_BLANK = {"stderr", "low", "high", "p_value", "ratio_low", "ratio_high"}
 
 
 def check_every_result(fit, X, folder):
