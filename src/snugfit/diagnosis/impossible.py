@@ -18,7 +18,7 @@ def _limits(block: Block) -> list[tuple[float, float, bool]]:
 def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
     """Which family would keep to the target's limits, if the model breaks them on these rows."""
     family, y = outcome.problem.family, sample.y
-    if np.isfinite(family.support[0]) or y.min() < 0 or y.min() == y.max():
+    if family.is_bounded or y.min() < 0 or y.min() == y.max():
         return ""
     predicted, slack = family.mean(outcome.formula.linear_predictor(sample))[0], SLIGHT * np.ptp(y)
     below, above = predicted < -slack, (predicted > 1 + slack) & (y.max() <= 1)

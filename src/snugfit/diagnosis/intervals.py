@@ -126,7 +126,7 @@ def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
     repeated : whether the weights count rows. Otherwise each residual has been seen once.
     """
     family, X, y, scores, counts = held.family, block.X, held.y, held.scores[0], held.weights
-    whole, ends = bool(np.isfinite(family.support[0]) and not (y % 1).any()), None
+    whole, ends = family.is_bounded and not (y % 1).any(), None
     at_ends = [y == end for end in family.support]
     if np.any(at_ends):
         ends = np.array([_end_line(scores, at_end) for at_end in at_ends])

@@ -206,6 +206,11 @@ class Family(ABC):
 
     # The target's range.
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the range has an end, which the link reaches only at an infinite score."""
+        return bool(np.isfinite(self.support).any())
+
     def outside(self, y: Floats) -> Bools:
         """Which values the family cannot fit."""
         return (y < self.support[0]) | (y > self.support[1])

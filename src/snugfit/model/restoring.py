@@ -87,7 +87,7 @@ def _family(stored: StoredModel[StoredBlock], classes: int) -> Family:
         raise InvalidField("Expected null, or a column of numbers under a log link", "$.exposure")
     if stored.sigma and not (family.quadratic and stored.sigma.column.kind == "number"):
         raise InvalidField("Expected null, or a column of numbers under squared error", "$.sigma")
-    if stored.intervals and stored.intervals.ends and not np.isfinite(family.support[0]):
+    if stored.intervals and stored.intervals.ends and not family.is_bounded:
         raise InvalidField("Expected null in a family whose range has no end", "$.intervals.ends")
     return family
 

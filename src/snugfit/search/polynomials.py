@@ -54,7 +54,7 @@ class Bounds(NamedTuple):
 
 def bounds_for(problem: Problem, screened_rows: int) -> Bounds:
     unpenalised = not problem.penalty.shrinks
-    separates = unpenalised and np.isfinite(problem.family.support).any()
+    separates = unpenalised and problem.family.is_bounded
     powers = HIGHEST_UNPENALISED_LOGISTIC_POWER if separates else HIGHEST_POWER
     # A subset of a given size needs terms to choose from, whatever they cost.
     size = int(values_of(problem.penalty.size or 0).max())

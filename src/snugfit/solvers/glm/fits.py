@@ -19,6 +19,8 @@ from snugfit.validation.splits import WHOLE, Folds
 
 # A fit ends within about this share of its objective's minimum. A sample's fit is only a start.
 TOLERANCE, SAMPLE_TOLERANCE = 1e-13, 1e-4
+# A smoothed loss only guides an exact solver, so its fit stops within this share of a row's loss.
+GUIDE_SHARE = 1e-4
 # A constant target has no loss but rounding, to which no tolerance can be relative.
 TINY = 1e-24
 # With many classes, adding the same to every score changes nothing. This curvature, about that
@@ -120,10 +122,13 @@ class GlmSolver:
         return evaluate
 
     def _goal(self, tolerance: float) -> Goal:
+        family, loss = self.likelihood.family, self.baseline.loss
+        # Gross outliers swell a robust loss, but must not loosen its tolerance.
+        ordinary = family.ordinary_error(loss)
+        relative = max(tolerance * ordinary / loss if ordinary < loss else tolerance, TOLERANCE)
         # Separated classes have no optimum, and their objective falls to 0.
-        return Goal(
-            tolerance, 0.1 * TOLERANCE * self.weight * self.baseline.loss + TINY, self.max_steps
-        )
+        share = GUIDE_SHARE / self.likelihood.rows.count if family.kink else 0.1 * TOLERANCE
+        return Goal(relative, share * self.weight * ordinary + TINY, self.max_steps)
 
     def fit(self, lams: Floats, before: Fits | None = None) -> Fits:
         """Fit these penalties on every row, warm-started from the last fit of `before`."""

@@ -101,7 +101,8 @@ class GlmPath(Path):
     def notes(self, index: int) -> Sequence[Note]:
         fit, solver, basis = self._fit(index), self.task.solver, self.task.basis
         notes = dependence_notes(spare_terms(self, index, len(basis.roughness)))
-        if fit.lam[0] == 0 or np.count_nonzero(basis.roughness == 0) > 1:
+        free = fit.lam[0] == 0 or np.count_nonzero(basis.roughness == 0) > 1
+        if free and self.problem.family.is_bounded:
             step = solver.by_class(solver.with_exact_inverse(fit)[1][0])
             if separates(basis.rows, self.problem.family, step):
                 return [*notes, self._separation_note(basis.lift(step))]

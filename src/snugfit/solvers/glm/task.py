@@ -71,10 +71,11 @@ class Task:
 
     @property
     def is_well_scaled(self) -> bool:
-        """Whether every term but the intercept has a ridge, and the weights suit float32."""
+        """Whether no coefficient can run off to infinity, and the Hessian's size suits float32."""
         free = np.count_nonzero(self.basis.roughness == 0)
         penalised = least_lam_of(self.problem.penalty) != 0 and free < 2
-        return bool(penalised and self.problem.has_mild_weights)
+        mild = self.problem.has_mild_weights and 1e-12 < self.solver.baseline.curvature < 1e12
+        return bool(mild and (penalised or not self.problem.family.is_bounded))
 
     def with_float32_hessians(self) -> "Task":
         likelihood = replace(self.solver.likelihood, curvature_type=np.float32)
