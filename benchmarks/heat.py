@@ -25,7 +25,7 @@ CAP_SECONDS = 40
 class Heat:
     """A contestant's result. One that was stopped at the cap has only `seconds`, a lower bound.
 
-    objective : at each candidate, the lasso's objective or a subset's training error.
+    objective : at each candidate, the lasso's objective or else the training error.
     """
 
     seconds: float
@@ -64,14 +64,18 @@ def run_heat(contestant: str, race: str) -> Heat:
 def held_out_error(problem: Problem, chosen: Floats) -> float:
     race = problem.race
     terms = powers(problem.X_test, chosen.shape[1] - 1) if race.degrees > 1 else problem.X_test
-    return mean_error(chosen[:, 0] + terms @ chosen[:, 1:].T, problem.y_test, race.classes)
+    return mean_error(
+        chosen[:, 0] + terms @ chosen[:, 1:].T, problem.y_test, race.classes, race.family
+    )
 
 
 def path_objective(problem: Problem, path: Floats) -> list[float]:
     race = problem.race
     scores = path[:, 0] + problem.X @ path[:, 1:].T
-    errors = np.array([mean_error(column[:, None], problem.y, race.classes) for column in scores.T])
-    if race.penalty == "subset":
+    errors = np.array(
+        [mean_error(column[:, None], problem.y, race.classes, race.family) for column in scores.T]
+    )
+    if race.penalty != "lasso":
         return errors.tolist()
     loss = race.rows * errors * (1 if race.classes else 0.5)
     return (loss + problem.grid[: len(path)] * np.abs(path[:, 1:]).sum(axis=1)).tolist()

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import huber, logsumexp, xlogy
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -25,6 +25,10 @@ POLYNOMIAL_PENALTIES = 50
 RIDGE_RANGE = 1e6, 0.1
 # The spread of the true scores, beside noise of spread 1 or on the scale of log odds.
 SIGNAL = 2.0
+# The same under a log link, and the gamma distribution's shape.
+LOG_SIGNAL, GAMMA_SHAPE = 1.0, 2.0
+# Robust fits meet Student's t noise with these degrees of freedom.
+TAIL_DOF, QUANTILE = 2.0, 0.9
 # Enough held-out rows that two nearly equal models do not differ by chance.
 TEST_ROWS = 5_000
 
@@ -36,7 +40,7 @@ class Race:
     name: str
     rows: int
     columns: int
-    penalty: Literal["ridge", "lasso", "subset"]
+    penalty: Literal["ridge", "lasso", "subset", "none"]
     # "loo" and "folds" bind everyone. Under "auto" each library validates in its own way.
     cv: Literal["loo", "folds", "auto"]
     peers: tuple[str, ...]
@@ -47,12 +51,15 @@ class Race:
     proven: bool = False  # whether each subset must be proven best
     degrees: int = 1  # the highest power
     filled: float = 1.0  # below 1, X is sparse
+    family: Literal["auto", "poisson", "gamma", "huber", "quantile"] = "auto"
 
 
 _LOO = "fastridge", "scikit-learn"
 _LOGIT = "bbai", "glmnet", "scikit-learn"
 _LASSO = "scikit-learn", "adelie", "glmnet"
 _L1LOGIT = "adelie", "glmnet"
+_LOG_LINK = "glmnet", "glum", "scikit-learn"
+_QUANTILE = "quantreg", "scikit-learn"
 
 RACES = {
     race.name: race
@@ -86,6 +93,11 @@ RACES = {
             sizes=15,
             proven=True,
         ),
+        Race("poisson_tall", 50_000, 100, "ridge", "auto", _LOG_LINK, family="poisson"),
+        Race("l1poisson", 20_000, 300, "lasso", "folds", _L1LOGIT, matter=20, family="poisson"),
+        Race("gamma", 20_000, 50, "ridge", "auto", _LOG_LINK, family="gamma"),
+        Race("huber", 50_000, 100, "none", "auto", ("scikit-learn",), family="huber"),
+        Race("quantile", 50_000, 100, "none", "auto", _QUANTILE, family="quantile"),
     ]
 }
 
@@ -106,6 +118,8 @@ class Problem:
         race = self.race
         if race.penalty == "subset":
             return np.arange(1, race.sizes + 1)
+        if race.penalty == "none":
+            return np.zeros(1)
         if race.penalty == "ridge":
             count = POLYNOMIAL_PENALTIES if race.degrees > 1 else PENALTIES
             return np.geomspace(*RIDGE_RANGE, count)
@@ -173,13 +187,29 @@ def make(race: Race, seed: int = 0) -> Problem:
         y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     elif race.classes == 2:
         y = (scores[:, 0] > rng.logistic(size=len(scores))).astype(np.int64)
+    elif race.family in ("poisson", "gamma"):
+        mean = np.exp(LOG_SIGNAL / SIGNAL * scores[:, 0])
+        counted = race.family == "poisson"
+        y = rng.poisson(mean) * 1.0 if counted else rng.gamma(GAMMA_SHAPE, mean / GAMMA_SHAPE)
+    elif race.family != "auto":
+        y = scores[:, 0] + rng.standard_t(TAIL_DOF, len(scores))
     else:
         y = scores[:, 0] + rng.standard_normal(len(scores))
     return Problem(race, X[: race.rows], y[: race.rows], X[race.rows :], y[race.rows :])
 
 
-def mean_error(scores: Floats, y: Any, classes: int) -> float:
-    """Mean squared error or log loss of scores, shape (rows, outputs)."""
+FAMILY_ERRORS = {
+    "poisson": lambda score, y: 2 * (xlogy(y, y) - y * score - y + np.exp(score)),
+    "gamma": lambda score, y: 2 * (y * np.exp(-score) - 1 - np.log(y) + score),
+    "huber": lambda score, y: huber(1.345, y - score),
+    "quantile": lambda score, y: (y - score) * (QUANTILE - (y < score)),
+}
+
+
+def mean_error(scores: Floats, y: Any, classes: int, family: str = "auto") -> float:
+    """Mean squared error, log loss, or a family's deviance or loss, of scores (rows, outputs)."""
+    if family != "auto":
+        return float(np.mean(FAMILY_ERRORS[family](scores[:, 0], y)))
     if classes == 0:
         return float(np.mean((scores[:, 0] - y) ** 2))
     if scores.shape[1] == 1:

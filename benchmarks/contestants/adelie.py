@@ -18,6 +18,7 @@ class Entry(Contestant):
         else:
             self.X = np.asfortranarray(problem.X)
         family = adelie.glm.binomial if self.race.classes else adelie.glm.gaussian
+        family = adelie.glm.poisson if self.race.family == "poisson" else family
         self.loss = family(problem.y.astype(np.float64))
         self.settings = {"n_threads": self.cores, "early_exit": False, "progress_bar": False}
 

@@ -6,9 +6,11 @@ if (parallel) doMC::registerDoMC(settings$cores)
 
 classes <- settings$classes
 family <- if (classes == 0) "gaussian" else if (classes == 2) "binomial" else "multinomial"
+family <- switch(settings$family, poisson = "poisson", gamma = Gamma("log"), family)
 lambda <- grid / settings$rows
 # glmnet scales a numeric y to unit variance, which weakens a squared penalty by y's spread.
-if (classes == 0 && !settings$lasso) lambda <- lambda * sqrt(mean((y - mean(y))^2))
+squared <- identical(family, "gaussian")
+if (squared && !settings$lasso) lambda <- lambda * sqrt(mean((y - mean(y))^2))
 
 run <- function() {
   cv.glmnet(

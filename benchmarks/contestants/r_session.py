@@ -9,7 +9,7 @@ from scipy import sparse
 
 from benchmarks.contestants import Answer, Contestant
 from benchmarks.environments import rscript
-from benchmarks.problems import Problem
+from benchmarks.problems import QUANTILE, Problem
 
 HERE = Path(__file__).parent
 
@@ -24,6 +24,7 @@ class RContestant(Contestant):
         arrays = {
             "settings": [*problem.X.shape, self.race.classes, self.cores],
             "lasso": self.race.penalty == "lasso",
+            "quantile": QUANTILE,
             "y": problem.y,
             "grid": problem.grid,
             "folds": problem.folds + 1,
@@ -35,7 +36,8 @@ class RContestant(Contestant):
             arrays["X"] = problem.X
         for name, values in arrays.items():
             np.asarray(values, np.float64).ravel(order="F").tofile(self.folder / name)
-        command = [rscript(), HERE / "serve.R", HERE / f"{self.package}.R", self.folder]
+        script = HERE / f"{self.package}.R"
+        command = [rscript(), HERE / "serve.R", script, self.folder, self.race.family]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )

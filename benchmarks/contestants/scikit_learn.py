@@ -1,11 +1,34 @@
-"""scikit-learn: RidgeCV, LassoCV and LogisticRegressionCV."""
+"""scikit-learn: its cross-validated linear models, its GLMs and its robust regressors."""
 
 import numpy as np
-from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV, lasso_path
+from joblib import Parallel, delayed
+from sklearn.linear_model import (
+    GammaRegressor,
+    HuberRegressor,
+    LassoCV,
+    LogisticRegressionCV,
+    PoissonRegressor,
+    QuantileRegressor,
+    RidgeCV,
+    lasso_path,
+)
 
 from benchmarks.contestants import Answer, Contestant
 from benchmarks.contestants.estimator import best_degree, coefficients
-from benchmarks.problems import Problem
+from benchmarks.problems import FAMILY_ERRORS, QUANTILE, Floats, Ints, Problem
+
+GLMS = {"poisson": PoissonRegressor, "gamma": GammaRegressor}
+
+
+def _fold_errors(problem: Problem, train: Ints, test: Ints) -> Floats:
+    """Its GLMs have no search of their own, so this follows the path with warm starts."""
+    family, X, y, errors = problem.race.family, problem.X[train], problem.y[train], []
+    model, held = GLMS[family](solver="newton-cholesky", warm_start=True), problem.X[test]
+    for lam in problem.grid:
+        model.set_params(alpha=lam / len(train)).fit(X, y)
+        scores = model.intercept_ + held @ model.coef_
+        errors.append(FAMILY_ERRORS[family](scores, problem.y[test]).sum())
+    return np.array(errors)
 
 
 class Entry(Contestant):
@@ -17,7 +40,17 @@ class Entry(Contestant):
 
     def run(self) -> None:
         problem, race = self.problem, self.race
-        if race.classes:
+        if race.family in GLMS:
+            folds = (delayed(_fold_errors)(problem, *split) for split in problem.splits)
+            best = problem.grid[np.argmin(sum(Parallel(self.cores)(folds)))]
+            model = GLMS[race.family](alpha=best / race.rows, solver="newton-cholesky")
+            self.model = model.fit(self.X, problem.y)
+        elif race.family == "huber":
+            self.model = HuberRegressor(alpha=0).fit(self.X, problem.y)
+        elif race.family == "quantile":
+            model = QuantileRegressor(quantile=QUANTILE, alpha=0, solver="highs-ipm")
+            self.model = model.fit(self.X, problem.y)
+        elif race.classes:
             self.model = LogisticRegressionCV(
                 Cs=1 / problem.grid,
                 l1_ratios=(0,),

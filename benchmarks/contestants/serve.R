@@ -1,4 +1,4 @@
-# Rscript serve.R PACKAGE.R FOLDER: load the problem in FOLDER, then answer one request a line.
+# Rscript serve.R PACKAGE.R FOLDER FAMILY: load FOLDER's problem, then answer a request a line.
 # PACKAGE.R defines `package`, `run()` and `answer(result)`. An answer's `chosen` and `path` have
 # a column for each model, with the intercept first.
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -7,6 +7,7 @@ numbers <- function(name) readBin(place(name), "double", file.size(place(name)) 
 
 settings <- as.list(setNames(numbers("settings"), c("rows", "columns", "classes", "cores")))
 settings$lasso <- numbers("lasso") == 1
+settings$family <- arguments[3]
 shape <- c(settings$rows, settings$columns)
 X <- if (file.exists(place("rows"))) {
   Matrix::sparseMatrix(numbers("rows"), numbers("columns"), x = numbers("X"), dims = shape)

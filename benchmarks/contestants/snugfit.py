@@ -7,9 +7,9 @@ import numpy as np
 
 import snugfit as sf
 from benchmarks.contestants import Answer, Contestant
-from benchmarks.problems import Problem
+from benchmarks.problems import QUANTILE, Problem
 
-PENALTIES = {"ridge": sf.Ridge, "lasso": sf.Lasso, "subset": sf.Subset}
+PENALTIES = {"ridge": sf.Ridge, "lasso": sf.Lasso, "subset": sf.Subset, "none": lambda _: None}
 
 
 class Entry(Contestant):
@@ -32,12 +32,15 @@ class Entry(Contestant):
             cv=problem.splits if race.cv == "folds" else race.cv,
             task="classification" if race.classes else "regression",
             standardize=False,
+            family=sf.Quantile(QUANTILE) if race.family == "quantile" else race.family,
         )
 
     def answer(self) -> Answer:
         fit = self.fit
         chosen = np.column_stack([np.atleast_1d(fit.intercept), np.atleast_2d(fit.coef)])
-        if self.race.penalty == "ridge":
+        if self.race.family == "quantile":
+            return Answer(chosen, chosen)
+        if self.race.penalty in ("ridge", "none"):
             return Answer(chosen)
         doubts = [note for note in fit.notes if "local search" in note]
         if self.race.proven and doubts:
