@@ -9,6 +9,7 @@ from scipy.special import spence
 import snugfit as sf
 from snugfit import families
 from snugfit.families.family import Family
+from snugfit.spec.expressions import Call, plus
 
 
 class Softplus(Family):
@@ -23,8 +24,8 @@ class Softplus(Family):
     def link(self, mean):
         return mean + np.log(-np.expm1(-mean))
 
-    def mean_expression(self, score, algebra):
-        return algebra.log(algebra.plus(algebra.exp(score), 1))
+    def mean_expression(self, score):
+        return Call("log", plus(Call("exp", score), 1))
 
     def value_and_mean(self, scores, y):
         best = self.link(y)
