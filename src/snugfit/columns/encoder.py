@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.columns.sources import Source, level_key, level_label
+from snugfit.columns.sources import Source, canonical_key, level_key, level_label
 from snugfit.columns.target import Place
 from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
 from snugfit.rows.table import Chunk, Labels, Values
@@ -139,7 +139,7 @@ def _look_up(
 ) -> list[Any]:
     """Each row's index into a category's levels, or `UNSEEN` or `GAP`."""
     labels, level_of = as_labels(values), source.level_of
-    found = [level_of.get(key, UNSEEN) if key else GAP for key in map(level_key, labels.levels)]
+    found = [_level_index(key, level_of) for key in map(level_key, labels.levels)]
     codes = spread(labels, np.array(found, np.intp), GAP)
     if len(codes) and codes.min() < 0:
         if (unseen := codes == UNSEEN).any():
@@ -147,6 +147,12 @@ def _look_up(
         if source.gap_label is None and (gaps := int((codes == GAP).sum())):
             unseen_counts.gaps[source.column.name] += gaps
     return [codes]
+
+
+def _level_index(spelling: str, level_of: dict[str, int]) -> int:
+    if spelling in level_of:
+        return level_of[spelling]
+    return level_of.get(canonical_key(spelling), UNSEEN) if spelling else GAP
 
 
 def indicate(source: Source, codes: Ints, out: Floats) -> None:

@@ -24,14 +24,14 @@ from snugfit.columns.roles import (
     time_ranks,
 )
 from snugfit.columns.selection import Selection
-from snugfit.columns.sources import level_key
+from snugfit.columns.sources import canonical_key
 from snugfit.columns.survey import Survey, Surveyor
 from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.tallies import NumberTally
 from snugfit.columns.target import Place, Target, choose_classes, given_column, numeric_target
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
-from snugfit.rows.cluster import is_dask, is_dask_array
+from snugfit.rows.cluster import computed_together, is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner, values_in_memory
 from snugfit.rows.reading import find_name
@@ -67,7 +67,11 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     X = collected(X)
     table = as_table(X, selection.reading)
     if selection.columns is None and _is_own_column(X, y, table.names):
-        y = y.name
+        y = table.names[list(X.columns).index(y.name)]
+    if is_dask(X):
+        X, (y, weights, exposure) = computed_together(X, [y, selection.weights, selection.exposure])
+        table = as_table(X, selection.reading)
+        selection = replace(selection, weights=weights, exposure=exposure)
     roles = assign_roles(table.names, y, selection)
     if is_dask_array(X):
         roles = roles._replace(strict=True)
@@ -86,7 +90,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     offered = {position[column.name]: column for column in columns}
     if roles.strict:
         selection = replace(selection, columns=roles.inputs)
-    plans = plan_columns(offered, survey.tallies, survey.used, selection)
+    plans = plan_columns(offered, survey.tallies, survey.used, selection, table.declared_order)
     encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
     maker = BlockEncoder(roles, encoding.used, target, spellings)
     rows, check_unchanged = _make_rows(surveyed, maker)
@@ -148,7 +152,7 @@ def _infer_and_survey(reader: TableReader, selection: Selection) -> tuple[list[C
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
     """Whether y is `X[name]`, which must then not be an input as well."""
     name = getattr(y, "name", None)
-    if not isinstance(name, str) or len(names) == 1 or not hasattr(type(X), "dtypes"):
+    if name is None or len(names) == 1 or not hasattr(type(X), "dtypes"):
         return False
     if name not in X.columns or type(column := X[name]) is not type(y):
         return False
@@ -200,7 +204,7 @@ def _choose_target(
         spellings, labels = commonest_spellings(labels), Counter()
         respelled = []
         for label, count in (survey.labels or {}).items():
-            usual = spellings[level_key(label)]
+            usual = spellings[canonical_key(label)]
             labels[usual] += count
             respelled += [f"{label!r} as {usual!r}"] * (label != usual)
         if respelled:

@@ -14,10 +14,11 @@ from snugfit.columns.selection import Selection
 from snugfit.columns.table_reader import BlockEncoder, TableReader
 from snugfit.columns.target import Target, code_target
 from snugfit.rows import arrays
-from snugfit.rows.cluster import is_dask
+from snugfit.rows.cluster import computed_together, is_dask
 from snugfit.rows.holding import private_copy
 from snugfit.rows.opening import as_table
 from snugfit.rows.reading import is_table
+from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.source import Block
 from snugfit.rows.streamed import run_here
 from snugfit.rows.table import Values
@@ -50,11 +51,12 @@ class HeldOutEncoder:
     reading: Reading | None = None
 
     def __call__(self, X: Any, y: Any, exposure: Any = None) -> Block:
+        paired = check_indexes({"X": X, "y": y, "the exposure": exposure})
         if self.maker and (is_table(X) or is_dask(X)):
             block, found = self._of_table(X, y, exposure, self.maker)
         else:
             block, found = self._of_values(X, y, exposure)
-        for note in found:
+        for note in [*paired, *found]:
             marked = note._replace(text=f"Among the held-out rows: {note.text}")
             if marked not in self.notes:
                 self.notes.append(marked)
@@ -78,6 +80,7 @@ class HeldOutEncoder:
         self, X: Any, y: Any, exposure: Any, maker: BlockEncoder
     ) -> tuple[Block, list[Note]]:
         """The rows carry weights if their table has the training table's column of them."""
+        X, (y, exposure) = computed_together(X, [y, exposure])
         table = as_table(X, self.reading)
         if y is None and maker.roles.target != GIVEN_TARGET:
             y = maker.roles.target

@@ -12,8 +12,9 @@ from snugfit.columns.target import Place, as_numbers, onwards, row_place
 from snugfit.rows import arrays
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.opening import as_table
-from snugfit.rows.reading import find_name, is_table
-from snugfit.rows.table import Chunk, Labels, Table, Values
+from snugfit.rows.reading import find_name, is_table, open_table
+from snugfit.rows.reading.inference.percentages import notes_on_fractions
+from snugfit.rows.table import COMPACT_DATE, Chunk, Labels, Table, Values
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import Reading
@@ -75,6 +76,8 @@ class NewRows:
                 source.column.name: _column_of_array(rows[:, at], source, place)
                 for source, at in zip(self.sources, positions, strict=True)
             }
+            for column in (v.column for v in self.sources if v.column.percent and not first):
+                self.notes += notes_on_fractions(column, np.asarray(values[column.name]))
             yield Encoder(self.sources, Chunk(len(rows), values), place, self.unseen_counts)
 
     def _read_table(self, table: Table) -> Iterator[Encoder | Matrix]:
@@ -136,6 +139,9 @@ def _unnamed_sources(sources: Sequence[Source]) -> bool:
 
 def _column_of_array(column: Any, source: Source, place: Place) -> Values:
     name = source.column.name
+    if source.column.unit == COMPACT_DATE:
+        (part,) = open_table({name: column}).parts([source.column])
+        return next(part()).values[name]
     if not source.levels and column.dtype.kind in "fiub":
         return column.astype(np.float64)
     values = arrays.as_values(column, name)

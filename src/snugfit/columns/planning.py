@@ -1,7 +1,7 @@
 """Decide from a survey how each column is used."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from snugfit.columns.identifiers import numbers_identify, text_identifies
 from snugfit.columns.selection import Selection
-from snugfit.columns.sources import Level, Source, level_key
+from snugfit.columns.sources import Level, Source, canonical_key, level_key
 from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
-from snugfit.rows.table import Column
+from snugfit.rows.table import SECONDS, Column
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import option
 from snugfit.spec.spelling import spelled
@@ -40,7 +40,11 @@ class Plan(Struct, frozen=True):
 
 
 def plan_columns(
-    columns: Mapping[int, Column], tallies: Mapping[str, Tally], used: int, selection: Selection
+    columns: Mapping[int, Column],
+    tallies: Mapping[str, Tally],
+    used: int,
+    selection: Selection,
+    declared_order: Callable[[str], Sequence[Any]],
 ) -> list[Plan]:
     """A plan for each of the columns, which are keyed by position.
 
@@ -55,7 +59,9 @@ def plan_columns(
             if tally is None or not tally.present:
                 plan = _aside(column, "empty")
             elif isinstance(tally, LevelTally):
-                plan = _plan_category(column, at, tally, used, selection)
+                plan = _plan_category(
+                    column, at, tally, used, selection, declared_order(column.name)
+                )
             elif not keep_numbers and column.kind == "number" and numbers_identify(tally.head):
                 plan = _aside(column, "an identifier", _how_to_keep())
             else:
@@ -86,7 +92,8 @@ def _plan_number(column: Column, position: int, tally: NumberTally, used: int) -
     gaps = ", gaps filled and marked" if gap_label else ""
     if column.kind == "number":
         source = Source(column, position, tally.mean, gap_label=gap_label)
-        return Plan(source, f"number{gaps}")
+        note = Note(f"{column.name} is used as seconds.") if column.unit == SECONDS else None
+        return Plan(source, f"number{gaps}", note=note)
     origin, unit = (tally.low // DAY * DAY, DAY) if column.kind == "date" else (0.0, HOUR)
     fill = (tally.mean - origin) / unit
     source = Source(column, position, fill, origin, unit, gap_label=gap_label)
@@ -96,20 +103,25 @@ def _plan_number(column: Column, position: int, tally: NumberTally, used: int) -
 
 
 def commonest_spellings(rows: Mapping[Any, int]) -> dict[str, Any]:
-    """For each `level_key`, the spelling that most rows use; among equals, the first in order."""
+    """Map each `canonical_key` to the spelling that most rows use, or the first among equals."""
     ranked = sorted(rows, key=lambda label: (-rows[label], len(str(label)), str(label)))
-    return {level_key(label): label for label in reversed(ranked)}
+    return {canonical_key(label): label for label in reversed(ranked)}
 
 
 def _by_key(amounts: Counter[str]) -> Counter[str]:
     merged: Counter[str] = Counter()
     for label, amount in amounts.items():
-        merged[label.casefold()] += amount
+        merged[canonical_key(label)] += amount
     return merged
 
 
 def _plan_category(
-    column: Column, position: int, tally: LevelTally, used: int, selection: Selection
+    column: Column,
+    position: int,
+    tally: LevelTally,
+    used: int,
+    selection: Selection,
+    order: Sequence[Any],
 ) -> Plan:
     named = selection.columns is not None
     if tally.overflowing:
@@ -126,7 +138,7 @@ def _plan_category(
             remedy = f" To use it as a number, add {option('numbers', column.name)}."
         return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)
     gap_label = _unused("missing", rows) if tally.present < used else None
-    levels = _levels(tally, column.kind == "boolean", [])
+    levels = _levels(tally, column.kind == "boolean", [], order)
     source = Source(column, position, levels=tuple(levels), gap_label=gap_label, indexed=True)
     indicated = _plan_indicators(source, tally, selection.all_levels)
     return Plan(source, _category_use(source), indicated=indicated)
@@ -140,7 +152,8 @@ def _category_use(source: Source) -> str:
 def _plan_indicators(indexed: Source, tally: LevelTally, all_levels: bool) -> Plan:
     """Each indicator costs a column, so rare levels are pooled."""
     column, keys = indexed.column, _rare(_by_key(tally.weights), tally.present)
-    levels = _levels(tally, column.kind == "boolean", keys) if keys else list(indexed.levels)
+    order = [level.label for level in indexed.levels]
+    levels = _levels(tally, column.kind == "boolean", keys, order) if keys else list(indexed.levels)
     rare = [indexed.levels[indexed.level_of[key]].label for key in keys]
     # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
     if len(levels) <= 2 or not all_levels:
@@ -158,14 +171,21 @@ def _plan_indicators(indexed: Source, tally: LevelTally, all_levels: bool) -> Pl
     return Plan(source, f"{use}, {len(rare):,} rare ones pooled", note=Note(text))
 
 
-def _levels(tally: LevelTally, boolean: bool, rare: Sequence[str]) -> list[Level]:
-    """The levels in sorted order, and last a pool of the `rare` keys if there are any."""
+def _levels(
+    tally: LevelTally, boolean: bool, rare: Sequence[str], order: Sequence[Any]
+) -> list[Level]:
+    """Return the levels in their declared `order` or else sorted, and last a pool of the `rare`."""
     weights, spelling = _by_key(tally.weights), commonest_spellings(tally.rows)
     total = weights.total()
-    also = _TRUTHS if boolean else _without_zeros(weights)
+    also = dict(_TRUTHS if boolean else _without_zeros(weights))
+    for written in sorted({*map(level_key, tally.rows)} - weights.keys()):
+        also[canonical_key(written)] = (*also.get(canonical_key(written), ()), written)
+    rank = {canonical_key(level): at for at, level in enumerate(order)}
     levels = [
         Level(spelling[key], (key, *also.get(key, ())), weights[key] / total)
-        for key in sorted(weights.keys() - rare, key=_numbers_first)
+        for key in sorted(
+            weights.keys() - rare, key=lambda v: (rank.get(v, len(rank)), _numbers_first(v))
+        )
     ]
     if rare:
         share = sum(weights[key] for key in rare) / total

@@ -1,5 +1,7 @@
 """Turn the user's X, y and weights into numeric rows."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,13 @@ from snugfit.columns.dataset import Dataset
 from snugfit.columns.from_arrays import prepare_arrays
 from snugfit.columns.from_tables import prepare_table
 from snugfit.columns.indicators import with_indicators
+from snugfit.columns.roles import GIVEN_SIDE
 from snugfit.columns.selection import Selection
 from snugfit.columns.target import TASKS
 from snugfit.rows.arrays import SMALLEST, as_array
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.reading import is_table
+from snugfit.rows.reading.indexes import check_indexes, first_indexed
 from snugfit.rows.source import Block, block_rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, unknown
@@ -25,11 +29,29 @@ def prepare(X: Any, y: Any, selection: Selection) -> Dataset:
     if selection.task not in TASKS:
         raise unknown("task", selection.task, TASKS)
     tabular = is_table(X) or is_dask(X)
+    given = {"X": X, "y": y, "the weights": selection.weights, "the exposure": selection.exposure}
+    notes = check_indexes(given)
     data = (prepare_table if tabular else prepare_arrays)(X, y, selection)
+    data.notes.extend(notes)
+    data = _checking_side_indexes(data, first_indexed(given))
     _require_magnitudes(data)
     if selection.scheduler is not None and not (data.paths or is_dask(X)):
         data.notes.append(Note("X is in memory, so it was fitted here, not on the cluster."))
     return data if selection.indexed else with_indicators(data)
+
+
+def _checking_side_indexes(data: Dataset, indexed: dict[str, Any]) -> Dataset:
+    """Make the dataset compare the index of any groups or times with that of the `indexed` rows."""
+
+    def checking(read: Callable[[Any], Floats]) -> Callable[[Any], Floats]:
+        def checked(column: Any) -> Floats:
+            found = check_indexes(indexed | {GIVEN_SIDE: column})
+            data.notes.extend(note for note in found if note not in data.notes)
+            return read(column)
+
+        return checked
+
+    return replace(data, side=checking(data.side), times=checking(data.times)) if indexed else data
 
 
 def _require_magnitudes(data: Dataset) -> None:

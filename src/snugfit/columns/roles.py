@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.columns.selection import Selection
-from snugfit.columns.sources import level_key
+from snugfit.columns.sources import canonical_key
 from snugfit.columns.target import Place, as_offset, as_weights, in_sorted_order
 from snugfit.rows.arrays import spread, take
 from snugfit.rows.reading import find_name
@@ -177,11 +177,11 @@ def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> 
 
 
 def ranks(values: Values, name: str, place: Place, exact: bool = True) -> Floats:
-    """Numbers that are equal and ordered as the values are; text by `level_key` unless `exact`."""
+    """Return numbers that are ordered as the values are. Unless `exact`, spellings merge."""
     _require_all(values, name, place)
     if not isinstance(values, Labels):
         return np.unique(values, return_inverse=True)[1].astype(np.float64)
-    keys = [v if exact or not isinstance(v, str) else level_key(v) for v in values.levels]
+    keys = [v if exact or not isinstance(v, str) else canonical_key(v) for v in values.levels]
     return _ranked(keys)[values.codes]
 
 

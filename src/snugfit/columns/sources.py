@@ -1,7 +1,9 @@
 """One column of the user's, and the inputs that are made of it."""
 
 import math
+import re
 from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
@@ -10,9 +12,25 @@ from snugfit.rows.table import Column
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 
+_OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
+
+
+def canonical_key(value: Any) -> str:
+    """Return what a level is matched by, so that its different spellings are one level.
+
+    Letter case, stray spaces, a full stop after the last letter, full-width forms, and whether an
+    accent is a character of its own make no difference.
+    """
+    key = level_key(value)
+    if not key.isascii():
+        # NFKC would do both, but also make 102 of 10².
+        narrow = _OTHER_WIDTH.sub(lambda found: normalize("NFKC", found[0]), key)
+        key = normalize("NFC", narrow)
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+
 
 def level_key(value: Any) -> str:
-    """What a level is matched by: its text without letter case or stray spaces."""
+    """Return a value's text without letter case or stray spaces, as any export can compute it."""
     return level_label(value).casefold()
 
 
@@ -25,7 +43,7 @@ def level_label(value: Any) -> str:
 class Level(Struct, frozen=True):
     """A level of a category, or several rare ones pooled.
 
-    keys : the `level_key` of each value that belongs to it.
+    keys : its `canonical_key`, and the `level_key` of each of its spellings in training.
     share : its part of the weight of the training rows that have a level.
     indicated : whether it has an indicator. A baseline has none.
     """

@@ -8,12 +8,13 @@ from msgspec import Struct, structs
 
 from snugfit.columns.encoder import Encoder, UnseenCounts, write_all
 from snugfit.columns.roles import GIVEN_EXPOSURE, GIVEN_TARGET, GIVEN_WEIGHTS, Roles, RowsInUse
-from snugfit.columns.sources import Source, level_key
+from snugfit.columns.sources import Source, canonical_key
 from snugfit.columns.target import Place, Target, code_target, onwards
 from snugfit.rows import arrays
 from snugfit.rows.checksums import FirstPass
 from snugfit.rows.opening import stream_of, values_in_memory, with_values
 from snugfit.rows.reading import find_name
+from snugfit.rows.reading.cells import EXACT_INTEGERS
 from snugfit.rows.source import Block, part
 from snugfit.rows.streamed import Runner, Stream, changed_while_read
 from snugfit.rows.table import Chunk, Column, Labels, Table, Values
@@ -92,6 +93,13 @@ class TableReader(Struct, frozen=True, dict=True):
     def column(self, name: str) -> Values:
         """One of the table's columns, in the rows in use."""
         (column,) = self.table.columns([find_name(name, self.table.names)])
+        values = self._values_of(column)
+        if isinstance(values, Labels) or not (np.abs(values) >= EXACT_INTEGERS).any():
+            return values
+        # As floats, long identifiers of groups would run together.
+        return self._values_of(Column(column.name, "text", markers=column.markers))
+
+    def _values_of(self, column: Column) -> Values:
         roles = self.roles
 
         def read(chunk: Chunk) -> Values:
@@ -112,7 +120,7 @@ def changed_place(row: int) -> str:
 class BlockEncoder(Struct, frozen=True):
     """Turns a table's chunks into blocks. It holds no rows, and so can be sent to a worker.
 
-    spellings : for a text target in a table, each class by its `level_key`.
+    spellings : for a text target in a table, each class by its `canonical_key`.
     """
 
     roles: Roles
@@ -127,7 +135,7 @@ class BlockEncoder(Struct, frozen=True):
         y = used.y
         if self.spellings is not None:
             y = arrays.as_labels(y)
-            y = Labels(y.codes, [self.spellings.get(level_key(v), v) for v in y.levels])
+            y = Labels(y.codes, [self.spellings.get(canonical_key(v), v) for v in y.levels])
         return code_target(self.target, y, used.place)
 
     def __call__(self, chunk: Chunk) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.columns.sources import level_key, level_label
+from snugfit.columns.sources import canonical_key, level_label
 from snugfit.rows.reading.dates import read_dates, read_times, weigh_orders
 from snugfit.rows.reading.numerals import plain_numbers
 from snugfit.spec.errors import SnugfitError, listed
@@ -26,9 +26,9 @@ def declared_order(dtype: Any) -> list[Any]:
 
 def time_keys(levels: Sequence[Any], declared: Sequence[Any], name: str) -> Sequence[Any]:
     """For each level, something that sorts as its time does."""
-    position = {level_key(level): at for at, level in enumerate(declared)}
-    if position and all(level_key(level) in position for level in levels):
-        return [position[level_key(level)] for level in levels]
+    position = {canonical_key(level): at for at, level in enumerate(declared)}
+    if position and all(canonical_key(level) in position for level in levels):
+        return [position[canonical_key(level)] for level in levels]
     if len(set(map(type, levels))) == 1 and not isinstance(levels[0], str):
         return levels
     texts = list(map(level_label, levels))

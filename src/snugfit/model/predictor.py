@@ -18,6 +18,7 @@ from snugfit.model.intervals import Intervals, KnownSigma
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.opening import as_table
 from snugfit.rows.reading import is_table
+from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.source import linear_predictor
 from snugfit.rows.table import Column
 from snugfit.rows.threads import Result, in_order, own_threads
@@ -182,6 +183,8 @@ class Predictor:
         exposure = wanted_exposure(self.exposure, given.exposure)
         column = self.sigma.column if self.sigma and given.for_intervals else None
         sigma, table, exposures, sigmas = wanted_sigma(column, given.sigma), None, None, None
+        if exposure or sigma:
+            notes += check_indexes({"X": X, "the exposure": given.exposure, "sigma": given.sigma})
         if (exposure or sigma) and (is_table(X) or is_dask(X)):
             X = table = as_table(X, None, empty_rows=True)
         if exposure:

@@ -1,5 +1,7 @@
 """Check the user's arrays and lists, and bring them to a few plain forms."""
 
+from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 from functools import cache
 from numbers import Real
@@ -31,7 +33,7 @@ def as_array(given: Any, name: str) -> Any:
                 "Remove those rows, or pass a data frame with gaps in their place."
             )
         try:
-            given = np.asarray(dense(given))
+            given = np.asarray(dense(_without_128_bits(given)))
         except ValueError as error:
             raise SnugfitError(
                 f"The rows of {name} differ in length. Give every row the same number of values."
@@ -42,6 +44,29 @@ def as_array(given: Any, name: str) -> Any:
             "Pass the real and imaginary parts separately."
         )
     return given
+
+
+def _without_128_bits(given: Any) -> Any:
+    """Return Polars' 128-bit integers, which it cannot give to NumPy, as Python's."""
+    if type(given).__module__.startswith("polars."):
+        dtypes = given.dtypes if hasattr(given, "rows") else [getattr(given, "dtype", None)]
+        if any(str(dtype).endswith("Int128") for dtype in dtypes):
+            return given.rows() if hasattr(given, "rows") else given.to_list()
+    return given
+
+
+def in_seconds(durations: Any) -> Any:
+    """Return a NumPy duration, or an array of them, in seconds. NaT becomes NaN."""
+    if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
+        durations = durations.astype("timedelta64[s]")
+    return durations / np.timedelta64(1, "s")
+
+
+def seconds_of(items: Sequence[Any]) -> list[float] | None:
+    """Return the items in seconds if all are durations, of Python, pandas or NumPy."""
+    if not items or not all(isinstance(item, timedelta | np.timedelta64) for item in items):
+        return None
+    return [v.total_seconds() if isinstance(v, timedelta) else float(in_seconds(v)) for v in items]
 
 
 def as_grid(X: Any) -> Matrix:
@@ -66,6 +91,8 @@ def as_matrix(X: Any) -> Matrix:
         return _as_csr(X)
     if X.dtype.kind in "fiub":
         return X
+    if X.dtype.kind == "m":
+        return in_seconds(X)
     if X.dtype.kind == "O":
         try:
             return X.astype(np.float64)
@@ -95,6 +122,11 @@ def as_vector(given: Any, name: str, count: int | None = None) -> Any:
     vector = as_array(given, name)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
+    if vector.ndim == 2 and name == "y":
+        raise SnugfitError(
+            f"y has shape {vector.shape}, but a fit has one target, with one value for each row. "
+            "Fit each of its columns in turn."
+        )
     if vector.ndim != 1:
         found = f"has shape {vector.shape}" if vector.ndim else f"is {given!r}"
         raise SnugfitError(f"{name} must have one value for each row, but it {found}.")
@@ -119,7 +151,11 @@ def as_values(given: Any, name: str, count: int | None = None) -> Values:
         return vector
     if kind == "b":
         return Labels(vector.astype(np.intp), [False, True])
+    if kind == "m":
+        return in_seconds(vector)
     labels = _factorise(vector, name)
+    if seconds := seconds_of(labels.levels):
+        return spread(labels, seconds, np.nan)
     numeric = all(
         not isinstance(level, bool) and isinstance(level, Real | Decimal) for level in labels.levels
     )
@@ -151,13 +187,19 @@ def _factorise(vector: Any, name: str) -> Labels:
             codes = np.array([seen.setdefault(value, len(seen)) for value in vector], np.intp)
         except TypeError as error:
             raise SnugfitError(f"{name} must hold single values ({error}).") from error
-        levels = [value.item() if isinstance(value, np.generic) else value for value in seen]
+        levels = [_as_python(value) for value in seen]
     else:
         distinct, codes = np.unique(vector, return_inverse=True)
         levels = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
     present = np.array([not is_gap(level) for level in levels], bool)
     renumbered = np.where(present, np.cumsum(present) - 1, -1)
     return Labels(renumbered[codes], [levels[at] for at in np.flatnonzero(present)])
+
+
+def _as_python(value: Any) -> Any:
+    """NumPy would turn a duration in nanoseconds into a bare integer."""
+    convertible = isinstance(value, np.generic) and not isinstance(value, np.timedelta64)
+    return value.item() if convertible else value
 
 
 def is_gap(value: Any) -> bool:

@@ -137,6 +137,36 @@ def _finished(summary: Any) -> None:
     return None
 
 
+def computed_together(X: Any, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """Return a Dask frame and the values beside it, made to share one computation.
+
+    Dask optimises each collection apart. Two that come from one merge or shuffle would each be
+    shuffled anew, and their rows would no longer be in the same order.
+    """
+    if not (is_dask(X) and hasattr(X, "expr")):
+        return X, list(columns)
+    joint, keys = X.to_frame() if X.ndim == 1 else X, {}
+    for at, column in enumerate(columns):
+        if is_dask(column) and hasattr(column, "expr") and column.ndim == 1:
+            wider = joint.assign(**{(key := f"\0{at}"): column})
+            # Dask would join a series of another origin on its index. That one stays apart.
+            if type(wider.expr).__name__ == "Assign":
+                joint, keys[at] = wider, key
+    if not keys:
+        return X, list(columns)
+    import dask.dataframe as dd
+
+    partitions = joint.to_delayed()
+
+    def select(labels: Any) -> Any:
+        chosen = [partition[labels] for partition in partitions]
+        return dd.from_delayed(chosen, meta=joint._meta[labels], verify_meta=False)
+
+    own = list(joint.columns[: -len(keys)])
+    inputs = select(own[0]).rename(X.name) if X.ndim == 1 else select(own)
+    return inputs, [select(keys[at]) if at in keys else v for at, v in enumerate(columns)]
+
+
 def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Stream | None:
     """Add a Dask series or array as a column, or return None if it cannot be cut alike."""
     if is_dask_array(column) and not np.isnan(column.shape[0]):
@@ -182,6 +212,9 @@ class DaskArrayTable:
 
     def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
         return [Column(name, "number") for name in names]
+
+    def declared_order(self, name: str) -> Sequence[Any]:
+        return ()
 
     def guessing(self, names: Sequence[str]) -> "DaskArrayTable":
         return self

@@ -11,6 +11,8 @@ from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import DateOrder
 
 Kind = Literal["number", "text", "boolean", "date", "time", "empty"]
+# The `unit` of a column of durations, and of one of dates that are written like 20240131.
+SECONDS, COMPACT_DATE = "seconds", "yyyymmdd"
 
 
 class Labels(NamedTuple):
@@ -34,6 +36,7 @@ class Column(Struct, frozen=True):
     decimal : the decimal mark, if the numbers were written with marks.
     grouped : whether the other of point and comma was seen between thousands.
     unit : the sign or word beside the numbers, such as "$" or "%". It never rescales them.
+        Durations have `SECONDS`, and dates without separators `COMPACT_DATE`.
     date_order : the order of day and month, if the dates were written with the year last.
     markers : the user's own markers of a missing value.
     coded : whether the levels of a text column are numbers.
@@ -53,7 +56,12 @@ class Column(Struct, frozen=True):
     @property
     def plain(self) -> bool:
         """Whether numbers need no change, so that `Table.matrix` may stand in for the parts."""
-        return self.kind == "number" and not self.markers
+        return self.kind == "number" and not self.markers and not self.percent
+
+    @property
+    def percent(self) -> bool:
+        """Whether a bare 0.5 in new rows could be meant as a fraction of the whole."""
+        return self.unit in ("%", "‰")
 
     def describe(self) -> str:
         """The reading in a few words, such as "number, decimal comma, in €"."""
@@ -108,6 +116,9 @@ class Table(Protocol):
 
         The digits of `quantities` are never taken for codes.
         """
+
+    def declared_order(self, name: str) -> Sequence[Any]:
+        """Return the levels of a categorical column in the order that its type declares, if any."""
 
     def guessing(self, names: Sequence[str]) -> "Table":
         """Return this table, made to infer these columns from a stream's first rows alone.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -47,9 +47,17 @@ class Batch(ABC):
         """Return the cells as their source has them, even where `cells` gives parsed floats."""
         return self.cells(name)
 
+    def exact_cells(self, name: str) -> Cells:
+        """As `text_cells`, but integers that are too long for a float come as text."""
+        return self.text_cells(name)
+
+    def first_number(self, name: str) -> float:
+        """Return the first cell of a column of numbers, without reading the others."""
+        return float(cast(Floats, self.cells(name).values)[0])
+
     def written(self, name: str) -> Iterator[list[str]]:
         """Yield the cells as text, `WRITTEN_ROWS` at a time."""
-        codes, levels = as_written(self.text_cells(name))
+        codes, levels = as_written(self.exact_cells(name))
         texts = np.array([*levels, ""], dtype=object)
         for first in range(0, self.count, WRITTEN_ROWS):
             yield texts[codes[first : first + WRITTEN_ROWS]].tolist()
@@ -91,6 +99,7 @@ class Source(NamedTuple):
     """An opened source. Unless it is `streamed`, its fragments are batches in memory.
 
     Where Polars parses a text file, `head` holds its first rows as they are written.
+    `schema` is a batch with no rows, where that shows the declared types without a read.
     """
 
     names: Sequence[str]
@@ -100,6 +109,7 @@ class Source(NamedTuple):
     paths: Sequence[Path] = ()
     separator: str | None = None
     head: Batch | None = None
+    schema: Batch | None = None
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """Yield every row in order, with at least these columns."""

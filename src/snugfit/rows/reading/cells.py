@@ -4,11 +4,11 @@ import datetime
 import decimal
 import numbers
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
-from snugfit.rows.arrays import as_float, is_gap, spread
+from snugfit.rows.arrays import as_float, is_gap, seconds_of, spread
 from snugfit.rows.table import Labels, Values
 from snugfit.spec.arrays import Floats
 
@@ -19,11 +19,15 @@ VALUE_GAPS = GAPS | {
     *("none", "nil", "missing", "nat", "n.a.", "n.a", "n.d.", "nd", "n/d", "#na", "-nan", ":"),
     *("-", "--", "---", "–", "—", ".", "..", "...", "…", "*", "**", "***", "****", "*****"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#python!"),
 }
 
 
+# Beyond this, different integers round to one float.
+EXACT_INTEGERS = 2**53
+
 DecimalMark = Literal[".", ","]
-CellKind = Literal["number", "date", "time", "written", "category", "boolean"]
+CellKind = Literal["number", "date", "time", "duration", "written", "category", "boolean"]
 
 
 class Cells(NamedTuple):
@@ -35,6 +39,8 @@ class Cells(NamedTuple):
 
     kind: CellKind
     values: Values
+    # The levels of a "category" in their declared order, if they have one.
+    order: Sequence[Any] = ()
 
 
 class PlainNumbers(NamedTuple):
@@ -74,10 +80,10 @@ def cells_of_objects(labels: Labels) -> Cells:
     levels = labels.levels
     if levels and all(isinstance(item, bool | np.bool_) for item in levels):
         return Cells("boolean", Labels(labels.codes, [bool(item) for item in levels]))
+    if seconds := seconds_of(levels):
+        return Cells("duration", spread(labels, seconds, np.nan))
     if levels and all(isinstance(item, numbers.Real | decimal.Decimal) for item in levels):
         return Cells("number", spread(labels, list(map(as_float, levels)), np.nan))
-    if levels and all(isinstance(item, datetime.timedelta) for item in levels):
-        return Cells("number", spread(labels, [item.total_seconds() for item in levels], np.nan))
     return Cells("written", relabel(labels, [text_of(item) for item in levels]))
 
 
@@ -99,6 +105,13 @@ def as_written(cells: Cells) -> Labels:
     return Labels(labels.codes, [text_of(level) for level in labels.levels])
 
 
+def has_long_integers(cells: Cells) -> bool:
+    """Return whether numbers are so large that different integers may have become one float."""
+    return cells.kind == "number" and bool(
+        (np.abs(cast(Floats, cells.values)) >= EXACT_INTEGERS).any()
+    )
+
+
 def text_of(item: object) -> str:
     """Return a value as the text that a cell would show, with no .0 after a whole number."""
     if isinstance(item, str):
@@ -110,7 +123,7 @@ def text_of(item: object) -> str:
 
 def whole_if_possible(value: float) -> float:
     """Return a whole number as an int, if a float can hold it exactly."""
-    return int(value) if value.is_integer() and abs(value) <= 2**53 else value
+    return int(value) if value.is_integer() and abs(value) <= EXACT_INTEGERS else value
 
 
 def _date_text(seconds: float) -> str:

@@ -20,8 +20,9 @@ from snugfit.rows.reading.cells import (
     whole_if_possible,
 )
 from snugfit.rows.reading.dates import is_date_or_time, read_dates, read_times
+from snugfit.rows.reading.durations import read_durations
 from snugfit.rows.reading.numerals import is_number, read_number, read_numbers
-from snugfit.rows.table import Column, Labels, Values
+from snugfit.rows.table import SECONDS, Column, Labels, Values
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import option
@@ -39,19 +40,24 @@ def convert(batch: Batch, name: str, column: Column) -> Values:
     """Return the values of the batch's column `name`. A cell that does not fit is an error."""
     if column.kind == "empty":
         return np.full(batch.count, np.nan)
+    if column.kind == "text":
+        return _categories(batch.exact_cells(name), column)
     plain = batch.plain_numbers(name) if column.kind == "number" else None
     if plain and not (plain.has_point and column.decimal == ","):
         return _without_markers(plain.values, column)
     as_parsed = column.kind == "number" and column.decimal in (None, batch.parsed_mark(name))
     cells = batch.cells(name) if as_parsed else batch.text_cells(name)
-    if column.kind == "text":
-        return _categories(cells, column)
+    if cells.kind == "duration":
+        cells = cells._replace(kind="number")
     if cells.kind == column.kind == "boolean":
         return cells.values
     if cells.kind == column.kind and not isinstance(cells.values, Labels):
         return _without_markers(cells.values, column)
     labels = as_written(cells)
     texts = present(labels.levels, column.markers)
+    if column.kind == "time":
+        # A workbook may format the same time as a duration.
+        texts = [text and text.removeprefix("0 days ") for text in texts]
     values = read_present(texts, column)
     if column.kind == "number" and not column.decimal:
         _refuse_commas(batch, column, labels)
@@ -106,6 +112,8 @@ def read_present(texts: Sequence[str | None], column: Column) -> Floats:
     values, units = read_numbers(words, column.decimal)
     if set(units) - {"", column.unit}:
         values[[unit not in ("", column.unit) for unit in units]] = np.nan
+    if column.unit == SECONDS and (others := np.flatnonzero(np.isnan(values))).size:
+        values[others] = read_durations([words[at] for at in others.tolist()])
     return values
 
 

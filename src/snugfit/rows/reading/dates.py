@@ -49,11 +49,14 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 # These fit a format, but are more likely a version such as 1.2.10, or a code such as 4711-03.
 _LOOKALIKE = re.compile(
     r"(?!\d\d\.\d\d)\d\d?\.\d+\.\d\d|\d{4}[-/]\d|(?!1[6-9]|2[01])\d{4}[-/]\d\d|\d+/(?!19|20)\d{4}"
+    r"|(?!19|20)\d{8}"
 )
 _TIME = re.compile(
     r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d) ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?P<offset>[-+]\d\d(?::?\d\d)?)?"
 )
+# A date with no separators, such as 20240131, 20240131:0600 or 20240131T060000.
+COMPACT = re.compile(r"((?:19|20)\d{6})(?:[Tt:_ ]?(\d\d)(\d\d)(\d\d)?)?(?:Z|\.0)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 # Every year and every minute has these.
 _TWO_DIGITS = re.compile(r"\d\d")
@@ -73,7 +76,7 @@ _FORMATS = {
     pattern: (form, f"%m{form[2]}%d{form[5:]}" if form in _DAY_FIRST else form)
     for form in (*_DAY_FIRST, *_ONE_ORDER)
     for pattern in _patterns(form)
-}
+} | {"0" * 8: ("%Y%m%d", "%Y%m%d")}
 
 
 class OrderEvidence(NamedTuple):
@@ -184,6 +187,9 @@ def _split(text: str) -> tuple[str, float]:
     """Return a timestamp's day as text, and its time of day in seconds."""
     if len(text) > _LONGEST:
         return "", math.nan
+    if compact := COMPACT.fullmatch(text):
+        day, *clock = compact.groups("00")
+        return day, _read_time(":".join(clock))
     day, _, rest = text.partition(" ")
     if rest and not math.isnan(seconds := _read_time(rest)):
         return day.removesuffix(","), seconds

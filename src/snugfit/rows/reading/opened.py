@@ -11,6 +11,7 @@ from snugfit.rows.reading.batches import Batch, Fragment, Source
 from snugfit.rows.reading.convert import convert
 from snugfit.rows.reading.inference.columns import Inference, Requested
 from snugfit.rows.reading.inference.conventions import Conventions
+from snugfit.rows.reading.inference.percentages import bare_numbers, notes_on_fractions
 from snugfit.rows.reading.inference.streams import Guess, StreamInference
 from snugfit.rows.reading.names import find_name
 from snugfit.rows.table import Chunk, Column, Part, Values
@@ -107,6 +108,17 @@ class OpenTable:
                     self._guesses[name] = guess
         return [known[name] for name in names]
 
+    def declared_order(self, name: str) -> Sequence[Any]:
+        first = self._first_batch
+        return first.cells(name).order if first and first.kind(name) == "category" else ()
+
+    @cached_property
+    def _first_batch(self) -> Batch | None:
+        """Return a batch with the source's types. A text file declares none, and is not read."""
+        if self._source.separator is not None:
+            return None
+        return self._source.schema or next(self._source.batches(self.names), None)
+
     def guessing(self, names: Sequence[str]) -> "OpenTable":
         return OpenTable(self._source, self._reading, names) if self.streamed else self
 
@@ -129,7 +141,11 @@ class OpenTable:
             and self._columns.get(name) != column
         ]
         for name, batches in self._samples(foreign):
-            found[name] = self._inference.adapt(name, found[name], batches, columns)
+            column = found[name] = self._inference.adapt(name, found[name], batches, columns)
+            if column.percent and name not in self._wanted:
+                self._inference.notes += notes_on_fractions(
+                    column, bare_numbers(batches, name, column)
+                )
         guesses = {name: self._guesses[name] for name in found if name in self._guesses}
         return [
             (PartitionPart if hasattr(fragment, "partition") else FragmentPart)(

@@ -10,10 +10,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from snugfit.rows.reading.batches import Batch, Source
-from snugfit.rows.reading.cells import GAPS, CellKind, DecimalMark, NumberText, as_labels
+from snugfit.rows.reading.cells import (
+    EXACT_INTEGERS,
+    GAPS,
+    CellKind,
+    DecimalMark,
+    NumberText,
+    as_labels,
+    has_long_integers,
+)
 from snugfit.rows.reading.convert import cell_error, read_present
 from snugfit.rows.reading.dates import plain_dates, weigh_orders
 from snugfit.rows.reading.inference.codes import find_code
+from snugfit.rows.reading.inference.compact_dates import are_compact_dates
 from snugfit.rows.reading.inference.concatenated import concatenated
 from snugfit.rows.reading.inference.conventions import Conventions, common_parsed_mark
 from snugfit.rows.reading.inference.counts import ValueCounts, count_values, locate
@@ -24,7 +33,7 @@ from snugfit.rows.reading.numerals import (
     read_number,
     read_numbers,
 )
-from snugfit.rows.table import Column, Kind, Labels
+from snugfit.rows.table import COMPACT_DATE, SECONDS, Column, Kind, Labels
 from snugfit.spec.arrays import Bools
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
@@ -58,6 +67,10 @@ class Inference:
         column = Column(name, "number", markers=tuple(self.reading.missing))
         kinds = {batch.kind(name) for batch in batches}
         head = self.source.head
+        if batches and not wanted and are_compact_dates(column, head or batches[0], batches):
+            return replace(column, kind="date", unit=COMPACT_DATE)
+        if kinds == {"duration"} and wanted != "categories":
+            return replace(column, unit=SECONDS)
         if kinds == _NUMBERS and not head and wanted != "categories":
             return column
         if batches and wanted not in ("numbers", "quantity"):
@@ -87,7 +100,10 @@ class Inference:
             if wanted != "categories" and (parsed := self._as_parsed(name, column, batches)):
                 return replace(parsed, forced=bool(wanted))
         elif "number" in kinds and (typed := self._as_typed_numbers(column, batches)):
-            return replace(typed, kind="text", coded=True) if wanted == "categories" else typed
+            if wanted != "categories":
+                return typed
+            coded = not any(has_long_integers(batch.cells(name)) for batch in batches)
+            return replace(typed, kind="text", coded=coded)
         if usual and (plain := self._as_plain_numbers(name, column, batches)):
             return plain
         if self.source.head or (self.source.separator and batches[1:]):
@@ -199,7 +215,8 @@ class Inference:
         column, fits = self._numbers(column, found, doubts)
         if not fits.all():
             order = weigh_orders(found.texts).order or "day-first"
-            for rival in replace(as_text, kind="date"), replace(as_text, kind="time"):
+            dates, times = replace(as_text, kind="date"), replace(as_text, kind="time")
+            for rival in dates, times, replace(as_text, kind="number", unit=SECONDS):
                 values = read_present(found.texts, replace(rival, date_order=order))
                 if found.counts @ ~np.isnan(values) > found.counts @ fits:
                     column, fits, doubts = rival, ~np.isnan(values), []
@@ -259,12 +276,12 @@ class Inference:
             levels = as_labels(batches[0].cells(column.name)).levels
             types = set(map(type, levels))
             kind: Kind = "boolean" if types == {bool} else "text"
-            return replace(column, kind=kind, coded=bool(types) and types <= {int, float})
+            coded = bool(types) and types <= {int, float} and max(map(abs, levels)) < EXACT_INTEGERS
+            return replace(column, kind=kind, coded=coded)
         texts = count_values(batches, column.name, column.markers, GAPS).texts
         mark = self._mark(column, texts, [])
         values, units = read_numbers(texts, mark)
-        # Beyond 2^53, different codes would round to one number.
-        coded = bool(texts) and not any(units) and bool((np.abs(values) < 2**53).all())
+        coded = bool(texts) and not any(units) and bool((np.abs(values) < EXACT_INTEGERS).all())
         return replace(column, kind="text", coded=coded, decimal=mark if coded else None)
 
     def _as_forced_numbers(

@@ -17,11 +17,12 @@ from snugfit.rows.reading.convert import convert, present
 from snugfit.rows.reading.dates import is_date_or_time, weigh_orders, year_last
 from snugfit.rows.reading.inference.codes import find_code
 from snugfit.rows.reading.inference.columns import FEW_WORDS, Inference, Requested, has_mark
+from snugfit.rows.reading.inference.compact_dates import starts_with_compact_date
 from snugfit.rows.reading.inference.conventions import Conventions
 from snugfit.rows.reading.inference.counts import count_values
 from snugfit.rows.reading.inference.summary import ColumnSummary, TableSummary
 from snugfit.rows.reading.numerals import infer_decimal_mark, is_currency, is_number, read_numbers
-from snugfit.rows.table import Column, GuessContradicted, Labels, Values
+from snugfit.rows.table import SECONDS, Column, GuessContradicted, Labels, Values
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.progress import report
 from snugfit.spec.reading import Reading
@@ -92,7 +93,7 @@ def _has_many_values(labels: Labels) -> bool:
 
 def _lacks_unit(batch: Batch, column: Column) -> bool:
     """Return whether a number other than 0 has no unit, in a column whose numbers need one."""
-    if not column.unit or is_currency(column.unit):
+    if column.unit in ("", SECONDS) or is_currency(column.unit):
         return False
     texts = present(as_written(batch.text_cells(column.name)).levels, column.markers)
     bare = [text for text in texts if text and not text.endswith(column.unit)]
@@ -181,7 +182,7 @@ class StreamInference:
         guesses: dict[str, Guess | None] = {}
         for name, batches in self.first_batches(list(wanted)):
             inference = Inference(self.source, self.reading, self._conventions)
-            typed = bool(batches) and not any(batch.is_written(name) for batch in batches)
+            typed = bool(batches) and not any(_is_open(batch, name) for batch in batches)
             try:
                 column = inference.infer(name, batches, wanted[name])
             except SnugfitError:
@@ -192,6 +193,9 @@ class StreamInference:
             guess = Guess(column, inference.notes, wanted[name], self.source.head, typed)
             # With no batch, every cell was missing, though words such as "none" may be levels.
             sure = bool(batches) and not any(note.doubt for note in guess.notes)
+            if sure and column.kind == "number" and not wanted[name]:
+                # The first rows may hold too few different days to be taken for dates.
+                sure = not starts_with_compact_date(self.source.head or batches[0], name)
             guesses[name] = guess if sure or typed else None
         return {name: guesses[name] for name in wanted}
 
@@ -200,7 +204,7 @@ class StreamInference:
         first = next(self._pass(self.source.names), None)
         if first is None:
             return {}
-        written = [name for name in self.source.names if _is_written(first, name)]
+        written = [name for name in self.source.names if _is_open(first, name)]
         guesses = self._guesses({name: requests.get(name) for name in written})
         holding = {name: guess for name, guess in guesses.items() if guess}
         for batch in self._pass(list(holding)):
@@ -260,9 +264,10 @@ def _stands_alone(column: Column, start: ColumnSummary) -> bool:
     return column.decimal in (None, infer_decimal_mark(texts).mark)
 
 
-def _is_written(batch: Batch, name: str) -> bool:
-    """A column that cannot be read at all, and that nobody asked for, must cause no error."""
+def _is_open(batch: Batch, name: str) -> bool:
+    """Return whether a column's type is left to inference, and so may depend on later rows."""
     try:
-        return batch.is_written(name)
+        return batch.is_written(name) or starts_with_compact_date(batch, name)
     except SnugfitError:
+        # A column that cannot be read at all causes no error until it is asked for.
         return False

@@ -13,17 +13,24 @@ from snugfit.spec.reading import option
 
 # The header is sought in this many rows, and the last few of them show the columns' types.
 HEAD_ROWS, TYPE_ROWS = 200, 9
+# A data logger writes units below the names, and then how each column was sampled.
+DETAIL_ROWS = 3
 
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _UNIT = re.compile(r"[(\[].*[)\]]|[$€£¥%]|°[CF]|USD|EUR|GBP|[kcm]?m[23²³]?|[km]?g")
 
 
 def find_layout(
-    lines: Lines, given: Sequence[str], empty_rows: bool = False, filled: Iterable[int] = ()
+    lines: Lines,
+    given: Sequence[str],
+    empty_rows: bool = False,
+    spaced: bool = False,
+    filled: Iterable[int] = (),
 ) -> Layout:
     """Find the header and the first row of data.
 
     `given` holds the user's names, if any. With `empty_rows`, those among the data are kept.
+    `spaced` says that spaces separate the cells.
     `filled` holds the positions of columns that have content further down than these lines.
     """
     if not lines.rows:
@@ -54,7 +61,9 @@ def find_layout(
     where = "the names given" if given or header is None else lines.place(header)
     positions = dict(zip(distinct_names(named, where), used, strict=True))
     empty_after = lines.numbers[start - (header is not None)] if empty_rows else None
-    return Layout(positions, max(head.width, len(names)), start, notes, empty_after)
+    # Spaces leave no trace of an empty last cell. After numbers, a word cannot be mistaken for one.
+    remark = spaced and len(names) == head.width + 1 and head.width - 1 in head.types
+    return Layout(positions, max(head.width, len(names)), start, notes, empty_after, remark)
 
 
 class _Stripped(dict[int, list[str]]):
@@ -111,7 +120,14 @@ class _Head:
             is_header = len(last) == self.width and not last[0].endswith(":")
             return (data - 1 if is_header else None), data
         header = self._header_among(above)
-        return header, header + 1 + (header + 2 == data and self._is_units(rows[header + 1]))
+        return header, data if self._describe_columns(range(header + 1, data)) else header + 1
+
+    def _describe_columns(self, between: range) -> bool:
+        """Return whether the rows between header and data are units, and more such details."""
+        if not 0 < len(between) <= DETAIL_ROWS or not self._is_units(self.rows[between[0]]):
+            return False
+        others = [self.rows[at] for at in between[1:]]
+        return all(self._words(row) and not self._values(row) for row in others)
 
     def _header_among(self, above: list[int]) -> int:
         """Choose between details above the header, the header, and odd rows of data below it."""
@@ -128,6 +144,7 @@ class _Head:
             for at in wordy
             if numbers[last] - numbers[at] == last - at
             and self._is_complete(rows[at])
+            and not any(rows[at][self.width :])
             and not rows[at][0].endswith(":")
         ]
         return min(names, key=lambda at: "date" in map(type_of, rows[at]), default=last)

@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     """Each column's position, the cells in a row, and which row is the first of the data.
 
     Empty rows below the line `empty_after` are data, unless that is None.
+    With `optional_last`, a row may lack its last cell, which is a remark.
     """
 
     positions: dict[str, int]
@@ -41,6 +42,7 @@ class Layout(NamedTuple):
     start: int
     notes: list[Note]
     empty_after: int | None = None
+    optional_last: bool = False
 
 
 def filled_lines(

@@ -17,6 +17,8 @@ class TextBatch(Batch):
     """Rows of text cells, checked against a layout."""
 
     def __init__(self, lines: Lines, layout: Layout) -> None:
+        if layout.optional_last:
+            lines = _with_last_cells(lines, layout.width)
         needed = max(layout.positions.values()) + 1
         if not all(needed <= length <= layout.width for length in set(map(len, lines.rows))):
             lines = _without_comments(lines, range(needed, layout.width + 1))
@@ -49,6 +51,11 @@ class TextBatch(Batch):
 
     def _texts(self, name: str) -> list[str]:
         return list(map(itemgetter(self.positions[name]), self.lines.rows))
+
+
+def _with_last_cells(lines: Lines, width: int) -> Lines:
+    """Give an empty remark to each row that has none."""
+    return lines._replace(rows=[[*row, ""] if len(row) == width - 1 else row for row in lines.rows])
 
 
 def _without_comments(lines: Lines, lengths: range) -> Lines:

@@ -1,12 +1,20 @@
 """Open a file of delimited text."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from snugfit.rows.reading.batches import Source
 from snugfit.rows.reading.inference.float_columns import FloatColumns, find_float_columns
 from snugfit.rows.reading.layout.footer import without_footer
 from snugfit.rows.reading.layout.header import find_layout
-from snugfit.rows.reading.layout.lines import with_empty_rows
+from snugfit.rows.reading.layout.lines import (
+    Lines,
+    Row,
+    is_comment,
+    ragged_error,
+    type_of,
+    with_empty_rows,
+)
 from snugfit.rows.reading.layout.text_batch import TextBatch
 from snugfit.rows.reading.routes import Sizes
 from snugfit.rows.reading.sources.decoding import decode
@@ -37,11 +45,13 @@ def open_delimited(
     rows = text if whole else _whole_rows(text)
     separator = reading.separator or find_separator(rows)
     lines = split_rows(rows, separator, file.label)
-    layout = find_layout(lines, reading.names, empty_rows)
+    layout = find_layout(lines, reading.names, empty_rows, separator == " ")
     notes = layout.notes
     notes += encoding_notes
     body, below = without_footer(lines.part(layout.start), layout)
     if whole and small:
+        if layout.optional_last:
+            _require_remarks(body.rows, body, layout.width)
         batch = TextBatch(with_empty_rows(body, layout), layout)
         return Source(list(layout.positions), [batch], notes=notes + below, separator=separator)
 
@@ -60,12 +70,25 @@ def open_delimited(
         sizes=sizes,
     )
     if filled := blocks.filled_later():
-        layout = find_layout(lines, reading.names, empty_rows, filled)
+        layout = find_layout(lines, reading.names, empty_rows, separator == " ", filled)
         notes = layout.notes
         notes += encoding_notes
+    if layout.optional_last:
+        _require_remarks(blocks.rows(), body, layout.width)
     head = TextBatch(body.part(0, HEAD_LINES), layout)
     blocks = replace(blocks, layout=layout, floats=find_float_columns(head, reading, separator))
     return Source(list(layout.positions), [blocks], notes=notes, separator=separator, head=head)
+
+
+def _require_remarks(rows: Iterable[Row], body: Lines, width: int) -> None:
+    """Refuse short rows unless the first full one ends in a word.
+
+    Otherwise a name may have a space in it, or any of the numbers may be the one that is missing.
+    """
+    full = next((row for row in rows if len(row) == width and not is_comment(row)), None)
+    if full is None or type_of(full[-1]) != "word":
+        short = next(at for at, row in enumerate(body.rows) if len(row) < width)
+        raise ragged_error(body, short, width)
 
 
 def _first_bytes(file: StoredFile, size: int) -> tuple[bytes, bool]:

@@ -15,6 +15,7 @@ from typing import IO
 from snugfit.rows.reading.batches import Batch, Fragment, Source
 from snugfit.rows.reading.routes import Sizes, current_sizes
 from snugfit.rows.reading.sources.delimited import open_delimited
+from snugfit.rows.reading.sources.hive import is_partition, partition_values, with_constants
 from snugfit.rows.reading.sources.stored import GZIP, StoredFile
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.reading import Reading
@@ -29,11 +30,14 @@ _PARQUET = b"PAR1"
 def open_files(
     patterns: Sequence[str | os.PathLike[str]], reading: Reading, empty_rows: bool
 ) -> Source:
-    files = [file for pattern in patterns for file in _find(os.fspath(pattern))]
+    expanded = (os.path.expanduser(pattern) for pattern in patterns)
+    found = [(file, pattern) for pattern in expanded for file in _find(pattern)]
+    files = [file for file, _ in found]
+    constants = partition_values([(file.label, pattern) for file, pattern in found])
     sizes = current_sizes()
     small = sum(map(_text_size, files)) <= sizes.csv_bytes
     opened = [_open(file, reading, empty_rows, sizes, small) for file in files]
-    sources = [source for source, _ in opened]
+    sources = [with_constants(v, own) for (v, _), own in zip(opened, constants, strict=True)]
     first = sources[0]
     for file, source in zip(files, sources, strict=True):
         _require_same_columns(first.names, source.names, files[0].label, file.label)
@@ -56,9 +60,9 @@ def _open(
 
         return open_parquet(file, sizes)
     if file.magic.startswith(_WORKBOOKS):
-        from snugfit.rows.reading.sources.excel import open_excel
+        from snugfit.rows.reading.sources.workbooks import open_workbook
 
-        return open_excel(file, reading, empty_rows), 0
+        return open_workbook(file, reading, empty_rows), 0
     if file.size and file.path.suffix.lower() == ".parquet":
         raise file.damaged("Parquet", ValueError("it does not start with PAR1"))
     return open_delimited(file, reading, empty_rows, sizes, small), _text_size(file)
@@ -75,10 +79,8 @@ def _text_size(file: StoredFile) -> int:
 def _find(pattern: str) -> list[StoredFile]:
     if pattern == "-":
         return [_spooled(sys.stdin.buffer, "standard input")]
-    pattern = os.path.expanduser(pattern)
     if os.path.isdir(pattern):
-        # Writers of a folder of parts leave markers such as _SUCCESS beside them.
-        names = glob.glob(os.path.join(glob.escape(pattern), "[!_]*"))
+        names = _names_in(pattern)
     elif os.path.isfile(pattern):
         names = [pattern]
     elif os.path.exists(pattern):
@@ -90,6 +92,13 @@ def _find(pattern: str) -> list[StoredFile]:
     if not names:
         raise _nothing_at(pattern)
     return [StoredFile.at(Path(name), name) for name in names]
+
+
+def _names_in(folder: str) -> list[str]:
+    """List a folder, and its partitions. Writers leave markers such as _SUCCESS, which are not."""
+    names = glob.glob(os.path.join(glob.escape(folder), "[!_]*"))
+    partitions = [name for name in names if is_partition(name) and os.path.isdir(name)]
+    return names + [name for partition in partitions for name in _names_in(partition)]
 
 
 def _natural_order(name: str) -> list[str | int]:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.reading.batches import Batch, Source
-from snugfit.rows.reading.cells import CellKind, Cells
+from snugfit.rows.reading.cells import CellKind, Cells, has_long_integers
 from snugfit.rows.reading.forks import polars_would_hang
 from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.sources.records import RecordsBatch
+from snugfit.rows.reading.sources.sequences import exact_cells
 from snugfit.rows.reading.sources.series import (
     FEW_ROWS,
     NUMPY_TYPES,
@@ -51,6 +52,17 @@ class FrameBatch(Batch):
                 self._cells[name] = cells_of_series(self._series(at), name)
         return self._cells[name]
 
+    def exact_cells(self, name: str) -> Cells:
+        cells, position = self.cells(name), self.positions[name]
+        return exact_cells(self._series(position)) if has_long_integers(cells) else cells
+
+    def first_number(self, name: str) -> float:
+        position = self.positions[name]
+        if not self._numeric[position]:
+            return super().first_number(name)
+        first = self._first_row[position]
+        return np.nan if first is None else float(first)
+
     def matrix(self, names: Sequence[str]) -> Floats | None:
         positions = [self.positions[name] for name in names]
         if not all(map(self._numeric.__getitem__, positions)):
@@ -70,8 +82,7 @@ class FrameBatch(Batch):
 
     def written(self, name: str) -> Iterator[list[str]]:
         series = self._series(self.positions[name])
-        if self.library == _POLARS and series.dtype.is_integer():
-            # As floats, long identifiers would lose their last digits.
+        if self.library == _POLARS and series.dtype.is_integer() and not polars_would_hang():
             return written_by_polars(series)
         return super().written(name)
 
@@ -91,6 +102,19 @@ class FrameBatch(Batch):
         if self.library == _POLARS and polars_would_hang():
             return np.array([series.to_numpy() for series in native]).T
         return native.to_numpy()
+
+    @cached_property
+    def _first_row(self) -> Sequence[Any]:
+        if self.library == _PANDAS:
+            objects = (
+                self.native.iloc[:1].to_numpy(object) if self._objects is None else self._objects
+            )
+            return objects[0].tolist()
+        if self.library == _POLARS:
+            columns = zip(self.native, self._numeric, strict=True)
+            return [series[0] if numeric else None for series, numeric in columns]
+        columns = zip(self.native.columns, self._numeric, strict=True)
+        return [column[0].as_py() if numeric else None for column, numeric in columns]
 
     @cached_property
     def _objects(self) -> Any:
@@ -140,7 +164,7 @@ def open_frame(source: Any) -> Source:
         fragments = [
             DaskPartition(delayed, names, at) for at, delayed in enumerate(source.to_delayed())
         ]
-        return Source(names, fragments, streamed=True)
+        return Source(names, fragments, streamed=True, schema=FrameBatch(source._meta, names))
     else:
         return _open_other(source)
     if not names:

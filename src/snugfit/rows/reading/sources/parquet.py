@@ -21,8 +21,8 @@ COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
 # A file of this size is likely to be one slice, and is read without first counting its rows.
 SMALL_BYTES = 2**22
 
-# pandas stores a frame's index under this name, unless the index has its own.
-_INDEX = "__index_level_"
+# pandas and Dask store a frame's index under these names, unless the index has its own.
+_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class ParquetSlice:
 def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
     """Open the file as slices of rows. Also return the bytes that it takes in memory."""
     with _scan(file) as scan:
-        own = scan.collect_schema().names()
+        schema = scan.collect_schema()
+        own = schema.names()
         most = max(sizes.slice_cells // max(len(own), 1), sizes.least_slice_rows)
         head = scan.head(most + 1).collect() if file.size <= SMALL_BYTES else None
         whole = head if head is not None and len(head) <= most else None
@@ -75,7 +76,7 @@ def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
         ParquetSlice(file, positions, start, end - start, shares == 1)
         for start, end in pairwise(edges)
     ]
-    return Source(names, slices), size
+    return Source(names, slices, schema=FrameBatch(schema.to_frame(), list(positions))), size
 
 
 def _group_rows(scan: pl.LazyFrame, count: int) -> int:

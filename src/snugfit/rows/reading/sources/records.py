@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.reading.batches import Batch, Source
-from snugfit.rows.reading.cells import Cells
+from snugfit.rows.reading.cells import Cells, has_long_integers
+from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.reading.names import distinct_names
-from snugfit.rows.reading.sources.sequences import NUMBER_TYPES, cells_of_sequence
+from snugfit.rows.reading.sources.sequences import NUMBER_TYPES, cells_of_sequence, exact_cells
 from snugfit.rows.reading.sources.series import cells_of_series
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
@@ -28,6 +29,10 @@ class RecordsBatch(Batch):
             read = cells_of_series if hasattr(column, "to_numpy") else cells_of_sequence
             self._cells[name] = read(column, name)
         return self._cells[name]
+
+    def exact_cells(self, name: str) -> Cells:
+        cells = self.cells(name)
+        return exact_cells(self.columns[name]) if has_long_integers(cells) else cells
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         columns = [self.columns[name] for name in names]
@@ -62,6 +67,7 @@ def open_records(source: Mapping[Any, Any] | Sequence[Any]) -> Source:
                 f"Column {name!r} is a {type(given[name]).__name__}. Give its values as a list, "
                 "as a frame's to_dict('list') does."
             )
+    check_indexes({f"column {name!r}": given[name] for name in lengths}, strict=True)
     columns = {name: item if name in lengths else [item] * count for name, item in given.items()}
     return Source(names, [RecordsBatch(columns, count)])
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of
+from snugfit.rows.arrays import in_seconds, is_gap
+from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of, relabel, text_of
 from snugfit.spec.errors import SnugfitError
 
 # Lists of only these types go to NumPy as they are.
@@ -21,8 +22,9 @@ def cells_of_sequence(column: Any, name: str) -> Cells:
             return cells_of_sequence(column.tolist(), name)
         if column.dtype.kind == "M":
             return Cells("date", (column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-        seconds = column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column
-        return Cells("number", seconds.astype(np.float64, copy=False))
+        if column.dtype.kind == "m":
+            return Cells("duration", in_seconds(column))
+        return Cells("number", column.astype(np.float64, copy=False))
     if len(column) and set(map(type, column)) <= NUMBER_TYPES:
         with suppress(OverflowError):
             return Cells("number", np.array(column, dtype=np.float64))
@@ -30,6 +32,14 @@ def cells_of_sequence(column: Any, name: str) -> Cells:
         return cells_of_objects(labels_of(column))
     except TypeError:
         raise unreadable(name, "lists or other containers") from None
+
+
+def exact_cells(column: Any) -> Cells:
+    """Return a list, array or series of numbers as text, with every digit of its integers."""
+    listed = (getattr(column, way, None) for way in ("to_pylist", "to_list", "tolist"))
+    labels = labels_of(next(filter(None, listed), lambda: column)())
+    texts = [None if is_gap(item) else text_of(item) for item in labels.levels]
+    return Cells("written", relabel(labels, texts))
 
 
 def unreadable(name: str, content: str) -> SnugfitError:

@@ -1,5 +1,7 @@
 """The cells of one pandas, Polars or Arrow column."""
 
+import importlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +13,7 @@ from snugfit.rows.reading.forks import polars_would_hang
 from snugfit.rows.reading.libraries import frame_class
 from snugfit.rows.reading.sources.sequences import cells_of_sequence, unreadable
 from snugfit.rows.table import Labels
+from snugfit.spec.errors import SnugfitError
 
 # Up to this many rows, Python's lists are quicker than a frame library's operations.
 FEW_ROWS, FEW_POLARS_ROWS = 64, 600
@@ -18,6 +21,7 @@ FEW_ROWS, FEW_POLARS_ROWS = 64, 600
 NUMPY_TYPES = frozenset(
     {"Float32", "Float64", *(f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64))}
 )
+_PERIOD = "pandas.period"
 
 
 def cells_of_series(series: Any, name: str) -> Cells:
@@ -40,7 +44,10 @@ def _cells_of_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if dtype.name == "category":
         codes, levels = series.factorize()
-        return Cells("category", Labels(codes, levels.tolist()))
+        # pandas sorts the categories itself where none are declared.
+        declared = dtype.ordered or not dtype.categories.is_monotonic_increasing
+        order = dtype.categories.tolist() if declared else ()
+        return Cells("category", Labels(codes, levels.tolist()), order)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
         return cells_of_sequence(series.to_numpy(), name)
     if dtype.kind in "fiu":
@@ -66,9 +73,10 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
     if kind == "String":
         return Cells("written", _labels_of_polars(series))
     if kind in ("Categorical", "Enum"):
-        return Cells(
-            "category", _labels_of_polars(series if polars_would_hang() else series.cast(str))
-        )
+        labels = _labels_of_polars(series if polars_would_hang() else series.cast(str))
+        return Cells("category", labels, dtype.categories.to_list() if kind == "Enum" else ())
+    if kind == "Extension" and dtype.ext_name() == _PERIOD:
+        return _cells_of_periods(series.ext.storage().to_list(), dtype.ext_metadata(), name)
     if kind == "Boolean" and len(series) > FEW_POLARS_ROWS:
         return _cells_of_truths(series.cast(int).to_numpy())
     if dtype.is_numeric():
@@ -103,7 +111,10 @@ def _cells_of_arrow(column: Any, name: str) -> Cells:
     if types.is_date(dtype) or types.is_timestamp(dtype) or types.is_duration(dtype):
         return cells_of_sequence(column.to_numpy(), name)
     if types.is_dictionary(dtype):
-        return Cells("category", _labels_of_dictionary(column))
+        labels = _labels_of_dictionary(column)
+        return Cells("category", labels, labels.levels if dtype.ordered else ())
+    if getattr(dtype, "extension_name", None) == _PERIOD:
+        return _cells_of_periods(column.to_pylist(), dtype.__arrow_ext_serialize__(), name)
     if str(dtype) in ("string", "large_string", "string_view"):
         return Cells("written", _labels_of_dictionary(column.dictionary_encode()))
     if types.is_boolean(dtype):
@@ -118,6 +129,22 @@ def _labels_of_dictionary(column: Any) -> Labels:
     codes = array.indices.cast("int64").fill_null(-1).to_numpy()
     levels = array.dictionary.to_pylist()
     return relabel(Labels(codes, levels), levels)
+
+
+def _cells_of_periods(ordinals: list[int | None], metadata: str | bytes, name: str) -> Cells:
+    """Return pandas' periods, which Arrow and Parquet store as counts, as pandas shows them."""
+    try:
+        pandas = importlib.import_module("pandas")
+    except ImportError:
+        raise SnugfitError(
+            f"Column {name!r} holds pandas periods, which only pandas can read. Install it, or "
+            "save the column as dates."
+        ) from None
+    labels, frequency = labels_of(ordinals), json.loads(metadata)["freq"]
+    periods = [
+        None if v is None else pandas.Period(ordinal=v, freq=frequency) for v in labels.levels
+    ]
+    return cells_of_objects(Labels(labels.codes, periods))
 
 
 def _cells_of_truths(numbers: Any) -> Cells:

@@ -88,6 +88,14 @@ class TextFile:
                 return [PolarsBatch(self, None, frame, self.first_line)]
         return list(self.batches(()))
 
+    def rows(self) -> Iterator[Row]:
+        """Yield every row as `csv` tokenises it, however many cells it has."""
+        with self.file.open() as stream:
+            line = self.first_line
+            for data, last in self._blocks(stream):
+                yield from self._lines(data, line, last).rows
+                line += _count_lines(data)
+
     def filled_later(self) -> set[int]:
         """Return the positions of the columns that have no name and start empty, but have content.
 
