@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from snugfit.spec.progress import on_progress as on_progress
     from snugfit.spec.reading import Reading as Reading
     from snugfit.spec.request import GradientDescent as GradientDescent
+    from snugfit.spec.shapes import Cycle as Cycle
     from snugfit.spec.validation import Groups as Groups
     from snugfit.spec.validation import Holdout as Holdout
     from snugfit.spec.validation import TimeOrder as TimeOrder
@@ -38,6 +39,7 @@ _NAMES = {
     "spec.progress": ["on_progress"],
     "spec.reading": ["Reading"],
     "spec.request": ["GradientDescent"],
+    "spec.shapes": ["Cycle"],
     "spec.validation": ["Groups", "Holdout", "TimeOrder"],
     "spec.weights": ["Counts", "Sigma"],
 }

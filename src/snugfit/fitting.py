@@ -38,7 +38,8 @@ def fit(
     y: Any,
     *,
     degree: Any = "auto",
-    interactions: bool | str = "auto",
+    shapes: Any = None,
+    interactions: Any = "auto",
     penalty: Any = "ridge",
     cv: Any = "auto",
     rule: str = "auto",
@@ -62,8 +63,12 @@ def fit(
     ----------
     X : an array, a sparse matrix, a data frame, a Dask collection, or a path or glob of files.
     y : the values or labels to predict, or the name of their column in X.
-    degree : an int, an iterable of them, or "auto", which also tries logs and averages.
-    interactions : whether inputs are multiplied with each other, or only raised to powers.
+    degree : an int, an iterable of them, or "auto", which finds a line, one polynomial or a sum
+        of shapes.
+    shapes : asks for a sum of shapes. It is "line", "curve", "levels" or a `Cycle` for every
+        numeric column, or a mapping of those by column. Columns that it leaves out are found.
+    interactions : whether inputs may act together; or, for a sum of shapes, a list of the only
+        pairs and triples of columns that do.
     penalty : None, "ridge", "lasso", "elastic-net" or "subset"; or, with settings, a `Ridge`,
         `Lasso`, `ElasticNet` or `Subset`.
     cv : "auto", "loo", a number of folds, (train, test) index pairs, a scikit-learn splitter,
@@ -82,7 +87,7 @@ def fit(
     scheduler : the address or client of a Dask cluster, whose workers then read the files.
     """
     options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
-    request = Request.of(degree, penalty, interactions, **options)
+    request = Request.of(degree, penalty, interactions, shapes, **options)
     all_levels = request.penalty.shrinks
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     weights, weighting = weighting_of(weights)
@@ -98,6 +103,7 @@ def fit(
         as_family(family),
         exposure,
         weighting,
+        indexed=True,
     )
     with own_threads():
         return Fit(run_study(prepare(X, y, selection), request, cv))
@@ -106,7 +112,9 @@ def fit(
 class Fit:
     """The result of `fit`. What needs more work than the fit itself is computed on first use.
 
-    degree, lam : what was chosen. With no penalty, or a subset, `lam` is 0.
+    kind : "linear", "polynomial" or "shapes".
+    degree, lam : what was chosen. With no penalty, or a subset, `lam` is 0. A sum of shapes has
+        no degree, and its `lam` multiplies every penalty that was learned.
     train_error : the mean squared error, the mean log loss, or a named family's mean error.
     rows : how many were used.
     target_mean : the mean of a numeric target, and None for classes.
@@ -116,7 +124,8 @@ class Fit:
     def __init__(self, study: Study) -> None:
         self._study = study
         outcome, data = study.outcome, study.data
-        self.degree: int = outcome.degree
+        self.kind: str = outcome.choice.path.design.kind
+        self.degree: int | None = outcome.degree
         self.lam: float = outcome.choice.lam
         self.train_error: float = outcome.train_error
         self.rows: int = data.rows.count

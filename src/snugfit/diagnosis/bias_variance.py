@@ -10,8 +10,8 @@ from snugfit.diagnosis.resampling import refitted_scores
 from snugfit.diagnosis.verdict import best_of
 from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
+from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.polynomials import family_name
 from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice

@@ -16,7 +16,7 @@ from snugfit.spec.results import ResultTable
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
     """(outputs, 1 + terms), for a dispersion of 1, or None where none would be valid."""
     path, at = outcome.choice
-    factor = path.covariance_factor(at) if len(outcome.members) == 1 else None
+    factor = path.covariance_factor(at)
     if factor is None or outcome.problem.observations - outcome.dof < 0.5:
         return None
     basis, flat = path.design.basis, factor.reshape(-1, factor.shape[-1])
@@ -35,8 +35,6 @@ def coefficient_rows(model: Model) -> Floats:
 
 
 def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
-    if len(outcome.members) > 1:
-        return "There are no standard errors for an average of fits. Give a degree to get them."
     if outcome.problem.penalty.selects:
         return (
             "There are no standard errors, because choosing terms on the same rows makes the usual "

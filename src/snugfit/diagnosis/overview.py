@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
-from snugfit.search.polynomials import shape_name
+from snugfit.search.designs import shape_name
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
@@ -60,10 +60,7 @@ class Overview:
 
 
 def _chosen(study: Study, size: int) -> str:
-    model, members, path = study.model, study.outcome.members, study.outcome.choice.path
-    if len(members) > 1:
-        shape = f"an average of {len(members)} ridge fits up to degree {model.degree}"
-        return f"{shape}, {counted(size, 'term')}"
+    path = study.outcome.choice.path
     penalty = path.problem.penalty.describe(study.outcome.choice.settings)
     return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
 
@@ -117,8 +114,7 @@ def _within_range(model: Model) -> list[tuple[str, list[float]]]:
 
 
 def _is_clamped(model: Model) -> bool:
-    parts: Any = model.formula.parts
-    return any(part.basis.terms and part.basis.variables.bounds is not None for part in parts)
+    return any(name.startswith("clip(") or "*clip(" in name for name in model.terms)
 
 
 def _steps(study: Study) -> tuple[str, list[CurvePoint]]:

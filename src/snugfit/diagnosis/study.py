@@ -26,6 +26,7 @@ from snugfit.rows.source import Block
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
+from snugfit.search.problems import problem_of
 from snugfit.search.run import has_shortcut, run_search
 from snugfit.search.tuning import with_family
 from snugfit.spec.arrays import Floats
@@ -50,6 +51,8 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     if data.target.family.needs_tuning:
         # Further fits must have the same loss, or their errors could not be compared.
         data = with_family(data, outcome.problem.family)
+    data = outcome.data or data
+    validation = problem_of(data, request, validation).validation
     model = Model(
         data.encoding,
         outcome.formula,
@@ -210,7 +213,7 @@ class Study:
         request, outcome = self.request, self.validated
         if not request.fixed:
             return bias_variance(outcome, ())
-        if outcome.degree > 1 and request.penalty.quadratic:
+        if outcome.degree and outcome.degree > 1 and request.penalty.quadratic:
             varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
         else:
             varied = replace(request, penalty=request.penalty.unbound)

@@ -68,11 +68,13 @@ class Training:
         """Simpler and richer models: the default search, and this design at every penalty."""
         self.data.check_unchanged()
         request, found = self.request, self.request.penalty.unbound
-        if request.degrees is None and request.penalty == found:
+        if request.degrees is None and request.penalty == found and not request.shapes:
             return self.validated.paths
         paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
         if request.degrees is None or request.penalty == found:
             return paths
         standardize = request.standardize or request.penalty.absent
-        own = replace(request, degrees=(self.outcome.degree,), penalty=found, rule="min")
+        own = replace(
+            request, degrees=(self.outcome.choice.path.design.degree,), penalty=found, rule="min"
+        )
         return [*self.search(replace(own, standardize=standardize, solver=None)).paths, *paths]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.search.designs import family_name, shape_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.polynomials import family_name, shape_name
 from snugfit.spec.errors import listed
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import Gap, compare
@@ -184,7 +184,8 @@ class _Judge:
     def _less(self, rival: Choice | None) -> str:
         """Advice for an overfit model."""
         own = self.outcome.choice
-        if rival and rival.path.design.degree < self.outcome.degree and self.outcome.degree > 1:
+        lower = rival and rival.path.design.kind != "shapes" and own.path.design.degree > 1
+        if rival and lower and rival.path.design.degree < own.path.design.degree:
             step = f"Lower the degree to {max(rival.path.design.degree, 1)}, or use more penalty"
         elif self.problem.penalty.counts_terms:
             step = "Keep fewer terms"
@@ -201,7 +202,7 @@ class _Judge:
             subset = self.problem.penalty.counts_terms
             steps.append("keep more terms" if subset else "lower the penalty")
         if not steps or self.clear(compare(self.problem, same.held_out, rival.held_out)):
-            richer = design.degree > self.outcome.degree
+            richer = design.degree > own.path.design.degree and self.outcome.degree is not None
             steps.append(
                 f"raise the degree to {design.degree}" if richer else f"try {_described(rival)}"
             )
@@ -225,8 +226,9 @@ class _Judge:
         paths, degree = self.outcome.paths, self.outcome.degree
         if len({path.design.degree for path in paths}) == 1:
             paths = self.alternatives.paths
-        if len(self.outcome.members) > 1:
+        if degree is None:
             return ""
+        paths = [path for path in paths if path.design.kind != "shapes"]
         tied = [degree]
         for side in (-1, 1):
             for other in range(degree + side, degree + side * MAX_TIES_CHECKED, side):

@@ -20,7 +20,10 @@ FAMILIES = {
     "quantile": "snugfit.families.quantile:Quantile",
 }
 # Those that only a search chooses, and so only a model file names.
-CHOSEN_FAMILIES: dict[str, str] = {}
+CHOSEN_FAMILIES = {
+    "log link": "snugfit.families.chosen:Positive",
+    "logit link": "snugfit.families.chosen:Proportion",
+}
 
 
 def family_for(classes: int) -> Family:

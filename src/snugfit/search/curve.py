@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.polynomials import family_name
 from snugfit.spec.results import ResultTable
 
 

@@ -1,189 +1,151 @@
-"""The designs that the default search tries, within a bound on their cost."""
+"""Search over polynomials when no degree is given: the line, powers, products and logarithms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
-from snugfit.rows.source import sample_numbers
-from snugfit.search.relevance import MEASURED_ROWS
-from snugfit.solvers.limits import refits
-from snugfit.spec.arrays import Bools, Floats
-from snugfit.spec.numbers import values_of
+from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
+from snugfit.rows.threads import in_order
+from snugfit.search.designs import Ladder, bounds_for, curved_families, input_ranks
+from snugfit.search.outcome import formula_of
+from snugfit.search.rules import choose, simplest_as_good
+from snugfit.solvers.routes import fit_paths
+from snugfit.solvers.subset.designs import able_designs, cut_to
+from snugfit.spec import progress
+from snugfit.spec.arrays import Floats, is_sparse
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import Designer
 from snugfit.validation.choice import Choice
-from snugfit.validation.path import Problem
+from snugfit.validation.comparison import compare
+from snugfit.validation.path import Path, Problem
 
-MAX_TERMS = 1_200
-# The highest power tried with one numeric input, with two, and with more.
-HIGHEST_POWER = {1: 15, 2: 12}
-USUAL_POWER = 3
-# With no penalty to hold them, higher powers separate the classes, and are slow to get there.
-HIGHEST_UNPENALISED_LOGISTIC_POWER = {1: 5}
-# With hundreds of splits, terms times splits stay within this, down to the second number of terms.
-MAX_REFITTED_TERMS, FEWEST_TERMS = 30_000, 30
-# An input is logged if its skewness is above this, and logging lessens it.
-SKEWED = 0.75
-# An indicator takes part in interactions only if this many rows are on its rarer side.
-MIN_INTERACTING_ROWS = 10
-
-
-class Ladder(NamedTuple):
-    """Degrees of one design, which can share their passes over the rows."""
-
-    top: Design
-    degrees: tuple[int, ...]
-
-    @classmethod
-    def of(cls, design: Design) -> "Ladder":
-        return cls(design, (design.degree,))
-
-    @property
-    def designs(self) -> list[Design]:
-        return [self.top.of_degree(degree) for degree in self.degrees]
+# On more rows than these, the families are first compared on a sample of this size.
+SCREENED_ROWS = 10_000
+SCREENED_ROWS_BY_NEWTON = 5_000
+FINALISTS = 3
+# On more rows than this, one design keeps every thread busy. On fewer, several run side by side.
+LONG_PASS_ROWS = 5_000
+# Fewer rows cannot show that a curve is real.
+MIN_CURVED_ROWS = 5
+# A higher degree must lower the error by this share, for the climb to go on.
+WORTH_CLIMBING = 0.015
+# How many degrees in a row may bring nothing. A symmetric curve gains only at every second.
+PATIENCE = 4
+# Curves that gain less than this share on the sample must show on the other rows, if those are
+# as many again, by so many standard errors before they are fitted there.
+TRIFLING, MIN_CONFIRMATION = 0.002, 1.5
 
 
-class Bounds(NamedTuple):
-    """The most terms that a design may have, and its highest power as in `HIGHEST_POWER`."""
+def polynomial_contenders(problem: Problem, designer: Designer, thorough: bool) -> list[Choice]:
+    """The best candidate of each design, the line first.
 
-    terms: int
-    powers: Mapping[int, int]
-
-
-def bounds_for(problem: Problem, screened_rows: int) -> Bounds:
-    unpenalised = not problem.penalty.shrinks
-    separates = unpenalised and problem.family.is_bounded
-    powers = HIGHEST_UNPENALISED_LOGISTIC_POWER if separates else HIGHEST_POWER
-    # A subset of a given size needs terms to choose from, whatever they cost.
-    size = int(values_of(problem.penalty.size or 0).max())
-    return Bounds(max(_term_limit(problem, screened_rows), 2 * size), powers)
+    thorough : whether to try designs of many terms. Beside a sum of shapes, those never win.
+    """
+    linear = choose(problem, _fitted(problem, [designer.design(1)]))
+    most = screened_rows(problem)
+    ladders = _ladders(problem, designer, linear, min(problem.rows.count, most), thorough)
+    plain, ladders = _able(problem, linear, ladders)
+    if ladders and problem.rows.count > most:
+        ladders = _finalists(_on_sample(problem, most), plain, ladders)
+    return [*plain, *_climb(problem, ladders)]
 
 
-def _term_limit(problem: Problem, screened_rows: int) -> int:
-    """A fit costs about rows times terms squared."""
-    squared, ridge = problem.family.quadratic, problem.penalty.quadratic
-    screening, final = (1e10, 1e12) if squared else (4e8, 1e11)
-    affordable = min(screening / screened_rows, final / problem.rows.count) ** 0.5
-    refitted = max(MAX_REFITTED_TERMS // max(refits(problem), 1), FEWEST_TERMS)
-    most = MAX_TERMS if squared and ridge else MAX_TERMS // 4
-    return int(min(most, affordable, refitted) / max(problem.family.outputs - 1, 1))
+def screened_rows(problem: Problem) -> int:
+    return SCREENED_ROWS if problem.family.quadratic else SCREENED_ROWS_BY_NEWTON
 
 
-def input_ranks(linear: Choice, designer: Designer) -> Floats:
-    """(inputs,), highest for the input that moves the linear fit most."""
-    ranges = designer.ranges
-    effects = np.abs(linear.path.coef(linear.at)[:, 1:]).max(axis=0) * ranges.spread
-    if effects.all():
-        return effects
-    # The inputs that a sparse fit left out rank by correlation, and not by their order.
-    block = designer.rows.pick(sample_numbers(designer.rows.count, MEASURED_ROWS))
-    targets = linear.path.problem.family.targets(block.y)
-    targets = targets - np.average(targets, axis=1, weights=block.counts, keepdims=True)
-    products = np.abs((targets * block.counts) @ (block.X - ranges.mean)).max(axis=0)
-    correlations = products / np.where(ranges.constant, np.inf, ranges.spread)
-    return np.argsort(np.lexsort((correlations, effects))).astype(float)
-
-
-def _skewness(values: Floats, weights: Floats) -> Floats:
-    centred = values - weights @ values
-    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
-    return weights @ (centred * centred**2) / np.maximum(weights @ centred**2, 1e-100) ** 1.5
-
-
-def log_shifts(designer: Designer) -> Floats | None:
-    """What to add to each skewed, non-negative input before its log, and NaN for the others."""
-    ranges = designer.ranges
-    eligible = (ranges.low >= 0) & ~ranges.two_valued & ~ranges.constant
-    if not eligible.any():
-        return None
-    block = designer.rows.pick(sample_numbers(designer.rows.count, MEASURED_ROWS))
-    values, weights = block.X[:, eligible].astype(float), block.counts / block.counts.sum()
-    # Zeros need a shift. It is a part of the input's own mean, so that units do not matter.
-    shifts = np.where(ranges.low > 0, 0, ranges.mean / 10)[eligible]
-    before, after = _skewness(values, weights), _skewness(np.log(values + shifts), weights)
-    result = np.full(len(eligible), np.nan)
-    result[eligible] = np.where((before > SKEWED) & (np.abs(after) < before), shifts, np.nan)
-    return None if np.isnan(result).all() else result
-
-
-def _clamped(designer: Designer) -> Designer:
-    """Indicators cannot leave their range, and a model through the origin must reach it."""
-    low, high = designer.ranges.ends
-    if designer.intercept == "none":
-        low, high = np.minimum(low, 0), np.maximum(high, 0)
-    bounds = np.where(designer.encoding.indicator, [[-np.inf], [np.inf]], [low, high])
-    return designer.clamped(bounds)
-
-
-def _strongest(
-    designer: Designer, usable: Bools, strength: Floats, degree: int, limit: int
-) -> Bools:
-    """As many of the strongest usable inputs as can interact within the limit on terms."""
-    order = [at for at in np.argsort(-strength, kind="stable") if usable[at]]
-    mixes = np.zeros_like(usable)
-    for at in order:
-        mixes[at] = True
-        if designer.monomials(mixes).count(degree) > limit:
-            mixes[at] = False
+def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
+    if problem.family.quadratic:
+        return fit_paths(cut_to(problem, designs[-1].width - 1), designs)
+    # Outside least squares, degrees share no work, so the climb ends once it stops paying.
+    paths: list[Path] = []
+    for design in designs:
+        paths += fit_paths(cut_to(problem, design.width - 1), [design])
+        errors = [path.candidates.cv_error.min() for path in paths]
+        if min(errors) > (1 - WORTH_CLIMBING) * min(errors[:-PATIENCE], default=np.inf):
             break
-    return mixes
+    return paths
 
 
-def _curved(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder]:
-    ranges, wanted, limit = designer.ranges, designer.request.interactions, bounds.terms
-    varied = ~ranges.constant
-    numeric = np.count_nonzero(varied & ~ranges.two_valued & ~designer.encoding.indicator)
-    highest = min(bounds.powers.get(int(numeric), USUAL_POWER), max(designer.rows.count // 2, 2))
-    share = (ranges.mean - ranges.low) / np.where(varied, ranges.high - ranges.low, 1)
-    rare = ranges.two_valued & (np.minimum(share, 1 - share) * ranges.weight < MIN_INTERACTING_ROWS)
-    usable = varied & ~rare
-    can_mix = wanted is not False and len(set(designer.encoding.column_of[usable].tolist())) > 1
-    ladders = []
-    if numeric and not (wanted and can_mix):
-        powers = designer.monomials(False)
-        degrees = tuple(d for d in range(2, highest + 1) if powers.count(d) <= limit)
-        ladders += [Ladder(designer.design(degrees[-1], False), degrees)] if degrees else []
-    if not can_mix:
-        return ladders
-    every = designer.monomials(usable)
-    reach = min(highest, 8) if len(usable) == 2 else min(highest, USUAL_POWER)
-    counts = {d: every.count(d) for d in range(1, reach + 1)}
-    whole = tuple(d for d in range(2, reach + 1) if counts[d - 1] < counts[d] <= limit)
-    ladders += [Ladder(designer.design(whole[-1], usable), whole)] if whole else []
-    for degree in (2, 3):
-        if counts.get(degree, 0) > limit:
-            mixes = _strongest(designer, usable, strength, degree, limit // 2)
-            if np.count_nonzero(mixes) > 1:
-                ladders.append(Ladder.of(designer.design(degree, mixes)))
-    return ladders
+def _able(
+    problem: Problem, linear: Choice, ladders: Sequence[Ladder]
+) -> tuple[list[Choice], list[Ladder]]:
+    """The linear fit, or none, and the ladders, without what cannot hold the subset asked for."""
+    if not problem.penalty.counts_terms:
+        return [linear], list(ladders)
+    rungs = [ladder.designs for ladder in ladders]
+    able = able_designs(problem, [linear.path.design, *chain(*rungs)])
+    degrees = [tuple(design.degree for design in each if design in able) for each in rungs]
+    kept = [Ladder(ladder.top, left) for ladder, left in zip(ladders, degrees, strict=True) if left]
+    return [linear] * (linear.path.design in able), kept
 
 
-def curved_families(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder]:
-    """Everything but the plain linear design. `strength` ranks the inputs for interactions."""
-    clamped = _clamped(designer)
-    ladders = _curved(clamped, strength, bounds)
-    shifts = log_shifts(designer) if designer.intercept == "free" else None
-    if shifts is not None:
-        logged = replace(clamped, log_shift=shifts)
-        ladders += [Ladder.of(logged.design(1)), *_curved(logged, strength, bounds)]
-    return ladders
+def _ladders(
+    problem: Problem, designer: Designer, linear: Choice, screened: int, thorough: bool
+) -> list[Ladder]:
+    rows, factors, bounds = (
+        problem.rows,
+        problem.penalty.factors,
+        bounds_for(problem, screened, thorough),
+    )
+    sparse = isinstance(rows, MemoryRows) and is_sparse(rows.block.X)
+    one_per_term = factors is not None and not isinstance(factors, Mapping)
+    narrow = 0 < rows.width <= 4 * bounds.terms
+    if sparse or one_per_term or rows.count < MIN_CURVED_ROWS or not narrow:
+        return []
+    return curved_families(designer, input_ranks(linear, designer), bounds)
 
 
-def is_mixed(design: Design) -> bool:
-    return any(len(term) > 1 for term in design.polynomial.terms or ())
+def _climb(problem: Problem, ladders: Sequence[Ladder]) -> list[Choice]:
+    """Each design's best candidate. The dearest start first, so that the threads end together."""
+    order = sorted(range(len(ladders)), key=lambda at: -ladders[at].top.width)
+    run = map if problem.rows.count > LONG_PASS_ROWS else in_order
+    results = run(lambda at: _fitted(problem, ladders[at].designs), order)
+    found: dict[int, list[Path]] = {}
+    for at, paths in zip(order, results, strict=True):
+        found[at] = paths
+        progress.report("Trying families of terms", len(found), len(ladders))
+    return [choose(problem, [path]) for at in range(len(ladders)) for path in found[at]]
 
 
-def family_name(design: Design) -> str:
-    """The kind of terms that a design has, in a word or two."""
-    kind = "interactions" if is_mixed(design) else "powers" if design.degree > 1 else "linear"
-    if is_mixed(design) and not np.isnan(design.factors[1:]).any():
-        kind = "focused interactions"
-    return kind if design.polynomial.variables.log_shift is None else f"{kind} of logs"
+def _on_sample(problem: Problem, size: int) -> Problem:
+    numbers = sample_numbers(problem.rows.count, size)
+    rows = MemoryRows(problem.rows.pick(numbers))
+    return replace(problem, rows=rows, validation=problem.validation.restricted(numbers))
 
 
-def shape_name(design: Design) -> str:
-    """A design's degree, for a sentence."""
-    shape = {0: "a constant", 1: "a linear fit"}.get(design.degree, f"degree {design.degree}")
-    return shape if design.polynomial.variables.log_shift is None else f"{shape} on logged inputs"
+def _finalists(sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladder]) -> list[Ladder]:
+    """The best need no proof to go on: a small gain here may be a clear one on every row."""
+    fitted = [choice.path.design for choice in plain]
+    contenders = _climb(sample, [*map(Ladder.of, fitted), *ladders])
+    ranked = sorted(contenders, key=lambda choice: choice.cv_error)
+    curved = [choice for choice in ranked if choice.path.design not in fitted]
+    if plain and curved and plain[0].path.problem.rows.count >= 2 * sample.rows.count:
+        gap = compare(sample, contenders[0].held_out, curved[0].held_out)
+        faint = gap.excess < TRIFLING * gap.error
+        if faint and _confirmation(plain[0], curved[0], contenders[0]) < MIN_CONFIRMATION:
+            return []
+    simplest = simplest_as_good(sample, curved, curved[0]) if curved else None
+    finalists = dict.fromkeys(filter(None, [*curved[: FINALISTS - 1], simplest]))
+    return [Ladder.of(choice.path.design) for choice in finalists]
+
+
+def _confirmation(linear: Choice, curve: Choice, line: Choice) -> float:
+    """How strongly the step from a `line` to a `curve`, both fitted on the sample, goes with the
+    `linear` fit's residuals on the other rows, in standard errors. That needs no further fit.
+    """
+    problem, loss = linear.path.problem, linear.path.problem.family
+    seen = sample_numbers(problem.rows.count, curve.path.problem.rows.count)
+    base, after, before = map(formula_of, (linear, curve, line))
+
+    def of_block(block: Block) -> Floats:
+        residuals = -loss.gradient(loss.mean(base.linear_predictor(block)), block.y)
+        products = (residuals * (after.scores(block.X) - before.scores(block.X))).sum(axis=0)
+        products *= block.counts
+        products[block.places_of(seen)] = 0
+        return np.array([products.sum(), products @ products])
+
+    total, squares = problem.rows.reduce(of_block, block_rows(12 * problem.rows.width))
+    return float(total / max(squares**0.5, 1e-300))

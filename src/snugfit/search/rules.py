@@ -4,16 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from snugfit.rows.threads import in_order
 from snugfit.validation.choice import Choice, criterion
+from snugfit.validation.comparison import compare
 from snugfit.validation.path import Path, Problem
+from snugfit.validation.scoring import HeldOut
 
 # Scores this close are a tie, which the simpler candidate wins. Those of different designs are
 # rounded apart, in part in float32, so they tie sooner.
 TIE, TIE_OF_DESIGNS = 1e-12, 1e-7
+# The best of many candidates can gain this many rows' worth of error by luck alone.
+LUCKY_ROWS = 6
 
 
-def _complexity(path: Path) -> tuple[int, int]:
-    return path.design.degree, path.design.width
+def _complexity(path: Path) -> tuple[bool, int, int]:
+    return path.design.kind == "shapes", path.design.degree, path.design.width
 
 
 def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
@@ -33,3 +38,35 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     )
     found = path.candidates
     return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))
+
+
+def is_as_good(problem: Problem, simple: HeldOut, rich: HeldOut, choices: float = 0) -> bool:
+    """Whether a simple model is within a paired standard error of a rich one, or plain luck.
+
+    choices : how many more of the rich one's settings were tuned on the same rows. Each flatters
+        it by about a row's worth of error.
+    """
+    gap = compare(problem, simple, rich)
+    rows = max(problem.observations if problem.weighting == "counts" else 0, len(rich.y))
+    row = problem.family.noise(gap.other_error) / rows
+    # Sparse models are asked for to be read, so a curve must make a stronger case.
+    allowance = 1 if problem.penalty.quadratic else 2
+    margin = max(allowance * gap.se, LUCKY_ROWS * row) + FLATTERY * choices * row
+    return gap.excess <= min(margin, gap.other_error) + problem.negligible_error
+
+
+def simplest_as_good(
+    problem: Problem, simpler: Sequence[Choice], best: Choice, choices: float = 0
+) -> Choice:
+    """The one of `simpler` with the fewest terms that `is_as_good` as the best, or else that."""
+    helds = in_order(lambda choice: choice.held_out, [best, *simpler])
+    target, *held = helds
+    for choice, own in sorted(
+        zip(simpler, held, strict=True), key=lambda pair: pair[0].path.design.width
+    ):
+        if is_as_good(problem, own, target, choices):
+            return choice
+    return best
+
+
+FLATTERY = 1.0

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from snugfit.columns.dataset import Dataset
-from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows
+from snugfit.columns.indicators import with_indicators
 from snugfit.search.default_search import default_search
 from snugfit.search.edges import edge_notes
 from snugfit.search.outcome import Outcome
+from snugfit.search.problems import problem_of
 from snugfit.search.rules import choose
 from snugfit.search.tuning import tuned_search
 from snugfit.solvers.descent.path import descent_path
@@ -16,7 +17,6 @@ from snugfit.spec.errors import Note
 from snugfit.spec.request import Request
 from snugfit.terms.polynomial.designer import Designer
 from snugfit.validation.choice import Choice
-from snugfit.validation.path import Problem
 from snugfit.validation.schemes import default_folds
 from snugfit.validation.splits import ShortcutUnreliable, Validation
 
@@ -45,43 +45,29 @@ def run_search(data: Dataset, request: Request, validation: Validation) -> Outco
 
 
 def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
-    target, rows = data.target, data.rows
-    few = rows.count <= min(SAMPLE_ROWS, MAX_CACHED_CELLS // (rows.width + 1))
-    if request.degrees is None and few and not isinstance(rows, MemoryRows):
-        # The default search makes many passes, and these few rows are all its sample anyway.
-        data = replace(data, rows=MemoryRows(rows.whole()))
-    problem = Problem(
-        data.rows,
-        target.family,
-        request.penalty,
-        validation,
-        target.mean,
-        request.rule,
-        data.encoding,
-        target.weighting,
-    )
-    designer = Designer(data.rows, data.encoding, data.rough_centre, request)
     if request.degrees is None:
-        outcome = default_search(problem, designer)
+        outcome = default_search(data, request, validation)
     else:
-        outcome = _given_degrees(problem, designer, request.degrees)
+        outcome = _given_degrees(data, request, validation, request.degrees)
     if request.solver:
         descended = Outcome.of(
             outcome.paths, Choice(descent_path(outcome.choice, request.solver), 0)
         )
         doubts = [note for note in outcome.notes if note not in descended.notes]
         paths = [descended.choice.path] if request.fixed else outcome.paths
-        outcome = replace(descended, paths=paths, notes=[*doubts, *descended.notes])
-    ends = data.ends
-    # A plain array is not surveyed, and a linear fit on it would pay a whole pass for its ranges.
-    chosen_columns = data.encoding.sources and not is_large_sparse(data.rows)
-    if ends is None and (chosen_columns or "ranges" in vars(designer)):
-        ends = designer.ranges.ends
-    return outcome if ends is None else replace(outcome, ranges=ends)
+        notes = [*doubts, *descended.notes]
+        outcome = replace(
+            descended, paths=paths, notes=notes, ranges=outcome.ranges, data=outcome.data
+        )
+    return outcome
 
 
-def _given_degrees(problem: Problem, designer: Designer, degrees: tuple[int, ...]) -> Outcome:
-    request = designer.request
+def _given_degrees(
+    data: Dataset, request: Request, validation: Validation, degrees: tuple[int, ...]
+) -> Outcome:
+    data = with_indicators(data) if max(degrees) else data
+    problem = problem_of(data, request, validation)
+    designer = Designer(data.rows, data.encoding, data.rough_centre, request)
     top = designer.design(max(degrees), mixes=request.interactions is not False)
     designs = {degree: top.of_degree(degree) for degree in degrees}
     paths = fit_paths(problem, able_designs(problem, [designs[degree] for degree in degrees]))
@@ -89,4 +75,7 @@ def _given_degrees(problem: Problem, designer: Designer, degrees: tuple[int, ...
     choice.path.confirm(choice.at)
     outcome = Outcome.of(paths, choice)
     edges = [] if request.fixed else edge_notes(problem, request, paths)
-    return replace(outcome, notes=[*outcome.notes, *edges]) if edges else outcome
+    # A plain array is not surveyed, and a linear fit on it would pay a whole pass for its ranges.
+    measured = max(degrees) > 1 or (data.encoding.sources and not is_large_sparse(data.rows))
+    ends = designer.ranges.ends if data.ends is None and measured else data.ends
+    return replace(outcome, notes=[*outcome.notes, *edges], ranges=ends, data=data)

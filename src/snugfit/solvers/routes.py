@@ -108,6 +108,7 @@ OTHER_LOSS = Need("a loss other than squared error", lambda p, _: not p.family.q
 RIDGE = Need("ridge or no penalty", lambda p, _: p.penalty.quadratic)
 L1 = Need("a lasso or an elastic net", lambda p, _: p.penalty.selects and p.penalty.shrinks)
 SUBSET = Need("a subset", lambda p, _: p.penalty.counts_terms)
+SHAPES = Need("a sum of shapes", lambda _, d: d.prior is not None)
 OWN_TERMS = Need("terms that are penalised as they stand", lambda _, d: d.penalised_terms is None)
 ONE_FIT = Need(
     "one given lam and no validation",
@@ -126,6 +127,7 @@ APPROXIMATE_LOO = Need(
 )
 
 ROUTES = (
+    Route("shapes", (SHAPES, RIDGE), _imported_late("shapes.path", "shapes_path")),
     Route(
         "subset by squares",
         (SUBSET, SQUARED_ERROR),
@@ -225,7 +227,7 @@ def using(name: str) -> Iterator[None]:
 
 def route_for(problem: Problem, design: Design) -> Route:
     """The route that was named by `using`, or else the first that supports the problem and pays."""
-    if named := _named.get():
+    if (named := _named.get()) and design.prior is None:
         if lacking := named.lacks(problem, design):
             raise SnugfitError(f"The route {named.name!r} needs {listed(lacking)}.")
         return named
@@ -241,7 +243,9 @@ def route_for(problem: Problem, design: Design) -> Route:
 
 def fit_paths(problem: Problem, designs: Sequence[Design]) -> list[Path]:
     """Fit and score designs that are degrees of one another. Returns a path for each."""
-    require_room(problem, max(designs, key=lambda design: design.width))
+    widest = max(designs, key=lambda design: design.width)
+    if widest.prior is None:  # A sum of shapes has kept within limits of its own.
+        require_room(problem, widest)
     by_route: dict[Route, list[Design]] = {}
     for design in designs:
         route = route_for(problem, design)

@@ -7,6 +7,7 @@ from typing import Any
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
 from snugfit.spec.penalties import Penalty, as_penalty
+from snugfit.spec.shapes import Shapes, is_listed
 from snugfit.spec.spelling import setting, setting_as
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
@@ -41,7 +42,10 @@ class GradientDescent:
 
 @dataclass(frozen=True)
 class Request:
-    """`degrees` and `interactions` are None where they are to be found."""
+    """`degrees` and `interactions` are None where they are to be found.
+
+    shapes : set if a sum of shapes was asked for.
+    """
 
     degrees: tuple[int, ...] | None
     penalty: Penalty
@@ -50,8 +54,14 @@ class Request:
     standardize: bool = True
     intercept: bool = True
     solver: GradientDescent | None = None
+    shapes: Shapes | None = None
 
     def __post_init__(self) -> None:
+        if self.shapes and (obstacle := self.obstacle_to_shapes):
+            raise SnugfitError(
+                f"{setting('shapes')} or a list of {setting('interactions')} asks for a sum of "
+                f"shapes, which does not go with {obstacle}. Leave one of the two out."
+            )
         if self.rule not in RULES:
             raise unknown("rule", self.rule, RULES)
         for name in ("standardize", "intercept", "interactions"):
@@ -73,19 +83,37 @@ class Request:
             )
 
     @property
+    def obstacle_to_shapes(self) -> str | None:
+        """The first setting, in words, that only a line or a polynomial can honour."""
+        penalty = self.penalty
+        obstacles = {
+            f"a given {setting('degree')}": self.degrees is not None,
+            setting_as("penalty", penalty.name): not penalty.quadratic or penalty.absent,
+            "factors or a budget": penalty.factors is not None or "budget" in penalty.settings,
+            setting_as("intercept", False): not self.intercept,
+            setting_as("standardize", False): not self.standardize,
+            "gradient descent": self.solver is not None,
+        }
+        return next((words for words, holds in obstacles.items() if holds), None)
+
+    @property
     def fixed(self) -> bool:
         """Whether this is one model, with nothing to choose."""
         return self.degrees is not None and len(self.degrees) == 1 and self.penalty.fixed
 
     @classmethod
-    def of(cls, degree: Any, penalty: Any, interactions: Any, **others: Any) -> "Request":
+    def of(
+        cls, degree: Any, penalty: Any, interactions: Any, shapes: Any = None, **others: Any
+    ) -> "Request":
         """Read the keywords of `fit`."""
         degrees = None
         if not _is_auto(degree):
             degrees = checked(setting("degree"), degree, whole=True, most=MAX_DEGREE)
             degrees = (degrees,) if isinstance(degrees, int) else degrees
-        mixed = None if _is_auto(interactions) else interactions
-        return cls(degrees, as_penalty(penalty), mixed, **others)
+        mixed = None if _is_auto(interactions) or is_listed(interactions) else interactions
+        return cls(
+            degrees, as_penalty(penalty), mixed, shapes=Shapes.of(shapes, interactions), **others
+        )
 
 
 def _is_auto(value: object) -> bool:

@@ -17,7 +17,9 @@ from snugfit.terms.block import TermBlock
 from snugfit.terms.polynomial.basis import Polynomial
 from snugfit.terms.polynomial.monomials import term_name
 from snugfit.terms.ranges import is_rounding
+from snugfit.terms.shapes.tabulation import Prior
 
+Kind = Literal["linear", "polynomial", "shapes"]
 Intercept = Literal["free", "penalised", "none"]
 
 # The squared penalty of a standardised term grows by this for each degree.
@@ -46,6 +48,7 @@ class Design:
     penalised_terms : (width, width), upper triangular. Where the basis is only a stable
         stand-in, column j expresses in it the term that the penalty sees as j. Only ridge
         penalties meet such designs.
+    prior : the learned penalties of a sum of shapes, which take the place of `factors`.
     """
 
     basis: TermBlock
@@ -54,10 +57,18 @@ class Design:
     intercept: Intercept = "free"
     standardize: bool = True
     penalised_terms: Floats | None = None
+    prior: Prior | None = None
 
     @property
     def width(self) -> int:
         return self.basis.width
+
+    @property
+    def kind(self) -> Kind:
+        if self.prior is not None:
+            return "shapes"
+        curved = self.degree > 1 or self.polynomial.variables.log_shift is not None
+        return "polynomial" if curved else "linear"
 
     @property
     def polynomial(self) -> Polynomial:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.rows.arrays import column_ends
 from snugfit.rows.source import Block, Rows, block_rows
-from snugfit.spec.arrays import EPSILON, Bools, Floats
+from snugfit.spec.arrays import EPSILON, Bools, Floats, dense
 from snugfit.terms.polynomial.variables import Variables
 
 
@@ -64,3 +65,13 @@ def measure_ranges(rows: Rows, log_shift: Floats | None = None) -> Ranges:
         return Ranges(weight, low + above, shares @ np.square(values, out=values), low, high)
 
     return rows.reduce(of_block, block_rows(rows.width), _merge)
+
+
+def measure_ends(rows: Rows) -> Floats:
+    """(2, inputs): the lowest and highest value of each input, from one quick pass."""
+
+    def merge(left: Floats, right: Floats) -> Floats:
+        return np.stack([np.minimum(left[0], right[0]), np.maximum(left[1], right[1])])
+
+    size = 8 * block_rows(rows.width)
+    return rows.reduce(lambda block: np.array(column_ends(dense(block.X)), float), size, merge)

@@ -190,6 +190,16 @@ class Path(ABC):
         """
         return None
 
+    def coef_errors(self, index: int) -> Floats | None:
+        """(outputs, width): the standard errors of `coef`, from a path that has too many
+        coefficients for a `covariance_factor`.
+        """
+        return None
+
+    def block_dof(self, index: int) -> Floats | None:
+        """The effective degrees of freedom of each of the design's blocks, where they are known."""
+        return None
+
     def held_out(self, index: int) -> HeldOut:
         """The candidate's out-of-sample scores, for the rows of `problem.sample`."""
         validation = self.problem.validation

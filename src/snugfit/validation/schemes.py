@@ -50,7 +50,9 @@ def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     count = data.rows.count
     if isinstance(cv, Holdout):
         held = MemoryRows(data.held_out(cv.X, cv.y, cv.exposure))
-        validation = Validation("holdout", f"{held.count:,} held-out rows", count, holdout=held)
+        validation = Validation(
+            "holdout", f"{held.count:,} held-out rows", count, holdout=held, indexed_holdout=held
+        )
         return validation, notes_on_holdout(data.rows, held)
     if isinstance(cv, str):
         if cv not in ("auto", "loo"):

@@ -95,6 +95,7 @@ class Validation:
     label : what to call it, as in "10-fold cross-validation".
     rows : how many rows are in use.
     given_folds : the splits of the kind "folds".
+    indexed_holdout : `holdout` as it was before any category became indicators.
     holdout : the rows of the kind "holdout", which the fit on every row predicts.
     automatic : whether the user left the choice to snugfit.
     groups, times : each row's, where whole groups or later times are left out.
@@ -114,6 +115,7 @@ class Validation:
     structured: bool = False
     shortcut: bool = True
     unscored: tuple[int, ...] = ()
+    indexed_holdout: Rows | None = None
 
     @cached_property
     def folds(self) -> Folds:

@@ -32,7 +32,7 @@ def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: i
     training, validation = (
         candidate_values(sequence.models, name) for name in ("train_error", "cv_error")
     )
-    own = own_word(study) if len(study.validated.members) == 1 else "leads the chosen average"
+    own = own_word(study)
     frames = []
     for at, formula in zip(places, sequence.formulas(places), strict=True):
         name = described(sequence.models[at]) + f" ({own})" * (at == sequence.own)

@@ -60,7 +60,6 @@ def error_curve(study: Study, sequence: ModelSequence) -> Chart:
     with np.errstate(invalid="ignore"):
         band = np.array([np.maximum(validation - se, validation / 3), validation + se])
     name = f"{sequence.setting} {rounded(sequence.values[sequence.own])}"
-    name = name if len(outcome.members) == 1 else f"average of {len(outcome.members)}"
     marker = Marker(x[sequence.own], [outcome.cv_error], f"{own_word(study)}: {name}")
     note = f"Validation: {outcome.problem.validation.label}, shaded by one standard error."
     if sequence.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
@@ -102,7 +101,7 @@ def error_map(sequences: ModelSequences) -> Chart:
         float(at): f"{degree:g}" for at, degree in enumerate(degrees.values) if not at % stride
     }
     y = Axis("degree", "names", (-0.5, len(rows) - 0.5), names)
-    label = own_word(study) if len(study.validated.members) == 1 else "largest share of the average"
+    label = own_word(study)
     marker = Marker(places[every.models.index(sequences.own)], [degrees.own], label)
     note = "Lighter is better. Blank cells were not tried."
     return Chart(axis, y, [heatmap, marker], f"Error by degree and {SETTING_NAMES[setting]}", note)

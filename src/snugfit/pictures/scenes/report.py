@@ -128,12 +128,7 @@ def report_of(study: Study) -> Report:
     fit = gallery.scene(None, {})
     animation = None if gallery.unmet_need("curve") else _slider(gallery, fit)
     # The slider starts at the model itself, unless that is an average or was found by descent.
-    shown = (
-        animation
-        and gallery.plot_data.fits_one_chart
-        and len(study.outcome.members) == 1
-        and not gallery.descent
-    )
+    shown = animation and gallery.plot_data.fits_one_chart and not gallery.descent
     scenes = [] if shown else [fit]
     if animation:
         scenes.append(replace(gallery.compare(), title="Side by side"))

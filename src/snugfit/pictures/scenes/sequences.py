@@ -9,8 +9,8 @@ from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.records import Axis
 from snugfit.pictures.scenes.scales import lam_axis, rounded, whole_axis
+from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
-from snugfit.search.polynomials import family_name
 from snugfit.search.rules import choose
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.arrays import Floats
@@ -48,8 +48,7 @@ def described(choice: Choice) -> str:
 
 
 def model_name(outcome: Outcome) -> str:
-    count = len(outcome.members)
-    return described(outcome.choice) if count == 1 else f"an average of {count} fits"
+    return described(outcome.choice)
 
 
 def simplest_first(path: Path, like: int = 0) -> list[Choice]:

@@ -1,0 +1,58 @@
+"""Carry a polynomial that the search found on beyond its training range, in a straight line.
+
+Its inputs are clamped to that range, since a polynomial swings wildly outside it. From each end it
+then goes on with its own slope there, averaged over the rows and damped where that is unsure.
+"""
+
+import numpy as np
+
+from snugfit.model.formula import Formula, Part
+from snugfit.rows.source import sample_numbers
+from snugfit.spec.arrays import Floats
+from snugfit.terms.tails import Tails, damped
+from snugfit.validation.choice import Choice
+
+# A slope is averaged over this many rows, and taken over this share of the range.
+ROWS, STEP = 64, 1e-5
+
+
+def _deviations(choice: Choice) -> Floats:
+    """(directions, outputs, width), whose squares sum to the variance of the coefficients."""
+    (path, at), problem = choice, choice.path.problem
+    if (factor := path.covariance_factor(at)) is not None:
+        family = problem.family
+        # For any other family, the mean deviance is near enough to the dispersion.
+        noise = 1 if family.has_classes else choice.train_error
+        spare = max(problem.observations - choice.dof, 1)
+        return factor * (noise * problem.weight / spare) ** 0.5
+    folds = problem.validation.given_folds.count
+    if folds < 2:
+        return path.coef(at)[None][:0]
+    coefs = path.split_coefs(at)
+    return (coefs - coefs.mean(axis=0)) * ((folds - 1) / folds) ** 0.5  # The jackknife.
+
+
+def with_tails(choice: Choice, formula: Formula, ends: Floats) -> Formula:
+    """Add tails for each input that is clamped and has an effect. `ends` is (2, inputs)."""
+    (path, at), rows = choice, choice.path.problem.rows
+    polynomial, coef = path.design.polynomial, path.coef(at)
+    bounds = polynomial.variables.bounds
+    if bounds is None:
+        return formula
+    block = rows.pick(sample_numbers(rows.count, ROWS))
+    used = polynomial.only(np.append(0, 1 + np.flatnonzero(coef[:, 1:].any(axis=0)))).inputs
+    deviations, shares, parts = _deviations(choice), block.counts / block.counts.sum(), []
+    bounded = path.problem.family.support == (0, np.inf)
+    for index in used:
+        clamped = np.isfinite(bounds[:, index])
+        low, high = np.where(clamped, bounds[:, index], ends[:, index]).tolist()
+        step = max(STEP * (high - low), 1e3 * np.spacing(max(abs(low), abs(high))))
+        if not clamped.any() or 2 * step > high - low:
+            continue
+        X = np.tile(block.X.astype(float), (4, 1))
+        X[:, index] = np.repeat([low + step, low, high, high - step], len(shares))
+        means = shares @ polynomial.columns(X).reshape(2, 2, len(shares), -1)
+        derivatives = ((means[:, 0] - means[:, 1]) / step).T * clamped
+        slopes = damped(coef @ derivatives, ((deviations @ derivatives) ** 2).sum(axis=0))
+        parts.append(Part(Tails(index, low, high, high - low if bounded else np.inf), slopes))
+    return Formula((*formula.parts, *parts))

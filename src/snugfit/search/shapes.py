@@ -1,0 +1,142 @@
+"""The search for a sum of shapes: its link, its components, and then its `lam`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.columns.dataset import Dataset
+from snugfit.families.chosen import Positive, Proportion
+from snugfit.families.family import Family
+from snugfit.search.rules import choose
+from snugfit.solvers.shapes.evidence import Posterior
+from snugfit.solvers.shapes.growth import Growth, Plan, start_growth
+from snugfit.solvers.shapes.path import ShapesPath, at_lam, design_of, shapes_path
+from snugfit.solvers.shapes.sample import Sample, draw_sample
+from snugfit.solvers.shapes.validating import Scored, score
+from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.request import Request
+from snugfit.spec.shapes import Shapes
+from snugfit.terms.ranges import measure_ends
+from snugfit.terms.shapes.choosing import find_predictors, named_predictors
+from snugfit.terms.shapes.components import Component, product
+from snugfit.validation.choice import Choice
+from snugfit.validation.path import Problem
+
+# A log link is tried on a target with a floor at 0 that varies by this share of its mean.
+VARIED = 0.25
+# The data shows a limit if a fit that ignores it crosses it on this share of the rows. A link that
+# keeps to the limit is then chosen unless its error is this many times the other's.
+CROSSING, MAX_PRICE = 0.002, 1.3
+# Validation moves lam from 1 by this factor at a time, while the error falls by this share.
+LAM_STEP, LAM_GAIN = 10**0.5, 0.005
+MAX_LAM_STEPS = 10
+# The table of an interaction that the user names may have this many cells.
+MAX_NAMED_CELLS = 100_000
+
+
+class Found(NamedTuple):
+    """The chosen sum of shapes, and the linear model that it grew from.
+
+    choices : about how many settings were chosen for it on the same rows, beyond a line's.
+    keeps_limits : whether it has a link because the target's limits call for one.
+    """
+
+    choice: Choice
+    line: Scored
+    choices: float
+    keeps_limits: bool
+
+
+def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
+    sample = draw_sample(problem)
+    plan = _plan(data, sample, request)
+    growth = start_growth(problem, sample, plan)
+    line, keeps_limits = growth.best, False
+    growth.step()
+    if request.shapes is None and (link := _link_to_try(data, sample)):
+        linked = start_growth(replace(problem, family=link), sample, plan)
+        linked.step()
+        keeps_limits = _crosses_limits(growth, link)
+        if linked.best.error < growth.best.error * (MAX_PRICE if keeps_limits else 1):
+            growth = linked
+        keeps_limits &= growth is linked
+    fit = growth.finish()
+    components = fit.objective.layout.components
+    choices = sum(c.kind not in ("line", "gap", "levels") for c in components)
+    return Found(_choose_lam(growth.problem, fit), line, choices, keeps_limits)
+
+
+def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:
+    shapes, encoding = request.shapes or Shapes(), data.encoding
+    ends = measure_ends(data.rows) if data.ends is None else data.ends
+    weighted = sample.block._replace(weights=sample.weights)
+    predictors = find_predictors(encoding, data.rows, weighted, ends, shapes)
+    interactions: dict[object, Component] = {}
+    for names in shapes.interactions or ():
+        component = product(named_predictors(names, encoding, predictors))
+        assert component is not None
+        if (cells := int(np.prod([axis.cells for axis in component.axes]))) > MAX_NAMED_CELLS:
+            raise SnugfitError(
+                f"The interaction of {listed(names)} is a table of {cells:,} cells, and the limit "
+                f"is {MAX_NAMED_CELLS:,}. Group their levels, or leave it out."
+            )
+        interactions[component.key] = component
+    found = shapes.interactions is None and request.interactions is not False
+    return Plan(predictors, None if found else list(interactions.values()), bool(request.shapes))
+
+
+def _link_to_try(data: Dataset, sample: Sample) -> Family | None:
+    """A link that keeps to limits which the target seems to have."""
+    target = data.target
+    if target.named_family or target.classes is not None or target.weighting == "sigma":
+        return None
+    y = sample.block.y
+    if y.min() < 0 or not Positive.magnitudes[0] < target.mean < Positive.magnitudes[1]:
+        return None
+    low, high = data.rows.reduce(
+        lambda block: (block.y.min(), block.y.max()),
+        2**20,
+        lambda one, other: (min(one[0], other[0]), max(one[1], other[1])),
+    )
+    if low < 0:
+        return None
+    if 0.5 < high <= 1:
+        return Proportion() if y.std() > VARIED * min(target.mean, 1 - target.mean) else None
+    return Positive() if y.std() > VARIED * target.mean else None
+
+
+def _crosses_limits(growth: Growth, link: Family) -> bool:
+    scores, (low, high) = growth.best.fit.point.scores, link.support
+    return bool(np.mean((scores < low) | (scores > high)) > CROSSING)
+
+
+def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
+    """The evidence has already set each penalty, so `lam` stays at 1 unless validation objects.
+
+    It does where rows are not independent, as within groups.
+    """
+    design = design_of(problem, fit)
+    if problem.penalty.lam is not None or problem.rule != "auto":
+        return choose(problem, [shapes_path(problem, design)])
+    prior = design.prior
+    assert prior is not None
+    found, best = {1.0: score(problem, at_lam(fit, prior, 1.0))}, 1.0
+    validation = problem.validation
+    for step in (
+        (LAM_STEP, 1 / LAM_STEP) if validation.structured or validation.holdout or TRY_LAM else ()
+    ):
+        for _ in range(MAX_LAM_STEPS):
+            lam = float(f"{best * step:.3g}")
+            if lam in found:
+                break
+            found[lam] = score(problem, at_lam(found[best].fit, prior, lam))
+            if not found[lam].error < (1 - LAM_GAIN) * found[best].error:
+                break
+            best = lam
+        if best != 1:
+            break
+    return Choice(ShapesPath(problem, design, np.array([best]), [found[best]]), 0)
+
+
+TRY_LAM = False

@@ -1,0 +1,246 @@
+"""Grow a sum of shapes: start from a linear model, and add what its residuals ask for.
+
+Each round screens the components that are not in the model, adds the most promising, and learns
+every penalty again. Those that then add too little to the evidence go at the start of the next.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.solvers.shapes.evidence import Posterior, Scale, first_dispersion, learn, solve
+from snugfit.solvers.shapes.objective import objective_of
+from snugfit.solvers.shapes.pruning import worth_keeping
+from snugfit.solvers.shapes.sample import Sample
+from snugfit.solvers.shapes.screening import Offer, Screen, is_small
+from snugfit.solvers.shapes.validating import Scored, score
+from snugfit.spec import progress
+from snugfit.spec.arrays import Bools
+from snugfit.spec.caching import cached_property
+from snugfit.terms.shapes.components import (
+    Component,
+    linear_components,
+    product,
+    rough_components,
+    smooth_components,
+)
+from snugfit.terms.shapes.layout import Layout
+from snugfit.terms.shapes.predictor import Predictor
+from snugfit.validation.path import Problem
+
+MAX_ROUNDS = 5
+# Limits on the dense terms of one output. Many classes get fewer.
+MAX_TERMS, TERMS_PER_ROUND = 1_500, 500
+# New pairs and triples are looked for among this many predictors, and so many are tried at a time.
+MAX_INTERACTING, NEW_PER_ROUND = 20, 12
+# A third predictor is tried with this many of the strongest pairs.
+MAX_EXTENDED_PAIRS = 12
+# The gain in log evidence that a component must show to stay. A new pair or triple is the best of
+# many, and one more shape to read, so its bar is the highest.
+LINE_BAR, BAR, NEW_SHAPE_BAR = 0.0, 0.25, 2.5
+# The screen understates a component that overlaps others, so one is tried on almost any promise.
+# To be tried a second time, it must promise this much more than its bar.
+PROMISE, SECOND_CHANCE = 0.0, 1.0
+# With this few predictors, every broad curve is tried without screening.
+FEW_PREDICTORS = 20
+# Growth ends with a round that lowers the held-out error by less than this share.
+WORTHWHILE = 0.003
+# Updates of the variances, for each Hessian, at the start and in a round.
+FIRST_UPDATES, UPDATES = 4, 3
+
+
+class Plan(NamedTuple):
+    """What a sum of shapes may hold.
+
+    interactions : those that it must have, and no others. None leaves them to be found.
+    keep_columns : whether a column stays even if it shows no effect.
+    """
+
+    predictors: Sequence[Predictor]
+    interactions: Sequence[Component] | None
+    keep_columns: bool
+
+
+@dataclass(eq=False)
+class Growth:
+    """One family's search. `best` is the fit with the least held-out error so far."""
+
+    problem: Problem
+    plan: Plan
+    best: Scored
+    rounds: int = 0
+    finished: bool = False
+    tried: set[object] = field(default_factory=set)
+
+    @cached_property
+    def _main_effects(self) -> list[Component]:
+        """The broad ones. Rough ones cost an eigendecomposition, and are made when first wanted."""
+        predictors = self.plan.predictors
+        lines = [c for p in predictors for c in linear_components(p) if not c.is_diagonal]
+        return lines + [c for p in predictors for c in smooth_components(p)]
+
+    @cached_property
+    def _rough_effects(self) -> list[Component]:
+        return [c for p in self.plan.predictors for c in rough_components(p)]
+
+    def _bar(self, component: Component) -> float:
+        if component.kind == "product":
+            asked = self.plan.interactions is not None
+            return BAR if component.band else -np.inf if asked else NEW_SHAPE_BAR
+        # A cycle has no line, so its broad curve is the least that it can be.
+        cycle = component.kind == "smooth" and component.axes[0].period is not None
+        if component.kind in ("line", "gap", "levels") or cycle:
+            return -np.inf if self.plan.keep_columns else LINE_BAR
+        return BAR
+
+    def _kept(self, fit: Posterior) -> Bools:
+        return worth_keeping(fit, np.array(list(map(self._bar, fit.objective.layout.components))))
+
+    def _interactions(self, screen: Screen, known: set[object]) -> list[Offer]:
+        fit = screen.fit
+        gains = dict(zip(fit.objective.layout.components, fit.gains().tolist(), strict=True))
+        strength = dict.fromkeys(self.plan.predictors, 0.0)
+        for component, gain in gains.items():
+            for predictor in component.predictors:
+                strength[predictor] += max(gain, 0)
+        strongest = sorted(strength, key=strength.__getitem__, reverse=True)[:MAX_INTERACTING]
+        pairs = [c for c in gains if len(c.predictors) == 2 and c.band == 0]
+        pairs = sorted(pairs, key=gains.__getitem__, reverse=True)[:MAX_EXTENDED_PAIRS]
+        return screen.interactions(strongest, pairs, known, NEW_PER_ROUND)
+
+    def _offers(self, fit: Posterior, kept: Sequence[Component]) -> Iterator[Offer]:
+        """The first round has only broad curves, and the interactions that were asked for."""
+        screen, plan = Screen(fit), self.plan
+        present: set[object] = {c.key for c in fit.objective.layout.components}
+        waiting = [*self._main_effects, *(plan.interactions or ())]
+        if self.rounds:
+            finer = (product(c.predictors, c.band + 1) for c in kept if c.kind == "product")
+            waiting += [*self._rough_effects, *(c for c in finer if c and is_small(c))]
+            if plan.interactions is None and len(plan.predictors) > 1:
+                found = self._interactions(screen, present | self.tried)
+                yield from (offer for offer in found if offer.gain > PROMISE)
+        unscreened = not self.rounds and len(plan.predictors) <= FEW_PREDICTORS
+        for offer in screen.offers([c for c in waiting if c.key not in present]):
+            bar, new = self._bar(offer.component), offer.component.key not in self.tried
+            if bar == -np.inf:
+                yield offer._replace(gain=np.inf)
+            elif offer.gain > (PROMISE if new else bar + SECOND_CHANCE) or (new and unscreened):
+                yield offer
+
+    def step(self) -> None:
+        """Run one round."""
+        progress.report("Growing shapes", self.rounds, MAX_ROUNDS)
+        fit = self.best.fit
+        components, keep = fit.objective.layout.components, self._kept(fit)
+        self.tried |= {component.key for component in components}
+        kept = [component for component, keeps in zip(components, keep, strict=True) if keeps]
+        most = term_limit(self.problem)
+        room = most - sum(component.width for component in kept if not component.is_diagonal)
+        chosen = _best_within(
+            list(self._offers(fit, kept)), min(room, most * TERMS_PER_ROUND // MAX_TERMS)
+        )
+        gain = 0.0
+        if chosen:
+            self.tried |= {offer.component.key for offer in chosen}
+            grown = score(self.problem, _refit(self.problem, fit, keep, chosen, UPDATES))
+            gain = self.best.error - grown.error
+            if gain > 0 or any(offer.gain == np.inf for offer in chosen):
+                self.best = grown
+        small = gain <= WORTHWHILE * self.best.error + self.problem.negligible_error
+        self.finished = self.rounds > 0 and (small or self.rounds == MAX_ROUNDS - 1)
+        self.rounds += 1
+
+    def finish(self) -> Posterior:
+        """Run the remaining rounds, and drop what the last one added in vain."""
+        while not self.finished:
+            self.step()
+        fit = self.best.fit
+        keep = self._kept(fit)
+        return fit if keep.all() else _refit(self.problem, fit, keep, [], UPDATES)
+
+
+def term_limit(problem: Problem) -> int:
+    return int(MAX_TERMS / max(problem.family.outputs - 1, 1) ** 0.5)
+
+
+def _best_within(offers: list[Offer], room: int) -> list[Offer]:
+    chosen = []
+    for offer in sorted(offers, key=lambda offer: -offer.gain):
+        if offer.component.width <= room or offer.gain == np.inf:
+            chosen.append(offer)
+            room -= offer.component.width
+    return chosen
+
+
+def scale_of(problem: Problem) -> Scale:
+    # Only squared error has a dispersion in the target's own units.
+    least = problem.negligible_error if problem.family.quadratic else 1e-24
+    return Scale(
+        problem.observations,
+        problem.weight,
+        max(least * problem.weight / problem.rows.count, 1e-290),
+    )
+
+
+def _refit(
+    problem: Problem, fit: Posterior, keep: Bools, offers: Sequence[Offer], updates: int
+) -> Posterior:
+    """Learn the model that has the components to `keep` of this one, and those on offer."""
+    old, coef = fit.objective, fit.point.coef
+    entries = [
+        (component, variance, coef[:, old.layout.places[component]])
+        for component, variance, keeps in zip(
+            old.layout.components, fit.variances, keep, strict=True
+        )
+        if keeps
+    ]
+    # A new component starts with at least as much signal as noise, so that it gets a fair trial.
+    noise = fit.dispersion * len(coef) / max(float(fit.hessian.weights.sum()), 1e-300)
+    for component, _, variance in offers:
+        start = np.zeros((len(coef), component.width))
+        entries.append(
+            (
+                component,
+                max(variance, noise * (1 if component.is_diagonal else component.width)),
+                start,
+            )
+        )
+    entries.sort(key=lambda entry: entry[0].is_diagonal)
+    layout = Layout(tuple(entry[0] for entry in entries))
+    objective = replace(old, layout=layout, terms=old.sample.terms(layout.dense, first=1))
+    start = np.hstack([coef[:, :1], *(entry[2] for entry in entries)])
+    variances = np.array([entry[1] for entry in entries])
+    return learn(objective, start, variances, fit.dispersion, scale_of(problem), updates)
+
+
+def start_growth(problem: Problem, sample: Sample, plan: Plan) -> Growth:
+    """Fit the linear model, or as much of it as the limit on terms allows."""
+    family, objective = problem.family, objective_of(problem, sample, Layout(()))
+    coef = np.zeros((family.outputs, 1))
+    if family.has_classes:
+        coef[:, 0] = family.link(
+            family.targets(sample.block.y) @ sample.weights / sample.weights.sum()
+        )
+    else:
+        coef += family.start(problem.rows)
+    dispersion = first_dispersion(objective, coef, scale_of(problem))
+    constant = solve(objective, coef, np.empty(0), dispersion, 1.0)
+    lines = [component for each in plan.predictors for component in linear_components(each)]
+    dense, room = [c for c in lines if not c.is_diagonal], term_limit(problem) * 2 // 3
+    if sum(component.width for component in dense) > room:
+        dense = [
+            offer.component for offer in _best_within(list(Screen(constant).offers(dense)), room)
+        ]
+    lines = dense + [component for component in lines if component.is_diagonal]
+    # The columns start with equal shares of the variance that a single row's score could have.
+    spread = dispersion / max(
+        float(constant.hessian.weights.mean() * sample.chances.mean()), 1e-300
+    )
+    variance = (
+        min(spread, 4) if family.support[0] > -np.inf or family.has_classes else spread
+    ) / max(len(lines), 4)
+    offers = [Offer(component, 0.0, variance) for component in lines]
+    fit = _refit(problem, constant, np.empty(0, bool), offers, FIRST_UPDATES)
+    return Growth(problem, plan, score(problem, fit))

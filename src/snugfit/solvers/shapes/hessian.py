@@ -1,0 +1,137 @@
+"""The loss's Hessian in a sum of shapes, and the posterior covariance that its inverse gives.
+
+It is full among the dense terms of each output. Outputs, and the levels of large categories, are
+taken as independent of everything else. Newton's steps use exact gradients, so that changes only
+how fast they converge, and not where.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snugfit.rows.threads import held_blas, in_order
+from snugfit.spec.arrays import Floats, Ints, product
+from snugfit.spec.errors import SnugfitError
+
+# Rows are taken this many at a time, so that their terms stay in cache.
+ROWS = 1_024
+# Products of fewer cells than this are done before a second thread could help.
+MIN_SHARED_CELLS = 2**17
+# In units of the terms' precision, the share of its diagonal that keeps a Hessian positive.
+JITTER = 16
+
+
+def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
+    """A `map`, threaded if the terms (width, rows) are many, and the stretches of rows to map."""
+    count = terms.shape[1]
+    if terms.size < MIN_SHARED_CELLS:
+        return map, [slice(0, count)]
+    size = -(-count // (2 * -(-count // (2 * 3 * ROWS))))
+    return in_order, [slice(first, first + size) for first in range(0, count, size)]
+
+
+def weighted_gram(terms: Floats, weights: Floats) -> Floats:
+    """terms · diag(weights) · terms', in the precision of the terms."""
+    scale = float(weights.max()) or 1.0
+    roots = None if weights.min() == scale else np.sqrt(weights / scale).astype(terms.dtype)
+
+    def of_rows(rows: slice) -> Floats:
+        scaled = terms[:, rows] if roots is None else terms[:, rows] * roots[rows]
+        return product(scaled, scaled.T)
+
+    run, stretches = row_stretches(terms)
+    first, *others = run(of_rows, stretches)
+    for other in others:
+        first += other
+    return np.multiply(first, scale, dtype=np.float64)
+
+
+class Hessian(NamedTuple):
+    """
+    grams : for each output, (dense width, dense width).
+    diagonal : (outputs, the other terms).
+    weights : (outputs, rows), each sampled row's curvature, times its weight.
+    precision : the rounding of the terms that made it.
+    """
+
+    grams: Sequence[Floats]
+    diagonal: Floats
+    weights: Floats
+    precision: float
+
+    def times(self, vector: Floats) -> Floats:
+        dense = len(self.grams[0])
+        first = [gram @ own[:dense] for gram, own in zip(self.grams, vector, strict=True)]
+        return np.hstack([first, self.diagonal * vector[:, dense:]])
+
+    def inverse(self, penalties: Floats) -> "Covariance":
+        """Invert it, once these `penalties`, (width,), are added to its diagonal."""
+        dense = len(self.grams[0])
+        run: Any = in_order if len(self.grams) > 1 and dense > 100 else map
+        roots = run(lambda gram: self._inverse_root(gram, penalties[:dense]), list(self.grams))
+        return Covariance(list(roots), 1 / (self.diagonal + penalties[dense:]))
+
+    def _inverse_root(self, gram: Floats, penalties: Floats) -> Floats:
+        """The lower triangular R for which R'R inverts the penalised matrix."""
+        from scipy.linalg import lapack
+
+        # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
+        with held_blas():
+            for jitter in JITTER * self.precision * 16.0 ** np.arange(16):
+                matrix = gram.copy()
+                matrix.flat[:: len(gram) + 1] += (
+                    penalties + jitter * np.abs(gram.diagonal()) + 1e-300
+                )
+                factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+                if not failed:
+                    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        raise SnugfitError(
+            "The numbers are too extreme to fit shapes to. Rescale the target or the weights."
+        )
+
+
+class Covariance(NamedTuple):
+    """The inverse of a penalised Hessian: R'R for each output's triangular R, then a diagonal."""
+
+    roots: Sequence[Floats]
+    diagonal: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        dense = len(self.roots[0])
+        first = [(root @ own[:dense]) @ root for root, own in zip(self.roots, vector, strict=True)]
+        return np.hstack([first, self.diagonal * vector[:, dense:]])
+
+    def variances(self) -> Floats:
+        """(outputs, width)."""
+        return np.hstack([[np.einsum("ij,ij->j", r, r) for r in self.roots], self.diagonal])
+
+    def leverage_odds(self, hessian: Hessian, terms: Floats, levels: Sequence[Ints]) -> Floats:
+        """(outputs, rows): the variance of each row's score if that row is left out.
+
+        With v its variance when it is left in, and w its weight, that is v / (1 − vw). Independent
+        groups of terms each add their own.
+
+        levels : for each large category, every row's place in `diagonal`.
+        """
+        variances = [np.array([_forms(root, terms) for root in self.roots])]
+        variances += [self.diagonal[:, at] for at in levels]
+        return sum((v / np.maximum(1 - v * hessian.weights, 1e-6) for v in variances), np.zeros(1))
+
+
+def _forms(root: Floats, terms: Floats) -> Floats:
+    """z'R'Rz for the terms z of each row. R is lower triangular, so it goes by bands of rows."""
+    scale = float(np.abs(root.diagonal()).max())
+    scaled = (root / scale).astype(terms.dtype)
+    edges = np.linspace(0, len(root), 1 + -(-len(root) // 160)).astype(int).tolist()
+
+    def of_rows(rows: slice) -> Floats:
+        total: Any = 0
+        for first, end in pairwise(edges):
+            whitened = scaled[first:end, :end] @ terms[:end, rows]
+            total += np.einsum("ij,ij->j", whitened, whitened)
+        return total
+
+    run, stretches = row_stretches(terms)
+    return np.concatenate(list(run(of_rows, stretches)), dtype=np.float64) * scale**2

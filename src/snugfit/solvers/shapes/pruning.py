@@ -1,0 +1,56 @@
+"""Find the components that add too little to the evidence, by backward elimination.
+
+Two components that say the same thing each look needless beside the other. So they are dropped one
+at a time, the weakest first, and the posterior of the rest is updated after each.
+"""
+
+import numpy as np
+
+from snugfit.solvers.shapes.evidence import Posterior
+from snugfit.spec.arrays import Bools, Floats
+
+# A component whose terms, each taken alone, already clear its bar by this much is safe.
+CLEAR = 15.0
+
+
+def _gain(coef: Floats, covariance: Floats) -> float:
+    """The log Bayes factor for some terms (Savage and Dickey's ratio of densities at 0).
+
+    coef, covariance : (outputs, terms) and (outputs, terms, terms), in units of the prior.
+    """
+    ridge = 1e-12 * np.eye(coef.shape[1])
+    solved = np.linalg.solve(covariance + ridge, coef[..., None])[..., 0]
+    outputs = len(coef)
+    log_volume = np.linalg.slogdet(covariance + ridge)[1].sum() * max(outputs - 1, 1) / outputs
+    return float(np.vdot(coef, solved) + log_volume) / 2
+
+
+def worth_keeping(fit: Posterior, bars: Floats) -> Bools:
+    """Which components gain at least their own bar in log evidence."""
+    layout, kept = fit.objective.layout, np.ones(len(bars), bool)
+    rough = fit.gains()
+    dense = len(layout.dense)
+    kept[dense:] = rough[dense:] >= bars[dense:]
+    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR)
+    if not len(suspects):
+        return kept
+    ranges = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in suspects]
+    terms, ends = np.concatenate(ranges), np.cumsum([0, *map(len, ranges)]).tolist()
+    own = dict(zip(suspects.tolist(), map(slice, ends, ends[1:]), strict=False))
+    unit = np.sqrt(fit.penalties[terms])
+    coef = fit.point.coef[:, terms] * unit / fit.dispersion**0.5
+    factors = [root[terms[0] :, terms] * unit for root in fit.covariance.roots]
+    covariance = np.array([factor.T @ factor for factor in factors])
+
+    def margin(at: int) -> float:
+        return _gain(coef[:, own[at]], covariance[:, own[at], own[at]]) - float(bars[at])
+
+    margins = {at: margin(at) for at in own}
+    for at in sorted((at for at in own if margins[at] < 0), key=margins.__getitem__):
+        if margin(at) < 0:
+            kept[at], cross = False, covariance[:, own[at]]
+            block = cross[:, :, own[at]] + 1e-12 * np.eye(cross.shape[1])
+            weights = np.linalg.solve(block, cross).swapaxes(1, 2)
+            coef -= (weights @ coef[:, own[at], None])[..., 0]
+            covariance -= weights @ cross
+    return kept

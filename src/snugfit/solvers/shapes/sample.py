@@ -1,0 +1,127 @@
+"""The rows that are held in memory, and each component's terms on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from snugfit.rows.source import SAMPLE_ROWS, Block, block_rows, sample_numbers, scramble, stack
+from snugfit.rows.threads import in_order
+from snugfit.spec.arrays import Floats, Ints, dense
+from snugfit.terms.shapes.axis import Axis
+from snugfit.terms.shapes.components import Component
+from snugfit.terms.shapes.predictor import MAX_DENSE_LEVELS, Modes
+from snugfit.terms.shapes.table import Corner, Table, corners, spread
+from snugfit.validation.path import Problem
+
+# Terms on more rows than this are kept in float32, which halves the cost of their products.
+MAX_DOUBLE_ROWS = 1_000
+# A sample holds about this many rows of each level, and the classes share this many between them.
+LEVEL_ROWS, CLASS_ROWS = 30, 4_000
+
+
+class Sample:
+    """Every row or, if they are many, some that are weighted to stand for them all.
+
+    numbers : the ascending numbers of the rows in `block`.
+    chances : each one's chance of being taken.
+    weights : its own weight over that chance, so that sums over the sample are unbiased.
+    """
+
+    def __init__(self, block: Block, numbers: Ints, chances: Floats) -> None:
+        X = np.asfortranarray(dense(block.X), dtype=np.float64)
+        self.block, self.numbers, self.chances = block._replace(X=X), numbers, chances
+        self.weights = block.counts / chances
+        self.type: Any = np.float32 if len(numbers) > MAX_DOUBLE_ROWS else np.float64
+        self._corners: dict[Axis, list[Corner]] = {}
+        self._values: dict[int, tuple[Modes, Floats]] = {}
+
+    def corners(self, axis: Axis) -> list[Corner]:
+        if axis not in self._corners:
+            self._corners[axis] = corners([axis], [axis.positions(self.block.X)])
+        return self._corners[axis]
+
+    def mass(self, axes: tuple[Axis, ...]) -> Floats:
+        """The share of the weight in each cell of a table on these axes."""
+        table = Table(axes)
+        around = self.corners(axes[0]) if len(axes) == 1 else table.corners(self.block.X)
+        return spread(around, self.weights / self.weights.sum(), table.width).reshape(table.shape)
+
+    def levels(self, component: Component) -> Ints:
+        """Each row's level in a large category."""
+        return self.corners(component.axes[0])[0][0]
+
+    def values(self, modes: Modes, count: int) -> Floats:
+        """(count, rows): the first modes at each row."""
+        known = self._values.get(id(modes))
+        if known is None or len(known[1]) < count:
+            (cells, _), *above = self.corners(modes.axis)
+            vectors = modes.vectors[:count].astype(self.type)
+            values = vectors.take(cells, axis=1)
+            if above:
+                rises = np.diff(vectors, append=vectors[:, -1:]).take(cells, axis=1)
+                rises *= above[0][1].astype(self.type)
+                values += rises
+            known = self._values[id(modes)] = modes, values
+        return known[1][:count]
+
+    def write_terms(self, component: Component, out: Floats) -> Floats:
+        """Fill `out`, (width, rows), with a component's terms."""
+        pairs = zip(component.modes, component.picks, strict=True)
+        first, *others = ((self.values(modes, at.max() + 1), at) for modes, at in pairs)
+        np.take(*first, axis=0, out=out, mode="clip")
+        for values, at in others:
+            out *= values[at]
+        out *= component.scale.astype(self.type)[:, None]
+        return out
+
+    def terms(self, components: Sequence[Component], first: int = 0) -> Floats:
+        """(first + width, rows): the terms of these components, after `first` rows of ones."""
+        ends = first + np.cumsum([0, *(component.width for component in components)])
+        terms = np.empty((ends[-1], len(self.numbers)), self.type)
+        terms[:first] = 1
+        run: Any = in_order if terms.size > 2**20 else map
+        jobs = range(len(components))
+        list(run(lambda at: self.write_terms(components[at], terms[ends[at] : ends[at + 1]]), jobs))
+        return terms
+
+
+def draw_sample(problem: Problem, size: int = SAMPLE_ROWS) -> Sample:
+    """Take the usual even sample, and further rows of any rare class or level."""
+    rows = problem.rows
+    even = sample_numbers(rows.count, size)
+    if len(even) == rows.count:
+        return Sample(rows.whole(), even, np.ones(len(even)))
+    usual, wanted = len(even) / rows.count, _wanted_shares(problem)
+    if all((shares <= usual).all() for shares in wanted.values()):
+        return Sample(rows.pick(even), even, np.full(len(even), usual))
+
+    def taken(block: Block) -> tuple[list[Block], list[Ints], list[Floats]]:
+        chance = np.full(len(block.y), usual)
+        for index, shares in wanted.items():
+            codes = block.y if index is None else block.X[:, index]
+            np.maximum(chance, shares[codes.astype(np.intp)], out=chance)
+        chosen = scramble(~block.numbers) / 2**63 < (chance - usual) / (1 - usual)
+        chosen[block.places_of(even)] = True
+        at = np.flatnonzero(chosen)
+        return [block.take(at)], [block.first + at], [chance[at]]
+
+    blocks, numbers, chances = rows.reduce(taken, 8 * block_rows(rows.width))
+    return Sample(stack(blocks), np.concatenate(numbers), np.concatenate(chances))
+
+
+def _wanted_shares(problem: Problem) -> dict[int | None, Floats]:
+    """The share of its rows that each level should have in the sample, by input; None is y."""
+    count, encoding, wanted = problem.rows.count, problem.encoding, dict[int | None, Floats]()
+    if problem.family.has_classes:
+        classes = max(problem.family.outputs, 2)
+        sizes = problem.rows.reduce(
+            lambda b: np.bincount(b.y.astype(int), minlength=classes), 2**20
+        )
+        wanted[None] = np.minimum(CLASS_ROWS / classes / np.maximum(sizes, 1), 1)
+    for column, source in enumerate(encoding.sources or () if encoding else ()):
+        if encoding and source.indexed and len(source.levels) <= MAX_DENSE_LEVELS:
+            sizes = count * np.array([*(level.share for level in source.levels), 1])
+            first = int(np.searchsorted(encoding.column_of, column))
+            wanted[first] = np.minimum(LEVEL_ROWS / np.maximum(sizes, 1), 1)
+    return wanted
