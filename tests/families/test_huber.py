@@ -30,6 +30,13 @@ def test_the_size_of_outliers_does_not_matter(family, penalty):
     np.testing.assert_allclose(near.coef, [1, -1, 0, 0, 0], atol=0.1)
     np.testing.assert_allclose(far.coef, near.coef, atol=0.03)
     assert (far.verdict, far.doubts) == ("good", [])
+    assert any(note.startswith("Outliers make 100% of the validation error") for note in far.notes)
+
+
+def test_outliers_do_not_flatten_a_plot():
+    fit = sf.fit(*spoiled(1e4), degree=1, family="huber")
+    for kind in "fit", "residuals":
+        assert np.ptp(fit.plot(kind).axes[0].get_ylim()) < 40
 
 
 @pytest.mark.parametrize("size", [30])

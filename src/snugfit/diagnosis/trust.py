@@ -15,6 +15,8 @@ from snugfit.spec.spelling import spelled
 from snugfit.validation.splits import Validation, partition, shuffled_fold
 
 MIN_ROWS = 20
+# Under a robust loss, a row with this many times the ordinary error is an outlier.
+OUTLYING = 10
 # Neighbours are compared on at most this many values, at the start of the data.
 NEIGHBOUR_CELLS = 2**18
 # Rows are compared on at most this many inputs, and this many are tried before all are.
@@ -124,9 +126,7 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
 def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     problem, choice = outcome.problem, outcome.choice
     uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
-    # A robust loss leaves its outliers in the error, but out of the fit and the choice.
-    sensitive = problem.family.is_likelihood and not problem.family.has_classes
-    if not (uneven and sensitive) or problem.validation.holdout:
+    if not uneven or problem.family.has_classes or problem.validation.holdout:
         return []
     held = outcome.held_out
     errors = held.errors * held.weights
@@ -146,6 +146,25 @@ def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     return [Note(text, doubt=True)]
 
 
+def _outliers(data: Dataset, outcome: Outcome) -> list[Note]:
+    """A robust loss keeps its outliers out of the fit and the choice, but not out of the error."""
+    ordinary = outcome.problem.family.ordinary_error(outcome.cv_error)
+    if outcome.cv_error < 2 * ordinary or outcome.problem.validation.holdout:
+        return []
+    held = outcome.held_out
+    errors = held.errors
+    wild = np.argsort(-errors)[: np.count_nonzero(errors > OUTLYING * ordinary)]
+    if not len(wild) or not ordinary:
+        return []
+    share = errors[wild] @ held.weights[wild] / (errors @ held.weights)
+    text = (
+        f"Outliers make {share:.0%} of the validation error, though their pull on the fit is "
+        f"limited. They are {len(wild) / len(errors):.1%} of the rows, and the worst is "
+        f"{data.place(int(held.numbers[wild[0]]))}."
+    )
+    return [Note(text)]
+
+
 def _keeps_neighbours_together(validation: Validation) -> bool:
     """Whether the user's own splits hold out long stretches of rows."""
     if not validation.structured:
@@ -159,7 +178,7 @@ def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
     validation = outcome.problem.validation
     if data.rows.count < MIN_ROWS or data.rows.width == 0:
         return []
-    notes = _dominant_rows(data, outcome)
+    notes = (_dominant_rows if outcome.problem.family.is_likelihood else _outliers)(data, outcome)
     if validation.holdout or validation.follows_dependence:
         return notes
     neighbours = [] if _keeps_neighbours_together(validation) else _dependent_neighbours(outcome)

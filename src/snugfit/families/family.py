@@ -141,6 +141,11 @@ class Family(ABC):
         """`mean` as an expression, for the exports."""
         return score
 
+    @property
+    def level(self) -> float | None:
+        """About what share of the rows lie below the prediction. None where that is their mean."""
+        return None
+
     # The loss.
 
     @abstractmethod

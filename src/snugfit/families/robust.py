@@ -41,7 +41,6 @@ class Robust(Family):
 
     @property
     def level(self) -> float:
-        """About what share of the rows lie below the best constant."""
         return 0.5
 
     def start(self, rows: Rows) -> float:

@@ -6,7 +6,7 @@ from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.panels import MOST_POINTS, sample_note, thinned
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Points
-from snugfit.pictures.scenes.scales import padded
+from snugfit.pictures.scenes.scales import OFF_CHART, padded, without_tails
 from snugfit.rows.source import sample_numbers
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut
@@ -48,16 +48,26 @@ def residual_chart(study: Study) -> Chart:
         Line(np.array(x.limits), np.zeros(2), "guide", style="dashed"),
         Points(predicted[shown], residuals[shown], "training"),
     ]
+    kept: Floats = np.zeros(1)
     if len(predicted) >= 3 * ROWS_PER_BIN:
         bins = _bins(predicted)
         band = np.array([np.quantile(residuals[rows], [0.1, 0.9]) for rows in bins]).T
         middles, means = (_means(each, held.weights, bins) for each in (predicted, residuals))
-        layers.append(Line(middles, means, "validation", "mean, and middle 80%", "marked", band))
+        name = "mean"
+        if (level := held.family.level) is not None:
+            name = "median" if level == 0.5 else f"{level:g} quantile"
+            means = np.array([np.quantile(residuals[rows], level) for rows in bins])
+        layers.append(Line(middles, means, "validation", f"{name}, and middle 80%", "marked", band))
+        kept = np.concatenate([kept, means, np.median(band, axis=1)])
     rows = (study.validation.holdout or study.data.rows).count
     note = "On held-out rows. A bend means missed structure; a funnel, uneven noise."
     if len(shown) < len(held.y):
         note += f" {sample_note(len(shown), rows)}"
-    y = Axis(label, limits=padded(np.append(residuals[shown], 0)))
+    heights = residuals[shown]
+    if not held.family.reports_squares:
+        heights = without_tails(heights, kept)
+        note += f" {OFF_CHART}" * (len(heights) < len(shown))
+    y = Axis(label, limits=padded(np.append(heights, 0)))
     return Chart(x, y, layers, "Residuals", note)
 
 

@@ -11,6 +11,7 @@ from snugfit.pictures.scenes.coefficient_path import path_chart
 from snugfit.pictures.scenes.comparison import comparison
 from snugfit.pictures.scenes.panels import Boundary, Panel, PlotData, effects
 from snugfit.pictures.scenes.records import Animation, Chart, Scene
+from snugfit.pictures.scenes.scales import OFF_CHART
 from snugfit.pictures.scenes.sequences import ModelSequences, model_name
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.caching import cached_property
@@ -95,9 +96,11 @@ class Gallery:
         shown = plot_data.ranked[:USUAL_EFFECTS] if columns is None else plot_data.named(columns)
         if not 0 < len(shown) <= MOST_EFFECTS:
             raise SnugfitError(f"columns must name from 1 to {MOST_EFFECTS}, not {len(shown):,}.")
-        charts = [self._drawn(panel) for panel in effects(plot_data, shown)]
+        panels = effects(plot_data, shown)
+        charts, trimmed = list(map(self._drawn, panels)), any(each.is_trimmed for each in panels)
+        rows_note = f"{plot_data.note} {OFF_CHART * trimmed}".strip()
         if plot_data.one_column:
-            return Scene(charts, f"The fit: {model_name(self.study.outcome)}", plot_data.note)
+            return Scene(charts, f"The fit: {model_name(self.study.outcome)}", rows_note)
         title, count = "The effect of each column", len(plot_data.encoding.columns)
         if len(shown) < count:
             title = (
@@ -106,7 +109,7 @@ class Gallery:
         note = "The prediction as one column moves, averaged over the others."
         if not self.study.model.family.has_classes:
             note += " Each point is that with a row's residual."
-        return Scene(charts, title, f"{note} {plot_data.note}".strip())
+        return Scene(charts, title, f"{note} {rows_note}".strip())
 
     def _plane(self, columns: Sequence[str] | None = None) -> Boundary:
         plot_data = self.plot_data

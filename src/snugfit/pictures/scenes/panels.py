@@ -19,7 +19,7 @@ from snugfit.pictures.scenes.records import (
     Points,
     Regions,
 )
-from snugfit.pictures.scenes.scales import padded
+from snugfit.pictures.scenes.scales import padded, without_tails
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.source import Block, sample_numbers
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
@@ -160,6 +160,9 @@ class Panel(ABC):
 class Effect(Panel):
     """The prediction along one column: its partial dependence, where there are other columns."""
 
+    # Whether the axis leaves some rows out.
+    is_trimmed = False
+
     def __init__(self, plot_data: PlotData, column: int) -> None:
         self.sweep = sweep = plot_data.sweep(column, FINE_STEPS if plot_data.one_column else STEPS)
         super().__init__(plot_data, sweep.inputs, sweep.settings, 1)
@@ -170,6 +173,10 @@ class Effect(Panel):
             points = self._numbers(own)
             reaches = [(each.y, 0 if each.bars is None else each.bars) for each in points]
             heights = np.concatenate([y + side * bars for y, bars in reaches for side in (-1, 1)])
+            if not model.family.reports_squares:
+                # Other families expect long tails or outliers, and squared error is ruled by them.
+                count, heights = len(heights), np.append(without_tails(heights, own), own)
+                self.is_trimmed = len(heights) < count + len(own)
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
             heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
             y = Axis(name, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))

@@ -11,6 +11,9 @@ from snugfit.spec.arrays import Floats
 LOG_RATIO = 12
 # Errors further than these factors from the best validation error run off the chart.
 ABOVE_BEST, BELOW_BEST = 1e3, 30
+# Values that span this many times their core would leave no room to see it.
+LONG_TAIL = 8
+OFF_CHART = "The most extreme rows lie off the chart."
 
 
 def rounded(value: float, digits: int = 3) -> str:
@@ -23,6 +26,15 @@ def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     margin = share * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1)
     return low - margin, high + margin
+
+
+def without_tails(values: Floats, kept: Floats) -> Floats:
+    """The values, less any so far out that they would flatten the middle half and those `kept`."""
+    core = np.append(np.quantile(values, [0.25, 0.75]), kept)
+    if not 0 < LONG_TAIL * np.ptp(core) < np.ptp(values):
+        return values
+    low, high = padded(core, 1.5)
+    return values[(low <= values) & (values <= high)]
 
 
 def log_padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
