@@ -21,6 +21,7 @@ from snugfit.model.export.printer import (
 )
 from snugfit.model.export.program import Program, program_of
 from snugfit.model.predictor import Predictor
+from snugfit.rows.table import COMPACT_DATE
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.expressions import Choice, Expression, Power, Step
 
@@ -154,6 +155,8 @@ class ExcelPrinter(Printer):
         gap = self._is_gap(read)
         if read.what == "gap":
             return f"IF({gap},1,0)"
+        if source.column.unit == COMPACT_DATE:
+            cell = _compact_date(cell)
         # A cell counts days, and holds a time only to the millisecond.
         seconds = {"date": f"ROUND(({cell}-{EPOCH})*{DAY},3)", "time": f"ROUND({cell}*{DAY},3)"}
         # Arithmetic turns stray text into an error, where MIN and MAX would skip it.
@@ -297,3 +300,11 @@ def _refusal(fault: str) -> SnugfitError:
         f"This model {fault}, which is more than Excel allows. Fit a smaller one, or export it "
         "to Python or C."
     )
+
+
+def _compact_date(cell: str) -> str:
+    """A cell such as 20240131 or 20240131:0600 as a date. No date cell's number is that large."""
+    digits = f'SUBSTITUTE(SUBSTITUTE({cell}&"000000",":",""),"T","")'
+    day = f"DATE(LEFT({cell},4),MID({cell},5,2),MID({cell},7,2))"
+    time = ",".join(f"MID({digits},{start},2)" for start in (9, 11, 13))
+    return f"IF({cell}<19000000,{cell},{day}+TIME({time}))"

@@ -10,6 +10,7 @@ from snugfit.model.export.printer import Printer, filled, gap_numbers, indented,
 from snugfit.model.export.program import Program, program_of
 from snugfit.model.predictor import Predictor
 from snugfit.rows.reading.cells import VALUE_GAPS
+from snugfit.rows.table import COMPACT_DATE
 from snugfit.spec.expressions import Choice, Step
 
 _HEAD = '''\
@@ -48,6 +49,11 @@ def _date(value):
     # A month alone, as in 2024-02, stands for its first day.
     moment = datetime.datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text)
     return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()""",
+    "compact": '''\
+def _compact(value):
+    """A date that may have no separators, as in 20240131 or 202401310600."""
+    text = str(value).strip().removesuffix(".0")
+    return _date(f"{text[:8]}T{text[8:]}" if text[:9].isdigit() and text[8:] else text)''',
     "time": """\
 def _time(value):
     time = datetime.time.fromisoformat(str(value).strip())
@@ -149,6 +155,8 @@ class PythonPrinter(Printer):
             return f"float({value})"
         reader = "comma" if column.decimal == "," else column.kind
         self.helpers |= {"gap", "fill", reader}
+        if column.unit == COMPACT_DATE:
+            self.helpers.add(reader := "compact")
         self.markers.update(marker.lower() for marker in column.markers)
         options = f", read=_{reader}" if reader in _HELPERS else ""
         options += f", markers={numbers}" if (numbers := gap_numbers(read.source)) else ""

@@ -32,6 +32,7 @@ from snugfit.model.export.sql_text import (
     visible,
 )
 from snugfit.model.predictor import Predictor
+from snugfit.rows.table import COMPACT_DATE
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.expressions import Choice, Step, Sum, operands
 
@@ -272,15 +273,28 @@ class SqlPrinter(Printer):
         shortened = f"RTRIM(RTRIM({text}, '0'), '.')"
         return f"CASE TRIM({text}, '-0123456789') WHEN '.' THEN {shortened} ELSE {text} END"
 
+    def _with_separators(self, name: str, cell: str) -> str:
+        """A date such as 20240131 or 20240131:0600 as ISO text, and any other text as it is."""
+        bare = f"REPLACE(REPLACE(REPLACE({cell}, '.0', ''), ':', ''), 'T', '')"
+        digits = self._add("digits", name, f"{bare} || '000000'")
+        fields = zip(("-", "-", " ", ":", ":"), range(5, 15, 2), strict=True)
+        rest = "".join(f" || '{mark}' || SUBSTR({digits}, {start}, 2)" for mark, start in fields)
+        compact = f"TRIM({digits}, '0123456789') = '' AND LENGTH({digits}) >= 14"
+        iso = f"CASE WHEN {compact} THEN SUBSTR({digits}, 1, 4){rest} ELSE {cell} END"
+        return self._add("separated", name, iso)
+
     def _seconds(self, source: Source) -> str:
         """From the ISO text of a date or time, since the engines share no date function.
 
         Any other text gives NULL, and so no prediction.
         """
         name, dated = source.column.name, source.column.kind == "date"
-        text = f"REPLACE(REPLACE(UPPER(TRIM(CAST({_column(source)} AS TEXT))), 'UTC', ''), 'Z', '')"
+        cell = f"TRIM(CAST({_column(source)} AS TEXT))"
+        if source.column.unit == COMPACT_DATE:
+            cell = self._with_separators(name, cell)
+        text = f"REPLACE(REPLACE(UPPER({cell}), 'UTC', ''), 'Z', '')"
         pattern = "____-__%" if dated else "__:__%"
-        iso = f"CASE WHEN TRIM(CAST({_column(source)} AS TEXT)) LIKE '{pattern}' THEN {text} END"
+        iso = f"CASE WHEN {cell} LIKE '{pattern}' THEN {text} END"
         text = self._add("iso", name, iso)
         time = f"SUBSTR({text}, 12)" if dated else text
         zone = self._add("zone", name, f"LTRIM({time}, '0123456789:. ')")

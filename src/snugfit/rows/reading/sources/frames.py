@@ -110,6 +110,8 @@ class FrameBatch(Batch):
                 self.native.iloc[:1].to_numpy(object) if self._objects is None else self._objects
             )
             return objects[0].tolist()
+        if self.library == _POLARS and all(self._numeric):
+            return self.native.row(0)
         if self.library == _POLARS:
             columns = zip(self.native, self._numeric, strict=True)
             return [series[0] if numeric else None for series, numeric in columns]
