@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -182,7 +183,7 @@ def _levels(
         also[canonical_key(written)] = (*also.get(canonical_key(written), ()), written)
     rank = {canonical_key(level): at for at, level in enumerate(order)}
     levels = [
-        Level(spelling[key], (key, *also.get(key, ())), weights[key] / total)
+        Level(normalize("NFC", spelling[key]), (key, *also.get(key, ())), weights[key] / total)
         for key in sorted(
             weights.keys() - rare, key=lambda v: (rank.get(v, len(rank)), _numbers_first(v))
         )

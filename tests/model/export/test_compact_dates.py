@@ -12,7 +12,7 @@ import snugfit as sf
 @pytest.fixture(scope="module", params=["%Y%m%d", "%Y%m%d%H%M%S", "%Y%m%d:%H%M"])
 def dated(request):
     texts = pd.date_range("2023-12-20", periods=30, freq="1871min").strftime(request.param)
-    rows = {"day": [int(text) if text.isdecimal() else text for text in texts]}
+    rows = {"day": [int(text) if len(text) == 8 else text for text in texts]}
     return Case(sf.fit(rows, np.arange(30) + 0.5, degree=1, penalty=None).model, rows)
 
 

@@ -112,3 +112,12 @@ def test_a_formula_with_no_saved_value_is_refused_where_it_is_read(read, tmp_pat
             read(unsaved())
     assert read(path, [Column("a", "number")]) == {"a": [1, 2, 0]}
     assert read(with_saved_values(path, [4, 0]))["b"] == [2, 4, 0]
+
+
+def test_a_row_of_unsaved_formulas_is_not_taken_for_an_empty_one(tmp_path):
+    header, values, formulas = ["a", "b"], [1, 2], ["=1+1", "=2+2"]
+    for rows in [formulas], [values, formulas, values], [values, formulas, formulas]:
+        with pytest.raises(SnugfitError, match=r"Row [23] .* only formulas with no saved value"):
+            open_table(saved(workbook([header, *rows]), tmp_path))
+    (note,) = open_table(saved(workbook([header, values, values, formulas]), tmp_path)).notes
+    assert note.text.startswith("Row 4 ")

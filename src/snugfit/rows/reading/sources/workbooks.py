@@ -31,6 +31,7 @@ from snugfit.spec.reading import Reading, option
 # A sheet with fewer rows of several cells may be a cover, so the later ones are tried too.
 TABLE_ROWS = 8
 
+_SAVE_AGAIN = "Open the workbook in a spreadsheet program and save it"
 _WRITERS: dict[type, Callable[[Any], str]] = {
     bool: lambda truth: str(truth).lower(),
     timedelta: duration_text,
@@ -63,8 +64,8 @@ class _SheetBatch(TextBatch):
     def _require_values(self, name: str) -> None:
         if (row := self._unsaved.get(self.positions[name])) is not None:
             raise SnugfitError(
-                f"Column {name!r} has a formula with no saved value in {self.place(row)}. Open "
-                "the workbook in a spreadsheet program and save it, or leave the column out."
+                f"Column {name!r} has a formula with no saved value in {self.place(row)}. "
+                f"{_SAVE_AGAIN}, or leave the column out."
             )
 
 
@@ -79,14 +80,31 @@ def open_workbook(file: StoredFile, reading: Reading, empty_rows: bool) -> Sourc
         raise SnugfitError(f"{file.label} has a password. Save a copy without one.") from None
     except (CalamineError, BadZipFile, ParseError) as error:
         raise file.damaged("an Excel workbook", error) from None
+    if len(lines.rows) < 2:
+        _check_unsaved_rows(lines, unsaved, 0)
     layout = find_layout(lines, reading.names, empty_rows)
     body, below = without_footer(lines.part(layout.start), layout)
-    notes = layout.notes + below
+    above = lines.numbers[layout.start - 1] if layout.start else 0
+    notes = layout.notes + below + _check_unsaved_rows(lines, unsaved, above)
     if reading.sheet is None and (others := [v for v in book.sheet_names if v != name]):
         text = f"Read {lines.origin}, and not {listed(map(repr, others))}."
         notes.append(Note(f"{text} Choose a sheet with {option('sheet', others[0])}."))
     batch = _SheetBatch(with_empty_rows(body, layout), layout, unsaved)
     return Source(list(layout.positions), [batch], notes=notes)
+
+
+def _check_unsaved_rows(lines: Lines, unsaved: list[Cell], above: int) -> list[Note]:
+    """Refuse rows below row `above` that only seem empty, since their formulas have no values.
+
+    A single one at the very end is taken for totals, and gets a note.
+    """
+    lost = sorted({row + 1 for row, _ in unsaved if row >= above}.difference(lines.numbers))
+    if not lost:
+        return []
+    found = f"Row {lost[0]} of {lines.origin} has only formulas with no saved value"
+    if lost[1:] or len(lines.rows) < 2 or lost[0] < lines.numbers[-1]:
+        raise SnugfitError(f"{found}. {_SAVE_AGAIN}.")
+    return [Note(f"{found}, and was skipped.")]
 
 
 def _choose_sheet(
