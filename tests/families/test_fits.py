@@ -159,6 +159,17 @@ def test_every_search_finds_the_signal(name, penalty, cv):
     assert 0.9 * fit.train_error < fit.cv_error < 1.8 * fit.train_error
 
 
+@pytest.mark.parametrize("penalty", [None, "ridge", "lasso", "subset"])
+@pytest.mark.parametrize("slope", [0, 1])
+@pytest.mark.parametrize("name", GLMS)
+def test_a_target_without_noise_is_fitted_without_doubts(name, slope, penalty):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    y = REFERENCES[name].glm.link.inverse(slope * (X[:, 0] - X[:, 1]))
+    fit = sf.fit(X, y, degree=1, penalty=penalty, family=REFERENCES[name].family)
+    np.testing.assert_allclose(fit.coef, [slope, -slope, 0], atol=1e-4)
+    assert (fit.verdict, fit.doubts) == ("good" if slope else "no signal", [])
+
+
 @pytest.mark.parametrize("penalty", ["ridge", "lasso"])
 @pytest.mark.parametrize("name", REFERENCES)
 def test_sparse_rows_give_the_dense_fit(name, penalty):

@@ -39,7 +39,7 @@ def test_outliers_do_not_flatten_a_plot():
         assert np.ptp(fit.plot(kind).axes[0].get_ylim()) < 40
 
 
-@pytest.mark.parametrize("size", [30])
+@pytest.mark.parametrize("size", [30, 1e5, 1e9])
 def test_outliers_do_not_hide_a_curve(size):
     X, y = spoiled(size, noise=0.1)
     y += X[:, 2] ** 2

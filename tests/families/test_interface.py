@@ -58,7 +58,8 @@ def test_a_toy_family_needs_only_its_class_and_a_line_in_the_table(monkeypatch, 
     for penalty in "ridge", "lasso", "subset":
         fit = sf.fit(X, y, degree=1, penalty=penalty, family="softplus")
         np.testing.assert_allclose(fit.coef, [1, -1, 0, 0], atol=0.1)
-    assert (fit.verdict, "mean softplus loss" in str(fit)) == ("good", True)
+    assert "mean softplus loss" in str(fit)
+    assert sf.fit(X, y, degree=0, family="softplus").verdict == "underfit"
     expected = np.logaddexp(0, fit.intercept + X @ fit.coef)
     fit.save(tmp_path / "model.json")
     np.testing.assert_allclose(sf.load(tmp_path / "model.json").predict(X), expected)

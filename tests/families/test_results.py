@@ -36,6 +36,19 @@ def test_streamed_and_dask_rows_give_the_same_fit(name, settings, tmp_path):
 
 
 @pytest.mark.parametrize("name", REFERENCES)
+def test_a_sum_of_shapes_finds_a_wave(name):
+    rng, reference = np.random.default_rng(0), REFERENCES[name]
+    X, exposure = rng.uniform(-2, 2, (1500, 3)), rng.uniform(0.5, 2, 1500)
+    beside = {"exposure": exposure} if reference.exposed else {}
+    truth = 1 + np.sin(3 * X[:, 0]) + 0.4 * np.abs(X[:, 1])
+    y = reference.draw(rng, truth + np.log(exposure) * reference.exposed)
+    fit = sf.fit(X, y, shapes="curve", family=reference.family, **beside)
+    scores = fit.family.link(fit.predict(X, 1 if beside else None))
+    assert np.std(scores - truth) < 0.15 * truth.std()
+    assert abs(np.mean(scores - truth)) < (0.2 if name == "quantile" else 0.06)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
 def test_a_saved_model_predicts_as_the_fit_does(name, tmp_path):
     frame, options = table_of(name)
     fit = sf.fit(frame, "y", **options)

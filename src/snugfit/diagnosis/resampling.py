@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
+from snugfit.columns.indicators import with_indicators
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
@@ -58,7 +59,9 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
     else:
         counts = np.bincount(block.y.astype(np.intp), minlength=len(target.classes))
         target = replace(target, class_counts=counts)
-    inner = replace(data, rows=MemoryRows(block), target=target, side=np.asarray, times=np.asarray)
+    inner = replace(
+        data, rows=MemoryRows(block), target=target, side=np.asarray, times=np.asarray, ends=None
+    )
     if validation.holdout:
         return run_search(inner, request, replace(validation, rows=len(rows)))
     cv: Any = "loo" if validation.kind == "loo" else min(max(validation.folds.count, 2), len(rows))
@@ -82,6 +85,8 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     if request.fixed or data.rows.count > SAMPLE_ROWS:
         return outcome.cv_error
     validation = outcome.problem.validation
+    # A search starts from the rows as they were before any category became indicators.
+    data = data.indexed or data
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
 
@@ -91,6 +96,8 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
         except SnugfitError:
             return 0.0, 0.0  # An early stretch of time may be too short to search on.
         test = data.rows.pick(split[1])
+        if found.data and found.data.indexed:
+            test = with_indicators(replace(data, rows=MemoryRows(test))).rows.whole()
         errors = found.problem.family.errors(found.formula.linear_predictor(test), test.y)
         return float(errors @ test.counts), test.counts.sum()
 

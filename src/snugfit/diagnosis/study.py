@@ -28,7 +28,6 @@ from snugfit.search.curve import curve_of
 from snugfit.search.outcome import Outcome
 from snugfit.search.problems import problem_of
 from snugfit.search.run import has_shortcut, run_search
-from snugfit.search.tuning import with_family
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
@@ -48,9 +47,6 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     shortcut = has_shortcut(data, request)
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
-    if data.target.family.needs_tuning:
-        # Further fits must have the same loss, or their errors could not be compared.
-        data = with_family(data, outcome.problem.family)
     data = outcome.data or data
     validation = problem_of(data, request, validation).validation
     model = Model(

@@ -180,7 +180,9 @@ class Family(ABC):
 
     def errors(self, scores: Floats, y: Floats) -> Floats:
         """(..., rows): each row's error, as it is reported and as validation compares it."""
-        return self.error_scale * self.value_and_mean(scores, y)[0]
+        errors = self.error_scale * self.value_and_mean(scores, y)[0]
+        # A perfect fit's deviance may round to just below 0.
+        return errors if self.quadratic else np.maximum(errors, 0, out=errors)
 
     # Where a solver starts.
 
@@ -205,6 +207,7 @@ class Family(ABC):
             return np.vstack([loss, curvature, gradient**2]) @ block.counts
 
         loss, curvature, squares = (rows.reduce(sums, TARGET_ROWS) / rows.weight).tolist()
+        loss = max(loss, 0.0)
         if self.max_curvature < np.inf:
             curvature = self.max_curvature
         return Baseline(score, loss, curvature, squares / (2 * loss) if loss > 0 else curvature)

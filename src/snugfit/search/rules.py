@@ -24,7 +24,11 @@ def _complexity(path: Path) -> tuple[bool, int, int]:
 def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     values = [criterion(problem, path.candidates) for path in paths]
     leasts = [each.min() for each in values]
-    margin = 0.0 if problem.rule in ("aic", "bic") else TIE_OF_DESIGNS * min(leasts)
+    margin = (
+        0.0
+        if problem.rule in ("aic", "bic")
+        else TIE_OF_DESIGNS * problem.family.ordinary_error(min(leasts))
+    )
     tied = [at for at, each in enumerate(leasts) if each <= min(leasts) + margin]
     best = min(tied, key=lambda at: (*_complexity(paths[at]), leasts[at]))
     least = leasts[best]

@@ -23,7 +23,7 @@ PILOT_TOLERANCE, PILOT_FITS = 0.01, 10
 TOLERANCE, SEARCHES = 0.15, 5
 
 
-def with_family(data: Dataset, family: Family) -> Dataset:
+def _with_family(data: Dataset, family: Family) -> Dataset:
     return replace(data, target=replace(data.target, named_family=family))
 
 
@@ -38,15 +38,16 @@ def tuned_search(
     )
     scores = linear_predictor(np.full((1, len(sample.y)), centre), _centred(sample.offset))
     current = family.tuned(_fitted(data, sample, family.mean(scores)[0], dof=1))
-    if rows.width <= min(len(sample.y) / PILOT_ROWS_PER_INPUT, MAX_PILOT_INPUTS):
+    inputs = len((data.indicators or data).rough_centre)
+    if inputs <= min(len(sample.y) / PILOT_ROWS_PER_INPUT, MAX_PILOT_INPUTS):
         pilot, line = replace(data, rows=MemoryRows(sample)), Request((1,), NO_PENALTY)
         for _ in range(PILOT_FITS):
-            outcome = search(with_family(pilot, current), line, NOT_VALIDATED)
+            outcome = search(_with_family(pilot, current), line, NOT_VALIDATED)
             before, current = current, family.tuned(_fitted_by(data, outcome))
             if current.is_near(before, PILOT_TOLERANCE):
                 break
     for _ in range(SEARCHES):
-        outcome = search(with_family(data, current), request, validation)
+        outcome = search(_with_family(data, current), request, validation)
         before, current = current, family.tuned(_fitted_by(data, outcome))
         if current.is_near(before, TOLERANCE):
             break

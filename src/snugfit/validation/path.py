@@ -87,6 +87,12 @@ class Problem:
     def negligible_error(self) -> float:
         """A difference in error that is only rounding, beside the size of the target."""
         y = self.rows.pick(sample_numbers(self.rows.count, 256)).y
+        if self.family.is_bounded and not (self.family.has_classes or self.family.reports_squares):
+            # A deviance is a difference of terms of about this size, and has their rounding.
+            size = self.family.information(np.array([[self.y_mean]]), y[:1])
+            return 1e-12 * float(size[0, 0])
+        if not self.family.is_likelihood:
+            return 1e-10 * self.family.ordinary_error(np.inf)
         return float(1e-20 * y.var() + 1e-28 * self.y_mean**2)
 
     @property
@@ -99,7 +105,7 @@ class Problem:
         with the coefficients (candidates, outputs, width).
         """
         if self.family.reports_loss:
-            return self.family.error_scale * losses / self.weight
+            return self.family.error_scale * np.maximum(losses, 0) / self.weight
         return mean_errors(self.term_rows(design), self.family, coefs())
 
     def score_by_rows(self, design: Design, coefs: Floats) -> Scores:

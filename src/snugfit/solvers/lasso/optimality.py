@@ -9,6 +9,9 @@ from snugfit.spec.arrays import Floats, Ints
 # Slopes are lost in rounding below this share of their size at the start of the path.
 SLOPE_ROUNDING = 1e-13
 TINY = 1e-150
+# A deviance is a difference of far larger numbers once it is below this share of its first value.
+# A line search then sees only rounding, unless slopes are this many times larger.
+NEARLY_PERFECT, DEVIANCE_ROUNDING = 1e-4, 3e5
 
 
 class Tolerance(NamedTuple):
@@ -41,6 +44,8 @@ class Tolerance(NamedTuple):
     def allowed(self, losses: Floats | float) -> Floats:
         """Return the violation allowed in each term, (..., terms), for fits with these `losses`."""
         floor = SLOPE_ROUNDING * self.residual_size(self.null_loss) + TINY
+        if self.steepness and not self.squared:
+            floor = floor * np.where(losses < NEARLY_PERFECT * self.null_loss, DEVIANCE_ROUNDING, 1)
         # A fit that has run away must not loosen its own test.
         size = self.residual_size(np.minimum(losses, self.null_loss))
         return (self.share * size + floor)[..., None] * self.norms

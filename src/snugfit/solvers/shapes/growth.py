@@ -148,7 +148,8 @@ class Growth:
             gain = self.best.error - grown.error
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
-        small = gain <= WORTHWHILE * self.best.error + self.problem.negligible_error
+        ordinary = self.problem.family.ordinary_error(self.best.error)
+        small = gain <= WORTHWHILE * ordinary + self.problem.negligible_error
         self.finished = self.rounds > 0 and (small or self.rounds == MAX_ROUNDS - 1)
         self.rounds += 1
 

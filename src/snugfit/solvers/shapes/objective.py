@@ -169,7 +169,9 @@ class _PreconditionedStep(driver.Step):
         )
         self.proposal = driver.Proposal(direction, -np.vecdot(here.gradient, direction))
         # A gain within the rounding of the terms could never be confirmed.
-        rounding = 8 * np.finfo(self.objective.terms.dtype).eps * here.objective
+        weight = self.objective.sample.weights.sum()
+        ordinary = weight * self.objective.family.ordinary_error(here.objective[0] / weight)
+        rounding = 8 * np.finfo(self.objective.terms.dtype).eps * ordinary
         # A start may be near the minimum and yet owe its place to rows that are now left out.
         tolerance = self.tolerance if self.lbfgs.pairs else 0.0
         return self.proposal.decrease / 2 / (tolerance + rounding + 1e-300)

@@ -7,6 +7,7 @@ at a time, the weakest first, and the posterior of the rest is updated after eac
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior
+from snugfit.solvers.shapes.objective import scaled_product
 from snugfit.spec.arrays import Bools, Floats
 
 # A component whose terms, each taken alone, already clear its bar by this much is safe.
@@ -25,13 +26,36 @@ def _gain(coef: Floats, covariance: Floats) -> float:
     return float(np.vdot(coef, solved) + log_volume) / 2
 
 
+def _excess_noise(fit: Posterior) -> Floats:
+    """(dense components,): how many times the usual noise the rows behind each interaction show.
+
+    Costs and counts have long tails, and scatter more where they are large. An interaction that
+    rests on a few such rows has less evidence than one dispersion for all the rows would give it.
+    """
+    objective, layout = fit.objective, fit.objective.layout
+    family, block, excess = objective.family, objective.sample.block, np.ones(len(layout.dense))
+    products = [at for at, component in enumerate(layout.dense) if component.kind == "product"]
+    if family.quadratic or family.has_classes or not products:
+        return excess
+    # The fit has bent toward those very rows, so their residuals are taken as if left out.
+    mean = family.value_and_mean(fit.left_out_scores, block.y)[1]
+    observed = family.gradient(mean, block.y)[0] ** 2 * block.counts * objective.weights
+    expected = family.information(mean, block.y)[0] * objective.weights * fit.dispersion
+    for at in products:
+        place = layout.places[layout.dense[at]]
+        squares = scaled_product(fit.point.coef[0, place], objective.terms[place]) ** 2
+        excess[at] = max(squares @ observed / max(squares @ expected, 1e-300), 1)
+    return excess
+
+
 def worth_keeping(fit: Posterior, bars: Floats) -> Bools:
     """Which components gain at least their own bar in log evidence."""
     layout, kept = fit.objective.layout, np.ones(len(bars), bool)
     rough = fit.gains()
     dense = len(layout.dense)
     kept[dense:] = rough[dense:] >= bars[dense:]
-    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR)
+    excess = _excess_noise(fit)
+    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR * excess**2)
     if not len(suspects):
         return kept
     ranges = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in suspects]
@@ -43,7 +67,9 @@ def worth_keeping(fit: Posterior, bars: Floats) -> Bools:
     covariance = np.array([factor.T @ factor for factor in factors])
 
     def margin(at: int) -> float:
-        return _gain(coef[:, own[at]], covariance[:, own[at], own[at]]) - float(bars[at])
+        return _gain(coef[:, own[at]] / excess[at] ** 0.5, covariance[:, own[at], own[at]]) - float(
+            bars[at]
+        )
 
     margins = {at: margin(at) for at in own}
     for at in sorted((at for at in own if margins[at] < 0), key=margins.__getitem__):

@@ -15,6 +15,7 @@ from snugfit.rows.source import (
     part,
 )
 from snugfit.rows.threads import in_order
+from snugfit.solvers.glm.fits import TINY
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.newton import quasi_newton
 from snugfit.solvers.subset.best import SubsetFits
@@ -78,7 +79,8 @@ class _SplitLoss(Objective):
             )
 
         # The ridge is too small to matter, except that it keeps separated fits finite.
-        goal = quasi_newton.Goal(TOLERANCE, 1e-3 * TOLERANCE * self.weight * self.baseline.loss)
+        least = 1e-3 * TOLERANCE * self.weight * self.baseline.loss + TINY
+        goal = quasi_newton.Goal(TOLERANCE, least)
         found = quasi_newton.minimise(
             evaluate,
             start.reshape(shape),
