@@ -25,9 +25,9 @@ def category(name, position, labels, kind="text", **options):
     return Source(Column(name, kind), position, levels=levels, indexed=True, **options)
 
 
-def model_of(sources, blocks, rng, classes=None, family=None):
+def model_of(sources, blocks, rng, classes=None, family=None, width=None):
     """The blocks with random values, after a constant."""
-    encoding = Encoding(len(sources), tuple(sources))
+    encoding = Encoding(width or len(sources), tuple(sources))
     family = stored_family(family, {}) if family else family_for(len(classes or ()))
     constant = Polynomial(Variables(np.zeros(len(encoding.inputs))), ())
     parts = [

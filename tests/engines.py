@@ -18,7 +18,7 @@ import pytest
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-Wdouble-promotion"]
 SQL_TYPES = {float: "DOUBLE PRECISION", int: "INTEGER", bool: "BOOLEAN", str: "TEXT"}
-SQL_TYPES |= {datetime.datetime: "TIMESTAMP", datetime.time: "TIME"}
+SQL_TYPES |= {datetime.datetime: "TIMESTAMP", datetime.time: "TIME", datetime.timedelta: "INTERVAL"}
 
 
 def records(rows):
@@ -66,8 +66,14 @@ def _c_text(value):
     return "0" if value is None else '"' + "".join(f"\\x{b:x}" for b in str(value).encode()) + '"'
 
 
+def _c_cell(column, row):
+    value = row[column.name]
+    compact = column.kind == "date" and isinstance(value, int)
+    return datetime.datetime.strptime(str(value), "%Y%m%d") if compact else value
+
+
 def _c_call(model, row, real):
-    columns = [(source.levels, row[source.column.name]) for source in model.encoding.used]
+    columns = [(source.levels, _c_cell(source.column, row)) for source in model.encoding.used]
     columns += [((), row[model.exposure.name])] if model.exposure else []
     numbers = [f"({real}){_c_value(value)}" for levels, value in columns if not levels] or ["0"]
     texts = [_c_text(value) for levels, value in columns if levels]
@@ -165,15 +171,21 @@ def postgres_server():
             run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
-def run_sql(model, rows, database):
+def _sql_value(value):
+    timed = isinstance(value, datetime.datetime | datetime.time | datetime.timedelta)
+    return str(value).replace(",", "") if timed else value
+
+
+def query_rows(query, rows, database):
     kinds = [next(type(v) for v in values if v is not None) for values in rows.values()]
     quoted = ['"' + column.replace('"', '""') + '"' for column in rows]
     columns = ", ".join(f"{c} {SQL_TYPES[kind]}" for c, kind in zip(quoted, kinds, strict=True))
-    values = [
-        [str(v) if isinstance(v, datetime.datetime | datetime.time) else v for v in row]
-        for row in zip(*rows.values(), strict=True)
-    ]
-    headings, found = database.run([f"CREATE TABLE data ({columns})"], model.export("sql"), values)
+    values = [list(map(_sql_value, row)) for row in zip(*rows.values(), strict=True)]
+    return database.run([f"CREATE TABLE data ({columns})"], query, values)
+
+
+def run_sql(model, rows, database):
+    headings, found = query_rows(model.export("sql"), rows, database)
     at = headings.index("prediction")
     return [row[at] for row in found], [row[at + 1 :] for row in found]
 

@@ -99,6 +99,15 @@ def _of_family(rng, family, target, exposed=False):
     return sf.fit(table, y, **options), new
 
 
+def _timed(rng):
+    """Durations, and dates that are written as numbers."""
+    waits = [datetime.timedelta(seconds=int(v)) for v in rng.integers(200_000, size=40)]
+    table = {"wait": waits, "day": (20240101 + rng.integers(28, size=40)).tolist()}
+    table["wait"][-1] = table["day"][-2] = None
+    fit = sf.fit(table, rng.normal(size=40), degree=1, penalty=None)
+    return fit, {"wait": [*waits[:4], None], "day": [20240229, 20231231, None, 20240105, 20240101]}
+
+
 def _minus_square(x):
     """Exactly -x^2, so that the formula starts with a bare minus sign."""
     model = sf.fit(x, -(x[:, 0] ** 2), degree=2, penalty=None, intercept=False).model
@@ -152,6 +161,7 @@ def case(name):
         ),
         "counts": lambda: _of_family(rng, "poisson", lambda s: rng.poisson(np.exp(s)), True),
         "shares": lambda: _of_family(rng, "share", lambda s: 1 / (1 + np.exp(-s))),
+        "timed": lambda: _timed(rng),
         "hostile": lambda: _hostile(rng),
         "other scripts": lambda: _other_scripts(rng),
         "minus square": lambda: _minus_square(x),
@@ -164,6 +174,6 @@ def case(name):
 CASES = [
     *("line", "constant", "degree 29", "years", "timestamps", "1,034 terms", "default"),
     *("two classes", "three classes", "huge log odds", "hostile", "markers", "many levels"),
-    *("sparse", "other scripts", "minus square", "counts", "shares"),
+    *("sparse", "other scripts", "minus square", "counts", "shares", "timed"),
     *BUILT,
 ]

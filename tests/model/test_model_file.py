@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import snugfit as sf
 
 VERSION_1 = Path(__file__).parent / "version1"
+VERSION_2 = Path(__file__).parent / "version2"
 
 
 def reloaded(model, folder):
@@ -95,6 +96,29 @@ def test_version_1_files_still_load(name):
     np.testing.assert_allclose(answer(expected["rows"]), expected["answers"], rtol=1e-11)
 
 
+@pytest.mark.parametrize("name", ["numbers", "classes"])
+def test_version_2_files_load_and_are_written_as_they_were(name, tmp_path):
+    model = sf.load(VERSION_2 / f"{name}.json")
+    expected = json.loads((VERSION_2 / f"{name}.expected.json").read_text())
+    answer = model.predict if model.classes is None else model.predict_proba
+    np.testing.assert_allclose(answer(expected["rows"]), expected["answers"], rtol=1e-11)
+    assert model.degree is None
+    model.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_text() == (VERSION_2 / f"{name}.json").read_text()
+
+
+def test_the_file_means_what_its_page_says():
+    """Area 70 is halfway between two knots, and age 71 is 11 beyond the last."""
+    parts = json.loads((VERSION_2 / "numbers.json").read_text())["parts"]
+    base, area, age, city, weekday, pair, triple, _, tails = (v["coef"][0] for v in parts)
+    score = base[0] + np.mean(area[1:3]) + age[2] + city[2] + weekday[1] + 11 * tails[1]
+    score += (
+        np.reshape(pair, (4, 4))[1:3, 2].mean() + np.reshape(triple, (4, 3, 4))[2, :2, 2].mean()
+    )
+    row = {"area": [70], "age": [71], "city": ["Lima"], "sold": ["2023-11-28 06:00"]}
+    assert sf.load(VERSION_2 / "numbers.json").predict(row) == pytest.approx(np.exp(score))
+
+
 def edited(document, place, value):
     document = inner = copy.deepcopy(document)
     for key in place[:-1]:
@@ -132,6 +156,50 @@ def test_damage_is_named(place, value, message, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ([0], ..., r"holds the constant.*\$\.parts`"),
+        ([1, "kind"], "spline", r"'spline'.*parts\[1\]\.kind"),
+        ([1, "kind"], ..., r"`kind`.*parts\[1\]"),
+        ([1, "coef"], ..., r"Missing field 'coef'.*parts\[1\]"),
+        ([1, "centre"], [0], r"Unknown field 'centre'.*parts\[1\]"),
+        ([1, "axes"], [], r"parts\[1\]\.axes"),
+        ([1, "axes", 0, "knots"], [], r"axes\[0\]\.knots"),
+        ([1, "axes", 0, "knots", 1], 20, r"ascend.*axes\[0\]\.knots"),
+        ([1, "axes", 0, "knots", 3], 1e308, r"knots\[3\]"),
+        ([1, "axes", 0, "knots", 3], ..., r"length of 3, got 4.*parts\[1\]\.coef\[0\]"),
+        ([1, "axes", 0, "input"], 5, r"below 5.*axes\[0\]\.input"),
+        ([1, "axes", 0, "input"], 2, r"a number or an indexed category"),
+        ([1, "axes", 0, "gap"], 2, r"flags its gaps.*axes\[0\]\.gap"),
+        ([1, "axes", 0, "period"], 0, r"axes\[0\]\.period"),
+        ([1, "axes", 0, "part"], "month", r"axes\[0\]\.part"),
+        ([3, "axes", 0, "discrete"], False, r"plain levels.*parts\[3\]\.axes\[0\]"),
+        ([3, "axes", 0, "knots", 3], 3, r"indices of levels.*parts\[3\]"),
+        ([4, "axes", 0, "knots", 6], 7, r"weekdays.*parts\[4\]"),
+        ([4, "axes", 0, "scale"], 1e150, r"overflow.*parts\[4\]"),
+        ([5, "axes", 1, "phase"], ..., r"`phase`.*parts\[5\]\.axes\[1\]"),
+        ([7, "low"], 301, r"above the high one.*parts\[7\]\.low"),
+        ([7, "reach"], -1, r"parts\[7\]\.reach"),
+        ([7, "input"], 5, r"below 5.*parts\[7\]\.input"),
+    ],
+)
+def test_damage_to_a_shape_is_named(place, value, message, tmp_path):
+    document = json.loads((VERSION_2 / "numbers.json").read_text())
+    (tmp_path / "model.json").write_text(edited(document, ["parts", *place], value))
+    with pytest.raises(sf.SnugfitError, match=f"damaged.*{message}"):
+        sf.load(tmp_path / "model.json")
+
+
+def test_a_table_past_the_limits_is_refused(tmp_path):
+    document = json.loads((VERSION_2 / "numbers.json").read_text())
+    axis = document["parts"][1]["axes"][0]
+    for axes, message in ([axis] * 4, "<= 3"), ([axis | {"knots": [*range(257)]}] * 3, "cells"):
+        (tmp_path / "model.json").write_text(edited(document, ["parts", 1, "axes"], axes))
+        with pytest.raises(sf.SnugfitError, match=message):
+            sf.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "empty"),
@@ -148,11 +216,12 @@ def test_other_files_are_refused(content, message, tmp_path):
         sf.load(tmp_path / "model.json")
 
 
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=["version 1", "version 2"])
 @settings(max_examples=150)
 @given(data=st.data(), value=st.sampled_from([..., None, -1, 0, 3, 0.5, "", "date", [], True]))
-def test_any_one_edit_is_refused_or_still_usable(data, value, tmp_path_factory):
+def test_any_one_edit_is_refused_or_still_usable(folder, data, value, tmp_path_factory):
     name = data.draw(st.sampled_from(["numbers", "classes"]))
-    document = inner = json.loads((VERSION_1 / f"{name}.json").read_text())
+    document = inner = json.loads((folder / f"{name}.json").read_text())
     place = []
     while inner and isinstance(inner, dict | list) and (not place or data.draw(st.integers(0, 5))):
         keys = list(inner) if isinstance(inner, dict) else range(len(inner))
@@ -160,7 +229,7 @@ def test_any_one_edit_is_refused_or_still_usable(data, value, tmp_path_factory):
         inner = inner[place[-1]]
     path = tmp_path_factory.getbasetemp() / "edited.json"
     path.write_text(edited(document, place, value))
-    rows = json.loads((VERSION_1 / f"{name}.expected.json").read_text())["rows"]
+    rows = json.loads((folder / f"{name}.expected.json").read_text())["rows"]
     try:
         model = sf.load(path)
         answers = model.predict(rows) if model.classes is None else model.predict_proba(rows)
@@ -168,6 +237,7 @@ def test_any_one_edit_is_refused_or_still_usable(data, value, tmp_path_factory):
         return
     assert np.isfinite(answers).all()
     assert len(model.terms) == model.coef.shape[-1]
+    assert all(map(model.export, ["python", "c", "sql", "excel", "latex"]))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

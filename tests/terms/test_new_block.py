@@ -131,12 +131,15 @@ def test_it_is_fitted_as_a_plain_solve_fits_it(route, classes, penalty, cv, form
 
 def test_a_subset_finds_its_one_true_column():
     model = fitted(sf.Subset(2), SIGNAL)
-    assert [t for t, v in zip(model.terms, model.coef, strict=True) if v] == ["x0", "hinge(x1,0.25)"]
+    assert [t for t, v in zip(model.terms, model.coef, strict=True) if v] == [
+        "x0",
+        "hinge(x1,0.25)",
+    ]
 
 
 def test_one_line_lets_it_be_saved_and_loaded(tmp_path):
     model, path = fitted(sf.Lasso(4.0), SIGNAL), tmp_path / "model.json"
-    with pytest.raises(sf.SnugfitError, match="cannot be saved.*hinges"):
+    with pytest.raises(sf.SnugfitError, match=r"cannot be saved.*hinges"):
         model.save(path)
     kinds.KINDS.append(StoredHinges)
     try:

@@ -94,7 +94,7 @@ def _plain(value: Any) -> Any:
 def _laid_out(value: Any, depth: int = 0) -> bytes:
     """JSON with a line for each field or record, and each array of numbers on one line."""
     records = isinstance(value, list | tuple) and value and isinstance(value[0], dict)
-    if depth >= LAID_OUT_DEPTH or not (records or isinstance(value, dict)):
+    if depth >= LAID_OUT_DEPTH or not (records or (isinstance(value, dict) and value)):
         return msgspec.json.format(msgspec.json.encode(value), indent=0)
     if records:
         ends, items = b"[]", [_laid_out(item, depth + 1) for item in value]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Matrix, dense
@@ -44,7 +44,9 @@ class Tails(TermBlock):
         return np.full(2, np.inf)
 
     def columns(self, X: Matrix) -> Floats:
-        x = dense(X[:, [self.input]]).astype(np.float64, copy=False)
+        return self._at(dense(X[:, [self.input]]).astype(np.float64, copy=False))
+
+    def _at(self, x: Floats) -> Floats:
         return np.clip(x - [self.low, self.high], [-self.reach, 0], [0, self.reach])
 
     def names(self, encoding: Encoding) -> list[str]:
@@ -60,6 +62,13 @@ class Tails(TermBlock):
 
     def export(self, coef: Floats, scores: ExportedScores) -> None:
         x, low, high, reach = scores.inputs[self.input], self.low, self.high, self.reach
+        if x in scores.curves and low - reach < low < high < high + reach < np.inf:
+            # Tails that level off are just two more knots of the curve.
+            curve, knots = scores.curves[x][0], (low - reach, low, high, high + reach)
+            values = [*knots, *[scores.encoding.inputs[self.input].fill or 0.0] * bool(curve.gap)]
+            tables = self._at(np.array(values)[:, None]) @ coef.T
+            scores.add_curve(structs.replace(curve, knots=knots), tables.T)
+            return
         scores.add(coef[:, 0], Clamp(plus(x, -low), -reach, 0))
         scores.add(coef[:, 1], Clamp(plus(x, -high), 0, reach))
 

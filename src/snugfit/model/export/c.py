@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from snugfit.model.export.c_helpers import HELPERS, KEYWORDS, LIKELIEST, MATHS
-from snugfit.model.export.inputs import Read
+from snugfit.model.export.inputs import Read, scale_of
 from snugfit.model.export.levels import SPACES, case_folds, level_indices
 from snugfit.model.export.lookups import Cells, Curve, Grid
 from snugfit.model.export.printer import (
@@ -33,7 +33,6 @@ COARSEST_FLOAT = 1e-4
 # Beyond its longest level, a key has room for a trailing space, a code's zeros and the terminator.
 SPARE_BYTES = 20
 
-_MEANINGS = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
 _DOUBLE_INSTEAD = "Export it with double, which is the default."
 
 
@@ -111,7 +110,7 @@ class CPrinter(Printer):
         legend = [f"A model of {self.program.target!r}, exported by snugfit. Link with -lm."]
         for at in self.program.live:
             source = self.program.columns[at]
-            about = _MEANINGS.get(source.column.kind, "")
+            about = scale_of(source)
             if source.levels or source.gap_label is not None:
                 about += f", or {'NULL' if source.levels else 'NAN'} for a gap"
             legend.append(f"  {self.slots[at]} is {source.column.name!r}{about}.")

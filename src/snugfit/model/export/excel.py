@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any, ClassVar
 
 from snugfit.model.export.excel_text import heading, length, letters, string
-from snugfit.model.export.inputs import Read
+from snugfit.model.export.inputs import Read, is_timed
 from snugfit.model.export.levels import SPACES, case_folds
 from snugfit.model.export.lookups import Cells, Curve, Grid, Levels
 from snugfit.model.export.printer import (
@@ -21,7 +21,7 @@ from snugfit.model.export.printer import (
 )
 from snugfit.model.export.program import Program, program_of
 from snugfit.model.predictor import Predictor
-from snugfit.rows.table import COMPACT_DATE
+from snugfit.rows.table import COMPACT_DATE, Column
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.expressions import Choice, Expression, Power, Step
 
@@ -33,8 +33,8 @@ PIECE = 4000
 NESTED_CALLS = 40
 # A choice among up to this many values, in this many characters, is one nest of IFs.
 FEW_VALUES, SHORT_CHOICE = 12, 1000
-# The serial number of 1 January 1970.
-EPOCH = 25_569
+# A date written as 20240131 has eight digits, and a date's serial number at most seven.
+LEAST_COMPACT = 10**7
 DAY = 86_400
 # A table's title and its columns' labels take the first two rows.
 FIRST_ROW = 3
@@ -155,12 +155,8 @@ class ExcelPrinter(Printer):
         gap = self._is_gap(read)
         if read.what == "gap":
             return f"IF({gap},1,0)"
-        if source.column.unit == COMPACT_DATE:
-            cell = _compact_date(cell)
-        # A cell counts days, and holds a time only to the millisecond.
-        seconds = {"date": f"ROUND(({cell}-{EPOCH})*{DAY},3)", "time": f"ROUND({cell}*{DAY},3)"}
         # Arithmetic turns stray text into an error, where MIN and MAX would skip it.
-        value = seconds.get(source.column.kind, f"{cell}+0")
+        value = _seconds(cell, source.column) if is_timed(source) else f"{cell}+0"
         return f"IF({gap},{'NA()' if read.fill is None else self.number(read.fill)},{value})"
 
     def _key(self, read: Read) -> str:
@@ -260,6 +256,20 @@ class ExcelPrinter(Printer):
         return first
 
 
+def _seconds(cell: str, column: Column) -> str:
+    """A date, time or duration counts days in its cell, and is exact only to the millisecond."""
+    days = cell
+    if column.unit == COMPACT_DATE:
+        # The cell may be a date's own number, or ISO text, or digits such as 20240131:0600.
+        digits = f'SUBSTITUTE(SUBSTITUTE({cell}&"000000",":",""),"T","")'
+        date = f"DATE(LEFT({cell},4),MID({cell},5,2),MID({cell},7,2))"
+        time = ",".join(f"MID({digits},{start},2)" for start in (9, 11, 13))
+        days = f'IF(OR({cell}<{LEAST_COMPACT},MID({cell},5,1)="-"),{cell},{date}+TIME({time}))'
+    # A workbook may count its days from 1900 or from 1904.
+    days = f"({days}-DATE(1970,1,1))" if column.kind == "date" else days
+    return f"ROUND({days}*{DAY},3)"
+
+
 def _neighbours(position: str) -> list[tuple[str, str]]:
     """The index of the cell on each side of a position, and the weight that it gets."""
     share = f"{position}-INT({position})"
@@ -300,11 +310,3 @@ def _refusal(fault: str) -> SnugfitError:
         f"This model {fault}, which is more than Excel allows. Fit a smaller one, or export it "
         "to Python or C."
     )
-
-
-def _compact_date(cell: str) -> str:
-    """A cell such as 20240131 or 20240131:0600 as a date. No date cell's number is that large."""
-    digits = f'SUBSTITUTE(SUBSTITUTE({cell}&"000000",":",""),"T","")'
-    day = f"DATE(LEFT({cell},4),MID({cell},5,2),MID({cell},7,2))"
-    time = ",".join(f"MID({digits},{start},2)" for start in (9, 11, 13))
-    return f"IF({cell}<19000000,{cell},{day}+TIME({time}))"

@@ -6,14 +6,18 @@ from typing import Literal
 from snugfit.columns.encoder import GAP, UNSEEN
 from snugfit.columns.sources import Source
 from snugfit.model.export.levels import OTHER, level_code, level_indices, tells_gaps
+from snugfit.rows.table import SECONDS
 from snugfit.spec.arrays import Floats
 from snugfit.spec.expressions import Choice, Equals, Expression, Quotient, Step, Sum, plus
+
+# What the numbers of a timed column count, by its kind.
+_SCALES = {"date": "in seconds since 1970", "time": "in seconds since midnight"}
 
 
 class Read(Expression, frozen=True, eq=False):
     """Something about the column at this `position` among those that the model reads.
 
-    "number" : its value, or `fill` at a gap. A date or a time is in seconds.
+    "number" : its value, or `fill` at a gap. A date, time or duration is in seconds.
     "gap" : 1 where a number is missing, else 0.
     "text" : a category's `level_key`.
     """
@@ -26,6 +30,16 @@ class Read(Expression, frozen=True, eq=False):
     def fill(self) -> float | None:
         source = self.source
         return None if source.fill is None else source.origin + source.fill * source.unit
+
+
+def is_timed(source: Source) -> bool:
+    """Whether a column holds dates, times or durations."""
+    return source.column.kind in ("date", "time") or source.column.unit == SECONDS
+
+
+def scale_of(source: Source) -> str:
+    """Words that follow a timed column's name, to say what its numbers count."""
+    return f", {_SCALES.get(source.column.kind, 'in seconds')}" if is_timed(source) else ""
 
 
 class ColumnInputs:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any, ClassVar
 
 from snugfit.columns.encoder import GAP
-from snugfit.model.export.inputs import Read
+from snugfit.model.export.inputs import Read, scale_of
 from snugfit.model.export.latex_tables import tabulars
 from snugfit.model.export.latex_text import LETTER_MACRO, escaped, maths_width, quoted, width
 from snugfit.model.export.levels import OTHER
@@ -33,7 +33,6 @@ _TABLES = (
     "Each $f$ is a table below. Between its numbers it runs in a straight line, and beyond them it "
     "is level. A level that it does not list gives 0."
 )
-_SCALES = {"date": ", in seconds since 1970", "time": ", in seconds since midnight"}
 # Beside a coefficient, a name with one of these would read as part of the formula.
 _LIKE_MATHS = re.compile(r"^[\W\d]|[-+*/=<>^\[\]]")
 
@@ -174,7 +173,7 @@ class LatexPrinter(Printer):
         column = read.source.column
         if read.what == "gap":
             return self._bracket(column.name, _text(" is missing"))
-        name = self._name(column.name, _SCALES.get(column.kind, ""))
+        name = self._name(column.name, scale_of(read.source))
         if read.fill is not None:
             markers = "".join(f" or ${self.number(v)}$" for v in gap_numbers(read.source))
             fill = self.number(read.fill)

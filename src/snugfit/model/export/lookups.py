@@ -74,6 +74,8 @@ class Grid(Expression, frozen=True, eq=False):
     cells: Cells
     row: Step
     column: Step
+    role: str
+    name: str
 
 
 class Lookups:
@@ -82,6 +84,7 @@ class Lookups:
     def __init__(self) -> None:
         self.known: dict[Lookup, Expression] = {}
         self.positions: dict[Dimension, Step] = {}
+        self.triples = 0
 
     def restated(self, lookup: Lookup) -> Expression:
         if lookup not in self.known:
@@ -117,16 +120,18 @@ class Lookups:
         row, column = self._position(down[-1]), self._position(across)
         layers, height = math.prod(values.shape[at] for at in others), values.shape[longest]
         if layers == 1:
-            return Grid(cells, row, column)
+            return Grid(cells, row, column, "shape", lookup.name)
         layer = depth = self._position(down[0])
+        self.triples += 1
+        label = str(self.triples)
         if not down[0].discrete:
-            layer = Step("layer", lookup.name, Call("floor", Clamp(depth, -math.inf, layers - 2)))
-        row = Step("line", lookup.name, Sum(((height, (layer,)), (1, (row,)))))
+            layer = Step("layer", label, Call("floor", Clamp(depth, -math.inf, layers - 2)))
+        row = Step("line", label, Sum(((height, (layer,)), (1, (row,)))))
         if down[0].discrete:
-            return Grid(cells, row, column)
-        near = Step("near", lookup.name, Grid(cells, row, column))
-        next_row = Step("next_line", lookup.name, plus(row, height))
-        far = Step("far", lookup.name, Grid(cells, next_row, column))
+            return Grid(cells, row, column, "shape", lookup.name)
+        near = Step("near", label, Grid(cells, row, column, "near", label))
+        next_row = Step("next_line", label, plus(row, height))
+        far = Step("far", label, Grid(cells, next_row, column, "far", label))
         return Sum(((1, (near,)), (1, (_minus(far, near), _minus(depth, layer)))))
 
 

@@ -55,6 +55,7 @@ def program_of(model: Predictor, by_level: bool = True, single: bool = False) ->
     gathered = ExportedScores(model.encoding, inputs, model.family.outputs, single)
     for part in model.formula.parts:
         part.basis.export(part.coef, gathered)
+    gathered.finish()
     categories = [v for v in columns if by_level and v.source.levels and not v.source.indexed]
     sums = [Sum(tuple(_terms(gathered, at, categories))) for at in range(model.family.outputs)]
     classes, largest = _classes(model), None

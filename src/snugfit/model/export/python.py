@@ -10,7 +10,7 @@ from snugfit.model.export.printer import Printer, filled, gap_numbers, indented,
 from snugfit.model.export.program import Program, program_of
 from snugfit.model.predictor import Predictor
 from snugfit.rows.reading.cells import VALUE_GAPS
-from snugfit.rows.table import COMPACT_DATE
+from snugfit.rows.table import SECONDS
 from snugfit.spec.expressions import Choice, Step
 
 _HEAD = '''\
@@ -18,6 +18,7 @@ _HEAD = '''\
 
 A row maps column names to values, or lists them in the order of COLUMNS.
 None and NaN are gaps. Dates and times are objects, or text in ISO 8601.
+A duration is a timedelta, or a number of seconds.
 """'''
 
 _LIKELIEST = '''\
@@ -26,7 +27,7 @@ def predict(row):
     probabilities = predict_proba(row)
     return CLASSES[probabilities.index(max(probabilities))]'''
 
-_MODULES = "bisect", "datetime", "math"
+_MODULES = "bisect", "datetime", "math", "re"
 
 _HELPERS = {
     "named": """\
@@ -43,17 +44,26 @@ def _fill(value, usual, read=float, markers=()):
     "comma": """\
 def _comma(value):
     return float(value.replace(".", "").replace(",", ".") if isinstance(value, str) else value)""",
-    "date": """\
-def _date(value):
-    text = str(value).strip()
+    "date": r"""def _date(value):
+    text = re.sub(r" ?UTC$", "", str(value).strip())
     # A month alone, as in 2024-02, stands for its first day.
-    moment = datetime.datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text)
+    text = re.sub(r"^(\d{4}-\d\d)$", r"\1-01", text)
+    # Bare digits, as in 20240131 or 202401310600, may have come as a number.
+    if digits := re.fullmatch(r"(\d{8})[T:_ ]?(\d{4}|\d{6})?(\.0)?", text):
+        text = f"{digits[1]}T{digits[2] or '0000'}"
+    moment = datetime.datetime.fromisoformat(text)
     return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()""",
-    "compact": '''\
-def _compact(value):
-    """A date that may have no separators, as in 20240131 or 202401310600."""
-    text = str(value).strip().removesuffix(".0")
-    return _date(f"{text[:8]}T{text[8:]}" if text[:9].isdigit() and text[8:] else text)''',
+    "duration": r"""def _duration(value):
+    if str(getattr(value, "dtype", "")).startswith("timedelta"):
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    found = re.fullmatch(r"(?:(-?\d+) days?,? ?\+?)?(?:(-?)(\d+):(\d\d):(.+))?", str(value).strip())
+    if not found:
+        return float(value)
+    days, sign, hours, minutes, seconds = found.groups("0")
+    clock = 3600 * int(hours) + 60 * int(minutes) + float(seconds)
+    return 86400 * int(days) + (-clock if sign == "-" else clock)""",
     "time": """\
 def _time(value):
     time = datetime.time.fromisoformat(str(value).strip())
@@ -131,7 +141,7 @@ class PythonPrinter(Printer):
             constants.append(_literal("GAPS", "{}", map(repr, sorted(VALUE_GAPS | self.markers))))
         helpers = [source for name, source in _HELPERS.items() if name in self.helpers]
         code = lines(functions + helpers)
-        imports = lines([f"import {v}" for v in _MODULES if re.search(rf"\b{v}\.", code)])
+        imports = lines([f"import {v}" for v in _MODULES if re.search(rf"\b{v}\.\w", code)])
         head = "\n\n".join(filter(None, [_HEAD, imports, lines(constants), *self.constants]))
         return "\n\n\n".join([head, *functions, *helpers]) + "\n"
 
@@ -154,9 +164,8 @@ class PythonPrinter(Printer):
         if read.fill is None:
             return f"float({value})"
         reader = "comma" if column.decimal == "," else column.kind
+        reader = "duration" if column.unit == SECONDS else reader
         self.helpers |= {"gap", "fill", reader}
-        if column.unit == COMPACT_DATE:
-            self.helpers.add(reader := "compact")
         self.markers.update(marker.lower() for marker in column.markers)
         options = f", read=_{reader}" if reader in _HELPERS else ""
         options += f", markers={numbers}" if (numbers := gap_numbers(read.source)) else ""

@@ -7,7 +7,7 @@ from itertools import chain, count
 from typing import Any, ClassVar
 
 from snugfit.columns.sources import Source
-from snugfit.model.export.inputs import Read
+from snugfit.model.export.inputs import Read, is_timed
 from snugfit.model.export.levels import SPACES, case_folds, level_indices
 from snugfit.model.export.lookups import Curve, Grid
 from snugfit.model.export.printer import (
@@ -24,6 +24,7 @@ from snugfit.model.export.program import Program, program_of
 from snugfit.model.export.sql_tables import JOINED, Wanted, joined
 from snugfit.model.export.sql_text import (
     LINE_BREAK,
+    digits,
     literal,
     materialized,
     quoted,
@@ -31,10 +32,11 @@ from snugfit.model.export.sql_text import (
     select,
     visible,
 )
+from snugfit.model.export.sql_times import seconds_terms
 from snugfit.model.predictor import Predictor
-from snugfit.rows.table import COMPACT_DATE
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.expressions import Choice, Step, Sum, operands
+from snugfit.spec.expressions import Choice, Expression, Step, Sum, operands
 
 # PostgreSQL allows a query 1,664 columns, and SQLite 2,000. The rest is left for the target, and
 # for what a user's table may hold besides the columns of the training data.
@@ -43,8 +45,7 @@ MAX_COLUMNS = 1600
 NESTED_CALLS = 12
 # Shortening runs of these lengths in turn leaves one space of up to 38.
 SPACE_RUNS = (5, 3, 2, 2)
-# From 1 March of year 0 to 1 January 1970, plus one as days count from 1.
-EPOCH_DAY = 719_469
+FEW_CATEGORIES = 4
 
 _HEAD = """\
 -- A model of {!r}, exported by snugfit.
@@ -114,6 +115,8 @@ class SqlPrinter(Printer):
         head = _HEAD.format(self.program.target, f"the {'first and ' * narrowed}last SELECT")
         last = select([*read, *results], rows + "\nORDER BY sf_row" * bool(self.wanted))
         text = lines([head, *(["WITH " + ",\n".join(subqueries)] if subqueries else []), last])
+        # Long queries are mostly short lines, so each level of indentation gets two spaces.
+        text = re.sub("(?m)^(?:    )+", lambda margin: margin[0][::2], text)
         return text.replace(LINE_BREAK, "\n") + ";\n"
 
     def results(self) -> list[str]:
@@ -148,6 +151,11 @@ class SqlPrinter(Printer):
         """An exponent makes it a float, where a bare point would make it a decimal."""
         text = super().number(value)
         return text if "e" in text or value == int(value) else f"{text}e0"
+
+    def quotient(self, above: Expression, below: Expression | float) -> str:
+        """SQLite would divide two whole numbers as integers."""
+        shown = self.factor(below) if isinstance(below, Expression) else literal(below, typed=True)
+        return f"{self.factor(above)} / {shown}"
 
     def is_inlined(self, step: Step) -> bool:
         return step.role in self.repeated or super().is_inlined(step)
@@ -186,8 +194,12 @@ class SqlPrinter(Printer):
             for v, keys in keys_by_value(choice).items()
             for key in keys
         ]
-        cases.append(f"ELSE {literal(choice.default, fractional)}")
-        return f"CASE {self.text(choice.key)}\n{indented(filled(cases))}\nEND"
+        key, default = self.text(choice.key), literal(choice.default, fractional)
+        if choice.key.role != "text":
+            # A number is NULL only where it could not be read, which must give no prediction.
+            default = f"CASE WHEN {key} IS NOT NULL THEN {default} END"
+        cases.append(f"ELSE {default}")
+        return f"CASE {key}\n{indented(filled(cases))}\nEND"
 
     def _constant(self, key: str | float) -> str:
         return quoted(key) if isinstance(key, str) else self.number(key)
@@ -211,10 +223,8 @@ class SqlPrinter(Printer):
         self.stages.setdefault(stage, [])
         self.wanted[stage] = []
         for lookup, at in zip(lookups, places, strict=True):
-            role, table = (
-                (lookup.role, lookup) if isinstance(lookup, Curve) else ("shape", lookup.cells)
-            )
-            self.found[lookup] = name = self.identifier(f"sf_{role}", table.name)
+            table = lookup if isinstance(lookup, Curve) else lookup.cells
+            self.found[lookup] = name = self.identifier(f"sf_{lookup.role}", lookup.name)
             self.stage_of[name] = stage
             self.wanted[stage].append(Wanted(name, table, at))
 
@@ -229,16 +239,18 @@ class SqlPrinter(Printer):
             return self._key(source)
         if read.what == "gap":
             return f"CASE WHEN {self._is_gap(source)} THEN 1 ELSE 0 END"
-        fill = "NULL" if read.fill is None else self.number(read.fill)
-        if source.column.kind in ("date", "time"):
+        fill = "NULL" if read.fill is None else literal(read.fill, typed=True)
+        if is_timed(source):
             return f"CASE WHEN {self._is_gap(source)} THEN {fill} ELSE {self._seconds(source)} END"
         return (
             self._real(source) if read.fill is None else f"COALESCE({self._real(source)}, {fill})"
         )
 
     def _is_gap(self, source: Source) -> str:
-        if source.column.kind in ("date", "time"):
-            return f"COALESCE(TRIM(CAST({_column(source)} AS TEXT)), '') = ''"
+        if is_timed(source):
+            gaps = ["", *(digits(v) + end for v in gap_numbers(source) for end in ("", ".0"))]
+            text = f"COALESCE(TRIM(CAST({_column(source)} AS TEXT)), '')"
+            return f"{text} IN ({', '.join(map(quoted, gaps))})"
         return f"{self._real(source)} IS NULL"
 
     def _real(self, source: Source) -> str:
@@ -264,7 +276,7 @@ class SqlPrinter(Printer):
             text = self._add("text", name, text) if at else text
             for old, new in batch:
                 text = f"REPLACE({text}, {old}, {new})"
-        ends = "" if spaced else ", " + visible(" " + "".join(SPACES.values()))
+        ends = "" if spaced else f", {self._all_spaces}"
         text = f"LOWER(TRIM({text}{ends}))"
         if not source.column.coded:
             return text
@@ -273,54 +285,19 @@ class SqlPrinter(Printer):
         shortened = f"RTRIM(RTRIM({text}, '0'), '.')"
         return f"CASE TRIM({text}, '-0123456789') WHEN '.' THEN {shortened} ELSE {text} END"
 
-    def _with_separators(self, name: str, cell: str) -> str:
-        """A date such as 20240131 or 20240131:0600 as ISO text, and any other text as it is."""
-        bare = f"REPLACE(REPLACE(REPLACE({cell}, '.0', ''), ':', ''), 'T', '')"
-        digits = self._add("digits", name, f"{bare} || '000000'")
-        fields = zip(("-", "-", " ", ":", ":"), range(5, 15, 2), strict=True)
-        rest = "".join(f" || '{mark}' || SUBSTR({digits}, {start}, 2)" for mark, start in fields)
-        compact = f"TRIM({digits}, '0123456789') = '' AND LENGTH({digits}) >= 14"
-        iso = f"CASE WHEN {compact} THEN SUBSTR({digits}, 1, 4){rest} ELSE {cell} END"
-        return self._add("separated", name, iso)
+    @cached_property
+    def _all_spaces(self) -> str:
+        """Written in place for a few categories, which spares a small model a stage."""
+        spaces = visible(" " + "".join(SPACES.values()))
+        categories = sum(bool(self.program.columns[at].levels) for at in self.program.live)
+        return spaces if categories <= FEW_CATEGORIES else self._add("spaces", "", spaces)
 
     def _seconds(self, source: Source) -> str:
-        """From the ISO text of a date or time, since the engines share no date function.
+        def define(role: str, text: str) -> str:
+            return self._add(role, source.column.name, text)
 
-        Any other text gives NULL, and so no prediction.
-        """
-        name, dated = source.column.name, source.column.kind == "date"
-        cell = f"TRIM(CAST({_column(source)} AS TEXT))"
-        if source.column.unit == COMPACT_DATE:
-            cell = self._with_separators(name, cell)
-        text = f"REPLACE(REPLACE(UPPER({cell}), 'UTC', ''), 'Z', '')"
-        pattern = "____-__%" if dated else "__:__%"
-        iso = f"CASE WHEN {cell} LIKE '{pattern}' THEN {text} END"
-        text = self._add("iso", name, iso)
-        time = f"SUBSTR({text}, 12)" if dated else text
-        zone = self._add("zone", name, f"LTRIM({time}, '0123456789:. ')")
-        clock = self._add("clock", name, f"TRIM(REPLACE({time}, {zone}, ''))")
-        seconds = [f"+ 3600 * {_field(clock, 1)}", f"+ 60 * {_field(clock, 4)}"]
-        seconds.append(f"+ {_field(clock, 7, 12)}")
-        if not dated:
-            return self.sum(seconds)
-        # Years start in March, so that a leap day comes last.
-        months = self._add("months", name, f"12 * {_field(text, 1, 4)} + {_field(text, 6)} - 3")
-        year = self._add("year", name, f"FLOOR({months} / 12)")
-        days = [
-            f"+ 365 * {year} + FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400)",
-            f"+ FLOOR((153 * ({months} - 12 * {year}) + 2) / 5)",
-            # A month alone, as in 2024-02, stands for its first day.
-            f"""+ {_field(f"{text} || '-01'", 9)} - {EPOCH_DAY}""",
-        ]
-        digits = f"REPLACE({zone}, ':', '')"
-        sign = f"CASE WHEN {zone} LIKE '-%' THEN -1 ELSE 1 END"
-        ahead = f"- {sign} * (3600 * {_field(digits, 2)} + 60 * {_field(digits, 4)})"
-        return self.sum([f"+ 86400 * {self.sum(days)}", *seconds, ahead])
-
-
-def _field(text: str, start: int, length: int = 2) -> str:
-    """The number at this place in a text, or 0 if the text ends before it."""
-    return real(f"'0' || SUBSTR({text}, {start}, {length})")
+        text = f"TRIM(CAST({_column(source)} AS TEXT))"
+        return self.sum(seconds_terms(source.column, text, define))
 
 
 def _column(source: Source) -> str:

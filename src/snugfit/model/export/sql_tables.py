@@ -8,9 +8,12 @@ becomes a point for each shape, the points are looked up, and their values becom
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from snugfit.model.export.lookups import Cells, Curve
 from snugfit.model.export.printer import filled, indented, lines
 from snugfit.model.export.sql_text import digits, literal, materialized, real, select
+from snugfit.spec.arrays import Floats
 
 # A join's work grows as the square of its shapes, so it reads at most this many.
 JOINED = 48
@@ -31,7 +34,7 @@ WHERE p >= low AND p < high"""
 
 _ON_GRIDS = f"""\
 -- Position 2.25 is a quarter of the way from line or cell 2 to 3. Both count from 0.
-SELECT sf_row, sf_id, (1 - ABS(p - i)) * (
+SELECT sf_row, sf_id, sf_unit * (1 - ABS(p - i)) * (
     (1 - (q - j)) * {real("SUBSTR(cells, 1 + sf_width * j, sf_width)")}
     + (q - j) * {real("SUBSTR(cells, 1 + sf_width * CAST(CEIL(q) AS INTEGER), sf_width)")}
 ) AS v
@@ -62,7 +65,7 @@ def joined(wanted: Sequence[Wanted], number: int, rows: str) -> list[str]:
         segments = materialized(f"sf_segments{number}", indented(_SEGMENTS.format(number)))
         tables, found = [_knots(curves, number), segments], _ON_CURVES
     else:
-        ids, columns = f"sf_grids{number}", "sf_row, sf_id, sf_first, sf_width"
+        ids, columns = f"sf_grids{number}", "sf_row, sf_id, sf_first, sf_width, sf_unit"
         grids = [v.table for v in wanted if isinstance(v.table, Cells)]
         tables, found = _lines(grids, number), _ON_GRIDS
     arguments = [
@@ -103,15 +106,29 @@ def _lines(grids: Sequence[Cells], number: int) -> list[str]:
     """A grid is a run of lines of text, in which each number takes the same width."""
     blocks, places, count = [], {}, 0
     for cells in dict.fromkeys(grids):
-        rows = [list(map(digits, row)) for row in cells.values.tolist()]
-        width = 1 + max(len(text) for row in rows for text in row)
-        places[cells] = count, width
-        blocks.append(f"-- Down: {cells.row_name!r}. Across: {cells.column_name!r}.")
+        unit, values = _in_units(cells.values)
+        rows = [list(map(digits, row)) for row in values.tolist()]
+        # Each number has a space or its minus sign before it.
+        width = 1 + max(len(text.lstrip("-")) for row in rows for text in row)
+        places[cells] = f"{count},{width},{literal(unit, typed=True)}"
+        sides = f"Down: {cells.row_name!r}. Across: {cells.column_name!r}."
+        blocks.append(f"-- {sides} Unit: {digits(unit)}.")
         for row in rows:
             blocks.append(f"({count},'{''.join(text.rjust(width) for text in row)}'),")
             count += 1
-    index = filled("({},{},{}),".format(at, *places[v]) for at, v in enumerate(grids, 1))
+    index = filled(f"({at},{places[cells]})," for at, cells in enumerate(grids, 1))
     return [
         _values(f"sf_lines{number}(line, cells)", blocks),
-        _values(f"sf_grids{number}(sf_id, sf_first, sf_width)", [index]),
+        _values(f"sf_grids{number}(sf_id, sf_first, sf_width, sf_unit)", [index]),
     ]
+
+
+def _in_units(values: Floats) -> tuple[float, Floats]:
+    """A power of ten of which the values are all whole multiples, and those; or else 1."""
+    for decimals in range(-9, 16):
+        if np.abs(values).max() > 10.0 ** (12 - decimals):
+            break
+        if (values.round(decimals) == values).all():
+            # Adding 0 takes the sign off -0.
+            return float(f"1e{-decimals}"), (values * 10.0**decimals).round() + 0.0
+    return 1.0, values

@@ -1,29 +1,20 @@
-"""A shape as an expression: a table to look up, or a slope if it is a straight line."""
+"""A shape as an expression: a table to look up."""
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from snugfit.spec.arrays import Floats
-from snugfit.spec.expressions import Call, Clamp, Dimension, Lookup, Modulo, Step, plus, times
+from snugfit.spec.expressions import Call, Dimension, Modulo, plus, times
 from snugfit.terms.scores import ExportedScores
 from snugfit.terms.shapes.axis import Axis
 
 
 def export_table(name: str, axes: Sequence[Axis], tables: Floats, scores: ExportedScores) -> None:
     """Add a shape to the scores. `tables` has a table of values for each output."""
-    dimensions = tuple(_dimension(axis, scores) for axis in axes)
-    first, *others = dimensions
-    if len(first.knots) == 2 and not (others or first.discrete or first.gap):
-        low, high = first.knots
-        clamped = scores.step("clamped", first.name, Clamp(first.value, low, high))
-        scores.add(tables[:, 0])
-        scores.add((tables[:, 1] - tables[:, 0]) / (high - low), plus(clamped, -low))
-        return
-    for output, values in zip(np.eye(len(tables)), tables, strict=True):
-        if values.any():
-            label = name if len(tables) == 1 else f"{name} for class {output.argmax() + 1}"
-            scores.add(output, Step("shape", label, Lookup(label, dimensions, values)))
+    first, *others = (_dimension(axis, scores) for axis in axes)
+    if others or first.discrete:
+        scores.add_table(name, [first, *others], tables)
+    else:
+        scores.add_curve(first, tables)
 
 
 def _dimension(axis: Axis, scores: ExportedScores) -> Dimension:
