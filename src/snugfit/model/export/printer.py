@@ -78,7 +78,7 @@ class Printer(ABC):
         else:
             self.interpolated += [expression] if isinstance(expression, Curve | Grid) else []
             # Some language prints each other kind's operands more than once.
-            once = isinstance(expression, Sum | Quotient | Choice | Where)
+            once = isinstance(expression, Sum | Quotient | Choice | Where | Curve)
             for operand in operands(expression):
                 self._count_uses(operand, count if once else 2)
 

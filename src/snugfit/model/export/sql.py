@@ -36,7 +36,7 @@ from snugfit.model.export.sql_times import seconds_terms
 from snugfit.model.predictor import Predictor
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.expressions import Choice, Expression, Step, Sum, operands
+from snugfit.spec.expressions import Choice, Expression, Lookup, Step, Sum, operands
 
 # PostgreSQL allows a query 1,664 columns, and SQLite 2,000. The rest is left for the target, and
 # for what a user's table may hold besides the columns of the training data.
@@ -158,6 +158,9 @@ class SqlPrinter(Printer):
         return f"{self.factor(above)} / {shown}"
 
     def is_inlined(self, step: Step) -> bool:
+        """A category's shape stands in the sum, as its effect in a linear model does."""
+        if isinstance(step.value, Lookup) and isinstance(self.lookups.restated(step.value), Choice):
+            return True
         return step.role in self.repeated or super().is_inlined(step)
 
     def define(self, step: Step, text: str) -> str:
