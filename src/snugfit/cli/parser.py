@@ -11,6 +11,7 @@ from snugfit.cli.values import UsageError
 from snugfit.columns.target import TASKS
 from snugfit.families import FAMILIES
 from snugfit.spec.penalties import PENALTIES
+from snugfit.spec.penalties.penalty import UNITS
 from snugfit.spec.request import RULES
 
 LANGUAGES = ("python", "c", "sql", "excel", "latex")
@@ -148,6 +149,7 @@ def _add_model(group: Any) -> None:
     add("--lam", type=values.numbers, metavar="X", help=about)
     add("--budget", type=values.numbers, metavar="X", help="ridge: bound the squared coefficients")
     add("--mix", type=values.numbers, metavar="X", help="elastic net: the lasso's share, 0 to 1")
+    add("--by", choices=UNITS, help="lasso, elastic net: keep or drop each term, or whole columns")
     add("--size", type=values.whole_numbers, metavar="N", help="subset: how many terms")
     _repeated(group, "--keep", "TERM", "subset: a term or column that must stay in")
     about = "multiply the penalty on a term, a column or the intercept; 0 leaves it free"

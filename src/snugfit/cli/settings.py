@@ -82,7 +82,7 @@ def _flags(names: Any) -> str:
 
 
 def _penalty(options: Namespace) -> Penalty:
-    given = _given(options, "lam", "budget", "mix", "size", "keep", "factors")
+    given = _given(options, "lam", "budget", "mix", "by", "size", "keep", "factors")
     if "factors" in given:
         given["factors"] = dict(given["factors"])
     suited = [name for name, takes in _TAKES.items() if given.keys() <= takes]

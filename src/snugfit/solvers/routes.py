@@ -107,6 +107,7 @@ SQUARED_ERROR = Need("squared error", lambda p, _: p.family.quadratic)
 OTHER_LOSS = Need("a loss other than squared error", lambda p, _: not p.family.quadratic)
 RIDGE = Need("ridge or no penalty", lambda p, _: p.penalty.quadratic)
 L1 = Need("a lasso or an elastic net", lambda p, _: p.penalty.selects and p.penalty.shrinks)
+BY_TERM = Need("selection by term", lambda p, _: p.penalty.by == "term")
 SUBSET = Need("a subset", lambda p, _: p.penalty.counts_terms)
 SHAPES = Need("a sum of shapes", lambda _, d: d.prior is not None)
 OWN_TERMS = Need("terms that are penalised as they stand", lambda _, d: d.penalised_terms is None)
@@ -152,7 +153,7 @@ ROUTES = (
     ),
     Route(
         "lasso by gradient steps",
-        (L1, DENSE),
+        (L1, BY_TERM, DENSE),
         _imported_late("lasso.path", "path_by_gradient_steps"),
         limit=require_room_for_columns,
     ),

@@ -6,6 +6,7 @@ from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.lasso.active_set import EXACT, ActiveSet, threads_for
 from snugfit.solvers.lasso.active_set_qr import FactoredSet
 from snugfit.solvers.lasso.path_solver import MAX_QR_WIDTH, Job, PathSolver, Segment, Totals
+from snugfit.solvers.lasso.quadratic import quadratic_solver
 from snugfit.solvers.summaries import Summaries, moments, summarise
 from snugfit.spec.arrays import Bools, Floats
 from snugfit.spec.caching import cached_property
@@ -20,12 +21,12 @@ from snugfit.validation.splits import WHOLE
 ILL_CONDITIONED = 1e-13, 1e-7
 # With fewer rows than this for each term, the fits grow dear soon after the best one.
 NEARLY_SQUARE = 4
+# This share of their squares makes dependent terms solvable.
+SLIGHT_RIDGE = 1e-8
 
 
 class SummarySolver(PathSolver):
-    """Reads the rows once, and then follows each split's path exactly by the active-set method."""
-
-    exact = True
+    """Reads the rows once, and then follows each split's path on its cross-products."""
 
     def __init__(self, problem: Problem, design: Design) -> None:
         self.shift, folds = problem.y_shift(design), problem.validation.folds
@@ -36,6 +37,7 @@ class SummarySolver(PathSolver):
         squares, targets = whole.diagonal() / whole[0, 0], np.array([self.shift])
         totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
         super().__init__(problem, design, totals)
+        self.exact = self.groups is None
         self.decades = 1 if problem.rows.count < NEARLY_SQUARE * design.width else 3
 
     @cached_property
@@ -58,17 +60,19 @@ class SummarySolver(PathSolver):
             split, start = job.splits[place], job.known[place, -1].copy()
             summary = self.summaries.train(split)
             start[0] -= self.shift
-            active_set, slope = ActiveSet(summary), _slope(summary, start)
-            coefs, converged = active_set.follow(
-                start, slope, lams[place], job.penalty, self.tolerance
-            )
+            if job.penalty.separable:
+                coefs, converged = ActiveSet(summary).follow(
+                    start, _slope(summary, start), lams[place], job.penalty, self.tolerance
+                )
+            else:
+                coefs, converged = self._iterate(job, place, summary, start)
             scored = self.summaries.test(split)
             return coefs, converged, _residual_squares(scored, coefs), scored[0, 0]
 
         found = threads_for(self.design.width)(follow, range(len(job.splits)))
         coefs, converged, squares, weights = map(np.array, zip(*found, strict=True))
         redone = ~converged | self.unresolved(np.outer(job.lams, job.penalty.l1), EXACT).any(axis=1)
-        if redone.any() and self.ill_conditioned:
+        if job.penalty.separable and redone.any() and self.ill_conditioned:
             for place in np.flatnonzero(redone.any(axis=1)):
                 at = place, redone[place]
                 split, penalty = job.splits[place], job.penalty
@@ -85,6 +89,28 @@ class SummarySolver(PathSolver):
         return Segment(
             job.lams, coefs[WHOLE], losses, slope, lambda i: coefs[:, i], converged.T, scores
         )
+
+    def _iterate(
+        self, job: Job, place: int, summary: Floats, start: Floats
+    ) -> tuple[Floats, Bools]:
+        """Follow one split's path to the job's tolerance, for a penalty with no exact method."""
+        tolerance = self.tolerance._replace(share=job.tolerances[place])
+        coefs, slopes = np.full((2, len(job.lams), len(start)), np.nan)
+        coefs[0], slopes[0] = start, _slope(summary, start)
+        # A close fit needs a fine tolerance, so it is set by the least loss that could be reached.
+        least = min(self._least_loss, _residual_squares(summary, start[None])[0] / 2)
+        allowed = tolerance.allowed(np.full(len(job.lams), least))
+        solve = quadratic_solver(job.penalty, summary[:-1, :-1], np.isfinite(tolerance.norms))
+        return coefs, solve(coefs, slopes, self.shares(job)[place] * job.lams, allowed)
+
+    @cached_property
+    def _least_loss(self) -> float:
+        whole, norms = self.summaries.whole, self.tolerance.norms
+        scaled = whole[:-1, :-1] / norms / norms[:, None]
+        scaled.flat[:: len(scaled) + 1] += SLIGHT_RIDGE * whole[0, 0]
+        coef = np.linalg.solve(scaled, whole[-1, :-1] / norms) / norms
+        loss = _residual_squares(whole, coef[None])[0] / 2
+        return float(max(loss, SLIGHT_RIDGE * self.tolerance.null_loss))
 
     def _by_qr(
         self, split: int, starts: Floats, lams: Floats, penalty: WeightedPenalty

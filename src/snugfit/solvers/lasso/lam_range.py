@@ -42,7 +42,8 @@ def removal_lams(solver: PathSolver, penalty: WeightedPenalty) -> Floats:
     """Return for each penalised term a lam that removes it or, in ridge, roughly halves it."""
     tolerance, l1, l2 = solver.tolerance, penalty.l1, penalty.l2
     if l1.any():
-        return tolerance.residual_size(tolerance.null_loss) * tolerance.norms[l1 > 0] / l1[l1 > 0]
+        largest = tolerance.residual_size(tolerance.null_loss) * tolerance.norms
+        return penalty.entry_slopes(largest)[l1 > 0] / l1[l1 > 0]
     return max(solver.curvature, 1) * tolerance.weight * tolerance.norms[l2 > 0] ** 2 / l2[l2 > 0]
 
 
@@ -53,9 +54,9 @@ def top_lam(solver: PathSolver, penalty: WeightedPenalty) -> float:
         return 0.0
     if not l1.any():
         return RIDGE_TOP * max(removal.max(), removal.sum() / solver.problem.rows.count)
-    slope = solver.solve_one(penalty, 2 * removal.max(), solver.start).slope
+    slope = penalty.entry_slopes(solver.solve_one(penalty, 2 * removal.max(), solver.start).slope)
     # Just above the boundary, so that rounding lets no term in.
-    return float(np.max(np.abs(slope[l1 > 0]) / l1[l1 > 0])) * (1 + 1e-9)
+    return float(np.max(slope[l1 > 0] / l1[l1 > 0])) * (1 + 1e-9)
 
 
 def budget_lam(solver: PathSolver, penalty: WeightedPenalty, budget: float) -> float:

@@ -61,10 +61,14 @@ def _searched(solver: PathSolver) -> Path:
     mixes, lams, losses, error, se = np.transpose([each.summary() for each in found])
     coefs = np.array([each.coef for each in found])
     by_output = solver.by_output(coefs)
+    ridges = np.empty_like(coefs)
+    for mix in np.unique(mixes):
+        own = mixes == mix
+        ridges[own] = lams[own, None] * solver.penalty_at(mix).curvatures(coefs[own])
     candidates = Candidates(
         lams,
         _sizes(by_output),
-        degrees_of_freedom(solver, coefs, np.outer((1 - mixes) * lams, solver.strengths.l2)),
+        degrees_of_freedom(solver, coefs, ridges),
         problem.train_errors(solver.design, losses, lambda: by_output),
         error,
         se,

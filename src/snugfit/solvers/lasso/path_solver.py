@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.families.family import Baseline
+from snugfit.solvers.lasso.groups import column_groups
 from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
+from snugfit.spec.penalties.grouped import GroupPenalty
 from snugfit.spec.penalties.weighted import WeightedPenalty
 from snugfit.terms.design import Design, Strengths
 from snugfit.validation.path import Problem
@@ -86,6 +88,7 @@ class PathSolver(ABC):
     decades : how many factors of ten each segment of an automatic range should span.
     exact : whether fits are as accurate as they can be, whatever the job's tolerance.
     strengths : each coefficient's weight in the L1 and in the squared penalty.
+    groups : each coefficient's group, unless all are alone.
     curvature : the second derivative of a typical row's loss.
     start : the fit with no terms.
     """
@@ -99,6 +102,13 @@ class PathSolver(ABC):
         l1, l2 = design.strengths(totals.mean, totals.spread)
         live = np.isfinite(l1)
         self.strengths = Strengths(*(np.tile(np.where(live, s, 0), loss.outputs) for s in (l1, l2)))
+        self.groups: Ints | None = None
+        if problem.penalty.by == "column":
+            groups = column_groups(problem, design, self.strengths.l1 > 0)
+            # The square root of its size keeps a large group from entering on noise alone.
+            roots = np.sqrt(np.bincount(groups))[groups]
+            self.strengths = Strengths(*(roots * each for each in self.strengths))
+            self.groups = groups if roots.max() > 1 else None
         norms = np.tile(np.where(live & (totals.norms > 0), totals.norms, np.inf), loss.outputs)
         squared = loss.quadratic
         # Even a constant y leaves residuals the size of its rounding.
@@ -119,7 +129,10 @@ class PathSolver(ABC):
 
     def penalty_at(self, mix: float) -> WeightedPenalty:
         """Return the penalty at lam = 1, with this share of it on the L1 part."""
-        return WeightedPenalty(mix * self.strengths.l1, (1 - mix) * self.strengths.l2)
+        l1, l2 = mix * self.strengths.l1, (1 - mix) * self.strengths.l2
+        if self.groups is None or mix == 0:
+            return WeightedPenalty(l1, l2)
+        return GroupPenalty(l1, l2, self.groups)
 
     @cached_property
     def ill_conditioned(self) -> bool:

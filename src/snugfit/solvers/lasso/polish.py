@@ -36,7 +36,7 @@ def polished(solver: PathSolver, penalty: WeightedPenalty, fit: Segment) -> Segm
     unresolved = solver.unresolved(penalty.l1, FINAL)
     if solver.tolerance.squared or not np.any(unresolved & (powers | (penalty.l1 > 0))):
         return fit
-    if len(unresolved) > MAX_QR_WIDTH:
+    if len(unresolved) > MAX_QR_WIDTH or not penalty.separable:
         doubtful = powers and np.any(unresolved & (penalty.l1 > 0))
         return fit._replace(converged=fit.converged & (not doubtful))
     coef, loss, converged = _minimise(solver, penalty, fit.coefs[0])

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.solvers.lasso.active_set import ActiveSet, threads_for
+from snugfit.solvers.lasso.active_set import threads_for
+from snugfit.solvers.lasso.quadratic import QuadraticSolver, quadratic_solver
 from snugfit.solvers.newton import driver
 from snugfit.solvers.newton.driver import Point, Proposal, Solution, Step
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -125,19 +126,19 @@ class SharedHessians:
     ) -> None:
         self.compute, self.clusters, self.lams, self.penalty = compute, clusters, lams, penalty
         self.levels = np.full(len(lams), -1)
-        self.models: dict[int, ActiveSet] = {}
+        self.models: dict[int, QuadraticSolver] = {}
 
     def __call__(self, points: Points) -> Floats:
         if points.slow.any() or not self.models:
             self._renew(points)
-        users: dict[ActiveSet, list[int]] = {}
+        users: dict[QuadraticSolver, list[int]] = {}
         for row, fit in enumerate(points.fits.tolist()):
             users.setdefault(self.models[fit], []).append(row)
 
-        def step(model: ActiveSet) -> None:
+        def step(model: QuadraticSolver) -> None:
             rows = users[model]
             coefs, lams = points.coefs[rows], self.lams[points.fits[rows]]
-            model.solve(coefs, points.slopes[rows], lams, self.penalty, points.allowed[rows])
+            model(coefs, points.slopes[rows], lams, points.allowed[rows])
             points.coefs[rows] = coefs
 
         list(threads_for(points.coefs.shape[1])(step, list(users)))
@@ -157,7 +158,8 @@ class SharedHessians:
         hessians = self.compute(points.fits[middles], points.coefs[middles])
         for ((level, _), rows), hessian in zip(chosen, hessians, strict=True):
             self.levels[points.fits[rows]] = level
-            self.models |= dict.fromkeys(points.fits[rows].tolist(), ActiveSet(hessian))
+            model = quadratic_solver(self.penalty, hessian, np.isfinite(points.allowed[0]))
+            self.models |= dict.fromkeys(points.fits[rows].tolist(), model)
 
 
 def extrapolate(known_lams: Floats, known: Floats, lams: Floats) -> Floats:

@@ -13,6 +13,7 @@ from snugfit.solvers.lasso.optimality import TINY, Tolerance
 from snugfit.solvers.lasso.proximal_newton import MAX_STEPS, extrapolate
 from snugfit.solvers.lasso.restricted import GrowingGram, Restricted, Solved, Training
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # A round solves at most this many lams between checks, all within a ratio of ROUND_RATIO.
@@ -33,6 +34,8 @@ MAX_HESSIAN_TERMS = 2500
 # Descent gives way to a Hessian after this many steps, and one more for so many terms.
 TRIAL_STEPS = 10
 TERMS_PER_STEP = 150
+# Groups are always solved with a Hessian, of at most this many coefficients.
+MAX_GROUPED_TERMS = 5_000
 
 
 class ColumnProblem(NamedTuple):
@@ -95,17 +98,12 @@ class SplitPath:
         known_lams: Floats,
         known: Floats,
     ) -> None:
-        self.problem, self.training, self.lams, self.known_lams = (
-            problem,
-            training,
-            lams,
-            known_lams,
-        )
-        working = known.any(axis=0) | (
-            np.isfinite(problem.tolerance.norms) & (problem.penalty.l1 == 0)
-        )
+        self.problem, self.training = problem, training
+        self.lams, self.known_lams = lams, known_lams
+        free = np.isfinite(problem.tolerance.norms) & (problem.penalty.l1 == 0)
+        working = known.any(axis=0) | free
         working[0] = True  # It is never empty.
-        self.working: Ints = np.flatnonzero(working)
+        self.working: Ints = np.flatnonzero(problem.penalty.with_their_groups(working))
         self.known = known[:, self.working]
         self.guesses = self.known[:0]
         self.gram: GrowingGram | None = None
@@ -137,6 +135,9 @@ class SplitPath:
         problem, working = self.problem, self.working
         lams = self.next_lams(LAMS_PER_ROUND)
         parts = self.training, problem.penalty.take(working), problem.tolerance.take(working)
+        if not problem.penalty.separable:
+            _require_hessian(len(working))
+            return Restricted(problem.columns(working), *parts).by_hessians(self.starts(lams), lams)
         feasible = len(working) <= MAX_HESSIAN_TERMS
         if not (feasible and (self.descent_stalled or problem.suits_hessian(working))):
             steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
@@ -172,12 +173,13 @@ class SplitPath:
         The leading fits that are `finished` and pass the check become final, and are returned.
         """
         working, lams = self.working, self.lams[: len(slopes)]
-        l1 = self.problem.penalty.l1
-        near = np.any(np.abs(slopes) > NEAR * lams[:, None] * l1, axis=0)
+        penalty = self.problem.penalty
+        l1, sizes = penalty.l1, penalty.entry_slopes(slopes)
+        near = np.any(sizes > NEAR * lams[:, None] * l1, axis=0)
         outside = np.setdiff1d(np.flatnonzero(near), working, assume_unique=True)
         allowed = self.problem.tolerance.take(outside).allowed(fits.errors @ self.training.weights)
         with np.errstate(invalid="ignore", divide="ignore"):
-            nearness = (np.abs(slopes[:, outside]) - allowed) / (lams[:, None] * l1[outside] + TINY)
+            nearness = (sizes[:, outside] - allowed) / (lams[:, None] * l1[outside] + TINY)
         done = int(np.append((nearness > 1).any(axis=1) | ~finished, True).argmax())
         self.known_lams = np.append(self.known_lams, lams[:done])[-2:]
         self.known = np.vstack([self.known, fits.coefs[:done]])[-2:]
@@ -185,8 +187,13 @@ class SplitPath:
         nearness = nearness[min(done, len(lams) - 1) :].max(axis=0)
         spare = int(SPARE + SPARE_SHARE * np.count_nonzero(fits.coefs[-1]))
         nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > NEAR))]
-        near = np.abs(slopes[-1, working]) > NEAR * lams[-1] * l1[working]
-        self._renew(outside[nearest], near, prune=done > 0)
+        near = sizes[-1, working] > NEAR * lams[-1] * l1[working]
+        joining = outside[nearest]
+        if not penalty.separable:
+            joining = np.flatnonzero(
+                penalty.with_their_groups(np.isin(np.arange(len(l1)), joining))
+            )
+        self._renew(joining, near, prune=done > 0)
         return Verified(working, Solved._make(part[:done] for part in fits), slopes[done - 1])
 
     def _renew(self, joining: Ints, near: Bools, prune: bool) -> None:
@@ -197,9 +204,18 @@ class SplitPath:
             self.gram = None
         if prune and not self.gram:
             used = self.known.any(axis=0) | self.guesses.any(axis=0) | (self.working == 0)
-            kept = np.flatnonzero(used | near | (self.problem.penalty.l1[self.working] == 0))
+            penalty = self.problem.penalty.take(self.working)
+            kept = np.flatnonzero(penalty.with_their_groups(used | near | (penalty.l1 == 0)))
         self.working = np.append(self.working[kept], joining)
         self.known, self.guesses = (
             np.hstack([coefs[:, kept], np.zeros((len(coefs), len(joining)))])
             for coefs in (self.known, self.guesses)
+        )
+
+
+def _require_hessian(count: int) -> None:
+    if count > MAX_GROUPED_TERMS:
+        raise SnugfitError(
+            f"A lasso by column has {count:,} coefficients in play, and the limit is "
+            f"{MAX_GROUPED_TERMS:,}. Give larger values of lam, or select by term."
         )

@@ -7,18 +7,22 @@ from typing import Any, Self
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.numbers import Setting, checked
-from snugfit.spec.penalties.penalty import Factors, Penalty, Settings, checked_factors
+from snugfit.spec.penalties.penalty import Factors, Penalty, Settings, checked_factors, checked_unit
 from snugfit.spec.spelling import setting
 
 
 @dataclass(frozen=True, repr=False)
 class ElasticNet(Penalty):
-    """Add lam · Σ fⱼ[(1 − mix)/2 · βⱼ² + mix · |βⱼ|] to the loss. `factors` is as in `Ridge`."""
+    """Add lam · Σ fⱼ[(1 − mix)/2 · βⱼ² + mix · |βⱼ|] to the loss.
+
+    `factors` is as in `Ridge`, and `by` as in `Lasso`.
+    """
 
     lam: Setting = None
     mix: float | Iterable[float] = 0.5
     _: KW_ONLY
     factors: Factors = None
+    by: str = "term"
 
     name = "elastic-net"
 
@@ -31,6 +35,7 @@ class ElasticNet(Penalty):
             lam=checked(setting("lam"), self.lam),
             mix=checked(setting("mix"), self.mix, most=1),
             factors=checked_factors(self.factors),
+            by=checked_unit(self.by),
         )
 
     @property

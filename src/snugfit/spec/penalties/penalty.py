@@ -15,6 +15,10 @@ Factors: TypeAlias = Mapping[str, float] | Iterable[float] | None
 Settings: TypeAlias = Mapping[str, float]
 
 
+# What an L1 penalty may keep or drop at a time.
+UNITS = "term", "column"
+
+
 class Penalty(ABC):
     """A penalty as the user asks for it. Each subclass is a frozen dataclass of settings.
 
@@ -36,6 +40,7 @@ class Penalty(ABC):
     size: int | Iterable[int] | None = None
     keep: str | Iterable[str] = ()
     factors: Factors = None
+    by: str = "term"
 
     @property
     @abstractmethod
@@ -87,7 +92,8 @@ class Penalty(ABC):
 
     def describe(self, settings: Settings, digits: int = 3) -> str:
         """Name one candidate in a sentence, as in "lasso with lam 0.25"."""
-        return f"{self.name} with lam {settings['lam']:.{digits}g}"
+        by = "" if self.by == "term" else f" by {self.by}"
+        return f"{self.name}{by} with lam {settings['lam']:.{digits}g}"
 
     def _store(self, **values: Any) -> None:
         """Replace fields of the frozen dataclass by their checked values."""
@@ -100,14 +106,20 @@ class Penalty(ABC):
         return f"{type(self).__name__}({shown})"
 
 
+def checked_unit(by: object) -> str:
+    if not (isinstance(by, str) and by in UNITS):
+        raise SnugfitError(f"by must be {' or '.join(map(repr, UNITS))}, not {by!r:.60}.")
+    return by
+
+
 def checked_factors(factors: Any) -> Factors:
     """Return the user's `factors` as a dict of numbers, a tuple of numbers, or None."""
     if hasattr(factors, "items"):
         named = {str(key): checked(f"The factor of {key!r}", f) for key, f in factors.items()}
         if all(isinstance(factor, float) for factor in named.values()):
             return named
-    elif isinstance(listed := checked("factors", factors), tuple | None):
-        return listed
+    elif isinstance(numbers := checked("factors", factors), tuple | None):
+        return numbers
     raise SnugfitError(
         "factors must map term or column names to one number each, as in {'age': 0}, "
         f"or list one number per term, not {factors!r:.60}."

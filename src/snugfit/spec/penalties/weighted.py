@@ -1,11 +1,11 @@
 """A penalty as solvers see it: a function of the coefficients, with a weight for each."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,9 @@ class WeightedPenalty:
 
     l1: Floats
     l2: Floats
+
+    # Whether it is a sum over single coefficients, so that each may enter or leave alone.
+    separable: ClassVar[bool] = True
 
     def take(self, chosen: Ints) -> Self:
         """Return the penalty on just these coefficients."""
@@ -37,3 +40,15 @@ class WeightedPenalty:
         l1 = lams[:, None] * self.l1
         pulls = slopes - lams[:, None] * self.l2 * coefs if self.l2.any() else slopes
         return np.abs(pulls - l1 * np.sign(coefs)) - l1 * (coefs == 0)
+
+    def entry_slopes(self, slopes: Floats) -> Floats:
+        """Return the size of slope that must exceed lam · l1 for each zero coefficient to enter."""
+        return np.abs(slopes)
+
+    def curvatures(self, coefs: Floats) -> Floats:
+        """Return a diagonal that stands for the penalty's Hessian at the non-zero `coefs`."""
+        return self.l2
+
+    def with_their_groups(self, chosen: Bools) -> Bools:
+        """Mark these coefficients, and any that enter and leave with them."""
+        return chosen
