@@ -3,6 +3,7 @@
 from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from lasso_reference import column, make, refitted_error, three_folds
 from sklearn import linear_model
@@ -98,3 +99,41 @@ def test_degrees_of_freedom_of_a_wide_elastic_net_are_near_the_exact_ones():
     active = (X - X.mean(axis=0))[:, fit.coef != 0]
     squares = np.linalg.svd(active, compute_uv=False) ** 2
     assert fit.dof == pytest.approx(1 + np.sum(squares / (squares + 198)), rel=0.03)
+
+
+def rare_levels(classes, rows=1500):
+    """A rare outcome, and a category whose small levels hold only one class."""
+    rng = np.random.default_rng(0)
+    levels = np.minimum(rng.geometric(0.15, rows), 30)
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "level": [f"L{k}" for k in levels]})
+    scores = np.outer(frame["x"], np.arange(classes)) - 3 * (np.arange(classes) > 0)
+    return frame, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("rule", ["min", "aic"])
+def test_the_range_stops_before_rare_levels_separate_the_classes(classes, rule):
+    settings = {"degree": 1, "task": "classification", "rule": rule}
+    fit = sf.fit(*rare_levels(classes), penalty="lasso", **settings)
+    assert 0.03 * fit.lam < fit.curve["lam"][-1] < fit.lam
+    assert not any("optimality" in note for note in fit.notes)
+    deeper = sf.Lasso(fit.lam * np.geomspace(1, 1e-3, 7))
+    assert sf.fit(*rare_levels(classes), penalty=deeper, **settings).lam == pytest.approx(fit.lam)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("gap", [1e-2, 1e-3, 1e-4])
+def test_the_range_reaches_signal_in_the_difference_of_two_columns(classes, gap):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 30))
+    scores = np.outer(0.5 * X[:, 2] + 2 * X[:, 1], np.arange(classes))
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    settings = {"degree": 1, "task": "classification", "penalty": "lasso"}
+    plain = sf.fit(X, y, **settings)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    assert sf.fit(X, y, **settings).cv_error < 1.15 * plain.cv_error
+
+
+def test_the_intercepts_of_several_classes_do_not_drift_off_together():
+    fit = sf.fit(*rare_levels(4), degree=1, task="classification", penalty="lasso")
+    assert max(np.abs(each.coef).max() for each in fit._study.outcome.choice.path.found) < 50

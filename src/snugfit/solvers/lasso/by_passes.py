@@ -52,7 +52,7 @@ class PassSolver(PathSolver):
         )
         self.likelihood = Likelihood(rows, loss, folds)
         self.streamed = not isinstance(rows, MemoryRows)
-        self.decades = 4 if self.streamed else 1
+        self.decades = 4 if self.streamed else 0.5
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats, Any]:
             counts = block.counts
@@ -143,7 +143,7 @@ class PassSolver(PathSolver):
 
         fits, near = np.arange(len(lams)), np.tile(_clusters(job.lams), shape[0])
         clusters = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
-        propose = SharedHessians(hessians, clusters, lams, job.penalty)
+        propose = SharedHessians(hessians, clusters, lams, job.penalty, self.problem.family.outputs)
         method = Method(evaluate, propose)
         found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalty)
         coefs, slopes = found.coef.reshape(starts.shape), -found.gradient.reshape(starts.shape)

@@ -38,7 +38,8 @@ class SummarySolver(PathSolver):
         totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
         super().__init__(problem, design, totals)
         self.exact = self.groups is None
-        self.decades = 1 if problem.rows.count < NEARLY_SQUARE * design.width else 3
+        cheap = self.exact and problem.rows.count >= NEARLY_SQUARE * design.width
+        self.decades = 3 if cheap else 1
 
     @cached_property
     def ill_conditioned(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from snugfit.solvers.lasso.headroom import headroom
 from snugfit.solvers.lasso.optimality import TINY
 from snugfit.solvers.lasso.path_solver import PathSolver, Segment
 from snugfit.spec.arrays import Floats
@@ -11,6 +12,7 @@ from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # Penalties to a decade. The error changes smoothly in ridge, and not at all where it is flat.
 STEPS = 20
+LIKELIHOOD_STEPS = 10
 COARSE_STEPS = 4
 # Ridge starts at this many times the curvature, where it has shrunk everything away.
 RIDGE_TOP = 100.0
@@ -26,9 +28,10 @@ MARGIN = 5
 PAST = 0.5
 # Where fits are dear, it is also passed when no penalty down to this much smaller is better.
 LONG_PAST = 0.03
-# Signal in the difference of two similar columns enters long after noise has raised the error. So
-# tall likelihood problems of up to this many coefficients are followed until nothing changes.
-MAX_FULLY_TRACED = 300
+# Where a score test finds no signal left, a penalty this much smaller need only be no better.
+TESTED_PAST = 0.3
+# The path has nowhere left to go when no penalty at all would lower the loss by this share.
+NO_HEADROOM = 1e-6
 # Classes fitted to this share of the first loss are separated, and can only be more so.
 SEPARATED = 1e-4
 # A slope of this many standard errors is signal that the penalty still holds back.
@@ -92,10 +95,10 @@ def automatic_range(
     bottom = DEPTH * min(removal_lams(solver, penalty).min(), top)
     validated = problem.validation.kind != "none" and problem.rule not in ("aic", "bic")
     segments: list[Segment] = []
-    flat = False
+    flat, fine = False, STEPS if problem.family.quadratic else LIKELIHOOD_STEPS
     while True:
         before = segments[-1] if segments else None
-        steps = COARSE_STEPS if flat or not penalty.l1.any() else STEPS
+        steps = COARSE_STEPS if flat or not penalty.l1.any() else fine
         powers = (np.arange(round(solver.decades * steps)) + (before is not None)) / steps
         segments.append(last := extend((before.lams[-1] if before else top) / 10**powers, before))
         errors = np.concatenate([_errors(each, validated) for each in segments])
@@ -104,7 +107,7 @@ def automatic_range(
         if last.lams[-1] < bottom or not last.converged[-1].all() or _saturated(solver, segments):
             break
         ended = flat and not _may_move_again(solver, last)
-        if (ended or _is_past(solver, segments, validated)) and not _hides_signal(solver, last):
+        if _is_finished(solver, segments, validated, ended) and not _hides_signal(solver, last):
             break
     places = [(each, row) for each in segments for row in range(len(each.lams))]
     return places[: _worth_showing(errors, VISIBLE if validated else FLAT)]
@@ -125,6 +128,10 @@ def _is_flat(errors: Floats) -> bool:
     return bool(np.ptp(errors) <= FLAT * errors[-1])
 
 
+def _is_level(errors: Floats) -> bool:
+    return bool(np.ptp(errors[-MARGIN:]) <= VISIBLE * errors[-1])
+
+
 def _saturated(solver: PathSolver, segments: list[Segment]) -> bool:
     """Whether the classes are now separated, so that a smaller lam only inflates the fit."""
     first, last = segments[0].losses[0], segments[-1].losses[-1]
@@ -138,24 +145,31 @@ def _may_move_again(solver: PathSolver, segment: Segment) -> bool:
     return solver.ill_conditioned and tall and not bool(segment.coefs[-1, live].all())
 
 
-def _is_past(solver: PathSolver, segments: list[Segment], validated: bool) -> bool:
-    """Whether the path has clearly passed its best lam."""
-    if not validated:
-        # The information criteria mean nothing once wide data is on its way to being memorised.
-        rows = solver.problem.rows.count
-        size = int(np.count_nonzero(segments[-1].coefs[-1]))
-        return solver.design.width > rows and 2 * size > rows
-    unknowns = solver.design.width * solver.problem.family.outputs
-    if not solver.tolerance.squared and unknowns <= min(
-        solver.problem.rows.count / 5, MAX_FULLY_TRACED
-    ):
-        return False
-    lams = np.concatenate([each.lams for each in segments])
+def _is_finished(solver: PathSolver, segments: list[Segment], validated: bool, ended: bool) -> bool:
+    """Whether the path has clearly passed its best lam. It has `ended` if its errors are flat."""
+    lams, rows = np.concatenate([each.lams for each in segments]), solver.problem.rows.count
     errors, se = np.hstack([each.scores for each in segments])
+    sizes = np.concatenate([np.count_nonzero(each.coefs, axis=1) for each in segments])
+    if not validated and solver.problem.family.has_classes:
+        # This is half of AIC, whose best lam is no larger than BIC's.
+        losses = np.concatenate([each.losses for each in segments])
+        errors = losses + sizes * solver.tolerance.weight / solver.problem.observations
     best = errors.argmin()
-    if lams[-1] < LONG_PAST * lams[best] and not solver.exact:
-        return True
-    return bool(lams[-1] < PAST * lams[best] and errors[-1] > errors[best] + se[best])
+    beyond = lams[-1] / lams[best]
+    if validated:
+        ended |= beyond < PAST and errors[-1] > errors[best] + se[best]
+        ended |= beyond < LONG_PAST and not solver.exact
+    else:
+        # The information criteria mean nothing once wide data is on its way to being memorised.
+        ended |= solver.design.width > rows and 2 * sizes[-1] > rows
+    passed = ended or (beyond < TESTED_PAST and not np.isnan(errors[best]))
+    if (
+        not solver.exact
+        and (passed or _is_level(errors))
+        and (left := headroom(solver, segments[-1]))
+    ):
+        return bool((passed and not left.is_signal) or left.share < NO_HEADROOM)
+    return bool(ended)
 
 
 def _hides_signal(solver: PathSolver, segment: Segment) -> bool:

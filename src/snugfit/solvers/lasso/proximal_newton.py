@@ -123,7 +123,9 @@ class SharedHessians:
         clusters: Ints,
         lams: Floats,
         penalty: WeightedPenalty,
+        outputs: int,
     ) -> None:
+        self.outputs = outputs
         self.compute, self.clusters, self.lams, self.penalty = compute, clusters, lams, penalty
         self.levels = np.full(len(lams), -1)
         self.models: dict[int, QuadraticSolver] = {}
@@ -144,6 +146,17 @@ class SharedHessians:
         list(threads_for(points.coefs.shape[1])(step, list(users)))
         return points.coefs
 
+    def _anchored(self, hessian: Floats, live: Bools) -> Floats:
+        """Give curvature to a shift of a free term in every class, which the loss cannot see.
+
+        Without it, rounding would carry the intercepts off together until they lost their digits.
+        """
+        if self.outputs > 1:
+            free = np.flatnonzero(live & (self.penalty.l1 + self.penalty.l2 == 0))
+            for term in free.reshape(self.outputs, -1).T:
+                hessian[np.ix_(term, term)] += hessian[term, term].mean()
+        return hessian
+
     def _renew(self, points: Points) -> None:
         clusters: dict[tuple[int, int], list[int]] = {}
         wanting = np.flatnonzero(points.slow | (not self.models))
@@ -154,11 +167,12 @@ class SharedHessians:
         chosen = list(clusters.items())
         if self.models:
             chosen = chosen[: 1 + HESSIAN_BYTES // (8 * points.coefs.shape[1] ** 2)]
+        live = np.isfinite(points.allowed[0])
         middles = [rows[len(rows) // 2] for _, rows in chosen]
         hessians = self.compute(points.fits[middles], points.coefs[middles])
         for ((level, _), rows), hessian in zip(chosen, hessians, strict=True):
             self.levels[points.fits[rows]] = level
-            model = quadratic_solver(self.penalty, hessian, np.isfinite(points.allowed[0]))
+            model = quadratic_solver(self.penalty, self._anchored(hessian, live), live)
             self.models |= dict.fromkeys(points.fits[rows].tolist(), model)
 
 

@@ -89,7 +89,9 @@ class Restricted:
             ]
 
         clusters = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
-        propose = SharedHessians(hessians, clusters, lams, self.penalty)
+        propose = SharedHessians(
+            hessians, clusters, lams, self.penalty, self.training.family.outputs
+        )
         found = minimise(Method(latest.evaluate, propose), starts, lams, self.penalty)
         return self.solved(found.coef, found.converged)
 

@@ -18,6 +18,9 @@ from snugfit.validation.splits import WHOLE
 COMPARED = 3e-6, 1e-4
 COMPARED_PER_CELL = 1e-10
 NOISE_SHARE = 0.015
+# An automatic range on linear terms only has to find its best lam, so it may use this
+# tolerance, while that is within LAM_SHARE of the penalty.
+AUTOMATIC, LAM_SHARE = 3e-4, 0.2
 # The path on every row is shown to the user, so its tolerance is this share of the folds'.
 SHOWN = 0.1
 # The worst of this many coefficients is several times the typical one, so that path and the folds
@@ -93,7 +96,9 @@ def _extend(
         known = np.stack([before.by_split(row) for row in last], axis=1)
     else:
         known_lams, known = np.array([np.inf]), np.tile(solver.start, (len(splits), 1, 1))
-    job = Job(penalty, lams, splits, known_lams, known, _tolerances(solver, splits))
+    job = Job(
+        penalty, lams, splits, known_lams, known, _tolerances(solver, splits, penalty.l1 * lams[-1])
+    )
     segment = solver.solve(job)
     if validation.kind == "none" or not np.isnan(segment.scores.error).all():
         return segment
@@ -102,11 +107,15 @@ def _extend(
     return segment._replace(scores=problem.score_by_rows(solver.design, solver.by_output(coefs)))
 
 
-def _tolerances(solver: PathSolver, splits: Ints) -> Floats:
+def _tolerances(solver: PathSolver, splits: Ints, l1: Floats) -> Floats:
+    """Return each split's tolerance, for a segment whose smallest L1 weights are `l1`."""
     if is_solved_at_once(solver):
         return np.array([FINAL])
     count, width = solver.problem.rows.count, solver.design.width
     by_size = np.clip(COMPARED_PER_CELL * count * width, *COMPARED)
+    if solver.problem.penalty.lam is None and solver.design.degree == 1 and l1.any():
+        largest = solver.tolerance._replace(share=1.0).allowed(solver.tolerance.null_loss)
+        by_size = max(by_size, min(AUTOMATIC, LAM_SHARE * np.min(l1[l1 > 0] / largest[l1 > 0])))
     shares = SLACK if width > MANY_COEFFICIENTS else (SHOWN, 1.0)
     tolerance = min(by_size, NOISE_SHARE / count**0.5)
     return np.maximum(tolerance * np.where(splits == WHOLE, *shares), COMPARED[0])

@@ -14,7 +14,7 @@ from snugfit.validation.path import Problem
 
 # Routes by rows form the products of all the coefficients. That pays where there are few or, up
 # to MAX_BY_ROWS, enough rows for each. Both are given for least squares and then for other losses.
-FEW_COEFFICIENTS = 512, 100
+FEW_COEFFICIENTS = 512, 250
 ROWS_PER_COEFFICIENT = 0.7, 8
 MAX_BY_ROWS = 2000
 # Below this share of non-zeros, sparse products beat dense ones.
