@@ -70,7 +70,7 @@ def fit(
     interactions : whether inputs may act together; or, for a sum of shapes, a list of the only
         pairs and triples of columns that do.
     penalty : None, "ridge", "lasso", "elastic-net" or "subset"; or, with settings, a `Ridge`,
-        `Lasso`, `ElasticNet` or `Subset`.
+        `Lasso`, `ElasticNet` or `Subset`. A list of these searches each on the same splits.
     cv : "auto", "loo", a number of folds, (train, test) index pairs, a scikit-learn splitter,
         `Groups`, `TimeOrder` or `Holdout`.
     rule : how to choose: "auto", "min", "one-se", "aic" or "bic".
@@ -88,7 +88,7 @@ def fit(
     """
     options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
     request = Request.of(degree, penalty, interactions, shapes, **options)
-    all_levels = request.penalty.shrinks
+    all_levels = all(each.penalty.shrinks for each in request.singly)
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     weights, weighting = weighting_of(weights)
     selection = Selection(
@@ -235,7 +235,7 @@ class Fit:
 
     @property
     def kept_shares(self) -> Floats:
-        """For each of `terms`, the share of the folds that kept it."""
+        """For each of `terms`, the share of half-samples of the rows whose fit has it."""
         return self._study.kept_shares
 
     @property

@@ -144,7 +144,8 @@ def _add_model(group: Any) -> None:
     add("--quantile", type=values.word_or(float), metavar="Q", help="quantile: which, such as 0.9")
     add("--degree", type=values.whole_numbers, metavar="N", help="such as 3, 1..15 or 1,2,5")
     add("--interactions", action=switch, help="multiply columns with each other")
-    add("--penalty", choices=list(PENALTIES), help="ridge, unless other options imply another")
+    about = f"{', '.join(PENALTIES)}, or several with commas (ridge, unless options imply another)"
+    add("--penalty", type=values.penalties, metavar="NAME", help=about)
     about = "the penalty's strength: 1, 0.1,1,10, or 0.01..100 (ten a decade; add :N for N values)"
     add("--lam", type=values.numbers, metavar="X", help=about)
     add("--budget", type=values.numbers, metavar="X", help="ridge: bound the squared coefficients")

@@ -1,7 +1,7 @@
 """From the options of `snugfit fit` to the library's settings."""
 
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from snugfit.cli.values import UsageError
@@ -47,7 +47,7 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
         "interactions": "auto" if options.interactions is None else options.interactions,
         "family": _family(options),
         "weights": _weights(options),
-        "penalty": _penalty(options),
+        "penalty": _penalties(options),
         "solver": _solver(options),
         "columns": options.columns or None,
         "reading": reading_of(options),
@@ -81,20 +81,24 @@ def _flags(names: Any) -> str:
     return listed(f"--{name}" for name in names)
 
 
-def _penalty(options: Namespace) -> Penalty:
+def _penalties(options: Namespace) -> list[Penalty]:
+    """Each listed penalty gets those of the given settings that it takes."""
     given = _given(options, "lam", "budget", "mix", "by", "size", "keep", "factors")
     if "factors" in given:
         given["factors"] = dict(given["factors"])
     suited = [name for name, takes in _TAKES.items() if given.keys() <= takes]
-    if not suited:
-        raise UsageError(f"No penalty takes {_flags(given)} together. Leave one out.")
-    name = options.penalty or suited[0]
-    if name not in suited:
+    names = options.penalty or suited[:1]
+    if unused := given.keys() - set().union(*(_TAKES[name] for name in names)):
+        if not suited:
+            raise UsageError(f"No penalty takes {_flags(given)} together. Leave one out.")
         raise UsageError(
-            f"--penalty {name} does not take {_flags(sorted(given.keys() - _TAKES[name]))}. "
+            f"--penalty {','.join(names)} does not take {_flags(sorted(unused))}. "
             f"Leave that out, or use --penalty {suited[0]}."
         )
-    return type(PENALTIES[name])(**given) if given else PENALTIES[name]
+    return [
+        replace(PENALTIES[name], **{key: given[key] for key in given.keys() & _TAKES[name]})
+        for name in names
+    ]
 
 
 def _solver(options: Namespace) -> GradientDescent | None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.spec.errors import SnugfitError
+from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import MAX_CANDIDATES
+from snugfit.spec.penalties import PENALTIES
 
 # A range of penalties has this many values to each factor of ten, unless it says how many.
 PER_DECADE = 10
@@ -93,3 +94,10 @@ def kind_and_file(text: str) -> tuple[str | None, str]:
     """KIND=FILE, or just FILE. A folder's name may hold "=" too."""
     kind, equals, path = text.partition("=")
     return (kind, path) if equals and kind.replace("-", "").isalpha() else (None, text)
+
+
+def penalties(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if not set(names) <= set(PENALTIES):
+        raise ArgumentTypeError(f"takes one or more of {listed(PENALTIES)}, not {text!r}")
+    return names

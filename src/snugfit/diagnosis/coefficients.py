@@ -1,10 +1,11 @@
-"""Tables of coefficients: their uncertainty, their path, and how often folds keep them."""
+"""Tables of coefficients: their uncertainty, and their path."""
 
 from typing import Any
 
 import numpy as np
 
 from snugfit.diagnosis.dispersion import Dispersion, dispersion
+from snugfit.diagnosis.selection import Stability
 from snugfit.families.links import MAX_EXPONENT
 from snugfit.model.model import Model
 from snugfit.search.outcome import Outcome
@@ -38,7 +39,7 @@ def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
     if outcome.problem.penalty.selects:
         return (
             "There are no standard errors, because choosing terms on the same rows makes the usual "
-            "ones too small. `kept` is the share of the folds that kept each term."
+            "ones too small."
         )
     if scale is None:
         return "There are no standard errors, because the fit is not a unique, finite optimum."
@@ -62,9 +63,9 @@ def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
 
 
 def summary(
-    outcome: Outcome, model: Model, level: float, kept: Floats | None, importance: ResultTable
+    outcome: Outcome, model: Model, level: float, kept: Stability | None, importance: ResultTable
 ) -> ResultTable:
-    """The table of coefficients. `kept` is from `kept_shares`, if the penalty selects terms."""
+    """The table of coefficients. `kept` is given if the penalty selects terms."""
     from scipy.special import stdtr, stdtrit
 
     if not 0 < level < 1:
@@ -90,24 +91,15 @@ def summary(
         }
     columns |= {name: values.ravel() for name, values in numbers.items()}
     if kept is not None:
-        columns["kept"] = np.tile(np.append(1.0, kept), len(coef))
+        columns["kept"] = np.tile(np.append(1.0, kept.shares), len(coef))
     shares = zip(importance["column"], importance["share"], strict=True)
     caption = [
         _meaning(outcome, scale, level),
+        *([kept.words] if kept else []),
         f"Effective degrees of freedom: {outcome.dof:.1f}.",
         f"Importance: {listed(f'{name} {share:.0%}' for name, share in shares) or 'none'}.",
     ]
     return ResultTable(columns, "\n".join(caption))
-
-
-def kept_shares(validated: Outcome, model: Model) -> Floats:
-    """(terms,): the share of the splits whose fit has each of the model's terms."""
-    path, at = validated.choice
-    if not (path.problem.penalty.selects and path.problem.validation.folds.count):
-        return np.asarray(np.atleast_2d(model.coef).any(axis=0), dtype=float)
-    # A sparse model is never an average, so it has its design's terms, in their order.
-    kept = np.array(path.split_coefs(at)[..., 1:].any(axis=1), dtype=float)
-    return kept.sum(axis=0) / len(kept)
 
 
 def coef_path(outcome: Outcome, model: Model) -> ResultTable:

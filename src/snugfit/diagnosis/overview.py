@@ -11,12 +11,13 @@ import numpy as np
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.coefficients import coefficient_rows
 from snugfit.diagnosis.dispersion import chi_squared_tail
+from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.model import Model
 from snugfit.search.designs import shape_name
-from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
 
@@ -24,6 +25,7 @@ from snugfit.validation.choice import Choice
 FEW_ROWS = 100
 SHOWN_TERMS = 12
 SHOWN_STEPS = 9
+SHOWN_COLUMNS = 30
 # clip(...) around a name that may hold two more levels of brackets, as in clip(log(area (m2))).
 _CLIP = re.compile(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 
@@ -63,6 +65,21 @@ def _chosen(study: Study, size: int) -> str:
     path = study.outcome.choice.path
     penalty = path.problem.penalty.describe(study.outcome.choice.settings)
     return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
+
+
+def _penalty_facts(study: Study) -> list[tuple[str, str]]:
+    """How the listed penalties compared, and which columns a sparse model kept."""
+    facts, outcome, names = [], study.outcome, np.array(study.model.encoding.columns)
+    if outcome.by_penalty:
+        pairs = zip(study.request.penalties, outcome.by_penalty, strict=True)
+        errors = listed(f"{penalty.name} {each.cv_error:.4g}" for penalty, each in pairs)
+        facts.append(("Compared", f"{errors}, in validation error"))
+    if study.request.penalty.selects and len(names) > 1:
+        kept = kept_columns(outcome)
+        for label, chosen in ("Kept", names[kept]), ("Dropped", names[~kept]):
+            count = f"{len(chosen):,} of {len(names):,} columns: "
+            facts.append((label, count + listed(chosen, SHOWN_COLUMNS) if len(chosen) else "none"))
+    return facts
 
 
 def _error_facts(study: Study) -> list[tuple[str, str]]:
@@ -151,6 +168,8 @@ def _overview(study: Study) -> Overview:
     if len(terms) > SHOWN_TERMS + 4 or model.family.outputs > 5:
         table, terms = study.importance, []
         columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
+        if study.request.penalty.selects:
+            columns = [(name, share) for name, share in columns if share]
     outputs = ["coefficient" if model.score_name == model.target else model.score_name]
     if model.classes is not None and len(model.classes) > 2:
         outputs = [str(label) for label in model.classes.tolist()]
@@ -159,7 +178,7 @@ def _overview(study: Study) -> Overview:
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
         verdict,
-        [*facts, *_error_facts(study)],
+        [*facts, *_penalty_facts(study), *_error_facts(study)],
         outputs,
         terms,
         columns[:SHOWN_TERMS],

@@ -24,14 +24,18 @@ from snugfit.validation.schemes import default_folds, make_validation
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 
-def fixed_problem(choices: Sequence[Choice], rows: Rows) -> Problem:
-    """The problem of fitting just these candidates of one path on `rows`, unvalidated."""
+def fixed_problem(choices: Sequence[Choice], rows: Rows, lam_scale: float = 1.0) -> Problem:
+    """The problem of fitting just these candidates of one path on `rows`, unvalidated.
+
+    An L1 penalty follows the weight of the rows, and is then multiplied by `lam_scale`.
+    """
     path, at = choices[0].path, [choice.at for choice in choices]
     problem = replace(path.problem, rows=rows, validation=NOT_VALIDATED, rule="min")
     settings = {name: values[at] for name, values in path.candidates.settings.items()}
     kept = np.count_nonzero(path.design.factors[1:] == 0)
     settings["size"] = np.maximum(np.minimum(settings["size"], rows.count - 1), kept)
-    penalty = problem.penalty.fixed_at(settings, problem.weight / path.problem.weight)
+    settings["lam"] = np.minimum(settings["lam"], 1e290)  # Once scaled, it must still be valid.
+    penalty = problem.penalty.fixed_at(settings, lam_scale * problem.weight / path.problem.weight)
     return replace(problem, penalty=penalty)
 
 

@@ -17,6 +17,7 @@ from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.resampling import expected_error
+from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
@@ -47,6 +48,8 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     shortcut = has_shortcut(data, request)
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
+    if outcome.by_penalty:
+        request = replace(request, penalty=request.penalties[outcome.best_penalty])
     data = outcome.data or data
     validation = problem_of(data, request, validation).validation
     model = Model(
@@ -61,7 +64,7 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
         family=outcome.problem.family,
         exposure=data.target.exposure,
     )
-    notes = [*data.notes, *notes, *outcome.notes]
+    notes = [*data.notes, *notes, *outcome.notes, *copy_notes(outcome)]
     if not request.fixed:
         notes += trust_notes(data, outcome)
     warn_of(notes)
@@ -153,7 +156,7 @@ class Study:
 
     @cached_property
     def curve(self) -> ResultTable:
-        return curve_of(self.validated, with_family=self.request.degrees is None)
+        return curve_of(self.validated, self.request)
 
     @_from_rows
     def verdict(self) -> Verdict:
@@ -224,8 +227,14 @@ class Study:
         return coefficients.coef_path(self.outcome, self.model)
 
     @_from_rows
+    def stability(self) -> Stability:
+        return stability(self.outcome.choice, self.validation)
+
+    @cached_property
     def kept_shares(self) -> Floats:
-        return coefficients.kept_shares(self.validated, self.model)
+        if not self.request.penalty.selects:
+            return np.array(np.atleast_2d(self.model.coef).any(axis=0), dtype=float)
+        return self.stability.shares
 
     @_from_rows
     def summary(self) -> ResultTable:
@@ -234,7 +243,7 @@ class Study:
     def summary_at(self, level: float) -> ResultTable:
         self.data.check_unchanged()
         sparse = self.request.penalty.selects
-        kept = self.kept_shares if sparse else None
+        kept = self.stability if sparse else None
         return coefficients.summary(self.outcome, self.model, level, kept, self.importance)
 
     def _require_rows(self, least: int, purpose: str) -> None:

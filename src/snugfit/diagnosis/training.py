@@ -53,7 +53,8 @@ class Training:
         return outcome
 
     def search(self, request: Request) -> Outcome:
-        """Run another search on the same rows and splits."""
+        """Run another search on the same rows and splits, with only the request's `penalty`."""
+        request = replace(request, penalties=())
         with own_threads():
             return run_search(self.data, request, self.validated.problem.validation)
 

@@ -25,6 +25,8 @@ class Outcome:
     choice : the chosen candidate.
     ranges : (2, inputs), the range of each input, if the search measured it.
     data : the rows as the model reads them, with indicators or without. `run_search` sets it.
+    by_penalty, best_penalty : where penalties were listed, each one's outcome, and the place of
+        the one that this outcome repeats.
     """
 
     paths: Sequence[Path]
@@ -35,6 +37,8 @@ class Outcome:
     notes: Sequence[Note] = ()
     ranges: Floats | None = None
     data: Dataset | None = None
+    by_penalty: Sequence["Outcome"] = ()
+    best_penalty: int = 0
 
     @classmethod
     def of(cls, paths: Sequence[Path], choice: Choice) -> "Outcome":

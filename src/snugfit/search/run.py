@@ -16,7 +16,7 @@ from snugfit.solvers.subset.designs import able_designs
 from snugfit.spec.errors import Note
 from snugfit.spec.request import Request
 from snugfit.terms.polynomial.designer import Designer
-from snugfit.validation.choice import Choice
+from snugfit.validation.choice import Choice, criterion
 from snugfit.validation.schemes import default_folds
 from snugfit.validation.splits import ShortcutUnreliable, Validation
 
@@ -26,7 +26,8 @@ MAX_REFITTED_ROWS = 1_000
 
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
-    return request.penalty.quadratic and not (request.solver or is_large_sparse(data.rows))
+    smooth = all(each.penalty.quadratic for each in request.singly)
+    return smooth and not (request.solver or is_large_sparse(data.rows))
 
 
 def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:
@@ -45,6 +46,8 @@ def run_search(data: Dataset, request: Request, validation: Validation) -> Outco
 
 
 def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
+    if request.penalties:
+        return _best_penalty([_search(data, each, validation) for each in request.singly])
     if request.degrees is None:
         outcome = default_search(data, request, validation)
     else:
@@ -60,6 +63,15 @@ def _search(data: Dataset, request: Request, validation: Validation) -> Outcome:
             descended, paths=paths, notes=notes, ranges=outcome.ranges, data=outcome.data
         )
     return outcome
+
+
+def _best_penalty(outcomes: list[Outcome]) -> Outcome:
+    """Compare the choices that each penalty's own search made. The first wins a tie."""
+    scores = [
+        criterion(each.problem, each.choice.path.candidates)[each.choice.at] for each in outcomes
+    ]
+    best = scores.index(min(scores))
+    return replace(outcomes[best], by_penalty=outcomes, best_penalty=best)
 
 
 def _given_degrees(

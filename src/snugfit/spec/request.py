@@ -1,12 +1,12 @@
 """The settings of one fit, checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 from snugfit.spec.errors import SnugfitError, unknown
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
-from snugfit.spec.penalties import Penalty, as_penalty
+from snugfit.spec.penalties import Penalty, as_penalties
 from snugfit.spec.shapes import Shapes, is_listed
 from snugfit.spec.spelling import setting, setting_as
 
@@ -45,6 +45,8 @@ class Request:
     """`degrees` and `interactions` are None where they are to be found.
 
     shapes : set if a sum of shapes was asked for.
+    penalties : set if several were listed. `penalty` is then the first or, after the search, the
+        best.
     """
 
     degrees: tuple[int, ...] | None
@@ -55,6 +57,7 @@ class Request:
     intercept: bool = True
     solver: GradientDescent | None = None
     shapes: Shapes | None = None
+    penalties: tuple[Penalty, ...] = ()
 
     def __post_init__(self) -> None:
         if self.shapes and (obstacle := self.obstacle_to_shapes):
@@ -76,11 +79,17 @@ class Request:
                 f"{setting_as('penalty', self.penalty.name)} does not give one. "
                 "Use ridge or no penalty, or leave the solver out."
             )
-        if (count := len(self.degrees or [1]) * self.penalty.listed_candidates) > MAX_CANDIDATES:
+        listed = sum(each.penalty.listed_candidates for each in self.singly)
+        if (count := len(self.degrees or [1]) * listed) > MAX_CANDIDATES:
             raise SnugfitError(
                 f"The degrees and the penalty's values make {count:,} candidates, and the limit is "
                 f"{MAX_CANDIDATES:,}. List fewer, or leave a setting out to have it found."
             )
+
+    @property
+    def singly(self) -> list["Request"]:
+        """The same request with each of its penalties alone."""
+        return [replace(self, penalty=each, penalties=()) for each in self.penalties] or [self]
 
     @property
     def obstacle_to_shapes(self) -> str | None:
@@ -99,7 +108,8 @@ class Request:
     @property
     def fixed(self) -> bool:
         """Whether this is one model, with nothing to choose."""
-        return self.degrees is not None and len(self.degrees) == 1 and self.penalty.fixed
+        one_degree = self.degrees is not None and len(self.degrees) == 1
+        return one_degree and self.penalty.fixed and not self.penalties
 
     @classmethod
     def of(
@@ -111,9 +121,9 @@ class Request:
             degrees = checked(setting("degree"), degree, whole=True, most=MAX_DEGREE)
             degrees = (degrees,) if isinstance(degrees, int) else degrees
         mixed = None if _is_auto(interactions) or is_listed(interactions) else interactions
-        return cls(
-            degrees, as_penalty(penalty), mixed, shapes=Shapes.of(shapes, interactions), **others
-        )
+        first, *rest = as_penalties(penalty)
+        others |= {"shapes": Shapes.of(shapes, interactions)}
+        return cls(degrees, first, mixed, penalties=(first, *rest) if rest else (), **others)
 
 
 def _is_auto(value: object) -> bool:

@@ -28,7 +28,7 @@ MARGIN = 12.0
 class Headroom(NamedTuple):
     """How much the fit could improve with no penalty.
 
-    share : the fall in training loss, as a share of that loss.
+    share : the fall in training loss, as a share of what that loss is without outliers.
     is_signal : whether that is more than chance would give, in one direction or in all.
     """
 
@@ -57,4 +57,8 @@ def headroom(solver: PathSolver, segment: Segment) -> Headroom | None:
     # The largest of k such gains is about 2 log k by chance, and AIC asks 2 of each new term.
     in_one = gains.max(initial=0) > (2 * np.log(len(coef)) + MARGIN) * dispersion
     in_all = gains.sum() > (2 * unused + MARGIN) * dispersion
-    return Headroom(gains.sum() / 2 / loss if loss > 0 else 0.0, bool(in_one or in_all))
+    to_error = problem.family.error_scale / tolerance.weight
+    error = problem.family.ordinary_error(to_error * loss)
+    return Headroom(
+        to_error * gains.sum() / 2 / error if error > 0 else 0.0, bool(in_one or in_all)
+    )

@@ -16,8 +16,11 @@ __all__ = [
     "Penalty",
     "Ridge",
     "Subset",
-    "as_penalty",
+    "as_penalties",
 ]
+
+# Each is a search of its own.
+MAX_PENALTIES = 100
 
 NO_PENALTY = Ridge(0.0)
 # Each penalty under its name, with its settings left to be found.
@@ -26,8 +29,19 @@ PENALTIES: dict[str, Penalty] = {
 }
 
 
-def as_penalty(given: object) -> Penalty:
-    """Read the `penalty` argument of a fit."""
+def as_penalties(given: object) -> list[Penalty]:
+    """Read the `penalty` argument of a fit: one penalty, or a list of them to compare."""
+    if not isinstance(given, list | tuple):
+        return [_as_penalty(given)]
+    if not 0 < len(given) <= MAX_PENALTIES:
+        raise SnugfitError(
+            f"penalty must list from 1 to {MAX_PENALTIES} penalties, not {len(given):,}. To search "
+            "strengths, list them in one penalty, as in sf.Ridge([0.1, 1])."
+        )
+    return [_as_penalty(each) for each in given]
+
+
+def _as_penalty(given: object) -> Penalty:
     if given is None:
         return NO_PENALTY
     if isinstance(given, Penalty):
