@@ -22,8 +22,6 @@ DIAL = 10.0 ** np.arange(5, -3.1, -0.5)
 TOLERANCE, DOF_TOLERANCE = 1e-4, 1e-3
 # Tables are rounded to this share of the scores' spread or, if less, this share of the noise.
 SPREAD_KEPT, NOISE_KEPT = 1e-6, 1e-4
-# With more cells than this, they are rounded to the standard error of the sample's mean.
-MANY_CELLS = 2_000
 # Standard errors are summed over this many directions at a time.
 DIRECTIONS = 128
 
@@ -148,6 +146,4 @@ def _rounded(values: Floats, fit: Posterior) -> Floats:
     """Drop the digits that are far below the noise, which would double a file or an export."""
     noise = (fit.dispersion / max(float(fit.hessian.weights.mean()), 1e-300)) ** 0.5
     unit = min(SPREAD_KEPT * float(fit.point.scores.std()), NOISE_KEPT * noise)
-    if values.shape[1] > MANY_CELLS:
-        unit = max(unit, noise / fit.hessian.weights.shape[-1] ** 0.5)
     return values.round(int(np.ceil(-np.log10(unit)))) if 1e-15 < unit < 1e15 else values
