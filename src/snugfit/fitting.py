@@ -11,6 +11,7 @@ from snugfit.columns.dataset import ColumnUse
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.prepare import prepare
 from snugfit.columns.selection import Selection
+from snugfit.diagnosis.effects import LEVEL
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview, overview_of
 from snugfit.diagnosis.study import Study, run_study
@@ -161,7 +162,7 @@ class Fit:
 
     @property
     def size(self) -> int:
-        """How many terms are not zero."""
+        """How many terms are not zero, besides the tails that act only beyond the range."""
         return self._study.model.size
 
     @property
@@ -191,6 +192,14 @@ class Fit:
     ) -> Floats:
         """(rows, 2): the ends of an interval that holds this share of new rows."""
         return self.model.predict_interval(X, level, exposure, sigma)
+
+    def explain(self, X: Any, exposure: Any = None, of: Any = None) -> ResultTable:
+        """A row for each row of X: the `base`, and what each shape adds to it.
+
+        They add up to the prediction on the link's scale. With more than two classes they add up
+        to the score of the row's `class`, which is its likeliest unless `of` names one.
+        """
+        return self._study.centred.explain(X, exposure, of)
 
     def score(self, X: Any, y: Any = None, exposure: Any = None) -> Score:
         """The error on other rows. Without `y`, X is a table that holds the target."""
@@ -269,6 +278,11 @@ class Fit:
         """The coefficients, the intercept first, with standard errors and intervals."""
         return self._study.summary if level == 0.95 else self._study.summary_at(level)
 
+    def effects(self, level: float = LEVEL) -> dict[str, ResultTable]:
+        """By each shape's name, a table of its columns' values, its `effect`, `low` and `high`."""
+        study = self._study
+        return dict(study.usual_effect_tables) if level == LEVEL else study.effect_tables(level)
+
     def importance(self) -> ResultTable:
         """How much each original column moves the prediction, the largest first."""
         return self._study.importance
@@ -316,7 +330,8 @@ class Fit:
 
     def __repr__(self) -> str:
         target = self._study.model.target
-        return f"<Fit of {target!r}: degree {self.degree}, lam {self.lam:.3g}, size {self.size}>"
+        form = "shapes" if self.degree is None else f"degree {self.degree}"
+        return f"<Fit of {target!r}: {form}, lam {self.lam:.3g}, size {self.size}>"
 
     def __rich__(self) -> Any:
         return text.rich_text(self.overview)

@@ -36,7 +36,7 @@ def test_every_term_of_a_curved_lasso_has_its_share_of_the_folds():
     X, y = straight(200)
     fit = sf.fit(X, 3 * y + 3 * X[:, 1] ** 2, penalty="lasso")
     assert fit.degree > 1
-    assert fit.kept_shares[fit.terms.index("x0")] == 1
+    assert fit.kept_shares[fit.terms.index("clip(x0)")] == 1
     assert np.isfinite(fit.kept_shares).all()
 
 

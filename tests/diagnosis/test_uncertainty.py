@@ -150,5 +150,6 @@ def test_a_found_curves_linear_coefficient_is_its_slope_within_the_range():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 3, 500)
     table = sf.fit(x, rng.normal(2 * x - x**2, 0.1)).summary()
-    assert table["term"].tolist() == ["intercept", "x0", "clip(x0)^2", "(x0-clip(x0))"]
+    tails = f"min(x0+{-x.min():.15g},0)", f"max(x0-{x.max():.15g},0)"
+    assert table["term"].tolist() == ["intercept", "clip(x0)", "clip(x0)^2", *tails]
     assert abs(table["coef"][1] - 2) < 3 * table["stderr"][1] < 0.05

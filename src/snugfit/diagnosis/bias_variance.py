@@ -10,6 +10,7 @@ from snugfit.diagnosis.resampling import refitted_scores
 from snugfit.diagnosis.verdict import best_of
 from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
+from snugfit.search.curve import degree_column
 from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -32,11 +33,14 @@ CAPTION = (
 )
 
 
-def complexity_steps(outcome: Outcome, alternative_paths: Sequence[Path]) -> list[Choice]:
-    """Candidates from simple to rich: by degree if that was searched, and else by penalty."""
-    own = outcome.choice.path
-    for paths in (outcome.paths, alternative_paths):
-        related = [p for p in paths if p.design.degree <= 1 or _same_family(p, own)]
+def complexity_steps(chosen: Choice, *searches: Sequence[Path]) -> list[Choice]:
+    """Candidates from simple to rich: by degree if that was searched, and else by penalty.
+
+    They come from the first of the searches that has enough.
+    """
+    own = chosen.path
+    for paths in searches:
+        related = [p for p in paths if is_related(p, own)]
         by_degree = {path.design.degree: best_of(path) for path in reversed(related)}
         if len(by_degree) > 3:
             return [choice for _, choice in sorted(by_degree.items()) if choice]
@@ -48,14 +52,16 @@ def complexity_steps(outcome: Outcome, alternative_paths: Sequence[Path]) -> lis
             found = path.candidates
             order = found.simplest_first(like=int(found.cv_error.argmin()))
             return [Choice(path, at) for at in order]
-    return [outcome.choice]
+    return [chosen]
 
 
-def _same_family(path: Path, own: Path) -> bool:
-    """Whether a path has the same kind of terms. Plain powers extend a linear model."""
-    return family_name(path.design) == (
-        family_name(own.design) if own.design.degree > 1 else "powers"
-    )
+def is_related(path: Path, own: Path) -> bool:
+    """Whether a path differs from `own` only in degree. Plain powers extend a linear model."""
+    mine, theirs = own.design, path.design
+    if "shapes" in (mine.kind, theirs.kind):
+        return False
+    family = family_name(mine) if mine.degree > 1 else "powers"
+    return theirs.degree <= 1 or family_name(theirs) == family
 
 
 def _bias_and_noise(
@@ -79,8 +85,8 @@ def _bias_and_noise(
     return np.minimum(np.where(measured, estimates, guesses), errors)
 
 
-def bias_variance(outcome: Outcome, alternative_paths: Sequence[Path]) -> ResultTable:
-    problem, steps = outcome.problem, complexity_steps(outcome, alternative_paths)
+def bias_variance(outcome: Outcome, steps: Sequence[Choice]) -> ResultTable:
+    problem = outcome.problem
     steps = [steps[at] for at in np.unique(np.linspace(0, len(steps) - 1, MAX_STEPS).astype(int))]
     numbers = sample_numbers(problem.rows.count, MAX_ROWS)
     block, together = problem.rows.pick(numbers), independent_units(problem.validation, numbers)
@@ -108,7 +114,7 @@ def bias_variance(outcome: Outcome, alternative_paths: Sequence[Path]) -> Result
     best = min(choice.cv_error for choice in steps)
     remainder = _bias_and_noise(error @ weights, variances, weights, times, best)
     columns = {
-        "degree": [choice.path.design.degree for choice in steps],
+        "degree": degree_column([choice.path.design for choice in steps]),
         "lam": [choice.lam for choice in steps],
         "size": [choice.path.candidates.size[choice.at] for choice in steps],
         "bias_and_noise": remainder,

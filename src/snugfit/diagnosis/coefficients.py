@@ -12,6 +12,7 @@ from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import ResultTable
+from snugfit.validation.path import Path
 
 
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
@@ -22,12 +23,20 @@ def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
         return None
     basis, flat = path.design.basis, factor.reshape(-1, factor.shape[-1])
     errors = np.linalg.norm(basis.in_user_units(flat).reshape(factor.shape), axis=0)
-    if len(outcome.formula.parts) == 1:
-        return errors
-    # A clamped linear term is shown as the plain one. The trend beyond the clamps gets none.
-    known = dict(zip(basis.names(model.encoding), errors.T, strict=True))
-    missing, names = np.full(len(errors), np.nan), ["intercept", *model.terms]
-    return np.array([known.get(name, known.get(f"clip({name})", missing)) for name in names]).T
+    return _by_term(errors, path, model)
+
+
+def _by_term(values: Floats, path: Path, model: Model) -> Floats:
+    """Line values of the path's columns, (..., width), up with the intercept and the model's terms.
+
+    A polynomial's tails are added after the search, so they get NaN.
+    """
+    if len(model.formula.parts) == 1:
+        return values
+    names = path.design.basis.names(model.encoding)[1:]
+    position = {name: at for at, name in enumerate(names, start=1)}
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
+    return padded[..., [0, *(position.get(name, -1) for name in model.terms)]]
 
 
 def coefficient_rows(model: Model) -> Floats:
@@ -40,6 +49,12 @@ def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
         return (
             "There are no standard errors, because choosing terms on the same rows makes the usual "
             "ones too small."
+        )
+    if outcome.degree is None:
+        return (
+            "A curve's coefficients are its values at its knots. Standard errors and "
+            f"{level * 100:g}% intervals are Bayesian: they allow for the penalty's bias, and take "
+            "the shapes and their penalties as given."
         )
     if scale is None:
         return "There are no standard errors, because the fit is not a unique, finite optimum."
@@ -71,9 +86,11 @@ def summary(
     if not 0 < level < 1:
         raise SnugfitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
     coef = coefficient_rows(model)
-    found = _standard_errors(outcome, model)
-    errors, spare, scale = np.full(coef.shape, np.nan), np.inf, None
-    if found is not None:
+    path, at = outcome.choice
+    errors, spare, scale, found = np.full(coef.shape, np.nan), np.inf, None, None
+    if (posterior := path.coef_errors(at)) is not None:
+        errors = _by_term(posterior, path, model)
+    elif (found := _standard_errors(outcome, model)) is not None:
         scale = dispersion(outcome)
         errors, spare = found * scale.value**0.5, scale.dof
     reach = errors * stdtrit(spare, (1 + level) / 2)
@@ -91,7 +108,7 @@ def summary(
         }
     columns |= {name: values.ravel() for name, values in numbers.items()}
     if kept is not None:
-        columns["kept"] = np.tile(np.append(1.0, kept.shares), len(coef))
+        columns["kept"] = np.tile(np.append(1.0, kept_shares(kept, path, model)), len(coef))
     shares = zip(importance["column"], importance["share"], strict=True)
     caption = [
         _meaning(outcome, scale, level),
@@ -102,9 +119,14 @@ def summary(
     return ResultTable(columns, "\n".join(caption))
 
 
-def coef_path(outcome: Outcome, model: Model) -> ResultTable:
-    """A row per penalty or size, and per class if there are many, at the chosen degree."""
-    path = outcome.choice.path
+def kept_shares(kept: Stability, path: Path, model: Model) -> Floats:
+    """(terms,): the share of the half-samples that kept each. A tail counts as kept if it acts."""
+    shares = _by_term(np.append(1.0, kept.shares), path, model)[1:]
+    return np.where(np.isnan(shares), np.atleast_2d(model.coef).any(axis=0), shares)
+
+
+def coef_path(path: Path, model: Model) -> ResultTable:
+    """A row per penalty or size of the path, and per class if there are many."""
     coefs, found = path.coefs(), path.candidates
     basis, outputs = path.design.basis, coefs.shape[1]
     columns = {name: np.repeat(v, outputs) for name, v in found.settings.items()}

@@ -23,7 +23,7 @@ def refit_work(outcome: Outcome, rows: int) -> float:
 
 
 def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
-    """Refit the chosen model on growing shares of the rows. An average uses its main member."""
+    """Refit the chosen model on growing shares of the rows."""
     problem, choice = outcome.problem, outcome.choice
     numbers = sample_numbers(data.rows.count, SAMPLE_ROWS)
     block = data.rows.pick(numbers)

@@ -136,7 +136,11 @@ def _is_clamped(model: Model) -> bool:
 
 def _steps(study: Study) -> tuple[str, list[CurvePoint]]:
     outcome = study.validated
-    if study.request.fixed or not (choices := complexity_steps(outcome, ())) or len(choices) < 3:
+    if (
+        study.request.fixed
+        or not (choices := complexity_steps(outcome.choice, outcome.paths))
+        or len(choices) < 3
+    ):
         return "", []
     own = outcome.choice
     by_degree = choices[0].path is not choices[-1].path

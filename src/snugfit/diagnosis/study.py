@@ -9,9 +9,18 @@ import numpy as np
 
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis import coefficients
-from snugfit.diagnosis.bias_variance import bias_variance
+from snugfit.diagnosis.bias_variance import bias_variance, complexity_steps
 from snugfit.diagnosis.dispersion import is_excessive
-from snugfit.diagnosis.importance import importance
+from snugfit.diagnosis.drift import measure_drift
+from snugfit.diagnosis.effects import LEVEL, Effects
+from snugfit.diagnosis.importance import (
+    Sizes,
+    column_sizes,
+    importance,
+    is_plain_line,
+    shape_sizes,
+    slope_sizes,
+)
 from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
@@ -23,9 +32,9 @@ from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.model.intervals import KnownSigma
 from snugfit.model.model import Model
-from snugfit.rows.source import Block
+from snugfit.rows.source import Block, MemoryRows
 from snugfit.rows.threads import own_threads
-from snugfit.search.curve import curve_of
+from snugfit.search.curve import curve_of, on_dial
 from snugfit.search.outcome import Outcome
 from snugfit.search.problems import problem_of
 from snugfit.search.run import has_shortcut, run_search
@@ -35,6 +44,7 @@ from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
 from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
+from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 from snugfit.validation.schemes import make_validation
 from snugfit.validation.splits import NOT_VALIDATED, Validation
@@ -93,12 +103,14 @@ class Study:
         self.model, self.notes = model, training.notes
         self.encode_held = training.data.held_out
         self._training: Training | None = training
+        self._effects: Effects | None = None
+        self._dial: Choice | None = None
         self.chi_squared: float | None = None
         if training.data.target.sigma:
             self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_training": None}
+        return self.__dict__ | {"_training": None, "_effects": None, "_dial": None}
 
     @property
     def has_rows(self) -> bool:
@@ -154,9 +166,17 @@ class Study:
         with own_threads():
             return self.outcome.dof
 
+    @property
+    def dial(self) -> Choice | None:
+        """A sum of shapes among the same shapes at other values of lam. None for other models."""
+        if self._dial is None and self.outcome.degree is None:
+            with unchanged_rows(self.data):
+                self._dial = on_dial(self.validated.choice)
+        return self._dial
+
     @cached_property
     def curve(self) -> ResultTable:
-        return curve_of(self.validated, self.request)
+        return curve_of(self.validated, self.request, self.dial)
 
     @_from_rows
     def verdict(self) -> Verdict:
@@ -183,18 +203,41 @@ class Study:
         return score_of(model.family, model.formula.linear_predictor(block), block.y, block.counts)
 
     @_from_rows
+    def centred(self) -> Model:
+        """The model with the means of its terms. Rows that are not in memory are sampled."""
+        rows = self.data.rows
+        rows = rows if isinstance(rows, MemoryRows) else MemoryRows(self.sample)
+        return replace(self.model, formula=self.model.formula.centred_on(rows))
+
+    @property
+    def effects(self) -> Effects:
+        if self._effects is None:
+            self._effects = Effects(self.centred, self.outcome, self.sample)
+        return self._effects
+
+    def effect_tables(self, level: float) -> dict[str, ResultTable]:
+        with unchanged_rows(self.data):
+            return self.effects.tables(level)
+
+    @_from_rows
+    def usual_effect_tables(self) -> dict[str, ResultTable]:
+        return self.effects.tables(LEVEL)
+
+    @_from_rows
     def calibrated(self) -> Model:
-        """The model, with prediction intervals if it can have any."""
+        """The centred model, with prediction intervals if it can have any."""
         if self.model.family.has_classes or self.validation is NOT_VALIDATED:
-            return self.model
+            return self.centred
         held = self.validated.held_out
         block = (self.validation.holdout or self.data.rows).pick(held.numbers)
         target = self.data.target
         intervals, sigma = calibrate(held, block, target.weighting == "counts"), None
+        if intervals:
+            intervals = replace(intervals, drift=measure_drift(self.effects, held, block))
         if target.sigma:
             # On average a fitted value has this share of a typical row's variance.
             sigma = KnownSigma(target.sigma, self._sigma_excess(), self.dof / self.data.rows.weight)
-        return replace(self.model, intervals=intervals, sigma=sigma)
+        return replace(self.centred, intervals=intervals, sigma=sigma)
 
     def _sigma_excess(self) -> float:
         """How many times their given variance the rows show, or 1 if chance explains that."""
@@ -210,21 +253,34 @@ class Study:
     def bias_variance(self) -> ResultTable:
         self._require_rows(6, "Splitting the error into bias and variance")
         request, outcome = self.request, self.validated
+        if self.dial:
+            return bias_variance(outcome, complexity_steps(self.dial, [self.dial.path]))
         if not request.fixed:
-            return bias_variance(outcome, ())
+            return bias_variance(outcome, complexity_steps(outcome.choice, outcome.paths))
         if outcome.degree and outcome.degree > 1 and request.penalty.quadratic:
             varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
         else:
             varied = replace(request, penalty=request.penalty.unbound)
-        return bias_variance(outcome, self.search(replace(varied, solver=None)).paths)
+        others = self.search(replace(varied, solver=None)).paths
+        return bias_variance(outcome, complexity_steps(outcome.choice, outcome.paths, others))
 
     @_from_rows
+    def shape_sizes(self) -> Sizes:
+        return shape_sizes(self.centred, self.sample)
+
+    @_from_rows
+    def column_sizes(self) -> Sizes:
+        if is_plain_line(self.model):
+            return slope_sizes(self.model, self.sample)
+        return column_sizes(self.centred, self.shape_sizes)
+
+    @cached_property
     def importance(self) -> ResultTable:
-        return importance(self.model, self.sample)
+        return importance(self.model, self.column_sizes.net)
 
     @_from_rows
     def coef_path(self) -> ResultTable:
-        return coefficients.coef_path(self.outcome, self.model)
+        return coefficients.coef_path((self.dial or self.outcome.choice).path, self.model)
 
     @_from_rows
     def stability(self) -> Stability:
@@ -234,7 +290,7 @@ class Study:
     def kept_shares(self) -> Floats:
         if not self.request.penalty.selects:
             return np.array(np.atleast_2d(self.model.coef).any(axis=0), dtype=float)
-        return self.stability.shares
+        return coefficients.kept_shares(self.stability, self.outcome.choice.path, self.model)
 
     @_from_rows
     def summary(self) -> ResultTable:

@@ -1,12 +1,12 @@
 """A fitted formula: a sum of blocks of terms in the encoded inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.rows.source import Block, block_rows, linear_predictor
+from snugfit.rows.source import Block, Rows, block_rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.terms.block import INTERCEPT, TermBlock
@@ -21,11 +21,13 @@ class Part:
 
     coef : (outputs, width).
     remainder : further digits of `coef`, which only the coefficients shown need.
+    means : (width,), each term's mean in training, on which explanations are centred.
     """
 
     basis: TermBlock
     coef: Floats
     remainder: Floats | None = None
+    means: Floats | None = None
 
     def __post_init__(self) -> None:
         # Memory order decides the order of sums, and a loaded model must round as this one does.
@@ -33,11 +35,15 @@ class Part:
 
 
 class Coefficients(NamedTuple):
-    """A formula in the user's units: intercept (outputs,) and coef (outputs, terms)."""
+    """A formula in the user's units: intercept (outputs,) and coef (outputs, terms).
+
+    within : how many terms come before the tails.
+    """
 
     terms: list[str]
     coef: Floats
     intercept: Floats
+    within: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +54,10 @@ class Formula:
     def of(cls, basis: TermBlock, coef: Floats, remainder: Floats | None = None) -> "Formula":
         """A part for each block of a design."""
         return cls(tuple(Part(block, own, remainder) for block, own in basis.parts(coef)))
+
+    def centred_on(self, rows: Rows) -> "Formula":
+        """The same formula, with the means of its terms over these rows."""
+        return Formula(tuple(replace(part, means=part.basis.means(rows)) for part in self.parts))
 
     def scores(self, X: Matrix) -> Floats:
         """(outputs, rows): the sum of the parts, from encoded inputs."""
@@ -81,7 +91,7 @@ class Formula:
         values = [part.basis.in_user_units(part.coef, part.remainder) for part in self.parts]
         if len(values) == 1:
             names = self.parts[0].basis.names(encoding)
-            return Coefficients(names[1:], values[0][:, 1:], values[0][:, 0])
+            return Coefficients(names[1:], values[0][:, 1:], values[0][:, 0], len(names) - 1)
         totals: dict[tuple[float, str], Any] = {}
         for part, value in zip(self.parts, values, strict=True):
             degrees, names = part.basis.degrees.copy(), part.basis.names(encoding)
@@ -98,4 +108,5 @@ class Formula:
                 totals[LAST, f"({name}-clip({name}))"] = -clamped
         ordered = sorted(totals, key=lambda key: key[0])
         coef = np.array([totals[key] for key in ordered]).T
-        return Coefficients([name for _, name in ordered], coef, intercept)
+        within = sum(degree < np.inf for degree, _ in ordered)
+        return Coefficients([name for _, name in ordered], coef, intercept, within)

@@ -8,7 +8,7 @@ import numpy as np
 
 from snugfit.families.family import Family
 from snugfit.rows.table import Column
-from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import spelled
 
@@ -38,6 +38,43 @@ class NoiseModel:
             return np.ones(len(predictions))
         features = noise_features(X, predictions, self.inputs)
         return np.exp(sum(map(np.interp, features, self.knots, self.heights)))
+
+
+def swing_growth(distances: Floats, power: int) -> Floats:
+    """How a polynomial that keeps within ±1 over a range can grow beyond it, at most.
+
+    That is Chebyshev's polynomial, less its value at the end. Distances are in ranges.
+    """
+    return np.cosh(np.minimum(power * np.arccosh(1 + 2 * distances), 100)) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """How far the truth may have drifted from the scores, beyond the training range.
+
+    At a distance of u ranges beyond one end of an input, that has the variance
+    (slope · u)² + (bend · u^1.5)² + (swing · `swing_growth`)². The inputs' variances add up.
+
+    ends, slope, bend, swing : (2, inputs), for the low and the high end.
+    """
+
+    inputs: Ints
+    ends: Floats
+    slope: Floats
+    bend: Floats
+    swing: Floats
+    power: int
+
+    def variance(self, X: Matrix) -> Floats:
+        """(rows,). It is 0 within the range."""
+        values, (low, high) = dense(X[:, self.inputs]), self.ends
+        rows, at = np.nonzero((values < low) | (values > high))
+        x = values[rows, at]
+        end = (x > high[at]).astype(np.intp), at
+        u = np.minimum(np.abs(x - self.ends[end]) / (high - low)[at], 1e30)
+        each = (self.slope[end] * u) ** 2 + self.bend[end] ** 2 * u**3
+        each += (self.swing[end] * swing_growth(u, self.power)) ** 2
+        return np.bincount(rows, each, X.shape[0]).astype(float)
 
 
 def end_chances(lines: Floats, scores: Floats) -> Floats:
@@ -95,6 +132,7 @@ class Intervals:
     ends : (2, 2), the lines of `end_chances`, where rows lie at the very ends of that range, as
         zero counts do. The residuals are then those of the other rows.
     whole : whether the target is a whole number, so that an interval's ends should be too.
+    drift : what widens the intervals beyond the training range.
     """
 
     noise: NoiseModel
@@ -102,6 +140,7 @@ class Intervals:
     quantiles: Floats
     ends: Floats | None = None
     whole: bool = False
+    drift: Drift | None = None
 
     def around(self, family: Family, X: Matrix, scores: Floats, level: float) -> Floats:
         """The low and high ends of the interval for each row, (rows, 2)."""
@@ -112,7 +151,16 @@ class Intervals:
         below, above = tail * (low <= tail), tail * (high <= tail)
         wanted = np.array([below * (1 + (above == 0)), 1 - above * (1 + (below == 0))])
         inner = (wanted.reshape(2, -1) - low) / np.maximum(1 - low - high, 1e-9)
-        reach = self.noise.size(X, centre) * self._quantiles(np.clip(inner, 1e-16, 1 - 1e-16))
+        size, shares = self.noise.size(X, centre), np.clip(inner, 1e-16, 1 - 1e-16)
+        reach = size * self._quantiles(shares)
+        if self.drift and (variance := self.drift.variance(X)).any():
+            # The noise and the drift are independent, so their reaches add in squares.
+            middle, normal = size * self._quantiles(np.array([0.5])), normal_scores(shares)
+            moved = (scores + normal * np.sqrt(variance))[:, None]
+            drifted = family.stabilised(family.mean(moved)[:, 0])
+            drifted = drifted - family.stabilised(family.mean(scores[None]))
+            wider = middle + np.sign(normal) * np.hypot(reach - middle, drifted)
+            reach = np.where(variance > 0, wider, reach)
         found = family.unstabilised(family.stabilised(centre) + reach)
         if self.ends is not None:
             least, most = family.support
@@ -148,9 +196,11 @@ class KnownSigma:
     excess: float
     fit_variance: float
 
-    def around(self, predictions: Floats, sigma: Floats, level: float) -> Floats:
-        """The low and high ends of the interval for each row, (rows, 2)."""
+    def around(
+        self, predictions: Floats, sigma: Floats, drift: Floats | float, level: float
+    ) -> Floats:
+        """The low and high ends of the interval for each row, (rows, 2). `drift` is a variance."""
         require_level(level)
-        spread = np.sqrt(self.excess * (sigma**2 + self.fit_variance))
+        spread = np.sqrt(self.excess * (sigma**2 + self.fit_variance) + drift)
         ends = normal_scores(np.array([1 - level, 1 + level]) / 2)
         return predictions[:, None] + spread[:, None] * ends

@@ -17,9 +17,10 @@ def _from_version_1(record: dict[str, Any]) -> None:
     record |= {"version": 2, "family": {"name": family.name, "settings": {}}, "exposure": None}
     record["sigma"] = None
     if isinstance(record.get("intervals"), dict):
-        record["intervals"] |= {"ends": None, "whole": False}
+        record["intervals"] |= {"ends": None, "whole": False, "drift": None}
     for part in _records(record, "parts"):
         part.setdefault("kind", "polynomial")
+        part.setdefault("means", None)
     for source in _records(record.get("encoding"), "sources"):
         source.setdefault("indexed", False)
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from snugfit.columns.beside import Beside, wanted_exposure, wanted_sigma
 from snugfit.columns.encoding import Encoding
+from snugfit.columns.sources import canonical_key
 from snugfit.families.family import Family
+from snugfit.model.explanation import Decomposition, decompose, distinct_names
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals, KnownSigma
 from snugfit.rows.cluster import is_dask
@@ -22,10 +24,11 @@ from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.source import linear_predictor
 from snugfit.rows.table import Column
 from snugfit.rows.threads import Result, in_order, own_threads
-from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
 from snugfit.spec.penalties import PENALTIES
+from snugfit.spec.results import ResultTable
 from snugfit.spec.spelling import spelled
 from snugfit.spec.words import counted
 
@@ -107,8 +110,13 @@ class Predictor:
 
     @property
     def size(self) -> int:
-        """How many terms are not zero."""
-        return int(np.count_nonzero(self._coefficients.coef.any(axis=0)))
+        """How many terms are not zero, besides the tails that act only beyond the range."""
+        return int(np.count_nonzero(self._coefficients.coef.any(axis=0) & self.acts_within))
+
+    @property
+    def acts_within(self) -> Bools:
+        """Which of `terms` act within the training range: all but the tails, which come last."""
+        return np.arange(len(self._coefficients.terms)) < self._coefficients.within
 
     def __repr__(self) -> str:
         penalty = PENALTIES[self.penalty].describe({"lam": self.lam}, digits=4)
@@ -153,6 +161,63 @@ class Predictor:
         given = Given(exposure, sigma, for_intervals=True)
         return self._each_chunk(X, lambda rows: self.interval(rows, level), given)
 
+    def explain(self, X: Any, exposure: Any = None, of: Any = None) -> ResultTable:
+        """A row for each row of X: the `base`, and what each shape adds to it.
+
+        They add up to the prediction on the link's scale. With more than two classes they add up
+        to the score of the row's `class`, which is its likeliest unless `of` names one.
+        """
+        chosen = self.explained_class(of)
+        chunks = self._all_answers(X, lambda rows: self.explanation(rows, chosen), Given(exposure))
+        columns = (np.concatenate(each) for each in zip(*chunks, strict=True))
+        whole = "its class's score" if self.family.outputs > 1 else self.score_name
+        if self.exposure:
+            whole = self.family.score_words.format(self.target)
+        return ResultTable(
+            dict(zip(self.explanation_names, columns, strict=True)), f"Each row adds up to {whole}."
+        )
+
+    @cached_property
+    def decomposition(self) -> Decomposition:
+        return decompose(self.formula, self.encoding)
+
+    @property
+    def explanation_names(self) -> list[str]:
+        """The columns of `explain`."""
+        names = [*["class"] * (self.family.outputs > 1), "base"]
+        names += [shape.name for shape in self.decomposition.shapes]
+        return distinct_names([*names, f"log({self.exposure.name})"] if self.exposure else names)
+
+    def explained_class(self, label: Any) -> int | None:
+        """The position among `classes` of the one that `explain` was asked about, if any was."""
+        if label is None:
+            return None
+        name = spelled("of", "--explain-class")
+        if self.classes is None or len(self.classes) == 2:
+            raise SnugfitError(
+                f"{name} chooses among three or more classes, but this model has one score, "
+                f"{self.score_name}. Leave it out."
+            )
+        labels = self.classes.tolist()
+        for keys, wanted in (
+            (labels, label),
+            (list(map(canonical_key, labels)), canonical_key(label)),
+        ):
+            if np.ndim(label) == 0 and wanted in keys:
+                return keys.index(wanted)
+        raise SnugfitError(f"{name} must be one of {listed(map(repr, labels))}, not {label!r:.60}.")
+
+    def explanation(self, rows: Encoded, chosen: int | None = None) -> list[NDArray[Any]]:
+        """The values under each of `explanation_names`, for rows that are already encoded."""
+        base, values = self.decomposition.base, self.decomposition.values(rows.inputs)
+        count = values.shape[2]
+        if len(base) == 1:
+            offset = [] if rows.offset is None else [rows.offset]
+            return [np.full(count, base[0]), *values[:, 0], *offset]
+        assert self.classes is not None
+        own = self.scores(rows).argmax(axis=0) if chosen is None else np.full(count, chosen)
+        return [self.classes[own], base[own], *values[:, own, np.arange(count)]]
+
     def scores(self, rows: Encoded) -> Floats:
         """(outputs, rows): the linear predictor."""
         return linear_predictor(self.formula.scores(rows.inputs), rows.offset)
@@ -170,7 +235,9 @@ class Predictor:
 
     def interval(self, rows: Encoded, level: float) -> Floats:
         if self.sigma and rows.sigma is not None:
-            return self.sigma.around(self.predictions(rows), rows.sigma, level)
+            drift = self.intervals.drift if self.intervals else None
+            beyond = drift.variance(rows.inputs) if drift else 0.0
+            return self.sigma.around(self.predictions(rows), rows.sigma, beyond, level)
         if self.intervals is None:
             for_classes = spelled(
                 "Use predict_proba.", "Leave out --interval: classes come with probabilities."
@@ -215,11 +282,17 @@ class Predictor:
     def _each_chunk(
         self, X: Any, answer: Callable[[Encoded], NDArray[Any]], given: Given
     ) -> NDArray[Any]:
+        answers = self._all_answers(X, answer, given)
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+    def _all_answers(
+        self, X: Any, answer: Callable[[Encoded], Result], given: Given
+    ) -> list[Result]:
         notes: list[Note] = []
         with nullcontext() if _is_small(X) else own_threads():
             answers = list(self.answers(X, answer, notes, given))
         warn_of(notes)
-        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+        return answers
 
     def count_outside(self, inputs: Matrix) -> Any:
         """How many values of each input lie outside its range in training, or just 0."""

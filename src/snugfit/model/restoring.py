@@ -10,10 +10,10 @@ from snugfit.columns.encoding import Encoding
 from snugfit.families import family_for, stored_family
 from snugfit.families.family import Family
 from snugfit.model.formula import Formula, Part
-from snugfit.model.intervals import Intervals, KnownSigma, NoiseModel
+from snugfit.model.intervals import Drift, Intervals, KnownSigma, NoiseModel
 from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
-from snugfit.model.schema import StoredIntervals, StoredModel
+from snugfit.model.schema import StoredDrift, StoredIntervals, StoredModel
 from snugfit.terms.stored import (
     InvalidField,
     StoredBlock,
@@ -100,6 +100,7 @@ def _part(stored: StoredBlock, encoding: Encoding, outputs: int, place: str) -> 
         basis,
         restored_matrix(stored.coef, outputs, basis.width, f"{place}.coef"),
         restored_matrix(stored.remainder, outputs, basis.width, f"{place}.remainder"),
+        restored_vector(stored.means, basis.width, f"{place}.means"),
     )
 
 
@@ -121,4 +122,17 @@ def _intervals(stored: StoredIntervals, inputs: int) -> Intervals:
         NoiseModel(tuple(stored.inputs), knots, heights),
         restored_matrix(stored.ends, 2, 2, f"{place}.ends"),
     )
-    return Intervals(noise, shares, quantiles, ends, stored.whole)
+    drift = None if stored.drift is None else _drift(stored.drift, inputs, f"{place}.drift")
+    return Intervals(noise, shares, quantiles, ends, stored.whole, drift)
+
+
+def _drift(stored: StoredDrift, inputs: int, place: str) -> Drift:
+    if max(stored.inputs, default=0) >= inputs:
+        raise InvalidField(f"Expected inputs below {inputs}", f"{place}.inputs")
+    ends, slope, bend, swing = (
+        restored_matrix(getattr(stored, name), 2, len(stored.inputs), f"{place}.{name}")
+        for name in ("ends", "slope", "bend", "swing")
+    )
+    if (ends[0] >= ends[1]).any():
+        raise InvalidField("Expected each low end to be below its high one", f"{place}.ends")
+    return Drift(np.array(stored.inputs, dtype=np.intp), ends, slope, bend, swing, stored.power)

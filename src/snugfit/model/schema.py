@@ -32,6 +32,15 @@ class Label(Struct):
     text: str
 
 
+class StoredDrift(Struct):
+    inputs: list[Index]
+    ends: list[Numbers]
+    slope: list[Numbers]
+    bend: list[Numbers]
+    swing: list[Numbers]
+    power: Annotated[int, Meta(ge=1, le=MAX_DEGREE)]
+
+
 class StoredIntervals(Struct):
     inputs: list[Index]
     knots: Annotated[list[Annotated[Numbers, Meta(min_length=1)]], Meta(min_length=1)]
@@ -40,6 +49,7 @@ class StoredIntervals(Struct):
     quantiles: Numbers
     ends: list[Numbers] | None
     whole: bool
+    drift: StoredDrift | None
 
 
 class StoredSigma(Struct):

@@ -6,12 +6,13 @@ from typing import Any
 from msgspec import structs
 
 from snugfit.model.formula import Part
-from snugfit.model.intervals import Intervals
+from snugfit.model.intervals import Drift, Intervals
 from snugfit.model.labels import stored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import (
     FORMAT,
     VERSION,
+    StoredDrift,
     StoredFamily,
     StoredIntervals,
     StoredModel,
@@ -42,13 +43,18 @@ def stored(model: Predictor) -> StoredModel[StoredBlock]:
 
 
 def _part(part: Part) -> StoredBlock:
-    coef, remainder = stored_array(part.coef), stored_array(part.remainder)
-    return structs.replace(part.basis.stored(), coef=coef, remainder=remainder)
+    coef, remainder, means = map(stored_array, (part.coef, part.remainder, part.means))
+    return structs.replace(part.basis.stored(), coef=coef, remainder=remainder, means=means)
 
 
 def _intervals(intervals: Intervals) -> StoredIntervals:
     noise = intervals.noise
     arrays = noise.knots, noise.heights, intervals.shares, intervals.quantiles, intervals.ends
     knots, heights, shares, quantiles, ends = map(stored_array, arrays)
-    inputs = list(noise.inputs)
-    return StoredIntervals(inputs, knots, heights, shares, quantiles, ends, intervals.whole)
+    inputs, drift = list(noise.inputs), None if intervals.drift is None else _drift(intervals.drift)
+    return StoredIntervals(inputs, knots, heights, shares, quantiles, ends, intervals.whole, drift)
+
+
+def _drift(drift: Drift) -> StoredDrift:
+    ends, slope, bend, swing = map(stored_array, (drift.ends, drift.slope, drift.bend, drift.swing))
+    return StoredDrift(drift.inputs.tolist(), ends, slope, bend, swing, drift.power)

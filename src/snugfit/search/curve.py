@@ -1,17 +1,51 @@
 """A search's results as tables."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
+from snugfit.solvers.routes import fit_paths
+from snugfit.solvers.shapes.path import DIAL, ShapesPath
+from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
+from snugfit.terms.design import Design
+from snugfit.validation.choice import Choice
 
 
-def curve_of(outcome: Outcome, request: Request) -> ResultTable:
-    """A row per candidate, in the order given. A setting that a penalty lacks is NaN."""
+def on_dial(choice: Choice) -> Choice:
+    """A sum of shapes among refits of the same shapes, with `lam` from underfit to overfit.
+
+    Several values that the user listed are left as they are.
+    """
+    path, own = choice.path, choice.lam
+    if len(path.candidates.lam) > 1:
+        return choice
+    others = [lam for lam in DIAL.tolist() if not np.isclose(lam, own, rtol=0.1, atol=0)]
+    refits = fit_paths(replace(path.problem, penalty=Ridge(others)), [path.design])[0]
+    assert isinstance(path, ShapesPath)
+    assert isinstance(refits, ShapesPath)
+    at = sum(lam > own for lam in others)
+    fits = [*refits.fits[:at], *path.fits, *refits.fits[at:]]
+    return Choice(ShapesPath(path.problem, path.design, np.insert(others, at, own), fits), at)
+
+
+def degree_column(designs: Sequence[Design]) -> list[float]:
+    """Each design's degree, and NaN for a sum of shapes, which has none."""
+    return [np.nan if design.kind == "shapes" else design.degree for design in designs]
+
+
+def curve_of(outcome: Outcome, request: Request, dial: Choice | None) -> ResultTable:
+    """A row per candidate, in the order given. A setting that a penalty lacks is NaN.
+
+    dial : from `on_dial`, whose path stands in for that of the chosen sum of shapes.
+    """
     outcomes = outcome.by_penalty or [outcome]
     paths = [path for each in outcomes for path in each.paths]
+    paths = [dial.path if dial and path is outcome.choice.path else path for path in paths]
     found, counts = [path.candidates for path in paths], [len(p.candidates.lam) for p in paths]
     columns = {}
     if outcome.by_penalty:
@@ -19,7 +53,7 @@ def curve_of(outcome: Outcome, request: Request) -> ResultTable:
         penalties = [penalty.name for penalty, each in pairs for _ in each.paths]
         columns["penalty"] = np.repeat(penalties, counts)
     names = ["lam", "size", "train_error", "cv_error", "cv_se", "dof"]
-    columns["degree"] = np.repeat([path.design.degree for path in paths], counts)
+    columns["degree"] = np.repeat(degree_column([path.design for path in paths]), counts)
     columns |= {name: np.concatenate([getattr(each, name) for each in found]) for name in names}
     for name in dict.fromkeys(name for each in found for name in each.others):
         values = [each.others.get(name, np.full(len(each.lam), np.nan)) for each in found]

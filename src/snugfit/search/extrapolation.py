@@ -16,7 +16,7 @@ from snugfit.validation.choice import Choice
 ROWS, STEP = 64, 1e-5
 
 
-def _deviations(choice: Choice) -> Floats:
+def coef_deviations(choice: Choice) -> Floats:
     """(directions, outputs, width), whose squares sum to the variance of the coefficients."""
     (path, at), problem = choice, choice.path.problem
     if (factor := path.covariance_factor(at)) is not None:
@@ -41,7 +41,7 @@ def with_tails(choice: Choice, formula: Formula, ends: Floats) -> Formula:
         return formula
     block = rows.pick(sample_numbers(rows.count, ROWS))
     used = polynomial.only(np.append(0, 1 + np.flatnonzero(coef[:, 1:].any(axis=0)))).inputs
-    deviations, shares, parts = _deviations(choice), block.counts / block.counts.sum(), []
+    deviations, shares, parts = coef_deviations(choice), block.counts / block.counts.sum(), []
     bounded = path.problem.family.support == (0, np.inf)
     for index in used:
         clamped = np.isfinite(bounds[:, index])

@@ -4,21 +4,44 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.spec.arrays import Floats, Ints, Matrix, dense
+from snugfit.rows.source import Rows, block_rows
+from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores
+    from snugfit.terms.shapes.axis import Axis
     from snugfit.terms.stored import StoredBlock
 
 # The name of the constant column, with which the first block of every design begins.
 INTERCEPT = "intercept"
+
+
+class Side(NamedTuple):
+    """One of the things that a shape depends on: a column, or a part of a date such as "season"."""
+
+    column: int
+    part: str | None = None
+
+
+class Piece(NamedTuple):
+    """What one block adds to one shape: `block.combine(X[:, inputs], coef)`.
+
+    sides : those of the shape. The constant has none, and its `coef` is (outputs, 1).
+    axes : set if `coef` is a table of the piece's values on these axes.
+    """
+
+    sides: tuple[Side, ...]
+    inputs: Ints
+    block: "TermBlock"
+    coef: Floats
+    axes: "tuple[Axis, ...] | None" = None
 
 
 class TermBlock(ABC):
@@ -78,6 +101,11 @@ class TermBlock(ABC):
         return False
 
     @property
+    def outer_power(self) -> int:
+        """The highest power of an input by which the columns grow beyond the training range."""
+        return 1
+
+    @property
     def swings(self) -> bool:
         """Whether the columns can grow faster than a line beyond the training range."""
         return False
@@ -117,17 +145,37 @@ class TermBlock(ABC):
         """The block of just these columns."""
         return Selected(self, kept)
 
-    def shuffled_changes(
-        self, X: Matrix, coef: Floats, column_of: Ints, order: Ints
-    ) -> Iterator[tuple[int, Floats]]:
-        """For each of the user's columns, how `combine` changes if it alone is put in `order`."""
-        X = dense(X)
-        before, shuffled = self.combine(X, coef), X.copy()
-        for column in np.unique(column_of[list(self.inputs)]).tolist():
-            own = np.flatnonzero(column_of == column)
-            shuffled[:, own] = X[np.ix_(order, own)]
-            yield column, self.combine(shuffled, coef) - before
-            shuffled[:, own] = X[:, own]
+    def means(self, rows: Rows) -> Floats | None:
+        """(width,): each column's mean over the rows. None if `pieces` needs no centring."""
+        sums = rows.reduce(
+            lambda block: block.counts @ self.columns(block.X), block_rows(self.width)
+        )
+        return sums / rows.weight
+
+    def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
+        """`combine`, shared out among the shapes that it belongs to. Each is linear in `coef`."""
+        columns = np.unique(encoding.column_of[list(self.inputs)]).tolist()
+        sides, inputs = tuple(map(Side, columns)), np.arange(len(encoding.column_of))
+        yield Piece(sides, inputs, self, coef)
+        if means is not None:
+            mean = coef @ means[:, None]
+            yield Piece(sides, inputs[:0], CONSTANT, -mean)
+            yield Piece((), inputs[:0], CONSTANT, mean)
+
+
+class Constant(TermBlock):
+    """A column of ones."""
+
+    width, inputs = 1, ()
+
+    def columns(self, X: Matrix) -> Floats:
+        return np.ones((X.shape[0], 1))
+
+    def names(self, encoding: Encoding) -> list[str]:
+        return [INTERCEPT]
+
+
+CONSTANT = Constant()
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,11 +26,12 @@ class InvalidField(ValueError):
 class StoredBlock(Struct, tag_field="kind", kw_only=True):
     """A block's record in the model file. A subclass gives its `tag` and its own fields.
 
-    `coef` and `remainder` are those of its `Part`. The model writes and checks them.
+    `coef`, `remainder` and `means` are those of its `Part`. The model writes and checks them.
     """
 
     coef: list[Numbers] = []
     remainder: list[Numbers] | None = None
+    means: Numbers | None = None
 
     def restored(self, encoding: Encoding, place: str) -> "TermBlock":
         """The block. Raise `InvalidField` for anything that could make it fail later.

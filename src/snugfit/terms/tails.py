@@ -1,16 +1,17 @@
 """How a curve goes on beyond the range of its training rows: in a straight line from each end."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, structs
 
 from snugfit.columns.encoding import Encoding
+from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.expressions import Clamp, plus
-from snugfit.terms.block import TermBlock
+from snugfit.terms.block import Piece, Side, TermBlock
 from snugfit.terms.scores import ExportedScores
 from snugfit.terms.stored import Index, InvalidField, StoredBlock, require_input
 
@@ -55,6 +56,13 @@ class Tails(TermBlock):
         if np.isfinite(self.reach):
             below, above = f"max({below},{-self.reach:.15g})", f"min({above},{self.reach:.15g})"
         return [f"min({below},0)", f"max({above},0)"]
+
+    def means(self, rows: Rows) -> None:
+        """They are 0 in every training row."""
+
+    def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
+        side = Side(int(encoding.column_of[self.input]))
+        yield Piece((side,), np.array([self.input]), replace(self, input=0), coef)
 
     def stored(self) -> "StoredTails":
         """The encoder writes an infinite reach as null."""

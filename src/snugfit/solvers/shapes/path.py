@@ -71,7 +71,8 @@ class ShapesPath(Path):
         assert design.prior is not None
         self.fits, self.tabulation = fits, design.prior.tabulation
         rows = [(each.fit.dof, each.train_error, each.error, each.se) for each in fits]
-        self.candidates = Candidates(lams, np.full(len(lams), design.width - 1), *np.array(rows).T)
+        size = design.width - 1 - 2 * len(self.tabulation.curves)
+        self.candidates = Candidates(lams, np.full(len(lams), size), *np.array(rows).T)
 
     def coef(self, index: int) -> Floats:
         fit = self.fits[index].fit

@@ -1,6 +1,5 @@
 """The block of a polynomial: the constant, and powers and products of the variables."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -8,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_column_major, is_sparse
+from snugfit.rows.source import Block, Rows, block_rows
+from snugfit.spec.arrays import Floats, Ints, Matrix, is_column_major, is_sparse
 from snugfit.spec.caching import cached_property
-from snugfit.terms.block import INTERCEPT, TermBlock
+from snugfit.terms.block import CONSTANT, INTERCEPT, Piece, Side, TermBlock
 from snugfit.terms.polynomial.expansion import expand
 from snugfit.terms.polynomial.extended import Extended
 from snugfit.terms.polynomial.monomials import term_name
+from snugfit.terms.polynomial.sharing import share_out
 from snugfit.terms.polynomial.variables import Term, Variables, degree_of, powers
 
 if TYPE_CHECKING:
@@ -71,6 +72,10 @@ class Polynomial(TermBlock):
         return True
 
     @property
+    def outer_power(self) -> int:
+        return self.highest_power if self.variables.bounds is None else 1
+
+    @property
     def swings(self) -> bool:
         return self.variables.bounds is None and bool(self.degrees.max() > 1)
 
@@ -118,23 +123,27 @@ class Polynomial(TermBlock):
         expanded = expand(variables, self.listed_terms, by_term, origin)
         return np.array([expanded[term] for term in [(), *self.listed_terms]], dtype=float).T
 
-    def shuffled_changes(
-        self, X: Matrix, coef: Floats, column_of: Ints, order: Ints
-    ) -> Iterator[tuple[int, Floats]]:
-        """Only a column's own terms are evaluated, so the work does not grow as columns squared."""
-        owned, source = defaultdict(list), X.tocsc() if is_sparse(X) else X
-        for at in np.flatnonzero(coef[:, 1:].any(axis=0)).tolist():
-            for index, _ in self.listed_terms[at]:
-                owned[int(column_of[index])].append(at)
-        for column, positions in owned.items():
-            inputs, excerpt = self._excerpt(positions)
-            own, values = coef[:, [0, *np.add(positions, 1)]], dense(source[:, inputs])
-            shuffled = np.where(column_of[inputs] == column, values[order], values)
-            yield column, excerpt.combine(shuffled, own) - excerpt.combine(values, own)
+    def means(self, rows: Rows) -> Floats | None:
+        if self.width == 1:
+            return None
+        if self.centres is None:
+            return super().means(rows)
 
-    def _excerpt(self, positions: list[int]) -> tuple[Ints, "Polynomial"]:
+        def sums(block: Block) -> Floats:
+            return block.X.T @ block.counts.astype(np.float64)
+
+        return np.append(1, rows.reduce(sums, block_rows(rows.width)) / rows.weight - self.centres)
+
+    def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
+        for columns, own in share_out(self.listed_terms, coef, means, encoding.column_of).items():
+            values = np.array(list(own.values())).T
+            if columns:
+                yield Piece(tuple(map(Side, columns)), *self._excerpt(list(own)[1:]), values)
+            else:
+                yield Piece((), np.arange(0), CONSTANT, values)
+
+    def _excerpt(self, terms: Sequence[Term]) -> tuple[Ints, "Polynomial"]:
         """The inputs that these terms use, and the terms as a polynomial in those alone."""
-        terms = [self.listed_terms[at] for at in positions]
         inputs = np.unique([index for term in terms for index, _ in term])
         place = {index: at for at, index in enumerate(inputs.tolist())}
         arrays: dict[str, Any] = {

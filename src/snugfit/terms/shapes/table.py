@@ -1,7 +1,7 @@
 """The block of one shape: a table of values, which is linear between its knots."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
+from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Ints, Matrix
-from snugfit.terms.block import TermBlock
+from snugfit.terms.block import Piece, Side, TermBlock
 from snugfit.terms.shapes.axis import Axis
 
 if TYPE_CHECKING:
@@ -94,6 +95,20 @@ class Table(TermBlock):
 
     def combine(self, X: Matrix, coef: Floats) -> Floats:
         return look_up(self.corners(X), coef)
+
+    def means(self, rows: Rows) -> None:
+        """A shape's table is centred as it is made."""
+
+    def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
+        sides = tuple(Side(int(encoding.column_of[axis.input]), axis.part) for axis in self.axes)
+        place = self.inputs.index
+        renumbered = tuple(
+            replace(
+                axis, input=place(axis.input), gap=None if axis.gap is None else place(axis.gap)
+            )
+            for axis in self.axes
+        )
+        yield Piece(sides, np.array(self.inputs), Table(renumbered), coef, self.axes)
 
     def stored(self) -> "StoredBlock":
         from snugfit.terms.shapes.stored import StoredAxis, StoredTable
