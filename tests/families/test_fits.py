@@ -83,6 +83,20 @@ def test_penalised_fits_meet_the_optimality_conditions(name, route, mix, shape):
     assert fit.train_error == pytest.approx(error, rel=1e-6)
 
 
+@pytest.mark.parametrize("name", ["poisson", "huber"])
+def test_a_long_path_on_many_rows_agrees_between_routes(name):
+    """On this many rows, each round of lams borrows the last one's Hessian and slopes."""
+    data = sample(name, 4000, inputs=40)
+    options = {"degree": 1, "penalty": sf.Lasso(np.geomspace(2000, 2, 60)), **data.options}
+    options["family"] = sf.fit(data.X, data.y, **options).family
+    curves = []
+    for route in "lasso by passes", "lasso by columns":
+        with routes.using(route):
+            curves.append(sf.fit(data.X, data.y, **options).curve)
+    for column in "train_error", "cv_error":
+        np.testing.assert_allclose(curves[0][column], curves[1][column], rtol=2e-4)
+
+
 @pytest.mark.parametrize("name", GLMS)
 def test_a_subset_is_the_best_of_all(name):
     data = sample(name, inputs=7)

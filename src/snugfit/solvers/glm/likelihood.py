@@ -55,11 +55,16 @@ class Likelihood:
         fits, outputs, width = coef.shape
         family, full = self.family, self.has_hessian
         rounded = self.curvature_type
+        # Many sparse fits save more on their scores than picking their columns costs.
+        used = np.flatnonzero(coef.any(axis=(0, 1))) if fits >= 8 and width > 32 else ()
+        few = 0 < 2 * len(used) < width
+        kept = coef[..., used] if few else coef
         folds = self.folds if (splits != WHOLE).any() else None
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats | None]:
             X = block.X
-            values, mean = family.value_and_mean(block.scores(coef), block.y)
+            scores = block._replace(X=X[:, used]).scores(kept) if few else block.scores(coef)
+            values, mean = family.value_and_mean(scores, block.y)
             weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
             curvature = None
             if len(with_hessian):

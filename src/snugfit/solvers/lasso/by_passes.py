@@ -3,7 +3,7 @@
 Many splits and lams are stepped together, so that each pass over the rows is a matrix product.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from snugfit.solvers.lasso.proximal_newton import (
     extrapolate,
     minimise,
 )
+from snugfit.solvers.lasso.quadratic import quadratic_solver
 from snugfit.solvers.summaries import moments
 from snugfit.spec import progress
 from snugfit.spec.arrays import Bools, Floats, Ints
@@ -36,6 +37,18 @@ SAMPLE_TOLERANCE = 1e-4
 # With this few coefficients and splits, a Hessian for each split repays its cost.
 FEW = 32
 NO_FITS = np.empty(0, dtype=np.intp)
+# A shared Hessian is renewed once the curvatures of this many rows have changed by this share.
+PROBED_ROWS, STALE = 500, 0.1
+
+# The coefficients, losses, slopes and convergence of some fits, each of shape (splits, lams, ...).
+Round = tuple[Floats, Floats, Floats, Bools]
+
+
+class _Shared(NamedTuple):
+    """A Hessian of all the rows, and the curvatures of a few of them where it was taken."""
+
+    hessian: Floats
+    curvatures: Floats
 
 
 class PassSolver(PathSolver):
@@ -91,16 +104,20 @@ class PassSolver(PathSolver):
     def _in_rounds(self, likelihood: Likelihood, job: Job) -> Segment:
         """Fit a few lams at a time, warm-starting each round from the last."""
         scores = likelihood.rows.count * len(job.splits) * self.problem.family.outputs
-        lams, rounds, done = job.lams, [], 0
+        lams, rounds, done, shared = job.lams, list[Round](), 0, None
+        costly = scores > MIN_PASS_SCORES and self.design.width > FEW
         while done < len(lams):
             progress.report("Fitting penalties", done, len(lams))
             count = max(int(np.sum(_clusters(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
             job = job._replace(lams=lams[done : done + count])
-            rounds.append(
-                self._solve_together(
-                    likelihood, job, extrapolate(job.known_lams, job.known, job.lams)
-                )
-            )
+            starts = extrapolate(job.known_lams, job.known, job.lams)
+            if costly and self.problem.family.outputs == 1:
+                shared = self._shared_at(likelihood, starts[WHOLE, len(job.lams) // 2], shared)
+                if rounds:
+                    starts = self._predicted(
+                        job, rounds[-1], lams[done - rounds[-1][0].shape[1] : done], shared.hessian
+                    )
+            rounds.append(self._solve_together(likelihood, job, starts, shared))
             job = job._replace(
                 known_lams=np.append(job.known_lams, job.lams)[-2:],
                 known=np.hstack([job.known, rounds[-1][0]])[:, -2:],
@@ -108,14 +125,47 @@ class PassSolver(PathSolver):
             done += count
         return _segment(lams, *(np.hstack(parts) for parts in zip(*rounds, strict=True)))
 
-    def _solve_together(
-        self, likelihood: Likelihood, job: Job, starts: Floats
-    ) -> tuple[Floats, Floats, Floats, Bools]:
-        """Step all the job's fits together.
+    def _hessians(self, likelihood: Likelihood, coefs: Floats, splits: Ints) -> Floats:
+        """The Hessian of each fit on its split, scaled up to the weight of all the rows."""
+        by_output = coefs.reshape(len(splits), -1, self.design.width)
+        found = likelihood.evaluate(by_output, splits, np.arange(len(splits))).hessian
+        norms = np.nan_to_num(self.tolerance.norms, posinf=0)
+        floor = np.diag(MIN_CURVATURE * self.tolerance.weight * norms**2)
+        return found * (self.weights[WHOLE] / self.weights[splits])[:, None, None] + floor
 
-        Returns the coefficients, the losses, the slopes and whether each fit converged. All have
-        the shape (splits, lams, ...), as `starts` has.
+    def _shared_at(self, likelihood: Likelihood, coef: Floats, last: _Shared | None) -> _Shared:
+        """Keep the `last` Hessian, unless the rows' curvatures have changed since it was taken."""
+        rows, family = likelihood.rows, self.problem.family
+        block = rows.pick(sample_numbers(rows.count, PROBED_ROWS))
+        now = family.curvature(family.mean(block.scores(coef[None])), block.y)[0] * block.counts
+        if last and np.abs(now - last.curvatures).sum() < STALE * now.sum():
+            return last
+        return _Shared(self._hessians(likelihood, coef, np.array([WHOLE]))[0], now)
+
+    def _predicted(self, job: Job, last: Round, last_lams: Floats, hessian: Floats) -> Floats:
+        """Return starts that are already a Newton step along, without a pass over the rows.
+
+        Coefficients and slopes are extrapolated together from the `last` round, and the step
+        then puts right the terms that enter or leave.
         """
+        count, shares = len(job.lams), self.weights[job.splits] / self.weights[WHOLE]
+        span = last_lams[0] - last_lams[-1]
+        ahead = np.minimum((last_lams[-1] - job.lams) / span, 2) if span else np.zeros(count)
+        coefs, slopes = (
+            np.vstack(part[:, -1:] + ahead[:, None] * (part[:, -1:] - part[:, :1]))
+            for part in (last[0], last[2])
+        )
+        losses = np.repeat(last[1][:, -1], count)
+        lams = np.outer(self.shares(job) / shares, job.lams).ravel()
+        allowed = self.tolerance._replace(share=np.repeat(job.tolerances, count)).allowed(losses)
+        solve = quadratic_solver(job.penalty, hessian.copy(), np.isfinite(allowed[0]))
+        solve(coefs, slopes, lams, allowed / 4)
+        return coefs.reshape(len(job.splits), count, -1)
+
+    def _solve_together(
+        self, likelihood: Likelihood, job: Job, starts: Floats, shared: _Shared | None = None
+    ) -> Round:
+        """Step all the job's fits together, at first on the `shared` Hessian if there is one."""
         shape, count = starts.shape[:2], len(job.lams)
         splits, tolerances = np.repeat(job.splits, count), np.repeat(job.tolerances, count)
         shares = self.weights[splits] / self.weights[WHOLE]
@@ -135,14 +185,16 @@ class PassSolver(PathSolver):
             nonlocal rough
             source = self.sample if rough and self.sample and count > 1 else likelihood
             on = np.full(len(fits), WHOLE) if rough else splits[fits]
-            rough = False
-            found = source.evaluate(coefs.reshape(by_output), on, np.arange(len(fits))).hessian
-            norms = np.nan_to_num(self.tolerance.norms, posinf=0)
-            floor = np.diag(MIN_CURVATURE * self.tolerance.weight * norms**2)
-            return found * (self.weights[WHOLE] / self.weights[on])[:, None, None] + floor
+            first, rough = rough, False
+            if first and shared:
+                return np.tile(shared.hessian, (len(fits), 1, 1))
+            return self._hessians(source, coefs, on)
 
         fits, near = np.arange(len(lams)), np.tile(_clusters(job.lams), shape[0])
         clusters = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
+        if shared:
+            # It may be out of date, so a slow fit tries a fresh one before it gets its split's own.
+            clusters = np.vstack([near, clusters])
         propose = SharedHessians(hessians, clusters, lams, job.penalty, self.problem.family.outputs)
         method = Method(evaluate, propose)
         found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalty)
