@@ -1,5 +1,6 @@
 """Run an R package in a process that stays alive, so that R's start-up is never timed."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +17,8 @@ HERE = Path(__file__).parent
 
 class RContestant(Contestant):
     """Drives `serve.R`, which takes `run` and `answer` from the script named for the package."""
+
+    blas_threads: str | None = None
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -38,8 +41,13 @@ class RContestant(Contestant):
             np.asarray(values, np.float64).ravel(order="F").tofile(self.folder / name)
         script = HERE / f"{self.package}.R"
         command = [rscript(), HERE / "serve.R", script, self.folder, self.race.family]
+        threads = {"OPENBLAS_NUM_THREADS": self.blas_threads} if self.blas_threads else {}
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command,
+            env=os.environ | threads,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         self.release = self.ask("version")
 
