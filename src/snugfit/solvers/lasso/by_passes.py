@@ -152,7 +152,7 @@ class PassSolver(PathSolver):
         span = last_lams[0] - last_lams[-1]
         ahead = np.minimum((last_lams[-1] - job.lams) / span, 2) if span else np.zeros(count)
         coefs, slopes = (
-            np.vstack(part[:, -1:] + ahead[:, None] * (part[:, -1:] - part[:, :1]))
+            np.concatenate(part[:, -1:] + ahead[:, None] * (part[:, -1:] - part[:, :1]))
             for part in (last[0], last[2])
         )
         losses = np.repeat(last[1][:, -1], count)
