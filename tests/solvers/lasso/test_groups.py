@@ -141,3 +141,11 @@ def test_an_unknown_unit_is_refused():
     with pytest.raises(sf.SnugfitError, match="by must be 'term' or 'column', not 'group'"):
         sf.Lasso(by="group")
     assert repr(sf.Lasso(2, by="column")) == "Lasso(lam=2.0, by='column')"
+
+
+@pytest.mark.parametrize(("rows", "settings"), [(14, {"degree": 2}), (200, {"intercept": False})])
+def test_a_repeated_category_does_not_stall_the_search(rows, settings):
+    frame, data, _ = table(0, rows)
+    frame = frame[["a", "x", "z"]].assign(copy=frame["a"], x=frame["x"] + 2000)
+    fit = replace(data, X=frame).fit(sf.Lasso(by="column"), cv=7, **settings)
+    assert not any("optimality" in note for note in fit.notes)

@@ -116,16 +116,18 @@ def _newton_step(blocks: _Blocks, coef: Floats, slope: Floats, lam: float) -> No
     own, labels = np.repeat(norms, sizes), np.repeat(np.arange(len(sizes)), sizes)
     here, l2, rows = coef[active], lam * blocks.l2[active], blocks.gram[active]
     gram, unit = rows.take(active, axis=1), here / own
-    # The Hessian of a norm is (I − unit·unit') / norm.
-    hessian = gram - np.outer(lam / own * unit, unit) * (labels == labels[:, None])
+    pull, firsts = slope[active] - l2 * here, np.cumsum(sizes) - sizes
+    # The Hessian of a norm is (I − unit·unit') / norm. Where groups repeat each other that leaves
+    # flat directions, so each gets curvature along `unit` until it nears its optimum.
+    radial = np.repeat(np.minimum(np.abs(np.add.reduceat(pull * unit, firsts) - lam), lam), sizes)
+    hessian = gram - np.outer((lam - radial) / own * unit, unit) * (labels == labels[:, None])
     hessian.flat[:: len(active) + 1] += (1 + DAMPING) * (l2 + lam / own) + DAMPING * gram.diagonal()
-    pull = slope[active] - l2 * here
     try:
         step = np.linalg.solve(hessian, pull - lam * unit)
     except np.linalg.LinAlgError:
         return
     # Changes are computed directly, since near the minimum they are lost beside the objective.
-    moves, firsts = LENGTHS[:, None] * step, np.cumsum(sizes) - sizes
+    moves = LENGTHS[:, None] * step
     growth = np.add.reduceat(moves * (2 * here + moves), firsts, axis=1)
     rise = lam * (growth / (np.sqrt(np.abs(norms**2 + growth)) + norms)).sum(axis=1)
     rise += LENGTHS**2 * (step @ gram @ step + l2 @ step**2) / 2 - moves @ pull
@@ -219,7 +221,7 @@ def _descend(
 ) -> tuple[int, bool]:
     """Solve the fits from `first` on. Return the first that is unfinished, and whether it stalled.
 
-    A fit that has not `started` continues from the one before it.
+    A fit that has not `started` starts on the line through the two before it.
     """
     scratch, count, work = np.empty((3, blocks.vectors.shape[1])), coefs.shape[1], 0.0
     for fit in range(first, len(lams)):
@@ -227,9 +229,12 @@ def _descend(
         if work > WORK_PER_CALL:
             return fit, False
         if not started[fit]:
-            started[fit] = True
+            started[fit], last, before = True, fit - 1, max(fit - 2, 0)
+            gap = lams[before] - lams[last]
+            reach = min((lams[last] - lam) / gap, 1.0) if gap > 0 else 0.0
             for j in range(count):
-                coef[j], slope[j] = coefs[fit - 1, j], slopes[fit - 1, j]
+                coef[j] = coefs[last, j] + reach * (coefs[last, j] - coefs[before, j])
+                slope[j] = slopes[last, j] + reach * (slopes[last, j] - slopes[before, j])
         for sweep in range(sweeps + 1):
             if _is_optimal(blocks, coef, slope, lam, allowed[fit]):
                 break
