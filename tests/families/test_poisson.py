@@ -1,5 +1,8 @@
 """Counts and their exposure: what is refused, and what is special to them."""
 
+import json
+
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,6 +82,33 @@ def test_an_exposure_multiplies_the_prediction_and_must_be_there():
             fit.predict(X, exposure)
     with pytest.raises(sf.SnugfitError, match="fitted without an exposure"):
         sf.fit(ages, frame.claims, **PLAIN).predict(ages, 2)
+
+
+def test_dask_arrays_carry_an_exposure():
+    data = sample("poisson")
+    X, y, years = (da.from_array(v, chunks=70) for v in (data.X, data.y, data.beside["exposure"]))
+    expected = sf.fit(data.X, data.y, **data.beside, **PLAIN).predict(data.X, **data.beside)
+    fit = sf.fit(X, y, exposure=years, **PLAIN)
+    np.testing.assert_allclose(fit.predict(X, years), expected)
+    assert fit.score(X, y, years).error == pytest.approx(fit.train_error)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"family": {"name": "os.system", "settings": {}}}, r"known family.*\$\.family"),
+        ({"family": {"name": "poisson", "settings": {"power": 1.0}}}, r"\$\.family"),
+        ({"family": {"name": "tweedie", "settings": {}}}, r"all its settings.*\$\.family"),
+        ({"family": {"name": "huber", "settings": {"scale": -1.0}}}, r"\$\.family"),
+        ({"family": {"name": "gaussian", "settings": {}}}, r"\$\.exposure"),
+    ],
+)
+def test_a_damaged_family_in_a_model_file_is_named(change, message, tmp_path):
+    path = tmp_path / "model.json"
+    sf.fit(claims(), "claims", exposure="years", **PLAIN).save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(sf.SnugfitError, match=message):
+        sf.load(path)
 
 
 def test_zeros_and_ones_are_counts_and_not_classes():

@@ -91,6 +91,7 @@ def test_the_file_holds_no_training_rows(tmp_path):
 @pytest.mark.parametrize("name", ["numbers", "classes"])
 def test_version_1_files_still_load(name):
     model = sf.load(VERSION_1 / f"{name}.json")
+    assert (model.family.has_classes, model.exposure) == (name == "classes", None)
     expected = json.loads((VERSION_1 / f"{name}.expected.json").read_text())
     answer = model.predict_interval if model.classes is None else model.predict_proba
     np.testing.assert_allclose(answer(expected["rows"]), expected["answers"], rtol=1e-11)

@@ -19,7 +19,7 @@ from snugfit.spec.reading import Reading
 
 
 def as_table(X: Any, reading: Reading | None, empty_rows: bool = False) -> Table | Any:
-    if hasattr(type(X), "written_rows"):
+    if hasattr(type(X), "written_rows") or isinstance(X, DaskArrayTable):
         return X
     if is_dask_array(X):
         return DaskArrayTable(X)
