@@ -173,6 +173,8 @@ def test_a_line_break_in_a_cell_starts_no_row(snugfit):
 def test_export_prints_the_models_own(snugfit):
     snugfit("fit data.csv --target y --degree 1 --save model.json")
     assert snugfit("export model.json --to sql").out == sf.load("model.json").export("sql")
+    code = snugfit("export model.json --to c --name gauge --precision float").out
+    assert code == sf.load("model.json").export("c", name="gauge", precision="float")
 
 
 def test_pictures_and_tables_are_written(snugfit, tmp_path):
@@ -215,6 +217,8 @@ def test_pictures_and_tables_are_written(snugfit, tmp_path):
         ("predict model.json short.csv --output other.csv", "missing from this table"),
         ("predict data.csv model.json", "not a snugfit model file"),
         ("export model.json --to c --output model.json", "also an input"),
+        ("export model.json --to sql --name f", "--name is for the C export"),
+        ("export model.json --to c --name 2f --output f.c", "cannot name a C function"),
         ("export absent.json --to c", "no such file"),
         ("demo --output data.csv", "Cannot make the folder"),
     ],

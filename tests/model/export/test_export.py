@@ -118,7 +118,7 @@ def test_latex_evaluates_to_the_prediction():
 def test_latex_holds_only_its_own_commands(name):
     text = case(name).model.export("latex").replace(LETTER_MACRO, "")
     own = "allowdisplaybreaks raggedright par begin end text quad times frac ln exp min max"
-    own += " lfloor rfloor bmod medskip smallskip noindent hline multicolumn"
+    own += " lfloor rfloor bmod medskip smallskip noindent hline multicolumn footnotesize nobreak"
     escapes = "textbackslash textasciicircum textasciitilde textless textgreater textbar"
     escapes += " texttt symbol allowbreak snugletter"
     assert set(re.findall(r"\\([a-z]+)", text)) <= {*own.split(), *escapes.split()}

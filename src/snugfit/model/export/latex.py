@@ -25,6 +25,8 @@ from snugfit.spec.expressions import (
 
 # In digits: a line of the standard article, and the widest name that is written into a formula.
 LINE_WIDTH, WIDEST_NAME = 62, 18
+# The same line, in the small type of the tables.
+TABLE_WIDTH = 76
 
 # A step's symbol by its role. Any other role has z.
 _SYMBOLS = {"input": "x", "clamped": "c", "logged": "l", "scaled": "u", "centred": "d"}
@@ -62,15 +64,17 @@ class LatexPrinter(Printer):
         self.counts: Counter[str] = Counter()
         self.aliases: dict[str, str] = {}
         self.target = self._name(program.target)
-        lefts = [self._result(step) for step in program.outputs]
-        self.room = LINE_WIDTH - max(map(maths_width, lefts))
+        self.room = LINE_WIDTH - maths_width("s_{10}" if program.classes else self.target)
 
     def document(self) -> str:
         self.outputs()
-        rows = " \\\\\n".join(self.results + self.steps)
+        # The long left sides of probabilities would leave the steps too little of the line.
+        groups = [self.results, self.steps] if self.program.classes else [self.results + self.steps]
+        displays = [lines([r"\begin{align*}", " \\\\\n".join(v), r"\end{align*}"]) for v in groups]
+        tables = [r"\footnotesize", *self.tables] if self.tables else []
         legend = [f"${symbol}$ stands for {meaning}." for meaning, symbol in self.aliases.items()]
         remarks = [rf"{remark}\par" for remark in [*legend, *self.remarks]]
-        body = lines([r"\begin{align*}", rows, r"\end{align*}", *remarks, *self.tables])
+        body = lines([*displays, *remarks, *tables])
         macro = [LETTER_MACRO] if r"\snugletter" in body else []
         return lines([r"{\allowdisplaybreaks\raggedright", *macro, body, "}", ""])
 
@@ -144,8 +148,9 @@ class LatexPrinter(Printer):
         self.counts["f"] += 1
         call = f"f_{{{self.counts['f']}}}({', '.join(names)})"
         labels = [self._labels(dimension) for dimension in lookup.dimensions]
-        self.tables.append(rf"\medskip\noindent ${call}$, the shape {quoted(lookup.name)}:\par")
-        self.tables += tabulars(lookup.values, names, labels, self.number, LINE_WIDTH)
+        title = rf"${call}$, the shape {quoted(lookup.name)}:"
+        self.tables.append(rf"\medskip\noindent {title}\par\nobreak")
+        self.tables += tabulars(lookup.values, names, labels, self.number, TABLE_WIDTH)
         return call
 
     def _argument(self, dimension: Dimension) -> str:

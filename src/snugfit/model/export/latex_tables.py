@@ -36,11 +36,11 @@ def tabulars(
             alignments = f"{'l' * len(left)}|{'r' * len(shown)}"
             yield lines(
                 [
-                    rf"\smallskip\noindent\begin{{tabular}}{{{alignments}}}",
+                    rf"\noindent\begin{{tabular}}{{{alignments}}}",
                     *(["& " * len(left) + over] if down else []),
                     rf"{head} \\ \hline",
                     *(rf"{row} \\" for row in body),
-                    r"\end{tabular}\par",
+                    r"\end{tabular}\par\smallskip",
                 ]
             )
 

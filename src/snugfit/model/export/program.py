@@ -43,7 +43,8 @@ class Program(NamedTuple):
 
 
 def program_of(model: Predictor, by_level: bool = True, single: bool = False) -> Program:
-    """
+    """Gather what each of the model's blocks computes, and apply its link.
+
     by_level : whether a category's linear terms become one number to look up.
     single : whether the program will compute in float32.
     """

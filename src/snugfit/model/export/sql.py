@@ -51,6 +51,7 @@ _HEAD = """\
 -- A model of {!r}, exported by snugfit.
 -- It reads the table or view named data, in which NULL is a gap.
 -- To keep other columns, such as a key, add them to {}."""
+_NO_JIT = "\n-- If PostgreSQL is slow to start it, SET jit = off."
 
 
 def write_sql(model: Predictor) -> str:
@@ -113,6 +114,7 @@ class SqlPrinter(Printer):
                 joins.append(f"LEFT JOIN sf_found{number} USING (sf_row)")
             rows = lines([rows, *joins])
         head = _HEAD.format(self.program.target, f"the {'first and ' * narrowed}last SELECT")
+        head += _NO_JIT * bool(self.wanted)
         last = select([*read, *results], rows + "\nORDER BY sf_row" * bool(self.wanted))
         text = lines([head, *(["WITH " + ",\n".join(subqueries)] if subqueries else []), last])
         # Long queries are mostly short lines, so each level of indentation gets two spaces.
