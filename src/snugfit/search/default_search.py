@@ -23,13 +23,16 @@ from snugfit.terms.polynomial.designer import Designer
 from snugfit.terms.ranges import measure_ends
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import compare
-from snugfit.validation.path import Path
+from snugfit.validation.path import Path, Problem
 from snugfit.validation.splits import ShortcutUnreliable, Validation
 
 # With more inputs than this, shapes are tried only if they are asked for.
 MAX_SHAPED_INPUTS = 1_000
 # A line or a polynomial is not tried if it needs more indicators than this.
 MAX_INDICATORS = 250
+# A polynomial of up to this many columns is simpler than shapes. A longer one must beat them by
+# this many standard errors.
+SHORT_TERMS, CLEARLY = 16, 2.5
 # Where shapes lead the line by this share, polynomials are tried only on this many rows at first.
 # They go on to the others if they come within this share of the shapes there.
 FAR_AHEAD, TRIAL_ROWS, WITHIN_REACH = 0.03, 1_500, 0.03
@@ -48,17 +51,29 @@ def default_search(data: Dataset, request: Request, validation: Validation) -> O
         return _outcome(data, request, shapes, [shapes.path])
     expanded = with_indicators(data)
     contenders = _contenders(expanded, request, validation, thorough=False)
-    paths, best = _paths([*contenders, shapes]), _best_polynomial(contenders)
-    assert found.line.held is not None
-    if problem.rule != "auto":
-        best = choose(problem, paths)
-    elif found.keeps_limits:
-        best = shapes
-    elif shapes.cv_error < min(choice.cv_error for choice in contenders) and not is_as_good(
-        problem, found.line.held, shapes.held_out, found.choices
-    ):
-        best = simplest_as_good(problem, contenders, shapes, found.choices)
+    paths = _paths([*contenders, shapes])
+    best = _best_kind(problem, contenders, found) if problem.rule == "auto" else choose(problem, paths)
     return _outcome(data if best.path is shapes.path else expanded, request, best, paths)
+
+
+def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) -> Choice:
+    """A short polynomial need only be as good as the shapes. A long one must be clearly better."""
+    shapes, line = found.choice, found.line.held
+    assert line is not None
+    if found.keeps_limits:
+        return shapes
+    contenders = [
+        each
+        for each in polynomials
+        if each is polynomials[0]
+        or each.path.design.width <= SHORT_TERMS
+        or (gap := compare(problem, shapes.held_out, each.held_out)).excess > CLEARLY * gap.se
+    ]
+    # Shapes that have found no more than lines are a linear model, and leave it to that.
+    curved = not is_as_good(problem, line, shapes.held_out, found.choices)
+    if curved and shapes.cv_error < min(each.cv_error for each in contenders):
+        return simplest_as_good(problem, contenders, shapes, found.choices)
+    return _best_polynomial(contenders)
 
 
 def _readied(data: Dataset) -> Dataset:

@@ -17,7 +17,8 @@ from snugfit.validation.path import Problem
 
 MAX_TERMS = 1_200
 # Beside a sum of shapes, rows times terms squared stay within this: for least squares, and others.
-QUICK_WORK = 2e7, 1e6
+QUICK_WORK = 1e7, 1e6
+QUICK_TERMS = 60
 # Skewness and correlation are measured on this many rows.
 MEASURED_ROWS = 2_000
 # The highest power tried with one numeric input, with two, and with more.
@@ -68,7 +69,7 @@ def bounds_for(problem: Problem, screened_rows: int, thorough: bool) -> Bounds:
     terms = max(_term_limit(problem, screened_rows), 2 * size)
     if not thorough:
         quick = (QUICK_WORK[not problem.family.quadratic] / screened_rows) ** 0.5
-        terms = min(terms, max(int(quick / problem.family.outputs), HIGHEST_POWER[1]))
+        terms = min(terms, QUICK_TERMS, max(int(quick / problem.family.outputs), HIGHEST_POWER[1]))
     return Bounds(terms, powers, thorough)
 
 
@@ -110,7 +111,8 @@ def log_shifts(designer: Designer) -> Floats | None:
     if not eligible.any():
         return None
     block = designer.rows.pick(sample_numbers(designer.rows.count, MEASURED_ROWS))
-    values, weights = block.X[:, eligible].astype(float), block.counts / block.counts.sum()
+    # Weights may hide the rows in a long tail, yet the curve must pass through those too.
+    values, weights = block.X[:, eligible].astype(float), np.full(len(block.y), 1 / len(block.y))
     # Zeros need a shift. It is a part of the input's own mean, so that units do not matter.
     shifts = np.where(ranges.low > 0, 0, ranges.mean / 10)[eligible]
     before, after = _skewness(values, weights), _skewness(np.log(values + shifts), weights)

@@ -36,6 +36,10 @@ PATIENCE = 4
 # Curves that gain less than this share on the sample must show on the other rows, if those are
 # as many again, by so many standard errors before they are fitted there.
 TRIFLING, MIN_CONFIRMATION = 0.002, 1.5
+# Between two repeated values, a polynomial's variance may be this many times that at either.
+MAX_SWING = 1.5
+# That is checked for so few inputs and values, on so many rows. More inputs get only low powers.
+MAX_PINNED_INPUTS, MAX_REPEATED_VALUES, PINNED_ROWS = 12, 50, 2_000
 
 
 def polynomial_contenders(problem: Problem, designer: Designer, thorough: bool) -> list[Choice]:
@@ -49,7 +53,38 @@ def polynomial_contenders(problem: Problem, designer: Designer, thorough: bool) 
     plain, ladders = _able(problem, linear, ladders)
     if ladders and problem.rows.count > most:
         ladders = _finalists(_on_sample(problem, most), plain, ladders)
-    return [*plain, *_climb(problem, ladders)]
+    curves = _climb(problem, ladders)
+    return [*plain, *(curves if problem.rule != "auto" else _pinned(problem, curves))]
+
+
+def _pinned(problem: Problem, curves: list[Choice]) -> list[Choice]:
+    """Drop the polynomials that are free to swing between the values of their inputs.
+
+    Where values repeat, as doses do, a held-out row has twins in training, so validation never looks
+    between them. A fit is pinned there if it is not far less sure than at the values on either side.
+    """
+    if not curves or problem.rows.width > MAX_PINNED_INPUTS:
+        return curves
+    X, probes = problem.rows.pick(sample_numbers(problem.rows.count, PINNED_ROWS)).X, []
+    for index in range(X.shape[1]):
+        values, rows = np.unique(X[:, index], return_index=True)
+        if 2 < len(values) <= min(len(X) / 2, MAX_REPEATED_VALUES):
+            sides = np.array([X[rows[1:]]] * 3, float)
+            sides[:, :, index] = values[:-1], (values[:-1] + values[1:]) / 2, values[1:]
+            probes.append(sides)
+    if not probes:
+        return curves
+    points = np.concatenate(probes, axis=1).reshape(-1, X.shape[1])
+
+    def is_pinned(curve: Choice) -> bool:
+        path, at = curve
+        if path.design.degree < 3 or (factor := path.covariance_factor(at)) is None:
+            return True
+        variances = ((factor @ path.design.basis.evaluate(points).T) ** 2).sum(axis=(0, 1))
+        left, middle, right = variances.reshape(3, -1)
+        return bool((middle <= MAX_SWING * np.maximum(left, right)).all())
+
+    return list(filter(is_pinned, curves))
 
 
 def screened_rows(problem: Problem) -> int:

@@ -21,10 +21,12 @@ from snugfit.terms.ranges import measure_ends
 from snugfit.terms.shapes.choosing import find_predictors, named_predictors
 from snugfit.terms.shapes.components import Component, product
 from snugfit.validation.choice import Choice
+from snugfit.validation.comparison import compare
 from snugfit.validation.path import Problem
 
 # A log link is tried on a target with a floor at 0 that varies by this share of its mean.
 VARIED = 0.25
+LINK_SE = 0.0
 # The data shows a limit if a fit that ignores it crosses it on this share of the rows. A link that
 # keeps to the limit is then chosen unless its error is this many times the other's.
 CROSSING, MAX_PRICE = 0.002, 1.3
@@ -58,7 +60,10 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
         linked = start_growth(replace(problem, family=link), sample, plan)
         linked.step()
         keeps_limits = _crosses_limits(growth, link)
-        if linked.best.error < growth.best.error * (MAX_PRICE if keeps_limits else 1):
+        assert growth.best.held is not None
+        assert linked.best.held is not None
+        gap = compare(problem, growth.best.held, linked.best.held)
+        if gap.excess > (-(MAX_PRICE - 1) * gap.error if keeps_limits else LINK_SE * gap.se):
             growth = linked
         keeps_limits &= growth is linked
     fit = growth.finish()

@@ -26,7 +26,7 @@ MIN_LEFT = 1e-4
 # One update changes a variance by at most this factor.
 MAX_CHANGE = 100.0
 # Each line's variance is drawn toward that of all the lines, as if by so many degrees of freedom.
-POOLING = 0.5
+POOLING = {"line": 4.0}
 # Separated classes would drive a variance up for ever. This allows log odds of about 10.
 MAX_CLASS_VARIANCE = 100.0
 # No penalty is below this share of the rows' weight, so that an exact fit stays well-posed.
@@ -114,10 +114,12 @@ def _updated(fit: Posterior, coef: Floats) -> Floats:
     """MacKay's update of the variances, for these coefficients."""
     objective, layout, variances = fit.objective, fit.objective.layout, fit.variances
     squares, dof = layout.totals((coef**2).sum(axis=0)), layout.totals(fit.term_dof)
-    lines = np.array([component.kind == "line" for component in layout.components], bool)
-    if lines.sum() > 1:
-        shared = squares[lines].sum() / max(dof[lines].sum(), 1e-12)
-        squares, dof = squares + POOLING * shared * lines, dof + POOLING * lines
+    sorts = np.array([f"{c.kind}{len(c.predictors)}{c.band}" if c.kind == "product" else c.kind for c in layout.components])
+    for sort, strength in POOLING.items():
+        alike = sorts == sort
+        if alike.sum() > 1:
+            shared = squares[alike].sum() / max(dof[alike].sum(), 1e-12)
+            squares, dof = squares + strength * shared * alike, dof + strength * alike
     fresh = np.clip(
         squares / np.maximum(dof, 1e-12), variances / MAX_CHANGE, variances * MAX_CHANGE
     )

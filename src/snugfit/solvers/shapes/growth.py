@@ -4,15 +4,16 @@ Each round screens the components that are not in the model, adds the most promi
 every penalty again. Those that then add too little to the evidence go at the start of the next.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, Scale, first_dispersion, learn, solve
 from snugfit.solvers.shapes.objective import objective_of
-from snugfit.solvers.shapes.pruning import worth_keeping
+from snugfit.solvers.shapes.pruning import sort_of, worth_keeping
 from snugfit.solvers.shapes.sample import Sample
 from snugfit.solvers.shapes.screening import Offer, Screen, is_small
 from snugfit.solvers.shapes.validating import Scored, score
@@ -37,17 +38,19 @@ MAX_TERMS, TERMS_PER_ROUND = 1_500, 500
 MAX_INTERACTING, NEW_PER_ROUND = 20, 12
 # A third predictor is tried with this many of the strongest pairs.
 MAX_EXTENDED_PAIRS = 12
-# The gain in log evidence that a component must show to stay. A new pair or triple is the best of
-# many, and one more shape to read, so its bar is the highest.
-LINE_BAR, BAR, NEW_SHAPE_BAR = 0.0, 0.25, 2.5
-# The screen understates a component that overlaps others, so one is tried on almost any promise.
-# To be tried a second time, it must promise this much more than its bar.
-PROMISE, SECOND_CHANCE = 0.0, 1.0
+# The screen understates a component that overlaps others, so one is tried on almost any promise of
+# gain in log evidence. To be tried a second time, it must promise more.
+PROMISE, SECOND_PROMISE = 0.0, 3.0
+# A fit is pruned and learned again at most so many times, with so many updates.
+PRUNINGS, PRUNED_UPDATES = 2, 2
+# Interactions are looked for only with this many rows, and this many for each predictor.
+MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR = 50, 6
 # With this few predictors, every broad curve is tried without screening.
 FEW_PREDICTORS = 20
 # Growth ends with a round that lowers the held-out error by less than this share.
 WORTHWHILE = 0.003
 # Updates of the variances, for each Hessian, at the start and in a round.
+IDLE_DOF, DROP, DROP_GAIN = 0.1, False, -1.0
 FIRST_UPDATES, UPDATES = 4, 3
 
 
@@ -65,14 +68,17 @@ class Plan(NamedTuple):
 
 @dataclass(eq=False)
 class Growth:
-    """One family's search. `best` is the fit with the least held-out error so far."""
+    """One family's search. `best` is the fit with the least held-out error so far.
+
+    tried : the sort of each component that has been in a fit, by its key.
+    """
 
     problem: Problem
     plan: Plan
     best: Scored
     rounds: int = 0
     finished: bool = False
-    tried: set[object] = field(default_factory=set)
+    tried: dict[object, str] = field(default_factory=dict)
 
     @cached_property
     def _main_effects(self) -> list[Component]:
@@ -85,18 +91,19 @@ class Growth:
     def _rough_effects(self) -> list[Component]:
         return [c for p in self.plan.predictors for c in rough_components(p)]
 
-    def _bar(self, component: Component) -> float:
+    def _is_required(self, component: Component) -> bool:
+        """A linear model's components always stay, and so does whatever the user asked for."""
         if component.kind == "product":
-            asked = self.plan.interactions is not None
-            return BAR if component.band else -np.inf if asked else NEW_SHAPE_BAR
+            return component.band == 0 and self.plan.interactions is not None
         # A cycle has no line, so its broad curve is the least that it can be.
         cycle = component.kind == "smooth" and component.axes[0].period is not None
-        if component.kind in ("line", "gap", "levels") or cycle:
-            return -np.inf if self.plan.keep_columns else LINE_BAR
-        return BAR
+        return sort_of(component) == "line" or (cycle and self.plan.keep_columns)
 
     def _kept(self, fit: Posterior) -> Bools:
-        return worth_keeping(fit, np.array(list(map(self._bar, fit.objective.layout.components))))
+        components = fit.objective.layout.components
+        required = np.array(list(map(self._is_required, components)), bool)
+        count = min(len(self.plan.predictors), MAX_INTERACTING)
+        return worth_keeping(fit, required, Counter(self.tried.values()), count)
 
     def _interactions(self, screen: Screen, known: set[object]) -> list[Offer]:
         fit = screen.fit
@@ -110,41 +117,47 @@ class Growth:
         pairs = sorted(pairs, key=gains.__getitem__, reverse=True)[:MAX_EXTENDED_PAIRS]
         return screen.interactions(strongest, pairs, known, NEW_PER_ROUND)
 
-    def _offers(self, fit: Posterior, kept: Sequence[Component]) -> Iterator[Offer]:
+    def _offers(self, fit: Posterior) -> Iterator[Offer]:
         """The first round has only broad curves, and the interactions that were asked for."""
         screen, plan = Screen(fit), self.plan
-        present: set[object] = {c.key for c in fit.objective.layout.components}
+        kept = fit.objective.layout.components
+        present: set[object] = {c.key for c in kept}
         waiting = [*self._main_effects, *(plan.interactions or ())]
         if self.rounds:
             finer = (product(c.predictors, c.band + 1) for c in kept if c.kind == "product")
             waiting += [*self._rough_effects, *(c for c in finer if c and is_small(c))]
-            if plan.interactions is None and len(plan.predictors) > 1:
-                found = self._interactions(screen, present | self.tried)
+            rows, count = self.problem.rows.count, len(plan.predictors)
+            enough = rows >= max(MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR * min(count, MAX_INTERACTING))
+            if plan.interactions is None and count > 1 and enough:
+                found = self._interactions(screen, present | set(self.tried))
                 yield from (offer for offer in found if offer.gain > PROMISE)
         unscreened = not self.rounds and len(plan.predictors) <= FEW_PREDICTORS
         for offer in screen.offers([c for c in waiting if c.key not in present]):
-            bar, new = self._bar(offer.component), offer.component.key not in self.tried
-            if bar == -np.inf:
+            new = offer.component.key not in self.tried
+            if self._is_required(offer.component) and sort_of(offer.component) != "line":
                 yield offer._replace(gain=np.inf)
-            elif offer.gain > (PROMISE if new else bar + SECOND_CHANCE) or (new and unscreened):
+            elif offer.gain > (PROMISE if new else SECOND_PROMISE) or (new and unscreened):
                 yield offer
+
+    def _pruned(self, fit: Posterior) -> Posterior:
+        """Needless components lower the dispersion, which flatters the rest, so prune again."""
+        for _ in range(PRUNINGS):
+            if (keep := self._kept(fit)).all():
+                break
+            fit = _refit(self.problem, fit, keep, [], PRUNED_UPDATES)
+        return fit
 
     def step(self) -> None:
         """Run one round."""
         progress.report("Growing shapes", self.rounds, MAX_ROUNDS)
-        fit = self.best.fit
-        components, keep = fit.objective.layout.components, self._kept(fit)
-        self.tried |= {component.key for component in components}
-        kept = [component for component, keeps in zip(components, keep, strict=True) if keeps]
-        most = term_limit(self.problem)
-        room = most - sum(component.width for component in kept if not component.is_diagonal)
-        chosen = _best_within(
-            list(self._offers(fit, kept)), min(room, most * TERMS_PER_ROUND // MAX_TERMS)
-        )
-        gain = 0.0
+        fit, most = self.best.fit, term_limit(self.problem)
+        layout = fit.objective.layout
+        room = min(most - layout.dense_width, most * TERMS_PER_ROUND // MAX_TERMS)
+        chosen, gain = _best_within(list(self._offers(fit)), room), 0.0
         if chosen:
-            self.tried |= {offer.component.key for offer in chosen}
-            grown = score(self.problem, _refit(self.problem, fit, keep, chosen, UPDATES))
+            self.tried |= {offer.component.key: sort_of(offer.component) for offer in chosen}
+            every = np.ones(len(layout.components), bool)
+            grown = score(self.problem, self._pruned(_refit(self.problem, fit, every, chosen, UPDATES)))
             gain = self.best.error - grown.error
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
@@ -154,12 +167,17 @@ class Growth:
         self.rounds += 1
 
     def finish(self) -> Posterior:
-        """Run the remaining rounds, and drop what the last one added in vain."""
+        """Run the remaining rounds, and return the best fit."""
         while not self.finished:
             self.step()
         fit = self.best.fit
-        keep = self._kept(fit)
-        return fit if keep.all() else _refit(self.problem, fit, keep, [], UPDATES)
+        if self.plan.keep_columns:
+            return fit
+        # A column that adds next to nothing would only be one more shape to read.
+        layout = fit.objective.layout
+        idle = layout.totals(fit.term_dof) < IDLE_DOF
+        if DROP: idle |= (fit.gains() < DROP_GAIN) & np.array([sort_of(c) == "line" and len(layout.shapes[c.predictors]) == 1 for c in layout.components], bool)
+        return _refit(self.problem, fit, ~idle, [], 1) if idle.any() else fit
 
 
 def term_limit(problem: Problem) -> int:

@@ -4,14 +4,22 @@ Two components that say the same thing each look needless beside the other. So t
 at a time, the weakest first, and the posterior of the rest is updated after each.
 """
 
+from collections import Counter
+from math import comb
+
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior
-from snugfit.solvers.shapes.objective import scaled_product
 from snugfit.spec.arrays import Bools, Floats
+from snugfit.terms.shapes.components import Component
 
 # A component whose terms, each taken alone, already clear its bar by this much is safe.
 CLEAR = 15.0
+# A component has proved real with this gain in log evidence.
+FIRM = 3.0
+# The gain that each sort needs at even odds of being real, and what each log of the odds adds.
+BARS = {"smooth": 0.0, "rough": 0.0, "pair": 1.5, "triple": 1.0, "finer": 0.0}
+ODDS = {"smooth": 0.5, "rough": 0.75, "pair": 1.0, "triple": 1.0, "finer": 0.75}
 
 
 def _gain(coef: Floats, covariance: Floats) -> float:
@@ -26,36 +34,42 @@ def _gain(coef: Floats, covariance: Floats) -> float:
     return float(np.vdot(coef, solved) + log_volume) / 2
 
 
-def _excess_noise(fit: Posterior) -> Floats:
-    """(dense components,): how many times the usual noise the rows behind each interaction show.
+def sort_of(component: Component) -> str:
+    """Components of one sort have about the same chance of being real."""
+    if component.kind == "product":
+        return "finer" if component.band else "pair" if len(component.predictors) == 2 else "triple"
+    if component.kind in ("line", "gap", "levels"):
+        return "line"
+    return "rough" if component.kind in ("rough", "detail") else "smooth"
 
-    Costs and counts have long tails, and scatter more where they are large. An interaction that
-    rests on a few such rows has less evidence than one dispersion for all the rows would give it.
+
+def worth_keeping(fit: Posterior, required: Bools, tried: Counter[str], predictors: int) -> Bools:
+    """Which components have evidence enough, given how many of their sort have proved real.
+
+    Where most pairs of columns interact, one more needs little proof. Where few do, the best of
+    many is likely to be luck.
+
+    tried : how many components of each sort have been fitted.
+    predictors : how many the pairs and triples were screened among.
     """
-    objective, layout = fit.objective, fit.objective.layout
-    family, block, excess = objective.family, objective.sample.block, np.ones(len(layout.dense))
-    products = [at for at, component in enumerate(layout.dense) if component.kind == "product"]
-    if family.quadratic or family.has_classes or not products:
-        return excess
-    # The fit has bent toward those very rows, so their residuals are taken as if left out.
-    mean = family.value_and_mean(fit.left_out_scores, block.y)[1]
-    observed = family.gradient(mean, block.y)[0] ** 2 * block.counts * objective.weights
-    expected = family.information(mean, block.y)[0] * objective.weights * fit.dispersion
-    for at in products:
-        place = layout.places[layout.dense[at]]
-        squares = scaled_product(fit.point.coef[0, place], objective.terms[place]) ** 2
-        excess[at] = max(squares @ observed / max(squares @ expected, 1e-300), 1)
-    return excess
+    sorts = np.array([sort_of(component) for component in fit.objective.layout.components])
+    firm = Counter(sorts[_eliminate(fit, np.where(required, -np.inf, FIRM))].tolist())
+    pairs, triples = comb(predictors, 2), min(comb(predictors, 3), firm["pair"] * predictors)
+    offered = tried | Counter(pair=pairs, triple=triples)
+    chance = {sort: (firm[sort] + 1) / (max(offered[sort], firm[sort]) + 2) for sort in BARS}
+    for sort in ("triple", "finer"):
+        chance[sort] = max(chance[sort], chance["pair"] ** 2)
+    bars = {s: max(bar + ODDS[s] * np.log(1 / chance[s] - 1), 0) for s, bar in BARS.items()}
+    return _eliminate(fit, np.where(required, -np.inf, [bars.get(sort, 0) for sort in sorts]))
 
 
-def worth_keeping(fit: Posterior, bars: Floats) -> Bools:
+def _eliminate(fit: Posterior, bars: Floats) -> Bools:
     """Which components gain at least their own bar in log evidence."""
     layout, kept = fit.objective.layout, np.ones(len(bars), bool)
     rough = fit.gains()
     dense = len(layout.dense)
     kept[dense:] = rough[dense:] >= bars[dense:]
-    excess = _excess_noise(fit)
-    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR * excess**2)
+    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR)
     if not len(suspects):
         return kept
     ranges = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in suspects]
@@ -67,9 +81,7 @@ def worth_keeping(fit: Posterior, bars: Floats) -> Bools:
     covariance = np.array([factor.T @ factor for factor in factors])
 
     def margin(at: int) -> float:
-        return _gain(coef[:, own[at]] / excess[at] ** 0.5, covariance[:, own[at], own[at]]) - float(
-            bars[at]
-        )
+        return _gain(coef[:, own[at]], covariance[:, own[at], own[at]]) - float(bars[at])
 
     margins = {at: margin(at) for at in own}
     for at in sorted((at for at in own if margins[at] < 0), key=margins.__getitem__):
