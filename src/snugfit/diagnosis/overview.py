@@ -11,6 +11,7 @@ import numpy as np
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.coefficients import coefficient_rows
 from snugfit.diagnosis.dispersion import chi_squared_tail
+from snugfit.diagnosis.resampling import has_quick_estimate
 from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
@@ -21,8 +22,6 @@ from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
 
-# With no more rows than this, the winner's score flatters enough to show `expected_error`.
-FEW_ROWS = 100
 SHOWN_TERMS = 12
 SHOWN_STEPS = 9
 SHOWN_COLUMNS = 30
@@ -102,7 +101,7 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
             f"{shown(outcome.cv_error)}, {source}" + "; the winner's score" * searched,
         ),
     ]
-    if searched and 5 <= study.data.rows.count <= FEW_ROWS:
+    if searched and study.data.rows.count >= 5 and has_quick_estimate(study.request, outcome):
         with suppress(SnugfitError):
             meaning = "on new rows: the whole search, repeated in folds"
             facts.append(("  expected", f"{shown(study.expected_error)}, {meaning}"))

@@ -21,7 +21,13 @@ from snugfit.spec.validation import Groups, TimeOrder
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Problem
 from snugfit.validation.schemes import default_folds, make_validation
-from snugfit.validation.splits import NOT_VALIDATED, Validation
+from snugfit.validation.splits import NOT_VALIDATED, ShortcutUnreliable, Validation, shuffled_fold
+
+# Up to this many rows, the whole search is repeated in every outer fold.
+FEW_ROWS = 100
+# With more, the default search is repeated without one in so many parts of the rows, until it has
+# been tested on so many.
+PAIRED_FOLDS, PAIRED_ROWS = 5, 600
 
 
 def fixed_problem(choices: Sequence[Choice], rows: Rows, lam_scale: float = 1.0) -> Problem:
@@ -80,6 +86,51 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
     return run_search(inner, request, make_validation(cv, inner, has_shortcut(inner, request))[0])
 
 
+def has_quick_estimate(request: Request, outcome: Outcome) -> bool:
+    """Whether `expected_error` costs only about as much as the search did, or little in any case."""
+    problem = outcome.problem
+    usual = request.degrees is None and problem.penalty.quadratic and not request.solver
+    return (
+        request.fixed
+        or problem.rows.count <= FEW_ROWS
+        or (usual and not problem.validation.holdout)
+    )
+
+
+def _flattery(
+    data: Dataset, request: Request, outcome: Outcome, splits: Sequence[tuple[Ints, Ints]]
+) -> float:
+    """By what factor choosing on the same rows has lowered the validation error.
+
+    The search is repeated without some rows. What it chose is then validated on every row, as the
+    model itself was, so that for the rows left out only the choosing differs. Hard rows are hard
+    for both, which makes a few rounds as sure as many outer folds would be.
+    """
+    validation, count = outcome.problem.validation, data.rows.count
+    if not validation.structured:
+        parts = shuffled_fold(np.arange(count), PAIRED_FOLDS) == np.arange(PAIRED_FOLDS)[:, None]
+        splits = [(np.flatnonzero(~part), np.flatnonzero(part)) for part in parts]
+    needed = -(-PAIRED_ROWS // len(splits[-1][1]))
+    splits = splits[-min(needed, PAIRED_FOLDS) :]
+
+    def paired(split: tuple[Ints, Ints]) -> Floats:
+        try:
+            found = _inner_search(data, request, validation, split[0])
+        except SnugfitError:
+            return np.zeros(2)  # An early stretch of time may be too short to search on.
+        view = with_indicators(data) if found.data and found.data.indexed else data
+        again = replace(fixed_problem([found.choice], view.rows), validation=validation)
+        try:
+            honest = fit_paths(again, [found.choice.path.design])[0].held_out(0).among(split[1])
+        except ShortcutUnreliable:
+            return np.zeros(2)
+        own = outcome.held_out.among(honest.numbers)
+        return np.array([honest.among(own.numbers).errors, own.errors]) @ own.weights
+
+    honest, flattered = np.sum(list(in_order(paired, splits)), axis=0)
+    return float(max(honest / flattered, 1)) if flattered > 0 else 1.0
+
+
 def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     """The error of the whole search on rows that took no part in it.
 
@@ -93,6 +144,8 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     data = data.indexed or data
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
+    if has_quick_estimate(request, outcome) and data.rows.count > FEW_ROWS:
+        return outcome.cv_error * _flattery(data, request, outcome, splits)
 
     def tested(split: tuple[Ints, Ints]) -> tuple[float, float]:
         try:

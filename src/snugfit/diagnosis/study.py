@@ -25,6 +25,7 @@ from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.learning import learning_curve
 from snugfit.diagnosis.metrics import Score, score_of
+from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
@@ -46,7 +47,7 @@ from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
-from snugfit.validation.schemes import make_validation
+from snugfit.validation.schemes import keeping_copies_together, make_validation
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 Result = TypeVar("Result")
@@ -57,6 +58,9 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
     shortcut = has_shortcut(data, request)
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
+    if request.degrees is None and validation.automatic:
+        # This search has models that are rich enough to memorise a row from its copy.
+        validation, notes = keeping_copies_together(data) or (validation, notes)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
     if outcome.by_penalty:
         request = replace(request, penalty=request.penalties[outcome.best_penalty])
@@ -182,7 +186,15 @@ class Study:
     def verdict(self) -> Verdict:
         constant = self.search(Request((0,), NO_PENALTY)).choice
         doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
-        verdict = judge(self.validated, Alternatives(constant, self.alternative_paths), doubted)
+        encoding = self.model.encoding
+
+        def probe() -> Structure | None:
+            place = {name: at for at, name in enumerate(encoding.columns)}
+            ranked = np.array([place[name] for name in self.importance["column"].tolist()], int)
+            return missed_structure(self.validated, encoding, ranked)
+
+        alternatives = Alternatives(constant, self.alternative_paths, probe)
+        verdict = judge(self.validated, alternatives, doubted)
         if advice := family_advice(self.outcome, self.sample, self.model.target):
             advice = f"{advice} {verdict.advice.removeprefix('Use it. ')}"
             return Verdict(verdict, verdict.evidence, advice)

@@ -1,13 +1,15 @@
 """Underfit, good, overfit or no signal, from comparing held-out errors row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.diagnosis.probe import Structure
 from snugfit.search.designs import family_name, shape_name
 from snugfit.search.outcome import Outcome
 from snugfit.spec.errors import listed
+from snugfit.spec.spelling import spelled
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import Gap, compare
 from snugfit.validation.path import Path
@@ -16,6 +18,8 @@ from snugfit.validation.path import Path
 MATERIAL = 0.02
 # More rows are worth advising when they could remove this share of the error.
 WORTH_MORE_ROWS = 0.05
+# Structure in the residuals is ignored below this share of a constant's error.
+NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
 
 _OR_SEARCH = "Or leave the degree and the penalty out, to have them found."
@@ -38,6 +42,7 @@ class Alternatives(NamedTuple):
 
     constant: Choice
     paths: Sequence[Path]
+    probe: Callable[[], Structure | None]
 
 
 def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
@@ -121,7 +126,7 @@ class _Judge:
         gains = [Gap(own.other_error, own.error, own.se)]
         gains.append(compare(self.problem, constant.held_out, best.held_out))
         if not any(map(self._shows_signal, gains)) and own.error <= 2 * own.other_error:
-            return self._no_signal()
+            return self._missed(self.alternatives.probe(), own) or self._no_signal()
         if self.clear(gap := self.against(best)):
             if best.train_error >= outcome.train_error:
                 return self._overfit(best, gap)
@@ -132,7 +137,8 @@ class _Judge:
             return Verdict("underfit", evidence, self._more(best))
         if simpler := self._far_simpler():
             return self._overfit(simpler, self.against(simpler))
-        return self._good(own)
+        structure = self.alternatives.probe()
+        return self._missed(structure, own) or self._good(own, probed=structure is not None)
 
     def _shows_signal(self, gain: Gap) -> bool:
         """Whether a model beats the constant.
@@ -208,18 +214,35 @@ class _Judge:
             )
         return f"{listed(steps).capitalize()}. More rows alone would not help. {_OR_SEARCH}"
 
-    def _good(self, own: Gap) -> Verdict:
-        evidence = "No simpler or richer model is clearly better on held-out rows"
+    def _missed(self, structure: Structure | None, own: Gap) -> Verdict | None:
+        """Underfit, if the residuals hold structure that matters beside the target's own spread."""
+        if structure is None or structure.share * own.error <= NEGLIGIBLE * own.other_error:
+            return None
+        evidence = (
+            f"Rows that are alike in {listed(structure.columns, 6)} have alike errors on held-out "
+            f"rows: their neighbours predict {structure.share:.0%} of the squared residuals. No "
+            "model that was tried follows that structure (high bias)."
+        )
+        advice = (
+            "Add a column that combines those the way that you expect them to act, such as a ratio "
+            "or a distance, or compare with a model that has no limit on interactions. If alike "
+            f"rows are repeats of one subject, say so with {spelled('cv=sf.Groups(...)', '--groups')}."
+        )
+        return Verdict("underfit", evidence, advice)
+
+    def _good(self, own: Gap, probed: bool) -> Verdict:
+        evidence = "No simpler or richer model that was tried is clearly better on held-out rows"
         if own.error < own.other_error:
             removed = min(1 - own.error / own.other_error, 0.999)
             evidence += f", and this one removes {removed:.1%} of a constant's error"
+        searched = " Nearby rows show no clear pattern left in its errors." * probed
         share = removable_share(self.outcome)
         advice = (
             f"More rows could cut the error by up to about {share:.0%}."
             if share >= WORTH_MORE_ROWS
-            else "More rows would change little: only new columns could do much better."
+            else "More rows would change little for this model."
         )
-        return Verdict("good", f"{evidence}.{self._ties()}", f"Use it. {advice}")
+        return Verdict("good", f"{evidence}.{searched}{self._ties()}", f"Use it. {advice}")
 
     def _ties(self) -> str:
         """A sentence naming the degrees around the chosen one that are as good, if any are."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.indicators import with_indicators
-from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows, sample_numbers
+from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, Block, MemoryRows, sample_numbers
 from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
 from snugfit.search.outcome import Outcome
@@ -52,7 +52,9 @@ def default_search(data: Dataset, request: Request, validation: Validation) -> O
     expanded = with_indicators(data)
     contenders = _contenders(expanded, request, validation, thorough=False)
     paths = _paths([*contenders, shapes])
-    best = _best_kind(problem, contenders, found) if problem.rule == "auto" else choose(problem, paths)
+    best = (
+        _best_kind(problem, contenders, found) if problem.rule == "auto" else choose(problem, paths)
+    )
     return _outcome(data if best.path is shapes.path else expanded, request, best, paths)
 
 
@@ -158,4 +160,12 @@ def _outcome(data: Dataset, request: Request, choice: Choice, paths: Sequence[Pa
         ends = measure_ends(data.rows)
     formula = outcome.formula if ends is None else with_tails(choice, outcome.formula, ends)
     notes = [*outcome.notes, *edge_notes(choice.path.problem, request, [choice.path])]
+    if holdout := choice.path.problem.validation.holdout:
+        # Its rows may lie beyond the training range, where the tails now act.
+        family = choice.path.problem.family
+
+        def errors(block: Block) -> float:
+            return float(family.errors(formula.linear_predictor(block), block.y) @ block.counts)
+
+        outcome = replace(outcome, cv_error=holdout.reduce(errors, SAMPLE_ROWS) / holdout.weight)
     return replace(outcome, formula=formula, notes=notes, ranges=ends, data=data)

@@ -26,7 +26,6 @@ from snugfit.validation.path import Problem
 
 # A log link is tried on a target with a floor at 0 that varies by this share of its mean.
 VARIED = 0.25
-LINK_SE = 0.0
 # The data shows a limit if a fit that ignores it crosses it on this share of the rows. A link that
 # keeps to the limit is then chosen unless its error is this many times the other's.
 CROSSING, MAX_PRICE = 0.002, 1.3
@@ -63,7 +62,7 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
         assert growth.best.held is not None
         assert linked.best.held is not None
         gap = compare(problem, growth.best.held, linked.best.held)
-        if gap.excess > (-(MAX_PRICE - 1) * gap.error if keeps_limits else LINK_SE * gap.se):
+        if gap.excess > (-(MAX_PRICE - 1) * gap.error if keeps_limits else 0):
             growth = linked
         keeps_limits &= growth is linked
     fit = growth.finish()
@@ -128,9 +127,7 @@ def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
     assert prior is not None
     found, best = {1.0: score(problem, at_lam(fit, prior, 1.0))}, 1.0
     validation = problem.validation
-    for step in (
-        (LAM_STEP, 1 / LAM_STEP) if validation.structured or validation.holdout or TRY_LAM else ()
-    ):
+    for step in (LAM_STEP, 1 / LAM_STEP) if validation.structured or validation.holdout else ():
         for _ in range(MAX_LAM_STEPS):
             lam = float(f"{best * step:.3g}")
             if lam in found:
@@ -142,6 +139,3 @@ def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
         if best != 1:
             break
     return Choice(ShapesPath(problem, design, np.array([best]), [found[best]]), 0)
-
-
-TRY_LAM = False

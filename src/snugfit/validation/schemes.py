@@ -16,6 +16,7 @@ from snugfit.spec.errors import Note, SnugfitError, listed, unknown
 from snugfit.spec.spelling import setting, setting_as
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups, Holdout, TimeOrder, require_folds
 from snugfit.spec.words import counted
+from snugfit.validation.copies import groups_of_copies
 from snugfit.validation.holdout import notes_on_holdout
 from snugfit.validation.splits import (
     MAX_REFITS,
@@ -143,6 +144,20 @@ def _require_few(splits: int, most: int = MAX_REFITS) -> None:
             f"{setting_as('cv', 10)}, or {setting_as('cv', 'loo')} for ridge, which needs no "
             "refits."
         )
+
+
+def keeping_copies_together(data: Dataset) -> Scheme | None:
+    """Folds in which copied rows stay on one side, if there are enough copies to matter."""
+    groups = groups_of_copies(data.rows)
+    if groups is None:
+        return None
+    validation, notes = _by_group(replace(data, side=np.asarray), Groups(groups))
+    copies = counted(data.rows.count - int(groups.max()) - 1, "row")
+    text = (
+        f"Validation keeps copies together: {copies} of {data.rows.count:,} repeat another exactly."
+    )
+    label = f"{validation.folds.count} folds that keep copies together"
+    return replace(validation, label=label, automatic=True), [*notes, Note(text)]
 
 
 def _by_group(data: Dataset, cv: Groups) -> Scheme:

@@ -114,7 +114,12 @@ def _updated(fit: Posterior, coef: Floats) -> Floats:
     """MacKay's update of the variances, for these coefficients."""
     objective, layout, variances = fit.objective, fit.objective.layout, fit.variances
     squares, dof = layout.totals((coef**2).sum(axis=0)), layout.totals(fit.term_dof)
-    sorts = np.array([f"{c.kind}{len(c.predictors)}{c.band}" if c.kind == "product" else c.kind for c in layout.components])
+    sorts = np.array(
+        [
+            f"{c.kind}{len(c.predictors)}{c.band}" if c.kind == "product" else c.kind
+            for c in layout.components
+        ]
+    )
     for sort, strength in POOLING.items():
         alike = sorts == sort
         if alike.sum() > 1:

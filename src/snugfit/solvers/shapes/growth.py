@@ -7,11 +7,12 @@ every penalty again. Those that then add too little to the evidence go at the st
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, Scale, first_dispersion, learn, solve
+from snugfit.solvers.shapes.excess import from_groups, from_long_tails
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.pruning import sort_of, worth_keeping
 from snugfit.solvers.shapes.sample import Sample
@@ -43,14 +44,15 @@ MAX_EXTENDED_PAIRS = 12
 PROMISE, SECOND_PROMISE = 0.0, 3.0
 # A fit is pruned and learned again at most so many times, with so many updates.
 PRUNINGS, PRUNED_UPDATES = 2, 2
-# Interactions are looked for only with this many rows, and this many for each predictor.
+# Interactions of more than one term need this many rows, and this many for each predictor.
 MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR = 50, 6
 # With this few predictors, every broad curve is tried without screening.
 FEW_PREDICTORS = 20
 # Growth ends with a round that lowers the held-out error by less than this share.
 WORTHWHILE = 0.003
+# A column with fewer degrees of freedom than this is left out in the end.
+IDLE_DOF = 0.1
 # Updates of the variances, for each Hessian, at the start and in a round.
-IDLE_DOF, DROP, DROP_GAIN = 0.1, False, -1.0
 FIRST_UPDATES, UPDATES = 4, 3
 
 
@@ -103,7 +105,10 @@ class Growth:
         components = fit.objective.layout.components
         required = np.array(list(map(self._is_required, components)), bool)
         count = min(len(self.plan.predictors), MAX_INTERACTING)
-        return worth_keeping(fit, required, Counter(self.tried.values()), count)
+        excess, groups = from_long_tails(fit), self.problem.validation.groups
+        if groups is not None and self.best.held is not None:
+            excess *= from_groups(fit, self.best.held, groups)
+        return worth_keeping(fit, excess, required, Counter(self.tried.values()), count)
 
     def _interactions(self, screen: Screen, known: set[object]) -> list[Offer]:
         fit = screen.fit
@@ -127,10 +132,14 @@ class Growth:
             finer = (product(c.predictors, c.band + 1) for c in kept if c.kind == "product")
             waiting += [*self._rough_effects, *(c for c in finer if c and is_small(c))]
             rows, count = self.problem.rows.count, len(plan.predictors)
-            enough = rows >= max(MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR * min(count, MAX_INTERACTING))
-            if plan.interactions is None and count > 1 and enough:
+            enough = rows >= max(
+                MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR * min(count, MAX_INTERACTING)
+            )
+            if plan.interactions is None and count > 1:
                 found = self._interactions(screen, present | set(self.tried))
-                yield from (offer for offer in found if offer.gain > PROMISE)
+                # On few rows, as in a designed experiment, only a plain product can be told.
+                simple = (offer for offer in found if enough or offer.component.width == 1)
+                yield from (offer for offer in simple if offer.gain > PROMISE)
         unscreened = not self.rounds and len(plan.predictors) <= FEW_PREDICTORS
         for offer in screen.offers([c for c in waiting if c.key not in present]):
             new = offer.component.key not in self.tried
@@ -157,7 +166,9 @@ class Growth:
         if chosen:
             self.tried |= {offer.component.key: sort_of(offer.component) for offer in chosen}
             every = np.ones(len(layout.components), bool)
-            grown = score(self.problem, self._pruned(_refit(self.problem, fit, every, chosen, UPDATES)))
+            grown = score(
+                self.problem, self._pruned(_refit(self.problem, fit, every, chosen, UPDATES))
+            )
             gain = self.best.error - grown.error
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
@@ -176,7 +187,6 @@ class Growth:
         # A column that adds next to nothing would only be one more shape to read.
         layout = fit.objective.layout
         idle = layout.totals(fit.term_dof) < IDLE_DOF
-        if DROP: idle |= (fit.gains() < DROP_GAIN) & np.array([sort_of(c) == "line" and len(layout.shapes[c.predictors]) == 1 for c in layout.components], bool)
         return _refit(self.problem, fit, ~idle, [], 1) if idle.any() else fit
 
 

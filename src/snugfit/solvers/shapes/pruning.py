@@ -43,33 +43,38 @@ def sort_of(component: Component) -> str:
     return "rough" if component.kind in ("rough", "detail") else "smooth"
 
 
-def worth_keeping(fit: Posterior, required: Bools, tried: Counter[str], predictors: int) -> Bools:
+def worth_keeping(
+    fit: Posterior, excess: Floats, required: Bools, tried: Counter[str], predictors: int
+) -> Bools:
     """Which components have evidence enough, given how many of their sort have proved real.
 
     Where most pairs of columns interact, one more needs little proof. Where few do, the best of
     many is likely to be luck.
 
+    excess : by what factor the likelihood overstates each dense component's evidence.
     tried : how many components of each sort have been fitted.
     predictors : how many the pairs and triples were screened among.
     """
     sorts = np.array([sort_of(component) for component in fit.objective.layout.components])
-    firm = Counter(sorts[_eliminate(fit, np.where(required, -np.inf, FIRM))].tolist())
+    firm = Counter(sorts[_eliminate(fit, excess, np.where(required, -np.inf, FIRM))].tolist())
     pairs, triples = comb(predictors, 2), min(comb(predictors, 3), firm["pair"] * predictors)
     offered = tried | Counter(pair=pairs, triple=triples)
     chance = {sort: (firm[sort] + 1) / (max(offered[sort], firm[sort]) + 2) for sort in BARS}
     for sort in ("triple", "finer"):
         chance[sort] = max(chance[sort], chance["pair"] ** 2)
     bars = {s: max(bar + ODDS[s] * np.log(1 / chance[s] - 1), 0) for s, bar in BARS.items()}
-    return _eliminate(fit, np.where(required, -np.inf, [bars.get(sort, 0) for sort in sorts]))
+    return _eliminate(
+        fit, excess, np.where(required, -np.inf, [bars.get(sort, 0) for sort in sorts])
+    )
 
 
-def _eliminate(fit: Posterior, bars: Floats) -> Bools:
+def _eliminate(fit: Posterior, excess: Floats, bars: Floats) -> Bools:
     """Which components gain at least their own bar in log evidence."""
     layout, kept = fit.objective.layout, np.ones(len(bars), bool)
     rough = fit.gains()
     dense = len(layout.dense)
     kept[dense:] = rough[dense:] >= bars[dense:]
-    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR)
+    suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR * excess**2)
     if not len(suspects):
         return kept
     ranges = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in suspects]
@@ -81,7 +86,9 @@ def _eliminate(fit: Posterior, bars: Floats) -> Bools:
     covariance = np.array([factor.T @ factor for factor in factors])
 
     def margin(at: int) -> float:
-        return _gain(coef[:, own[at]], covariance[:, own[at], own[at]]) - float(bars[at])
+        return _gain(coef[:, own[at]] / excess[at] ** 0.5, covariance[:, own[at], own[at]]) - float(
+            bars[at]
+        )
 
     margins = {at: margin(at) for at in own}
     for at in sorted((at for at in own if margins[at] < 0), key=margins.__getitem__):

@@ -55,13 +55,15 @@ class Sample:
         """(count, rows): the first modes at each row."""
         known = self._values.get(id(modes))
         if known is None or len(known[1]) < count:
-            (cells, _), *above = self.corners(modes.axis)
+            (cells, weights), *above = self.corners(modes.axis)
             vectors = modes.vectors[:count].astype(self.type)
             values = vectors.take(cells, axis=1)
             if above:
                 rises = np.diff(vectors, append=vectors[:, -1:]).take(cells, axis=1)
                 rises *= above[0][1].astype(self.type)
                 values += rises
+            elif not weights.all():
+                values *= weights.astype(self.type)  # An unknown level has no effect.
             known = self._values[id(modes)] = modes, values
         return known[1][:count]
 

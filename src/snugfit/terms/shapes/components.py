@@ -159,7 +159,11 @@ def smooth_components(predictor: Predictor) -> Iterator[Component]:
         yield _broken_line("tail", predictor, beyond)
     mass = predictor.mass[: len(knots)] / predictor.mass[: len(knots)].sum()
     deviations = (knots - mass @ knots) / (knots[-1] - knots[0])
-    if knots[0] >= 0 and knots[-1] > 2 * knots[0] and mass @ deviations**3 > SKEWED * (mass @ deviations**2) ** 1.5:
+    if (
+        knots[0] >= 0
+        and knots[-1] > 2 * knots[0]
+        and mass @ deviations**3 > SKEWED * (mass @ deviations**2) ** 1.5
+    ):
         logs = np.log(modes.axis.knots + (0 if knots[0] else mass @ knots / 10))
         yield _alone("log", predictor, predictor.single(modes.axis, logs))
 
