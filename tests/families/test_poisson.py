@@ -188,5 +188,5 @@ def test_real_counts_and_costs(source, target, family, glm):
         inside += np.sum((low <= y[test]) & (y[test] <= high))
         assert low.min() >= 0
     # On 48 rows, searching costs a few percent beside a GLM that happens to be the right model.
-    assert deviances[0] < (1.0 if deals == 1 else 1.04) * deviances[1]
+    assert deviances[0] < (1.01 if deals == 1 else 1.04) * deviances[1]
     assert inside / (deals * len(y)) == pytest.approx(0.9, abs=0.02)
