@@ -87,7 +87,7 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
 
 
 def has_quick_estimate(request: Request, outcome: Outcome) -> bool:
-    """Whether `expected_error` costs only about as much as the search did, or little in any case."""
+    """Whether `expected_error` costs about as much as the search did, or little in any case."""
     problem = outcome.problem
     usual = request.degrees is None and problem.penalty.quadratic and not request.solver
     return (

@@ -226,7 +226,8 @@ class _Judge:
         advice = (
             "Add a column that combines those the way that you expect them to act, such as a ratio "
             "or a distance, or compare with a model that has no limit on interactions. If alike "
-            f"rows are repeats of one subject, say so with {spelled('cv=sf.Groups(...)', '--groups')}."
+            "rows are repeats of one subject, say so with "
+            f"{spelled('cv=sf.Groups(...)', '--groups')}."
         )
         return Verdict("underfit", evidence, advice)
 

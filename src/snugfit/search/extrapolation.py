@@ -35,10 +35,10 @@ def coef_deviations(choice: Choice) -> Floats:
 def with_tails(choice: Choice, formula: Formula, ends: Floats) -> Formula:
     """Add tails for each input that is clamped and has an effect. `ends` is (2, inputs)."""
     (path, at), rows = choice, choice.path.problem.rows
-    polynomial, coef = path.design.polynomial, path.coef(at)
-    bounds = polynomial.variables.bounds
-    if bounds is None:
+    polynomial = path.design.polynomial
+    if (bounds := polynomial.variables.bounds) is None:
         return formula
+    coef = path.coef(at)
     block = rows.pick(sample_numbers(rows.count, ROWS))
     used = polynomial.only(np.append(0, 1 + np.flatnonzero(coef[:, 1:].any(axis=0)))).inputs
     deviations, shares, parts = coef_deviations(choice), block.counts / block.counts.sum(), []

@@ -60,8 +60,8 @@ def polynomial_contenders(problem: Problem, designer: Designer, thorough: bool) 
 def _pinned(problem: Problem, curves: list[Choice]) -> list[Choice]:
     """Drop the polynomials that are free to swing between the values of their inputs.
 
-    Where values repeat, as doses do, a held-out row has twins in training, so validation never looks
-    between them. A fit is pinned there if it is not far less sure than at the values on either side.
+    Where values repeat, as doses do, a held-out row has twins in training, so validation never
+    looks between them. A fit is pinned if it is about as sure there as at the values beside.
     """
     if not curves or problem.rows.width > MAX_PINNED_INPUTS:
         return curves

@@ -87,7 +87,9 @@ def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:
             )
         interactions[component.key] = component
     found = shapes.interactions is None and request.interactions is not False
-    return Plan(predictors, None if found else list(interactions.values()), bool(request.shapes))
+    curves = [each for each in predictors if each.asked not in (None, "line", "levels")]
+    listed_only = None if found else list(interactions.values())
+    return Plan(predictors, listed_only, curves, keep_columns=request.shapes is not None)
 
 
 def _link_to_try(data: Dataset, sample: Sample) -> Family | None:

@@ -20,13 +20,15 @@ STALE, MAX_RENEWALS = 0.3, 12
 # While penalties are being learned, a fit takes at most so many steps, and may stop this far from
 # its minimum in log likelihood, plus this for each degree of freedom.
 ROUGH_STEPS, TOLERANCE, DOF_TOLERANCE = 8, 0.2, 0.005
+# The last is larger where each step costs a pass over many rows.
+DOF_TOLERANCE_OF_PASSES = 0.05
 MAX_STEPS = 200
 # A quadratic model cannot tell a share of the loss below this from rounding.
 MIN_LEFT = 1e-4
 # One update changes a variance by at most this factor.
 MAX_CHANGE = 100.0
 # Each line's variance is drawn toward that of all the lines, as if by so many degrees of freedom.
-POOLING = {"line": 4.0}
+POOLING = 4.0
 # Separated classes would drive a variance up for ever. This allows log odds of about 10.
 MAX_CLASS_VARIANCE = 100.0
 # No penalty is below this share of the rows' weight, so that an exact fit stays well-posed.
@@ -60,14 +62,10 @@ class Posterior:
     @cached_property
     def term_dof(self) -> Floats:
         """(width,): each term's effective degrees of freedom."""
-        outputs = len(self._variances)
-        dof = np.maximum(1 - self.penalties * self._variances, 0).sum(axis=0)
+        outputs = len(self.covariance.variances)
+        dof = np.maximum(1 - self.penalties * self.covariance.variances, 0).sum(axis=0)
         # The scores of many classes matter only up to a shared shift, which costs one output.
         return dof * max(outputs - 1, 1) / outputs
-
-    @cached_property
-    def _variances(self) -> Floats:
-        return self.covariance.variances()
 
     @property
     def dof(self) -> float:
@@ -78,7 +76,7 @@ class Posterior:
 
         This takes the terms as independent. `pruning` has the exact figure.
         """
-        variances = self._variances
+        variances = self.covariance.variances
         shrunk = np.maximum(self.penalties * variances, 1e-300)
         gains = (self.point.coef**2 / (variances * self.dispersion) + np.log(shrunk)) / 2
         return self.objective.layout.totals(gains.sum(axis=0))
@@ -102,29 +100,21 @@ def _penalties(objective: Objective, hessian: Hessian, precisions: Floats) -> Fl
     return objective.layout.each(np.maximum(precisions, least), 0.0)
 
 
-def _scatter(objective: Objective, point: Point, weight: float) -> float:
+def scatter_of(objective: Objective, point: Point, weight: float) -> float:
     """What the dispersion is estimated from: in least squares, the residuals' sum of squares."""
     if objective.family.quadratic:
         return 2 * point.sums.loss
     top, bottom = objective.family.scatter(point.mean, objective.sample.block.y) @ objective.weights
-    return float(weight * top / max(bottom, 1e-300))
+    return float(weight * top / max(bottom, 1e-300)) * point.loss_share
 
 
 def _updated(fit: Posterior, coef: Floats) -> Floats:
     """MacKay's update of the variances, for these coefficients."""
     objective, layout, variances = fit.objective, fit.objective.layout, fit.variances
     squares, dof = layout.totals((coef**2).sum(axis=0)), layout.totals(fit.term_dof)
-    sorts = np.array(
-        [
-            f"{c.kind}{len(c.predictors)}{c.band}" if c.kind == "product" else c.kind
-            for c in layout.components
-        ]
-    )
-    for sort, strength in POOLING.items():
-        alike = sorts == sort
-        if alike.sum() > 1:
-            shared = squares[alike].sum() / max(dof[alike].sum(), 1e-12)
-            squares, dof = squares + strength * shared * alike, dof + strength * alike
+    if (lines := layout.lines).sum() > 1:
+        shared = squares[lines].sum() / max(dof[lines].sum(), 1e-12)
+        squares, dof = squares + POOLING * shared * lines, dof + POOLING * lines
     fresh = np.clip(
         squares / np.maximum(dof, 1e-12), variances / MAX_CHANGE, variances * MAX_CHANGE
     )
@@ -136,21 +126,31 @@ def _tuned(fit: Posterior, scale: Scale, updates: int) -> tuple[Posterior, float
 
     The point stays where it is. Also returns the share of its loss that a step should leave.
     """
-    objective, point, hessian, variances = fit.objective, fit.point, fit.hessian, fit.variances
-    family, (loss, gradient, _) = objective.family, point.sums
-    scatter = 0.0 if family.has_classes else _scatter(objective, point, scale.weight)
+    objective, point, hessian, family = fit.objective, fit.point, fit.hessian, fit.objective.family
+    scatter = 0.0 if family.has_classes else scatter_of(objective, point, scale.weight)
     for _ in range(updates):
-        step = -fit.covariance.times(gradient + fit.penalties * point.coef)
-        fall = -np.vdot(step, gradient + hessian.times(step) / 2)
-        left = max(1 - fall / max(loss, 1e-300), MIN_LEFT if family.quadratic else 0.1)
-        variances, dispersion = _updated(fit, point.coef + step), fit.dispersion
+        best, dispersion = _predicted_minimum(fit), fit.dispersion
+        left = best.loss_share / point.loss_share
+        left = max(left, MIN_LEFT if family.quadratic else 0.1)
         if not family.has_classes:
             dispersion = max(left * scatter / max(scale.observations - fit.dof, 0.5), scale.least)
-        fit = _at(objective, point, hessian, variances, dispersion)
+        fit = posterior_at(objective, point, hessian, _updated(fit, best.coef), dispersion)
     return fit, left
 
 
-def _at(
+def _predicted_minimum(fit: Posterior) -> Point:
+    point = fit.point
+    step = -fit.covariance.times(point.sums.gradient + fit.penalties * point.coef)
+    return point.moved(step, fit.hessian)
+
+
+def retuned(fit: Posterior, scale: Scale, updates: int) -> Posterior:
+    """Update the variances and move to the minimum, all on the quadratic model of the loss."""
+    fit = _tuned(fit, scale, updates)[0]
+    return replace(fit, point=_predicted_minimum(fit))
+
+
+def posterior_at(
     objective: Objective, point: Point, hessian: Hessian, variances: Floats, dispersion: float
 ) -> Posterior:
     penalties = _penalties(objective, hessian, dispersion / variances)
@@ -172,19 +172,20 @@ def _stepped(fit: Posterior, tolerance: float, steps: int) -> tuple[Posterior, b
 
 def solve(
     objective: Objective,
-    coef: Floats,
+    point: Point,
     variances: Floats,
     dispersion: float,
     tolerance: float,
     hessian: Hessian | None = None,
 ) -> Posterior:
-    """Fit from `coef` under given variances, on this `hessian` for as long as it serves.
+    """Fit from `point` under given variances, on this `hessian` for as long as it serves.
 
     tolerance : how near the minimum to stop, in units of log likelihood.
     """
-    point = objective.at(coef)
     for _ in range(MAX_RENEWALS):
-        fit = _at(objective, point, hessian or objective.hessian(point), variances, dispersion)
+        fit = posterior_at(
+            objective, point, hessian or objective.hessian(point), variances, dispersion
+        )
         fit, stale = _stepped(fit, tolerance, MAX_STEPS)
         point, hessian = fit.point, None
         if not stale:
@@ -192,31 +193,33 @@ def solve(
     return fit
 
 
-def first_dispersion(objective: Objective, coef: Floats, scale: Scale) -> float:
-    """The dispersion that goes with a fit that has few degrees of freedom."""
-    if objective.family.has_classes:
-        return scale.weight / scale.observations
-    scatter = _scatter(objective, objective.at(coef), scale.weight)
-    return max(scatter / scale.observations, scale.least)
+def _roughly_stepped(fit: Posterior) -> tuple[Posterior, bool]:
+    """As `_stepped`, to the accuracy that learning needs. A stale Hessian is renewed."""
+    each = DOF_TOLERANCE_OF_PASSES if fit.objective.passes else DOF_TOLERANCE
+    fit, stale = _stepped(fit, TOLERANCE + fit.dof * each, ROUGH_STEPS)
+    if stale:
+        hessian = fit.objective.hessian(fit.point)
+        fit = posterior_at(fit.objective, fit.point, hessian, fit.variances, fit.dispersion)
+    return fit, stale
 
 
-def learn(
-    objective: Objective,
-    coef: Floats,
-    variances: Floats,
-    dispersion: float,
-    scale: Scale,
-    updates: int,
-) -> Posterior:
-    """Fit from `coef`, with so many `updates` of the variances for each Hessian."""
-    point = objective.at(coef)
-    fit = _at(objective, point, objective.hessian(point), variances, dispersion)
+def settled(fit: Posterior) -> Posterior:
+    """Bring the scores of a fit that has moved on the quadratic model up to date.
+
+    Rows beyond the sample keep the sums that the model predicts, which spares a pass over them.
+    """
+    objective, point = fit.objective, fit.point
+    if objective.passes and objective.family.quadratic:
+        scores = objective.scores(point.coef)
+        return replace(fit, point=Point(point.coef, point.sums, scores, scores))
+    return _roughly_stepped(replace(fit, point=objective.at(point.coef)))[0]
+
+
+def learn(fit: Posterior, scale: Scale, updates: int) -> Posterior:
+    """Learn the variances and the coefficients together, with so many updates for each Hessian."""
     for _ in range(MAX_RENEWALS):
         fit, left = _tuned(fit, scale, updates)
-        fit, stale = _stepped(fit, TOLERANCE + fit.dof * DOF_TOLERANCE, ROUGH_STEPS)
-        if stale:
-            hessian = objective.hessian(fit.point)
-            fit = _at(objective, fit.point, hessian, fit.variances, fit.dispersion)
-        elif left > MIN_LEFT:
+        fit, stale = _roughly_stepped(fit)
+        if not stale and left > MIN_LEFT:
             break
     return fit

@@ -1,7 +1,7 @@
 """Grow a sum of shapes: start from a linear model, and add what its residuals ask for.
 
 Each round screens the components that are not in the model, adds the most promising, and learns
-every penalty again. Those that then add too little to the evidence go at the start of the next.
+every penalty again. Those that then add too little to the evidence are dropped.
 """
 
 from collections import Counter
@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.solvers.shapes.evidence import Posterior, Scale, first_dispersion, learn, solve
+from snugfit.solvers.shapes.editing import keeping, with_offers
+from snugfit.solvers.shapes.evidence import (
+    Posterior,
+    Scale,
+    learn,
+    posterior_at,
+    retuned,
+    scatter_of,
+    settled,
+)
 from snugfit.solvers.shapes.excess import from_groups, from_long_tails
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.pruning import sort_of, worth_keeping
@@ -40,8 +49,9 @@ MAX_INTERACTING, NEW_PER_ROUND = 20, 12
 # A third predictor is tried with this many of the strongest pairs.
 MAX_EXTENDED_PAIRS = 12
 # The screen understates a component that overlaps others, so one is tried on almost any promise of
-# gain in log evidence. To be tried a second time, it must promise more.
-PROMISE, SECOND_PROMISE = 0.0, 3.0
+# gain. It must promise more where a trial is dear beside the rest of the fit, as in late rounds on
+# many rows or in refining a curve that was asked for, and more still to be tried a second time.
+PROMISE, DEAR_PROMISE, SECOND_PROMISE = 0.0, 1.5, 3.0
 # A fit is pruned and learned again at most so many times, with so many updates.
 PRUNINGS, PRUNED_UPDATES = 2, 2
 # Interactions of more than one term need this many rows, and this many for each predictor.
@@ -54,17 +64,21 @@ WORTHWHILE = 0.003
 IDLE_DOF = 0.1
 # Updates of the variances, for each Hessian, at the start and in a round.
 FIRST_UPDATES, UPDATES = 4, 3
+# Under a log or logit link, the first scores vary by no more than this.
+MAX_FIRST_VARIANCE = 4.0
 
 
 class Plan(NamedTuple):
     """What a sum of shapes may hold.
 
     interactions : those that it must have, and no others. None leaves them to be found.
+    curves : the predictors that the user asked to be curves or cycles.
     keep_columns : whether a column stays even if it shows no effect.
     """
 
     predictors: Sequence[Predictor]
     interactions: Sequence[Component] | None
+    curves: Sequence[Predictor]
     keep_columns: bool
 
 
@@ -97,9 +111,8 @@ class Growth:
         """A linear model's components always stay, and so does whatever the user asked for."""
         if component.kind == "product":
             return component.band == 0 and self.plan.interactions is not None
-        # A cycle has no line, so its broad curve is the least that it can be.
-        cycle = component.kind == "smooth" and component.axes[0].period is not None
-        return sort_of(component) == "line" or (cycle and self.plan.keep_columns)
+        asked = component.kind == "smooth" and component.predictors[0] in self.plan.curves
+        return asked or sort_of(component) == "line"
 
     def _kept(self, fit: Posterior) -> Bools:
         components = fit.objective.layout.components
@@ -139,22 +152,32 @@ class Growth:
                 found = self._interactions(screen, present | set(self.tried))
                 # On few rows, as in a designed experiment, only a plain product can be told.
                 simple = (offer for offer in found if enough or offer.component.width == 1)
-                yield from (offer for offer in simple if offer.gain > PROMISE)
-        unscreened = not self.rounds and len(plan.predictors) <= FEW_PREDICTORS
+                yield from (offer for offer in simple if offer.gain > self._least_promise(offer))
         for offer in screen.offers([c for c in waiting if c.key not in present]):
-            new = offer.component.key not in self.tried
-            if self._is_required(offer.component) and sort_of(offer.component) != "line":
+            if offer.component.kind == "product" and self._is_required(offer.component):
                 yield offer._replace(gain=np.inf)
-            elif offer.gain > (PROMISE if new else SECOND_PROMISE) or (new and unscreened):
+            elif offer.gain > self._least_promise(offer):
                 yield offer
+
+    def _least_promise(self, offer: Offer) -> float:
+        """The gain in log evidence that the screen must see in a component, for it to be tried."""
+        component, plan = offer.component, self.plan
+        if component.key in self.tried:
+            return SECOND_PROMISE
+        if component.kind != "product" and component.predictors[0] in plan.curves:
+            return DEAR_PROMISE
+        if not self.rounds and len(plan.predictors) <= FEW_PREDICTORS:
+            return -np.inf
+        return DEAR_PROMISE if self.best.fit.objective.passes and self.rounds > 1 else PROMISE
 
     def _pruned(self, fit: Posterior) -> Posterior:
         """Needless components lower the dispersion, which flatters the rest, so prune again."""
+        pruned = fit
         for _ in range(PRUNINGS):
-            if (keep := self._kept(fit)).all():
+            if (keep := self._kept(pruned)).all():
                 break
-            fit = _refit(self.problem, fit, keep, [], PRUNED_UPDATES)
-        return fit
+            pruned = retuned(keeping(pruned, keep), scale_of(self.problem), PRUNED_UPDATES)
+        return fit if pruned is fit else settled(pruned)
 
     def step(self) -> None:
         """Run one round."""
@@ -165,10 +188,8 @@ class Growth:
         chosen, gain = _best_within(list(self._offers(fit)), room), 0.0
         if chosen:
             self.tried |= {offer.component.key: sort_of(offer.component) for offer in chosen}
-            every = np.ones(len(layout.components), bool)
-            grown = score(
-                self.problem, self._pruned(_refit(self.problem, fit, every, chosen, UPDATES))
-            )
+            learned = learn(with_offers(fit, chosen), scale_of(self.problem), UPDATES)
+            grown = score(self.problem, self._pruned(learned))
             gain = self.best.error - grown.error
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
@@ -187,7 +208,7 @@ class Growth:
         # A column that adds next to nothing would only be one more shape to read.
         layout = fit.objective.layout
         idle = layout.totals(fit.term_dof) < IDLE_DOF
-        return _refit(self.problem, fit, ~idle, [], 1) if idle.any() else fit
+        return settled(keeping(fit, ~idle)) if idle.any() else fit
 
 
 def term_limit(problem: Problem) -> int:
@@ -213,63 +234,36 @@ def scale_of(problem: Problem) -> Scale:
     )
 
 
-def _refit(
-    problem: Problem, fit: Posterior, keep: Bools, offers: Sequence[Offer], updates: int
-) -> Posterior:
-    """Learn the model that has the components to `keep` of this one, and those on offer."""
-    old, coef = fit.objective, fit.point.coef
-    entries = [
-        (component, variance, coef[:, old.layout.places[component]])
-        for component, variance, keeps in zip(
-            old.layout.components, fit.variances, keep, strict=True
+def _constant(problem: Problem, sample: Sample) -> Posterior:
+    """The model with no components, as the sample alone gives it."""
+    family, scale = problem.family, scale_of(problem)
+    objective = objective_of(problem, sample, Layout(()))
+    if family.has_classes:
+        shares = family.targets(sample.block.y) @ sample.weights / sample.weights.sum()
+        coef = family.link(shares)[:, None]
+    else:
+        coef = np.array([[family.start(problem.rows)]])
+    point, dispersion = replace(objective, passes=None).at(coef), scale.weight / scale.observations
+    if not family.has_classes:
+        dispersion = max(
+            scatter_of(objective, point, scale.weight) / scale.observations, scale.least
         )
-        if keeps
-    ]
-    # A new component starts with at least as much signal as noise, so that it gets a fair trial.
-    noise = fit.dispersion * len(coef) / max(float(fit.hessian.weights.sum()), 1e-300)
-    for component, _, variance in offers:
-        start = np.zeros((len(coef), component.width))
-        entries.append(
-            (
-                component,
-                max(variance, noise * (1 if component.is_diagonal else component.width)),
-                start,
-            )
-        )
-    entries.sort(key=lambda entry: entry[0].is_diagonal)
-    layout = Layout(tuple(entry[0] for entry in entries))
-    objective = replace(old, layout=layout, terms=old.sample.terms(layout.dense, first=1))
-    start = np.hstack([coef[:, :1], *(entry[2] for entry in entries)])
-    variances = np.array([entry[1] for entry in entries])
-    return learn(objective, start, variances, fit.dispersion, scale_of(problem), updates)
+    return posterior_at(objective, point, objective.hessian(point), np.empty(0), dispersion)
 
 
 def start_growth(problem: Problem, sample: Sample, plan: Plan) -> Growth:
-    """Fit the linear model, or as much of it as the limit on terms allows."""
-    family, objective = problem.family, objective_of(problem, sample, Layout(()))
-    coef = np.zeros((family.outputs, 1))
-    if family.has_classes:
-        coef[:, 0] = family.link(
-            family.targets(sample.block.y) @ sample.weights / sample.weights.sum()
-        )
-    else:
-        coef += family.start(problem.rows)
-    dispersion = first_dispersion(objective, coef, scale_of(problem))
-    constant = solve(objective, coef, np.empty(0), dispersion, 1.0)
-    lines = [component for each in plan.predictors for component in linear_components(each)]
-    dense, room = [c for c in lines if not c.is_diagonal], term_limit(problem) * 2 // 3
+    """Fit the linear model and any curves that were asked for, within the limit on terms."""
+    constant, room = _constant(problem, sample), term_limit(problem) * 2 // 3
+    first = [component for each in plan.predictors for component in linear_components(each)]
+    first += [c for each in plan.curves for c in smooth_components(each) if c.kind == "smooth"]
+    dense = [component for component in first if not component.is_diagonal]
     if sum(component.width for component in dense) > room:
-        dense = [
-            offer.component for offer in _best_within(list(Screen(constant).offers(dense)), room)
-        ]
-    lines = dense + [component for component in lines if component.is_diagonal]
+        best = _best_within(list(Screen(constant).offers(dense)), room)
+        first = [each.component for each in best] + [each for each in first if each.is_diagonal]
     # The columns start with equal shares of the variance that a single row's score could have.
-    spread = dispersion / max(
-        float(constant.hessian.weights.mean() * sample.chances.mean()), 1e-300
-    )
-    variance = (
-        min(spread, 4) if family.support[0] > -np.inf or family.has_classes else spread
-    ) / max(len(lines), 4)
-    offers = [Offer(component, 0.0, variance) for component in lines]
-    fit = _refit(problem, constant, np.empty(0, bool), offers, FIRST_UPDATES)
+    curvature = float((constant.hessian.weights * sample.chances).mean())
+    variance = constant.dispersion / max(curvature, 1e-300)
+    variance = min(variance, MAX_FIRST_VARIANCE) if problem.family.is_bounded else variance
+    offers = [Offer(component, 0.0, variance / max(len(first), 4)) for component in first]
+    fit = learn(with_offers(constant, offers), scale_of(problem), FIRST_UPDATES)
     return Growth(problem, plan, score(problem, fit))

@@ -6,13 +6,18 @@ how fast they converge, and not where.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.rows.source import add
 from snugfit.rows.threads import held_blas, in_order
-from snugfit.spec.arrays import Floats, Ints, product
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 
 # Rows are taken this many at a time, so that their terms stay in cache.
@@ -21,6 +26,9 @@ ROWS = 1_024
 MIN_SHARED_CELLS = 2**17
 # In units of the terms' precision, the share of its diagonal that keeps a Hessian positive.
 JITTER = 16
+# NumPy has no triangular inverse, but on fewer terms than this its plain one costs less than
+# importing SciPy would.
+MIN_SCIPY_WIDTH = 200
 
 
 def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
@@ -32,20 +40,30 @@ def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
     return in_order, [slice(first, first + size) for first in range(0, count, size)]
 
 
-def weighted_gram(terms: Floats, weights: Floats) -> Floats:
-    """terms · diag(weights) · terms', in the precision of the terms."""
-    scale = float(weights.max()) or 1.0
+def extended_gram(known: Floats, terms: Floats, weights: Floats) -> Floats:
+    """terms · diag(weights) · terms', of which the leading block is `known`.
+
+    Products are taken in the precision of the terms.
+    """
+    old, scale = len(known), float(weights.max()) or 1.0
     roots = None if weights.min() == scale else np.sqrt(weights / scale).astype(terms.dtype)
 
-    def of_rows(rows: slice) -> Floats:
-        scaled = terms[:, rows] if roots is None else terms[:, rows] * roots[rows]
-        return product(scaled, scaled.T)
+    def of_rows(rows: slice) -> tuple[Floats, Floats]:
+        new = terms[old:, rows] if roots is None else terms[old:, rows] * roots[rows]
+        weighted = new if roots is None or not old else new * roots[rows]
+        return new @ new.T, weighted @ terms[:old, rows].T
 
     run, stretches = row_stretches(terms)
-    first, *others = run(of_rows, stretches)
-    for other in others:
-        first += other
-    return np.multiply(first, scale, dtype=np.float64)
+    corner, side = reduce(add, run(of_rows, stretches))
+    gram = np.empty((len(terms), len(terms)))
+    gram[old:, old:], gram[old:, :old] = corner, side
+    gram[old:] *= scale
+    gram[:old, :old], gram[:old, old:] = known, gram[old:, :old].T
+    return gram
+
+
+def weighted_gram(terms: Floats, weights: Floats) -> Floats:
+    return extended_gram(np.empty((0, 0)), terms, weights)
 
 
 class Hessian(NamedTuple):
@@ -75,24 +93,32 @@ class Hessian(NamedTuple):
 
     def _inverse_root(self, gram: Floats, penalties: Floats) -> Floats:
         """The lower triangular R for which R'R inverts the penalised matrix."""
-        from scipy.linalg import lapack
-
-        # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
-        with held_blas():
-            for jitter in JITTER * self.precision * 16.0 ** np.arange(16):
-                matrix = gram.copy()
-                matrix.flat[:: len(gram) + 1] += (
-                    penalties + jitter * np.abs(gram.diagonal()) + 1e-300
-                )
-                factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-                if not failed:
-                    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        for attempt in range(16):
+            matrix, jitter = gram.copy(), JITTER * self.precision * 16.0**attempt
+            matrix.flat[:: len(gram) + 1] += penalties + jitter * np.abs(gram.diagonal()) + 1e-300
+            with suppress(np.linalg.LinAlgError):
+                return _inverse_cholesky(matrix)
         raise SnugfitError(
             "The numbers are too extreme to fit shapes to. Rescale the target or the weights."
         )
 
 
-class Covariance(NamedTuple):
+def _inverse_cholesky(matrix: Floats) -> Floats:
+    """The matrix is used up."""
+    if len(matrix) < MIN_SCIPY_WIDTH:
+        return np.tril(np.linalg.inv(np.linalg.cholesky(matrix)))
+    from scipy.linalg import lapack
+
+    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
+    with held_blas():
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
     """The inverse of a penalised Hessian: R'R for each output's triangular R, then a diagonal."""
 
     roots: Sequence[Floats]
@@ -103,6 +129,7 @@ class Covariance(NamedTuple):
         first = [(root @ own[:dense]) @ root for root, own in zip(self.roots, vector, strict=True)]
         return np.hstack([first, self.diagonal * vector[:, dense:]])
 
+    @cached_property
     def variances(self) -> Floats:
         """(outputs, width)."""
         return np.hstack([[np.einsum("ij,ij->j", r, r) for r in self.roots], self.diagonal])

@@ -12,16 +12,17 @@ from snugfit.spec.arrays import Floats
 
 @kernel
 def locate(values: Floats, knots: Floats, out: Floats) -> None:
-    """Bisect without branches, which random values would mispredict."""
-    last = len(knots) - 1
+    """Bisect for all the rows in step, so that no row waits for another's comparison."""
+    last, below = len(knots) - 1, np.zeros(len(values), np.uint32)
+    span = last
+    while span > 1:
+        half = np.uint32(span >> 1)
+        for row in range(len(values)):
+            below[row] += half * np.uint32(knots[below[row] + half] <= values[row])
+        span -= span >> 1
     for row in range(len(values)):
-        value, below, span = min(max(values[row], knots[0]), knots[last]), 0, last
-        while span > 1:
-            half = span >> 1
-            below += half * (knots[np.uintp(below + half)] <= value)
-            span -= half
-        left, right = knots[np.uintp(below)], knots[np.uintp(below + 1)]
-        out[row] = below + (value - left) / (right - left)
+        left, right = knots[below[row]], knots[below[row] + np.uint32(1)]
+        out[row] = below[row] + min(max((values[row] - left) / (right - left), 0), 1)
 
 
 @kernel

@@ -23,12 +23,23 @@ if TYPE_CHECKING:
 
 
 class Point(NamedTuple):
-    """Coefficients, the sums there over all rows, and the sample's scores and means."""
+    """Coefficients, the sums there over all rows, and the sample's scores and means.
+
+    loss_share : the loss as a share of that at the scores, which lag once the point has `moved`.
+    """
 
     coef: Floats
     sums: Sums
     scores: Floats
     mean: Floats
+    loss_share: float = 1.0
+
+    def moved(self, step: Floats, hessian: Hessian) -> "Point":
+        """The point after this step, with the sums that the quadratic model predicts."""
+        (loss, gradient, curvature), change = self.sums, hessian.times(step)
+        share = max(1 + np.vdot(step, gradient + change / 2) / max(loss, 1e-300), 1e-12)
+        sums = Sums(share * loss, gradient + change, curvature)
+        return Point(self.coef + step, sums, self.scores, self.mean, share * self.loss_share)
 
 
 def scaled_product(left: Floats, terms: Floats) -> Floats:
@@ -133,7 +144,9 @@ def objective_of(problem: Problem, sample: Sample, layout: Layout) -> Objective:
         from snugfit.solvers.shapes.passes import Passes  # Only many rows wait for Numba.
 
         passes = Passes(problem.rows)
-    return Objective(problem.family, sample, layout, sample.terms(layout.dense, first=1), passes)
+    return Objective(
+        problem.family, sample, layout, sample.terms(layout.dense, after=sample.constant), passes
+    )
 
 
 class _PreconditionedStep(driver.Step):
@@ -172,8 +185,8 @@ class _PreconditionedStep(driver.Step):
         weight = self.objective.sample.weights.sum()
         ordinary = weight * self.objective.family.ordinary_error(here.objective[0] / weight)
         rounding = 8 * np.finfo(self.objective.terms.dtype).eps * ordinary
-        # A start may be near the minimum and yet owe its place to rows that are now left out.
-        tolerance = self.tolerance if self.lbfgs.pairs else 0.0
+        # A split's start may be near its minimum, and yet owe its place to the rows left out.
+        tolerance = self.tolerance if self.lbfgs.pairs or self.objective.split == WHOLE else 0.0
         return self.proposal.decrease / 2 / (tolerance + rounding + 1e-300)
 
     def propose(self, here: driver.Point) -> driver.Proposal | None:

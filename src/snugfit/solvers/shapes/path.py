@@ -19,7 +19,7 @@ from snugfit.validation.scoring import HeldOut
 # The values of lam that show the way from underfitting to overfitting.
 DIAL = 10.0 ** np.arange(5, -3.1, -0.5)
 # A fit that may be chosen ends this near its minimum, in log likelihood, plus this for each dof.
-TOLERANCE, DOF_TOLERANCE = 1e-4, 1e-3
+TOLERANCE, DOF_TOLERANCE = 1e-4, 2e-3
 # Tables are rounded to this share of the scores' spread or, if less, this share of the noise.
 SPREAD_KEPT, NOISE_KEPT = 1e-6, 1e-4
 # Standard errors are summed over this many directions at a time.
@@ -31,7 +31,8 @@ def at_lam(fit: Posterior, prior: Prior, lam: float) -> Posterior:
     variances, objective = prior.variances / max(lam, 1e-30), fit.objective
     tolerance = TOLERANCE + (DOF_TOLERANCE * fit.dof if objective.passes else 0)
     hessian = fit.hessian if objective.family.quadratic else None
-    return solve(objective, fit.point.coef, variances, prior.dispersion, tolerance, hessian)
+    point = objective.at(fit.point.coef) if objective.passes else fit.point
+    return solve(objective, point, variances, prior.dispersion, tolerance, hessian)
 
 
 def design_of(problem: Problem, fit: Posterior) -> Design:
@@ -52,7 +53,7 @@ def shapes_path(problem: Problem, design: Design) -> "ShapesPath":
     assert prior is not None
     lams = DIAL if problem.penalty.lam is None else values_of(problem.penalty.lam)
     objective = objective_of(problem, draw_sample(problem), prior.tabulation.layout)
-    middle = solve(objective, prior.coef, prior.variances, prior.dispersion, 1.0)
+    middle = solve(objective, objective.at(prior.coef), prior.variances, prior.dispersion, 1.0)
     found: dict[float, Scored] = {}
     for side in np.sort(lams[lams >= 1]), np.sort(lams[lams < 1])[::-1]:
         fit = middle
@@ -95,7 +96,7 @@ class ShapesPath(Path):
         constant, tables = tabulation.tables(coef - coef.mean(axis=0) * (len(coef) > 1))
         slopes = []
         for curve, variances in zip(tabulation.curves, self._slope_variances(fit), strict=True):
-            slope = tables[curve,] @ tabulation.end_slopes(curve).table.T
+            slope = tables[curve,] @ tabulation.end_slopes[curve].table.T
             slopes.append(slope if curve.straight else damped(slope, variances))
         values = _rounded(np.hstack([coef[:, :0], *tables.values()]), fit)
         return np.column_stack([constant, values, *slopes])
@@ -105,10 +106,10 @@ class ShapesPath(Path):
         tabulation, layout = self.tabulation, fit.objective.layout
         rows = np.zeros((len(tabulation.curves), 2, layout.dense_width))
         for own, curve in zip(rows, tabulation.curves, strict=True):
-            slopes = tabulation.end_slopes(curve)
+            slopes = tabulation.end_slopes[curve]
             for component in layout.shapes.get((curve,), ()):
-                own[:, layout.places[component]] = component.project(
-                    slopes.summed_to(component.axes)
+                own[:, layout.places[component]] = (
+                    slopes.table @ component.terms_on(slopes.axes[0]).T
                 )
         variances = [((rows @ root.T) ** 2).sum(axis=-1) for root in fit.covariance.roots]
         return fit.dispersion * np.stack(variances, axis=1)

@@ -57,9 +57,11 @@ class Sample:
         if known is None or len(known[1]) < count:
             (cells, weights), *above = self.corners(modes.axis)
             vectors = modes.vectors[:count].astype(self.type)
-            values = vectors.take(cells, axis=1)
+            values = vectors.take(cells, axis=1, mode="clip")
             if above:
-                rises = np.diff(vectors, append=vectors[:, -1:]).take(cells, axis=1)
+                rises = (
+                    vectors.take(np.arange(1, modes.axis.cells + 1), axis=1, mode="clip") - vectors
+                ).take(cells, axis=1, mode="clip")
                 rises *= above[0][1].astype(self.type)
                 values += rises
             elif not weights.all():
@@ -77,11 +79,16 @@ class Sample:
         out *= component.scale.astype(self.type)[:, None]
         return out
 
-    def terms(self, components: Sequence[Component], first: int = 0) -> Floats:
-        """(first + width, rows): the terms of these components, after `first` rows of ones."""
-        ends = first + np.cumsum([0, *(component.width for component in components)])
+    @property
+    def constant(self) -> Floats:
+        """(1, rows): the intercept's term."""
+        return np.ones((1, len(self.numbers)), self.type)
+
+    def terms(self, components: Sequence[Component], after: Floats) -> Floats:
+        """(terms, rows): those of `after`, and then those of these components."""
+        ends = np.cumsum([len(after), *(component.width for component in components)])
         terms = np.empty((ends[-1], len(self.numbers)), self.type)
-        terms[:first] = 1
+        terms[: len(after)] = after
         run: Any = in_order if terms.size > 2**20 else map
         jobs = range(len(components))
         list(run(lambda at: self.write_terms(components[at], terms[ends[at] : ends[at + 1]]), jobs))

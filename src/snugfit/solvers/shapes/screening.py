@@ -12,8 +12,10 @@ import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior
 from snugfit.spec.arrays import Floats
+from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.components import BANDS, Component, product
 from snugfit.terms.shapes.predictor import Predictor
+from snugfit.terms.shapes.table import spread
 
 # Prior variances are tried that give a component's strongest term these ratios of signal to noise.
 RATIOS = 10.0 ** np.arange(-1, 6.1, 0.5)
@@ -37,6 +39,7 @@ class Screen:
     def __init__(self, fit: Posterior) -> None:
         objective = fit.objective
         self.fit, self.sample = fit, objective.sample
+        self._by_cell: dict[Axis, Floats] = {}
         slopes = objective.family.gradient(fit.point.mean, self.sample.block.y) * objective.weights
         expected = fit.hessian.weights / self.sample.chances
         observed = slopes**2 / fit.dispersion
@@ -65,19 +68,34 @@ class Screen:
         scores = np.array([(left * own) @ right.T for own in self.residuals])
         return scores, np.array([(squares * own) @ others.T for own in self.noise])
 
+    def _scores(self, component: Component) -> tuple[Floats, Floats, Floats]:
+        """Its terms' scores and their variances, (outputs, terms), and their prior variances."""
+        sample, spectrum = self.sample, component.scale**2
+        if len(component.modes) == 1:
+            # Summing the residuals by cell first spares making the terms.
+            (axis,), vectors = component.axes, component.modes[0].vectors[component.picks[0]]
+            if axis not in self._by_cell:
+                amounts = [*self.residuals, *self.noise]
+                sums = [spread(sample.corners(axis), own, axis.cells) for own in amounts]
+                self._by_cell[axis] = np.reshape(sums, (2, -1, axis.cells))
+            residuals, noise = self._by_cell[axis]
+            return residuals @ vectors.T, noise @ (vectors**2).T, spectrum
+        if len(component.modes) == 2:
+            pairs = zip(component.modes, component.picks, strict=True)
+            sides = [sample.values(modes, at.max() + 1) for modes, at in pairs]
+            scores, noise = self._crossed(*sides)
+            return scores[:, *component.picks], noise[:, *component.picks], spectrum
+        terms = sample.terms([component], after=sample.constant[:0])
+        return self.residuals @ terms.T, self.noise @ (terms**2).T, np.ones(len(terms))
+
     def offers(self, components: Sequence[Component]) -> Iterator[Offer]:
+        by_width: dict[int, list[Component]] = {}
         for component in components:
-            if len(component.modes) == 2:
-                pairs = zip(component.modes, component.picks, strict=True)
-                sides = [self.sample.values(modes, at.max() + 1) for modes, at in pairs]
-                scores, noise = (each[:, *component.picks] for each in self._crossed(*sides))
-                spectrum = component.scale**2
-            else:
-                terms = self.sample.terms([component])
-                scores, noise = self.residuals @ terms.T, self.noise @ (terms**2).T
-                spectrum = np.ones(1)
-            gain, variance = self._gains(scores[None], noise[None], spectrum)
-            yield Offer(component, float(gain[0]), float(variance[0]))
+            by_width.setdefault(component.width, []).append(component)
+        for alike in by_width.values():
+            scores, noise, spectra = map(np.array, zip(*map(self._scores, alike), strict=True))
+            gains, variances = self._gains(scores, noise, spectra[:, None])
+            yield from map(Offer, alike, gains.tolist(), variances.tolist())
 
     def interactions(
         self,

@@ -97,16 +97,16 @@ def refit_split(problem: Problem, fit: Posterior, split: int) -> Posterior:
     weights, hessian = objective.curvatures(fit.point), None
     removed = fit.objective.curvatures(fit.point) - weights
     rows = np.flatnonzero(removed.any(axis=0))
-    is_dense = objective.layout.width == objective.layout.dense_width
-    if is_dense and removed.min() >= 0 and 0 < 3 * len(rows) < removed.shape[1]:
+    point = objective.at(fit.point.coef)
+    if removed.min() >= 0 and 0 < 3 * len(rows) < removed.shape[1]:
         # Taking a few rows out of the Hessian costs less than making it anew.
         kept = fit.hessian.weights * (weights > 0)
         terms, lost = objective.terms[:, rows], (fit.hessian.weights - kept)[:, rows]
         pairs = zip(fit.hessian.grams, lost, strict=True)
         grams = [gram - weighted_gram(terms, own) for gram, own in pairs]
-        hessian = fit.hessian._replace(grams=grams, weights=kept)
+        hessian = fit.hessian._replace(grams=grams, diagonal=point.sums.curvature, weights=kept)
     tolerance = TOLERANCE + DOF_TOLERANCE * fit.dof
-    return solve(objective, fit.point.coef, fit.variances, fit.dispersion, tolerance, hessian)
+    return solve(objective, point, fit.variances, fit.dispersion, tolerance, hessian)
 
 
 def _in_splits(problem: Problem, scored: Scored) -> Scored:

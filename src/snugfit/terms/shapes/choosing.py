@@ -41,6 +41,8 @@ def find_predictors(
     firsts = np.searchsorted(encoding.column_of, np.arange(len(encoding.columns))).tolist()
     numbers = sum(not source.levels for source in encoding.used)
     most = int(np.clip(min(SHARED_KNOTS / max(numbers, 1), rows.count / ROWS_PER_KNOT), *KNOTS))
+    # A few more knots than the fine grid has would add little but a second set of modes.
+    most = most if most >= 2 * KNOTS[0] else KNOTS[0]
     found = []
     for column, (source, first) in enumerate(zip(encoding.used, firsts, strict=True)):
         plain = source.column.kind == "number"
@@ -48,7 +50,7 @@ def find_predictors(
         for axis in _axes(source, first, shape, rows, ends[:, first]):
             predictor = _measured(column, axis, sample, ends[:, first], most)
             if predictor.mass.max() < 1 - 1e-12:
-                found.append(replace(predictor, straight=shape == "line"))
+                found.append(replace(predictor, asked=shape))
     return found
 
 

@@ -6,7 +6,7 @@ each shape is as smooth or as rough as its own evidence allows.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Literal, NamedTuple
 
@@ -61,6 +61,7 @@ class Component:
     picks: Ints
     scale: Floats
     band: int = 0
+    _restated: dict[Axis, Floats] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -84,6 +85,14 @@ class Component:
     def _vectors(self) -> list[Floats]:
         """For each predictor, as many of its modes as the terms use."""
         return [m.vectors[: at.max() + 1] for m, at in zip(self.modes, self.picks, strict=True)]
+
+    def terms_on(self, axis: Axis) -> Floats:
+        """(width, cells): the terms of a component of one predictor, on an axis with its knots."""
+        if axis not in self._restated:
+            (own, vectors, _), (picks,) = self.modes[0], self.picks
+            terms = vectors[picks] * self.scale[:, None]
+            self._restated[axis] = terms if own.cells == axis.cells else terms @ own.onto(axis).T
+        return self._restated[axis]
 
     def table(self, coef: Floats) -> Floats:
         """Restate coefficients (count, width) as tables (count, *cells of each axis)."""
@@ -124,10 +133,11 @@ def _fenced(predictor: Predictor) -> Floats:
     return knots if predictor.straight or len(near) < 2 else knots.clip(near[0], near[-1])
 
 
-def _broken_line(kind: Kind, predictor: Predictor, values: Floats) -> Component:
+def _broken_line(kind: Kind, predictor: Predictor, fenced: Floats) -> Component:
     """A function that bends only at the fences, and so needs no other knots."""
-    knots, fenced = predictor.axis.knots, _fenced(predictor)
-    corners = np.isin(knots, [knots[0], fenced[0], fenced[-1], knots[-1]])
+    knots = predictor.axis.knots
+    values = fenced if kind == "line" else knots - fenced
+    corners = sorted({0, *knots.searchsorted(fenced[[0, -1]]).tolist(), len(knots) - 1})
     axis = predictor.axis.with_knots(knots[corners])
     return _alone(kind, predictor, predictor.single(axis, values[corners]))
 
@@ -155,8 +165,8 @@ def smooth_components(predictor: Predictor) -> Iterator[Component]:
     yield _alone("smooth", predictor, modes)
     if axis.period is not None:
         return
-    if (beyond := knots - _fenced(predictor)).any():
-        yield _broken_line("tail", predictor, beyond)
+    if ((fenced := _fenced(predictor)) != knots).any():
+        yield _broken_line("tail", predictor, fenced)
     mass = predictor.mass[: len(knots)] / predictor.mass[: len(knots)].sum()
     deviations = (knots - mass @ knots) / (knots[-1] - knots[0])
     if (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.components import Component
@@ -45,7 +45,10 @@ def common_axes(sides: Sequence[Sequence[Axis]]) -> tuple[Axis, ...]:
     common = []
     for axes in zip(*sides, strict=True):
         finest = max(axes, key=lambda axis: axis.cells)
-        common.append(finest.with_knots(reduce(np.union1d, [axis.knots for axis in axes])))
+        knots = [axis.knots for axis in axes]
+        common.append(
+            finest.with_knots(np.unique(np.concatenate(knots))) if len(axes) > 1 else finest
+        )
     return tuple(common)
 
 
@@ -92,13 +95,34 @@ class Layout:
         """For each shape, the fewest knots that hold all its components."""
         return {key: common_axes([c.axes for c in own]) for key, own in self.shapes.items()}
 
-    def each(self, values: Floats, first: float) -> Floats:
+    @cached_property
+    def lines(self) -> Bools:
+        """Which components are straight lines."""
+        return np.array([component.kind == "line" for component in self.components], bool)
+
+    @cached_property
+    def _widths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def each(self, values: Floats | Bools, first: float) -> Floats:
         """(width,): `first` for the intercept, then each component's value for all its terms."""
-        return np.append(first, np.repeat(values, np.diff(self.starts)))
+        return np.append(first, np.repeat(values, self._widths))
 
     def totals(self, values: Floats) -> Floats:
         """(components,): the sum of `values`, (width,), over each component's terms."""
         return np.add.reduceat(values, self.starts[:-1]) if self.components else np.empty(0)
+
+    @staticmethod
+    def _table(component: Component, coef: Floats, axes: tuple[Axis, ...]) -> Floats:
+        if len(component.modes) == 1:
+            return coef @ component.terms_on(axes[0])
+        return Values(component.axes, component.table(coef)).on(axes).table
+
+    @staticmethod
+    def _sums(component: Component, sums: Values) -> Floats:
+        if len(component.modes) == 1:
+            return sums.table @ component.terms_on(sums.axes[0]).T
+        return component.project(sums.summed_to(component.axes))
 
     def tables(
         self, coef: Floats, axes: Mapping[ShapeKey, tuple[Axis, ...]]
@@ -106,11 +130,11 @@ class Layout:
         """Each shape's values on these axes. The intercept is in none of them."""
         tables = {}
         for key, own in self.shapes.items():
-            parts = [Values(c.axes, c.table(coef[:, self.places[c]])).on(axes[key]) for c in own]
-            tables[key] = Values(axes[key], np.sum([part.table for part in parts], axis=0))
+            parts = (self._table(c, coef[:, self.places[c]], axes[key]) for c in own)
+            tables[key] = Values(axes[key], reduce(np.add, parts))
         return tables
 
     def project(self, sums: Mapping[ShapeKey, Values], intercept: Floats) -> Floats:
         """The transpose of `tables`: from sums over each cell's rows to sums for each term."""
-        parts = [c.project(sums[c.predictors].summed_to(c.axes)) for c in self.components]
+        parts = [self._sums(c, sums[c.predictors]) for c in self.components]
         return np.column_stack([intercept, *parts])

@@ -11,14 +11,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.shapes import Shape
 from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.knots import thinned
 
 # Curves that may be rough get every knot. Other shapes get fewer, each set within the one before.
 Grid = Literal["full", "fine", "coarse"]
 GRID_KNOTS = {"fine": 32, "coarse": 10}
-# The distance over which a curve's values are alike, on each grid.
-LENGTHS = {"full": 0.3, "fine": 0.3, "coarse": 0.3}
+# The distance, in a number's coordinate, over which a curve's values are alike.
+LENGTH = 0.3
 # A category with more levels than this has modes for only that many, the most frequent.
 MAX_DENSE_LEVELS = 64
 # Modes are weighted this much as if every cell had as many rows, which keeps rare cells in them.
@@ -44,15 +45,19 @@ class Predictor:
     axis : with every knot.
     mass : (cells,), the share of the rows' weight at each cell of that axis.
     coordinates : (knots,), as in `Knots`. Levels have none.
-    straight : whether the user asked for a line.
+    asked : the shape that the user asked for, if any.
     """
 
     column: int
     axis: Axis
     mass: Floats
     coordinates: Floats
-    straight: bool = False
+    asked: Shape | None = None
     _known: dict[Grid, Modes] = field(default_factory=dict)
+
+    @property
+    def straight(self) -> bool:
+        return self.asked == "line"
 
     @property
     def has_many_levels(self) -> bool:
@@ -95,7 +100,7 @@ class Predictor:
         if axis.period is not None:
             distance = np.sin(np.pi * distance) / 2  # The chord of a circle.
         # Matérn's covariance of order 3/2. A gap is independent of every value.
-        scaled, covariance = distance * (3**0.5 / LENGTHS[grid]), np.eye(axis.cells)
+        scaled, covariance = distance * (3**0.5 / LENGTH), np.eye(axis.cells)
         covariance[: len(kept), : len(kept)] = (1 + scaled) * np.exp(-scaled)
         vectors, spectrum = _eigenvectors(covariance, self.mass_on(axis))
         if axis.period is not None:

@@ -153,16 +153,18 @@ class Tabulation:
             tables[key], constant = table - mean[:, None], constant + mean
         return constant, tables
 
-    def end_slopes(self, predictor: Predictor) -> Values:
-        """The two rows that take a curve's table to its slope at the low and the high end."""
+    @cached_property
+    def end_slopes(self) -> dict[Predictor, Values]:
+        """The two rows that take each curve's table to its slope at the low and the high end."""
+        return {predictor: self._end_slopes(predictor) for predictor in self.curves}
+
+    def _end_slopes(self, predictor: Predictor) -> Values:
         (axis,), knots = self.axes[predictor,], predictor.axis.knots
         inside = np.interp([END_SHARE, 1 - END_SHARE], predictor.coordinates, knots)
-        rows = np.zeros((2, axis.cells))
-        for row, end, inner in zip(rows, knots[[0, -1]], inside, strict=True):
-            positions = axis.locate(np.array([end, inner]))
-            tents = np.maximum(1 - np.abs(positions[:, None] - np.arange(len(axis.knots))), 0)
-            if end != inner:
-                row[: len(axis.knots)] = (tents[0] - tents[1]) / (end - inner)
+        places = np.append(knots[[0, -1]], inside)
+        tents = np.maximum(1 - np.abs(axis.locate(places)[:, None] - np.arange(axis.cells)), 0)
+        spans = places[:2] - places[2:]
+        rows = (tents[:2] - tents[2:]) / np.where(spans == 0, np.inf, spans)[:, None]
         return Values((axis,), rows)
 
 
