@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from snugfit.comparing import compare as compare
     from snugfit.estimators import Classifier as Classifier
     from snugfit.estimators import Regressor as Regressor
     from snugfit.families.quantile import Quantile as Quantile
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: scikit-learn is optional, and the command line starts before NumPy.
 _NAMES = {
+    "comparing": ["compare"],
     "families.quantile": ["Quantile"],
     "families.tweedie": ["Tweedie"],
     "fitting": ["Fit", "fit"],

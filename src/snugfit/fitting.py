@@ -213,6 +213,15 @@ class Fit:
         return self._cv_error
 
     @property
+    def held_out(self) -> Floats:
+        """Each given row's prediction by a fit that left it out, or NaN if it was never tested.
+
+        For two classes it is the probability of the second, and for more there is a column for
+        each. With a `Holdout`, the rows are those of the holdout set.
+        """
+        return self._study.held_out_predictions.copy()
+
+    @property
     def expected_error(self) -> float:
         """The error to expect on new rows: the whole search, repeated in outer folds."""
         return self._study.expected_error
@@ -356,3 +365,8 @@ class Fit:
             with suppress(SnugfitError):
                 compute()
         return self.__dict__
+
+
+def study_of(fitted: Fit) -> Study:
+    """The rows and the search behind a fit, for the parts of snugfit that take several fits."""
+    return fitted._study

@@ -1,6 +1,7 @@
 """The commands and their options. argparse loads in a twentieth of the time of its rivals."""
 
 import argparse
+import copy
 import difflib
 import re
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ TABLES = {
     "coef-path": "the coefficients at each penalty or size",
     "learning-curve": "the errors against the number of rows",
     "bias-variance": "the error split into variance, and bias with noise",
+    "held-out": "each row's prediction by a fit that left it out",
     "history": "gradient descent's cost at each step",
 }
 _FILES = "CSV or other delimited text, Parquet or Excel; a folder or glob; - for standard input"
@@ -59,7 +61,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace | None:
     parser = _Parser(prog="snugfit", description=about)
     parser.add_argument("--version", action="store_true", help="show the version")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add in (_add_fit, _add_predict, _add_export, _add_demo):
+    for add in (_add_fit, _add_compare, _add_predict, _add_export, _add_demo):
         add(commands)
     try:
         options, strays = parser.parse_known_args(_joined(arguments))
@@ -116,6 +118,51 @@ def _add_fit(commands: Any) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
     group = parser.add_argument_group("columns")
     group.add_argument("--target", required=True, metavar="COL", help="the column to predict")
+    _add_columns(group)
+    _add_model(parser.add_argument_group("model"))
+    _add_validation(parser.add_argument_group("validation"))
+    _add_results(parser.add_argument_group("results"))
+    _add_reading(parser)
+    _add_solving(parser)
+
+
+def _add_compare(commands: Any) -> None:
+    more = (
+        "The options for columns, the model and solving apply to every model, and may also be "
+        "given for one alone, inside its --model."
+    )
+    about = "rank several models of one table by their errors on the same splits"
+    usage = "FILE --target COL --model NAME=OPTIONS --model NAME=OPTIONS [options]"
+    parser = _command(commands, "compare", usage, about, more)
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help=_FILES)
+    add("--target", required=True, metavar="COL", help="the column to predict")
+    about = "a model's name and its own options, such as 'line=--degree 1', or 'usual=' for none"
+    _repeated(parser, "--model", "NAME=OPTIONS", about)
+    about = "the confidence with which a model is called worse (0.95)"
+    add("--level", type=values.word_or(float), default=0.95, metavar="X", help=about)
+    add("--json", action="store_true", help="print one JSON object and nothing else")
+    add("--output", metavar="FILE", help="also write the table as CSV")
+    _add_columns(parser.add_argument_group("columns"))
+    _add_model(parser.add_argument_group("model"))
+    _add_splits(group := parser.add_argument_group("validation"))
+    _add_rule(group)
+    _add_reading(parser)
+    _add_solving(parser)
+
+
+def parse_model(arguments: Sequence[str], shared: argparse.Namespace) -> argparse.Namespace:
+    """The options of one model in a comparison: the `shared` ones, and then its own."""
+    parser = _Parser(prog="snugfit compare", add_help=False)
+    for add in (_add_columns, _add_model, _add_rule, _add_solving):
+        add(parser)
+    options, strays = parser.parse_known_args(_joined(arguments), copy.copy(shared))
+    if strays:
+        _refuse_stray(parser, strays[0])
+    return options
+
+
+def _add_columns(group: Any) -> None:
     _repeated(group, "--columns", "COL", "use only these columns as inputs")
     _repeated(group, "--drop", "COL", "do not use this column")
     add = group.add_mutually_exclusive_group().add_argument
@@ -125,10 +172,9 @@ def _add_fit(commands: Any) -> None:
     about = "what multiplies each row's mean under a log link, such as years insured"
     group.add_argument("--exposure", metavar="COL", help=about)
     group.add_argument("--task", choices=TASKS, default="auto", help="numbers or classes")
-    _add_model(parser.add_argument_group("model"))
-    _add_validation(parser.add_argument_group("validation"))
-    _add_results(parser.add_argument_group("results"))
-    _add_reading(parser)
+
+
+def _add_solving(parser: Any) -> None:
     add = parser.add_argument_group("solving").add_argument
     add("--solver", choices=["exact", "gradient-descent"], help="exact unless stated")
     add("--rate", type=values.word_or(float, "auto"), help="gradient descent's learning rate")
@@ -161,14 +207,23 @@ def _add_model(group: Any) -> None:
 
 
 def _add_validation(group: Any) -> None:
+    _add_splits(group)
+    group.add_argument("--test", metavar="FILE", help="only report the error on this file")
+    _add_rule(group)
+
+
+def _add_splits(group: Any) -> None:
     add, kind = group.add_argument, values.word_or(int, "loo", "auto")
     add("--cv", type=kind, default="auto", metavar="loo|N", help="leave one out, or use N folds")
     add("--groups", metavar="COL", help="keep each group's rows in one fold")
     about = "predict later rows from earlier ones; without COL, in the file's order"
     add("--time", nargs="?", const="", metavar="COL", help=about)
     add("--validate", metavar="FILE", help="choose by the error on this file")
-    add("--test", metavar="FILE", help="only report the error on this file")
-    add("--rule", choices=RULES, default="auto", help="how to choose among the candidates")
+
+
+def _add_rule(group: Any) -> None:
+    about = "how to choose among the candidates"
+    group.add_argument("--rule", choices=RULES, default="auto", help=about)
 
 
 def _add_results(group: Any) -> None:

@@ -13,6 +13,7 @@ from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
 from snugfit.fitting import Fit
 from snugfit.printing.text import Line, lines_of
+from snugfit.rows.reading.cells import text_of
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import SHOWN_ROWS, ResultTable
 from snugfit.spec.words import counted, plainly
@@ -33,12 +34,22 @@ class Findings(NamedTuple):
 
 
 def table_of(fit: Fit, name: str) -> ResultTable:
+    if name == "held-out":
+        return _held_out(fit)
     if name != "history":
         found = getattr(fit, name.replace("-", "_"))
         return found() if callable(found) else found
     if fit.history is None:
         raise SnugfitError("Only gradient descent has a history. Add --solver gradient-descent.")
     return ResultTable({"step": np.arange(len(fit.history)), "cost": fit.history})
+
+
+def _held_out(fit: Fit) -> ResultTable:
+    predictions, names = fit.held_out, ["prediction"]
+    if fit.classes is not None:
+        names = [f"probability_{text_of(v)}" for v in fit.classes[len(fit.classes) == 2 :]]
+    columns = dict(zip(names, np.atleast_2d(predictions.T), strict=True))
+    return ResultTable({"row": 1 + np.arange(len(predictions))} | columns)
 
 
 def as_json(findings: Findings) -> str:
@@ -68,17 +79,17 @@ def as_json(findings: Findings) -> str:
         "columns": [use._asdict() for use in fit.uses],
     }
     record |= {name.replace("-", "_"): dict(table) for name, table in findings.tables.items()}
-    return json.dumps(_plain(record), indent=2, allow_nan=False)
+    return json.dumps(plain(record), indent=2, allow_nan=False)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """In JSON's own types, with null for a number that is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -91,7 +102,7 @@ def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
     )
     lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
     for name, table in findings.tables.items():
-        lines += [Line(), *_table(name, table)]
+        lines += [Line(), *table_lines(name, table)]
     return [*lines, Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else lines
 
 
@@ -123,7 +134,7 @@ def _reading(fit: Fit) -> Iterator[Line]:
         yield from paragraph(how, f"  {names * (len(names) <= margin):<{margin}}  ")
 
 
-def _table(name: str, table: ResultTable) -> Iterator[Line]:
+def table_lines(name: str, table: ResultTable) -> Iterator[Line]:
     yield Line(name.replace("-", " ").capitalize(), "bold")
     header, *rows = repr(ResultTable(dict(table))).splitlines()
     yield from [Line(header, "dim"), *map(Line, rows)]

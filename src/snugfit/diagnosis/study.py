@@ -13,6 +13,7 @@ from snugfit.diagnosis.bias_variance import bias_variance, complexity_steps
 from snugfit.diagnosis.dispersion import is_excessive
 from snugfit.diagnosis.drift import measure_drift
 from snugfit.diagnosis.effects import LEVEL, Effects
+from snugfit.diagnosis.held_out import by_given_row, every_held_out
 from snugfit.diagnosis.importance import (
     Sizes,
     column_sizes,
@@ -48,6 +49,7 @@ from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 from snugfit.validation.schemes import keeping_copies_together, make_validation
+from snugfit.validation.scoring import HeldOut
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 Result = TypeVar("Result")
@@ -114,7 +116,8 @@ class Study:
             self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_training": None, "_effects": None, "_dial": None}
+        kept = {name: value for name, value in vars(self).items() if name != "held_out"}
+        return kept | {"_training": None, "_effects": None, "_dial": None}
 
     @property
     def has_rows(self) -> bool:
@@ -208,6 +211,16 @@ class Study:
     def held_score(self) -> Score:
         held = self.validated.held_out
         return score_of(held.family, held.scores, held.y, held.weights)
+
+    @_from_rows
+    def held_out(self) -> HeldOut:
+        """Of every row, where `validated` has only a sample."""
+        return every_held_out(self.validated.choice)
+
+    @_from_rows
+    def held_out_predictions(self) -> Floats:
+        holdout = self.validation.holdout
+        return by_given_row(self.held_out, self.data, holdout.count if holdout else None)
 
     def score(self, X: Any, y: Any, exposure: Any) -> Score:
         block, model = self.encode_held(X, y, exposure), self.model

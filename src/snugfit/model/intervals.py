@@ -105,9 +105,9 @@ class Parts(NamedTuple):
         return cls(chances[0], chances[1], np.clip(centre, *family.support))
 
 
-def require_level(level: object) -> None:
+def require_level(level: object, flag: str = "--interval") -> None:
     if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
-        name = spelled("level", "--interval")
+        name = spelled("level", flag)
         raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")
 
 

@@ -208,8 +208,12 @@ class Path(ABC):
 
     def held_out(self, index: int) -> HeldOut:
         """The candidate's out-of-sample scores, for the rows of `problem.sample`."""
+        return self.held_out_scorer(index)(self.problem.sample)
+
+    def held_out_scorer(self, index: int) -> Callable[[Ints], HeldOut]:
+        """A function from any ascending row numbers to those rows' out-of-sample scores."""
         validation = self.problem.validation
         coefs = self.coef(index)[None] if validation.holdout else self.split_coefs(index)
         rows = validation.holdout or self.problem.rows
-        sample, family = self.problem.sample, self.problem.family
-        return held_out_scores(rows, sample, self.design.basis, validation, coefs, family)
+        basis, family = self.design.basis, self.problem.family
+        return lambda numbers: held_out_scores(rows, numbers, basis, validation, coefs, family)

@@ -1,6 +1,6 @@
 """The result of a ridge search on a generalised linear model, and what can be asked of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import MappingProxyType
 
 import numpy as np
@@ -60,14 +60,17 @@ class GlmPath(Path):
 
     @cached_property
     def _scored_sample(self) -> Ints:
-        sample, unscored = self.problem.sample, self.problem.validation.unscored
-        return np.setdiff1d(sample, unscored) if unscored else sample
+        return self._scored(self.problem.sample)
 
-    def held_out(self, index: int) -> HeldOut:
+    def _scored(self, numbers: Ints) -> Ints:
+        unscored = self.problem.validation.unscored
+        return np.setdiff1d(numbers, unscored) if unscored else numbers
+
+    def held_out_scorer(self, index: int) -> Callable[[Ints], HeldOut]:
         if not self.task.approximates_loo:
-            return super().held_out(index)
+            return super().held_out_scorer(index)
         solver, fit = self.task.solver, self._fit(index)
-        return leave_one_out.approximate_rows(solver, fit, self._scored_sample)[1]
+        return lambda numbers: leave_one_out.approximate_rows(solver, fit, self._scored(numbers))[1]
 
     def confirm(self, index: int) -> None:
         train, validated = self.candidates.train_error[index], self.candidates.cv_error[index]

@@ -1,6 +1,6 @@
 """A path that was found on a smoothed loss, whose chosen fit is solved on the V-shaped one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from snugfit.solvers.quantile.interior_point import Programme
 from snugfit.solvers.quantile.reduction import exact_coef
 from snugfit.solvers.ridge.canonical import canonical
 from snugfit.solvers.ridge.spectrum import ridge_terms
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.terms.ranges import measure_ranges
 from snugfit.validation.path import Path
@@ -71,6 +71,9 @@ class ExactPath(Path):
 
     def held_out(self, index: int) -> HeldOut:
         return self.smoothed.held_out(index)
+
+    def held_out_scorer(self, index: int) -> Callable[[Ints], HeldOut]:
+        return self.smoothed.held_out_scorer(index)
 
 
 def _optimum(

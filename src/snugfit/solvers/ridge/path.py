@@ -1,6 +1,6 @@
 """Ridge and plain least squares: every degree and penalty from one or two passes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -143,13 +143,15 @@ class RidgePath(Path):
     def _spare_terms(self, index: int) -> int:
         return spare_terms(self, index, len(self.source.spectrum.roughness))
 
-    def held_out(self, index: int) -> HeldOut:
+    def held_out_scorer(self, index: int) -> Callable[[Ints], HeldOut]:
         if self.problem.validation.kind != "loo":
-            return super().held_out(index)
+            return super().held_out_scorer(index)
+        return lambda numbers: self._left_out(index, numbers)
+
+    def _left_out(self, index: int, numbers: Ints) -> HeldOut:
         squares, basis, lam = self.source.squares, self.source.design.basis, self.lams[[index]]
-        numbers = self.problem.sample
         block = squares.rows.pick(numbers)
-        if self.sampled is None:
+        if self.sampled is None or not np.array_equal(numbers, self.problem.sample):
             formula = self.source.formula(lam)
             matrices = (augmented(basis, part, squares.shift) for part in block.cut(2048))
             residuals = np.hstack([formula.residuals(each.T)[0] for each in matrices])

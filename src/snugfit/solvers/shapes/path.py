@@ -1,14 +1,15 @@
 """A sum of shapes at each of several values of `lam`, which multiplies every learned penalty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, solve
+from snugfit.solvers.shapes.new_rows import left_out
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.sample import draw_sample
-from snugfit.solvers.shapes.validating import Scored, refit_split, score
-from snugfit.spec.arrays import Floats
+from snugfit.solvers.shapes.validating import Scored, leaves_one_out, refit_split, score
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
 from snugfit.terms.shapes.tabulation import Prior, Tabulation
@@ -90,6 +91,12 @@ class ShapesPath(Path):
         held = self.fits[index].held
         assert held is not None
         return held
+
+    def held_out_scorer(self, index: int) -> Callable[[Ints], HeldOut]:
+        if not leaves_one_out(self.problem.validation):
+            return super().held_out_scorer(index)
+        coef, fit = self.coef(index), self.fits[index].fit
+        return lambda numbers: left_out(self.problem, fit, self.design.basis, coef, numbers)
 
     def _tabulated(self, fit: Posterior, coef: Floats) -> Floats:
         tabulation = self.tabulation

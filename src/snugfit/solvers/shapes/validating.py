@@ -12,6 +12,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.terms.shapes.table import Table
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import HeldOut, fold_scores, scores_of, tally
+from snugfit.validation.splits import Validation
 
 # A split's fit may stop this far from its minimum, in log likelihood, plus this for each dof.
 TOLERANCE, DOF_TOLERANCE = 0.01, 0.002
@@ -31,6 +32,11 @@ class Scored(NamedTuple):
     split_coefs: tuple[Floats, ...] = ()
 
 
+def leaves_one_out(validation: Validation) -> bool:
+    """Shapes do so in place of any shuffled folds that the user did not ask for, too."""
+    return validation.kind == "loo" or (validation.automatic and not validation.structured)
+
+
 def score(problem: Problem, fit: Posterior) -> Scored:
     family, validation = fit.objective.family, problem.validation
     total = family.error_scale * fit.point.sums.loss
@@ -41,7 +47,7 @@ def score(problem: Problem, fit: Posterior) -> Scored:
         return scored
     if validation.holdout:
         return _on_holdout(problem, scored)
-    if validation.kind == "loo" or (validation.automatic and not validation.structured):
+    if leaves_one_out(validation):
         return _leaving_one_out(problem, scored)
     return _in_splits(problem, scored)
 
