@@ -40,10 +40,10 @@ class ScoreVariances(NamedTuple):
         return np.concatenate([self._of_block(block) for block in rows], axis=-1)
 
     def _of_block(self, block: Block) -> Floats:
-        layout, (roots, diagonal) = self.layout, self.covariance
+        layout, roots, diagonal = self.layout, self.covariance.roots, self.covariance.diagonal
         sample = Sample(block, block.numbers, np.ones(len(block.y)))
         sample.type = np.float64
-        terms = sample.terms(layout.dense, first=1)
+        terms = sample.terms(layout.dense, after=sample.constant)
         groups = [np.array([np.square(root @ terms).sum(axis=0) for root in roots])]
         for large, unseen in zip(layout.components[len(layout.dense) :], self.unseen, strict=True):
             levels, known = sample.corners(large.axes[0])[0]
