@@ -147,6 +147,27 @@ def test_coefficients_line_up_with_the_features():
     assert sf.Regressor(degree=1).fit(X, y).terms_ == list(X)
 
 
+def test_shapes_can_be_asked_for_and_their_terms_follow_the_features():
+    X, y = wide_frame()
+    X = X[list("pqrs")]
+    settings = {"shapes": {"q": sf.Cycle(3), "p": "line"}, "interactions": [("p", "s")]}
+    estimator = pickle.loads(pickle.dumps(clone(sf.Regressor(**settings)).fit(X, y)))
+    fit = sf.fit(X, y, **settings)
+    assert estimator.terms_ == [*X, *fit.terms]
+    assert_allclose(estimator.coef_, [0, 0, 0, 0, *fit.coef])
+    assert_allclose(estimator.explain(X)["p*s"], fit.explain(X)["p*s"])
+    assert estimator.feature_importances_.argmax() == 3
+    with pytest.raises(sf.SnugfitError, match="no shape 'curv'"):
+        sf.Classifier(shapes="curv").fit(X, y > 0)
+
+
+def test_a_found_polynomials_slope_is_in_its_features_place():
+    x = np.random.default_rng(0).uniform(-1, 3, (300, 1))
+    estimator = sf.Regressor().fit(x, 2 * x[:, 0] - x[:, 0] ** 2)
+    assert estimator.terms_[0] == "clip(x0)"
+    assert_allclose(estimator.coef_[:2], [2, -1], atol=1e-4)
+
+
 def test_further_terms_follow_the_features(table):
     estimator = sf.Regressor(degree=2).fit(*table)
     assert estimator.terms_[:2] == ["size", "shop=a"]

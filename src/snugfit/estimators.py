@@ -18,6 +18,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, warn_of
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent
+from snugfit.spec.results import ResultTable
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups
 from snugfit.spec.weights import Counts, Sigma
 from snugfit.spec.words import counted
@@ -66,7 +67,8 @@ class _Estimator(BaseEstimator):
         self,
         *,
         degree: Any = "auto",
-        interactions: bool | str = "auto",
+        shapes: Any = None,
+        interactions: Any = "auto",
         penalty: Any = "ridge",
         cv: Any = "auto",
         rule: str = "auto",
@@ -81,6 +83,7 @@ class _Estimator(BaseEstimator):
         reading: Reading | None = None,
     ) -> None:
         self.degree = degree
+        self.shapes = shapes
         self.interactions = interactions
         self.penalty = penalty
         self.cv = cv
@@ -204,6 +207,11 @@ class _Estimator(BaseEstimator):
         X = self._new_rows(X)
         return self.result_.predict(X, exposure)
 
+    def explain(self, X: Any, exposure: Any = None, of: Any = None) -> ResultTable:
+        """What each shape adds to each row's prediction, as `Fit.explain` gives it."""
+        X = self._new_rows(X)
+        return self.result_.explain(X, exposure, of)
+
     def _layout(self) -> list[tuple[str, int]]:
         """The entries of `coef_`, each as its name and its index among the model's terms, or -1.
 
@@ -212,6 +220,8 @@ class _Estimator(BaseEstimator):
         encoding, terms = self.result_.encoding, self.result_.terms
         own = {source.column.name: source.inputs[0].name for source in encoding.used}
         left = {term: at for at, term in enumerate(terms)}
+        # A polynomial that the search found holds its inputs within their range.
+        own = {name: term if term in left else f"clip({term})" for name, term in own.items()}
         layout = [
             (own[name], left.pop(own[name])) if own.get(name) in left else (name, -1)
             for name in self._features

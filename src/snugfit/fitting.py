@@ -330,6 +330,10 @@ class Fit:
         """The formula in "python", "c", "sql", "excel" or "latex". The options are for C."""
         return self._study.model.export(language, name=name, precision=precision)
 
+    def details(self) -> str:
+        """All that `print` shows, and what it leaves out to stay short."""
+        return text.plain_text(self.overview, most=None)
+
     def __str__(self) -> str:
         return text.plain_text(self.overview) if self._can_describe else repr(self)
 
@@ -355,7 +359,7 @@ class Fit:
         """A pickle carries no training rows, so what is most often wanted is worked out now."""
         wanted: list[Callable[[], object]] = [
             lambda: self.cv_error,
-            lambda: self.curve,
+            self._study.keep_curve,
             lambda: self.model,
             lambda: self.dof,
         ]

@@ -81,6 +81,12 @@ def snugfit(tmp_path, monkeypatch, capsys):
             "--degree 1 --lam 1 --rate 0.01 --steps 20",
             {"degree": 1, "penalty": sf.Ridge(1), "solver": sf.GradientDescent(0.01, 20)},
         ),
+        ("--shapes curve --no-interactions", {"shapes": "curve", "interactions": False}),
+        (
+            "--shapes w=cycle:8 --shapes a=line --interaction b,city --lam 2",
+            {"shapes": {"w": sf.Cycle(8), "a": "line"}, "interactions": [("b", "city")]}
+            | {"penalty": sf.Ridge(2)},
+        ),
         ("--groups w --cv 4", {"cv": sf.Groups("w", 4)}),
         ("--time a", {"cv": sf.TimeOrder("a")}),
         ("--validate other.csv", {"cv": sf.Holdout("other.csv")}),
@@ -93,10 +99,51 @@ def test_options_mean_what_the_keywords_do(snugfit, options, keywords):
     found, fit = json.loads(run.out), sf.fit("data.csv", "y", **keywords)
     assert list(found["coef"]) == fit.terms
     assert list(found["coef"].values()) == pytest.approx(fit.coef, rel=1e-9)
-    for name in ("rows", "target_mean", "degree", "lam", "intercept", "train_error", "cv_error"):
+    assert (found["kind"], found["degree"]) == (fit.kind, fit.degree)
+    for name in ("rows", "target_mean", "lam", "intercept", "train_error", "cv_error"):
         assert found[name] == pytest.approx(getattr(fit, name), rel=1e-9)
     assert sf.load("model.json").predict("other.csv") == pytest.approx(fit.predict("other.csv"))
     assert (run.status, found["verdict"], len(found["notes"])) == (0, fit.verdict, len(fit.notes))
+
+
+def test_predict_explains_each_row(snugfit):
+    snugfit("fit data.csv --target y --shapes curve --save model.json")
+    rows, expected = snugfit("predict model.json other.csv --explain").rows, table(1, 30)
+    explained = sf.load("model.json").explain("other.csv")
+    for name in explained:
+        written = [float(row[name if name == "base" else f"effect_{name}"]) for row in rows]
+        assert written == pytest.approx(explained[name])
+    assert [float(row["a"]) for row in rows] == expected["a"].tolist()
+    snugfit("fit data.csv --target city --degree 1 --lam 1 --save model.json")
+    rows = snugfit("predict model.json other.csv --explain --no-copy").rows
+    assert [row["class"] for row in rows] == [row["prediction"] for row in rows]
+    rows = snugfit("predict model.json other.csv --explain-class =1+1").rows
+    assert {row["class"] for row in rows} == {inert("=1+1")}
+
+
+def test_the_table_of_effects_lists_every_shape(snugfit):
+    snugfit("fit data.csv --target y --shapes curve --interaction a,city --table effects=e.csv")
+    with open("e.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    effects = sf.fit("data.csv", "y", shapes="curve", interactions=[("a", "city")]).effects()
+    assert "a*city" in effects
+    for name, effect in effects.items():
+        written = [float(row["high"]) for row in rows if row["shape"] == name]
+        assert written == pytest.approx(effect["high"])
+    assert {row["at"] for row in rows if row["shape"] == "city"} == {"Oslo", "Lima", inert("=1+1")}
+
+
+def test_a_wide_table_fits_45_lines_unless_the_details_are_asked_for(snugfit):
+    rng = np.random.default_rng(0)
+    wide = {f"column number {at}": rng.integers(0, 2 + at, 300) for at in range(40)}
+    y = sum(wide.values()) + rng.normal(size=300)
+    wide |= {f"kind {at}": rng.choice(list("abcdefghijklmnop"[: 2 + at]), 300) for at in range(14)}
+    write_csv("wide.csv", wide | {"y": y})
+    line = "fit wide.csv --target y --degree 1 --penalty lasso --save model.json"
+    short, whole = (snugfit(line + more).out.splitlines() for more in ("", " --details"))
+    assert len(short) <= 45 < len(whole)
+    assert "For the rest: --details" in short
+    assert short[1].startswith("Predictions of y are typically off by about")
 
 
 def test_a_test_file_is_scored_and_chooses_nothing(snugfit):
@@ -193,6 +240,18 @@ def test_pictures_and_tables_are_written(snugfit, tmp_path):
         ("fit data.csv --target y --degre 2", "did you mean --degree"),
         ("fit data.csv --target y --degree two", "--degree takes a whole number"),
         ("fit data.csv --target y --degree 1..999999999999", "a range of 1 to 100,000"),
+        ("fit data.csv --target y --shapes curv", "line, curve, levels or cycle:PERIOD"),
+        ("fit data.csv --target y --shapes a=cycle:-3", "a positive period"),
+        ("fit data.csv --target y --shapes a=cycle", "a positive period"),
+        ("fit data.csv --target y --shapes aa=curve", "Did you mean 'a'"),
+        ("fit data.csv --target y --shapes city=curve", "city holds categories"),
+        ("fit data.csv --target y --shapes curve --degree 2", "a given --degree"),
+        ("fit data.csv --target y --shapes curve --shapes a=line", "Give --shapes once"),
+        ("fit data.csv --target y --shapes a=curve --shapes a=line", "Give --shapes once"),
+        ("fit data.csv --target y --interaction a", "two or three different columns"),
+        ("fit data.csv --target y --interaction a,z", "'z'"),
+        ("fit data.csv --target y --interaction a,b --no-interactions", "contradict"),
+        ("predict model.json data.csv --explain-class 1", "three or more classes"),
         ("fit data.csv --target y --lam -1", "--lam must be"),
         ("fit data.csv --target y --penalty none --lam 1", "none does not take --lam"),
         ("fit data.csv --target y --groups w --time a", "different ways to validate"),
@@ -375,7 +434,7 @@ def test_each_reader_is_told_of_a_setting_in_their_own_spelling(snugfit, tmp_pat
 def test_columns_to_plot_need_a_plot_that_shows_them(snugfit):
     ran = snugfit("fit data.csv --target y --plot curve=curve.png --plot-columns a")
     assert ran.status == cli.MISUSED
-    assert "--plot-columns needs a fit or boundary plot" in ran.err
+    assert "--plot-columns needs a fit, boundary or shapes plot" in ran.err
 
 
 def test_options_reach_the_plots_that_take_them(snugfit, tmp_path):

@@ -11,13 +11,16 @@ import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
+from rentals import rentals
 from scipy import sparse
 from sklearn.inspection import partial_dependence
 from sklearn.linear_model import Lasso
 
 import snugfit as sf
 
-KINDS = "fit boundary curve map compare path learning bias-variance residuals calibration cost"
+KINDS = (
+    "fit shapes boundary curve map compare path learning bias-variance residuals calibration cost"
+)
 
 
 def wave(rows=40):
@@ -75,9 +78,9 @@ def test_categories_dates_and_gaps_are_shown_as_the_user_knows_them():
     table = pd.DataFrame({"city": city, "size": size, "day": day, "price": price})
     fit = sf.fit(table, "price", degree=1, penalty=None)
     cities, sizes, days = fit.plot(columns=["city", "size", "day"]).axes
-    assert [tick.get_text() for tick in cities.get_xticklabels()] == ["Bergen", "Oslo", "Tromsø"]
+    assert [tick.get_text() for tick in cities.get_xticklabels()] == ["Tromsø", "Bergen", "Oslo"]
     effect = fitted_line(cities)[1]
-    np.testing.assert_allclose(effect - effect[0], [0, 10, 0], atol=0.3)
+    np.testing.assert_allclose(effect - effect[0], [0, 0, 10], atol=0.3)
     np.testing.assert_array_equal(sizes.lines[0].get_xdata(), size[10:])
     np.testing.assert_array_equal(days.lines[0].get_xdata(), day.to_numpy())
 
@@ -278,6 +281,8 @@ def test_each_tick_says_its_whole_value(scale, shift):
 
 FITS = {
     "default": lambda: sf.fit(*plane()),
+    "shapes": lambda: sf.fit(rentals(300)[0], "riders", shapes={"hour": sf.Cycle(24)}),
+    "shapes of classes": lambda: sf.fit(rentals(300)[0], "dock", shapes="curve", cv=3),
     "subset": lambda: sf.fit(*plane(), degree=1, penalty="subset", cv=sf.TimeOrder()),
     "wide": lambda: sf.fit(*plane(20, 60), degree=1, cv=sf.Groups(np.arange(20) // 2)),
     "constant": lambda: sf.fit(wave()[0], np.ones(40)),

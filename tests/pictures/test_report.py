@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import changed, opened, pixels
+from rentals import rentals
 
 import snugfit as sf
 from snugfit.pictures.drawing.figures import plain_settings
@@ -13,6 +14,12 @@ from snugfit.pictures.drawing.svg import SvgRenderer
 from snugfit.pictures.scenes.records import Axis, Chart, Line, Marker
 
 SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
+# The width of A4 within the page's margins.
+A4_PIXELS = 688
+CUT_LABELS = """svgs => svgs.flatMap(svg => [...svg.querySelectorAll("text")].filter(text => {
+        const [a, b] = [text, svg].map(element => element.getBoundingClientRect());
+        return Math.max(b.left - a.left, a.right - b.right, b.top - a.top, a.bottom - b.bottom) > 1;
+    }).map(text => text.textContent))"""
 
 
 def table():
@@ -82,6 +89,103 @@ def test_the_formula_is_the_least_squares_line(browser, tmp_path):
         assert page.inner_text(".formula").strip() == "y = 0.35 − 1.9 × x0"
 
 
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """Reports of shapes, of a lasso with long names, and of a rare class."""
+    folder, rows = tmp_path_factory.mktemp("reports"), rentals(1200)[0]
+    long = rows.add_prefix("the_very_long_name_of_a_measured_")
+    fits = {
+        "shapes": sf.fit(rows, "riders"),
+        "line": sf.fit(long, long.columns[-1], degree=1, penalty=None),
+        "rare": sf.fit(rows.assign(riders=rows.riders > 14), "riders", degree=1, penalty="lasso"),
+    }
+    for name, fit in fits.items():
+        fit.report(folder / f"{name}.html")
+    return {name: (fit, folder / f"{name}.html") for name, fit in fits.items()}
+
+
+def test_each_stop_says_whether_it_fits(browser, tmp_path):
+    x = np.linspace(-1, 1, 30)
+    y = np.sin(4 * x) + np.random.default_rng(0).normal(size=30) / 4
+    sf.fit(x, y, degree=range(1, 20), penalty=None).report(tmp_path / "r.html")
+    with opened(browser, tmp_path / "r.html") as page:
+        slider = page.locator("#slider")
+        assert slider.get_attribute("aria-valuetext").endswith("(chosen): fits")
+        for key, text in ("Home", "degree 1: underfits"), ("End", "degree 19: overfits"):
+            slider.press(key)
+            assert slider.get_attribute("aria-valuetext") == text
+            assert page.inner_text("output").lower().startswith(text.split()[-1])
+
+
+@pytest.mark.parametrize("name", ["shapes", "line", "rare"])
+def test_on_a_phone_the_slider_shares_a_screen_with_its_charts(browser, pages, name):
+    with opened(browser, pages[name][1], width=390) as page:
+        page.set_viewport_size({"width": 390, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        control, curve = page.locator(".control"), page.locator("#animation svg").last
+        box = curve.bounding_box()
+        assert box["y"] + box["height"] - control.bounding_box()["y"] <= 740
+        assert page.locator("svg").evaluate_all(CUT_LABELS) == []
+        drawn = page.locator("svg").evaluate_all("svgs => svgs.map(svg => svg.textContent)")
+        alone = [text for text in drawn if "held out" not in text]
+        assert name == "rare" or len(set(alone)) == len(alone)
+
+
+def test_the_ranking_comes_before_any_picture(browser, pages):
+    for name, subject in ("shapes", "warmth"), ("line", pages["line"][0].importance()["column"][0]):
+        with opened(browser, pages[name][1]) as page:
+            assert page.locator("section").first.get_attribute("id") == "matters"
+            assert page.locator(".ranking b").first.inner_text() == subject
+            widths = [
+                bar.bounding_box()["width"] for bar in page.locator(".bar span:visible").all()
+            ]
+            assert widths == sorted(widths, reverse=True)
+
+
+def test_a_phone_shows_names_beside_their_numbers(browser, pages):
+    with opened(browser, pages["line"][1], width=390) as page:
+        cells = page.locator("#coefficients tbody tr").last.locator("td")
+        for beside in cells.nth(1), cells.last:
+            beside.scroll_into_view_if_needed()
+            name, number = cells.first.bounding_box(), beside.bounding_box()
+            assert 0 <= name["x"] < name["x"] + name["width"] <= number["x"] + 1
+            assert number["x"] + number["width"] <= 390
+
+
+@pytest.mark.parametrize("name", ["shapes", "line"])
+def test_paper_holds_every_table_and_stays_light(browser, pages, name):
+    with opened(browser, pages[name][1], width=A4_PIXELS) as page:
+        page.emulate_media(media="print", color_scheme="dark")
+        rights = "all => all.map(each => each.getBoundingClientRect().right)"
+        assert max(page.locator("table, svg").evaluate_all(rights)) <= A4_PIXELS + 1
+        assert np.median(pixels(page.locator("#matters"))) > 240
+
+
+def test_a_dark_screen_gets_light_ink(browser, pages):
+    with opened(browser, pages["line"][1]) as page:
+        page.emulate_media(color_scheme="dark")
+        picture = pixels(page.locator("#animation svg").first)
+        assert np.median(picture) < 40
+        assert (picture > 220).sum() > 500
+
+
+def test_the_copied_formulas_predict(browser, pages, tmp_path):
+    def copied(path):
+        with opened(browser, path) as page:
+            page.evaluate("() => { navigator.clipboard.writeText = async v => { self.got = v; }; }")
+            page.click("#copy")
+            assert page.inner_text("#copied") == "Copied."
+            return page.evaluate("self.got")
+
+    x = np.linspace(2, 60, 50)
+    fit = sf.fit(x, np.sin(x / 8), degree=10, penalty=None)
+    fit.report(tmp_path / "r.html")
+    scope = {"x0": x}
+    exec(copied(tmp_path / "r.html").replace("^", "**"), scope)
+    np.testing.assert_allclose(scope["y"], fit.predict(x), atol=1e-4)
+    assert copied(pages["shapes"][1]) == pages["shapes"][0].export("python")
+
+
 def test_the_file_of_rows_is_not_overwritten(tmp_path):
     path, text = tmp_path / "rows.csv", "x,y\n1,2\n2,5\n4,7\n7,9\n"
     path.write_text(text)
@@ -91,12 +195,8 @@ def test_the_file_of_rows_is_not_overwritten(tmp_path):
 
 
 def test_no_label_is_cut_off(browser, columns):
-    outside = """svgs => svgs.flatMap(svg => [...svg.querySelectorAll("text")].filter(text => {
-        const [a, b] = [text, svg].map(element => element.getBoundingClientRect());
-        return Math.max(b.left - a.left, a.right - b.right, b.top - a.top, a.bottom - b.bottom) > 1;
-    }).map(text => text.textContent))"""
     with opened(browser, columns[1]) as page:
-        assert page.locator("svg").evaluate_all(outside) == []
+        assert page.locator("svg").evaluate_all(CUT_LABELS) == []
 
 
 def test_long_numbers_do_not_run_into_each_other(browser):

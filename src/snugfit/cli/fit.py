@@ -18,7 +18,7 @@ PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 ANIMATED = ("degree", "lam", "size", "step")
 # The kinds of plot that take each option, which is given as --plot-NAME. None is the usual kind.
 PLOT_OPTIONS = {
-    "columns": ("fit", "boundary", None),
+    "columns": ("fit", "boundary", "shapes", None),
     "over": ("curve", "compare"),
     "at": ("compare",),
     "rates": ("cost",),
@@ -48,7 +48,11 @@ def run(options: Namespace) -> None:
         # The verdict is reached before any file is replaced, since it too can be refused.
         _ = fitted.verdict
         write_all(_writers(fitted, options))
-        printed = results.as_json(findings) if options.json else results.as_lines(findings, outputs)
+        printed = (
+            results.as_json(findings)
+            if options.json
+            else results.as_lines(findings, outputs, options.details)
+        )
     if isinstance(printed, str):
         print(printed)
     else:
@@ -76,9 +80,8 @@ def _check_kinds(options: Namespace) -> None:
     for name in _plot_options(options):
         if not any(kind in PLOT_OPTIONS[name] for kind, _ in options.plot):
             kinds = [kind for kind in PLOT_OPTIONS[name] if kind]
-            raise UsageError(
-                f"--plot-{name} needs a {' or '.join(kinds)} plot. Add --plot {kinds[0]}=FILE."
-            )
+            either = listed(kinds).replace(" and ", " or ")
+            raise UsageError(f"--plot-{name} needs a {either} plot. Add --plot {kinds[0]}=FILE.")
     for over, path in options.animate:
         _check_choice("animation over", over, ANIMATED)
         _check_suffix(path, (".gif",))

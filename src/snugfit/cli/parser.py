@@ -20,6 +20,7 @@ TABLES = {
     "summary": "the coefficients, with standard errors and intervals",
     "curve": "the errors of every candidate",
     "importance": "how much each column moves the prediction",
+    "effects": "the values of each shape, with their bands",
     "coef-path": "the coefficients at each penalty or size",
     "learning-curve": "the errors against the number of rows",
     "bias-variance": "the error split into variance, and bias with noise",
@@ -189,7 +190,14 @@ def _add_model(group: Any) -> None:
     add("--power", type=values.numbers, metavar="X", help="tweedie: its power, from 1 to 2")
     add("--quantile", type=values.word_or(float), metavar="Q", help="quantile: which, such as 0.9")
     add("--degree", type=values.whole_numbers, metavar="N", help="such as 3, 1..15 or 1,2,5")
-    add("--interactions", action=switch, help="multiply columns with each other")
+    about = (
+        "ask for a sum of shapes: line, curve, levels or cycle:PERIOD, for every numeric column "
+        "or, as in hour=cycle:24, for one"
+    )
+    _repeated(group, "--shapes", "[COL=]SHAPE", about, type=values.shape)
+    add("--interactions", action=switch, help="let columns act together")
+    about = "a sum of shapes with these pairs or triples and no others, such as hour,workday"
+    _repeated(group, "--interaction", "COL,COL", about, type=values.interaction)
     about = f"{', '.join(PENALTIES)}, or several with commas (ridge, unless options imply another)"
     add("--penalty", type=values.penalties, metavar="NAME", help=about)
     about = "the penalty's strength: 1, 0.1,1,10, or 0.01..100 (ten a decade; add :N for N values)"
@@ -229,14 +237,15 @@ def _add_rule(group: Any) -> None:
 def _add_results(group: Any) -> None:
     add, paired = group.add_argument, {"type": values.kind_and_file}
     add("--json", action="store_true", help="print one JSON object and nothing else")
+    add("--details", action="store_true", help="print everything, however long")
     add("--save", metavar="FILE", help="write the model, for predict and export")
     add("--report", metavar="FILE", help="write a self-contained HTML report")
     about = (
-        "write a PNG, SVG or PDF of: fit, boundary, curve, map, compare, path, learning, "
+        "write a PNG, SVG or PDF of: fit, shapes, boundary, curve, map, compare, path, learning, "
         "bias-variance, residuals, calibration or cost"
     )
     _repeated(group, "--plot", "[KIND=]FILE", about, **paired)
-    _repeated(group, "--plot-columns", "COL", "the columns that a fit or boundary plot shows")
+    _repeated(group, "--plot-columns", "COL", "what a fit, shapes or boundary plot shows")
     add("--plot-over", metavar="SETTING", help="what a curve or compare plot varies: degree or lam")
     about = "the values of that setting that a compare plot shows, such as 1,3,9"
     add("--plot-at", type=values.numbers, metavar="X", help=about)
@@ -279,6 +288,9 @@ def _add_predict(commands: Any) -> None:
     about = "the column of exposures, if not the one in training; or one number for all rows"
     add("--exposure", metavar="COL|X", help=about)
     add("--sigma", metavar="COL|X", help="the same for each row's standard deviation")
+    add("--explain", action="store_true", help="add the base, and what each shape adds to it")
+    about = "with three or more classes: explain this one, and not each row's likeliest"
+    add("--explain-class", metavar="LABEL", help=about)
     add("--output", metavar="FILE", help="write here instead of to standard output")
     copying = parser.add_mutually_exclusive_group()
     _repeated(copying, "--copy", "COL", "copy only these columns of the input")

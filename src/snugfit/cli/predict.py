@@ -13,6 +13,7 @@ from snugfit.cli.outputs import check_ending, check_outputs, destinations, text_
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
 from snugfit.cli.values import UsageError
+from snugfit.model.explanation import distinct_names
 from snugfit.model.model import Model, load
 from snugfit.model.predictor import Encoded, Given
 from snugfit.rows.reading import find_name, open_table
@@ -49,7 +50,7 @@ def run(options: Namespace) -> None:
             batches = _beside(table.written_rows(copied), batches)
         # A refusal of the first rows comes before anything is written.
         first = list(itertools.islice(batches, 1))
-        header = _header(model, copied, options.interval)
+        header = _header(model, copied, options)
         with text_output(options.output) as file:
             write_rows([header], file)
             file.writelines(map(_lines, itertools.chain(first, batches)))
@@ -57,14 +58,18 @@ def run(options: Namespace) -> None:
     show_notes(notes)
 
 
-def _header(model: Model, copied: Sequence[str], level: float | None) -> list[str]:
-    added = ["prediction", *(["lower", "upper"] if level is not None else [])]
+def _explains(options: Namespace) -> bool:
+    return options.explain or options.explain_class is not None
+
+
+def _header(model: Model, copied: Sequence[str], options: Namespace) -> list[str]:
+    added = ["prediction", *(["lower", "upper"] if options.interval is not None else [])]
     added += [f"probability_{text_of(v)}" for v in ([] if model.classes is None else model.classes)]
-    names = list(copied)
-    for name in added:
-        numbered = (f"{name}_{number}" for number in itertools.count(2))
-        names.append(next(v for v in itertools.chain([name], numbered) if v not in names))
-    return list(map(inert, names))
+    if _explains(options):
+        # Without a prefix, a shape would have the same name as its column.
+        shapes = {shape.name for shape in model.decomposition.shapes}
+        added += [f"effect_{name}" if name in shapes else name for name in model.explanation_names]
+    return list(map(inert, [*copied, *distinct_names(added, copied)]))
 
 
 def _answers(model: Model, table: Table, options: Namespace, notes: list[Note]) -> Iterator[Batch]:
@@ -74,7 +79,15 @@ def _answers(model: Model, table: Table, options: Namespace, notes: list[Note]) 
     if sigma is not None and level is None:
         raise UsageError("--sigma only changes intervals. Add --interval 0.9.")
     given = Given(exposure, sigma, for_intervals=level is not None)
-    for columns in model.answers(table, lambda rows: _columns(model, rows, level), notes, given):
+    chosen = model.explained_class(options.explain_class)
+
+    def answer(rows: Encoded) -> list[Any]:
+        explained = model.explanation(rows, chosen) if _explains(options) else []
+        if explained and model.family.outputs > 1:
+            explained[0] = np.array(_cells(list(map(text_of, explained[0]))), dtype=object)
+        return [*_columns(model, rows, level), *explained]
+
+    for columns in model.answers(table, answer, notes, given):
         for start in range(0, len(columns[0]), BATCH):
             yield [list(map(str, column[start : start + BATCH].tolist())) for column in columns]
         done += len(columns[0])

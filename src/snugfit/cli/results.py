@@ -12,7 +12,7 @@ from snugfit.cli.terminal import paragraph, width
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
 from snugfit.fitting import Fit
-from snugfit.printing.text import Line, lines_of
+from snugfit.printing.text import MAX_LINES, Line, lines_of
 from snugfit.rows.reading.cells import text_of
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import SHOWN_ROWS, ResultTable
@@ -36,6 +36,8 @@ class Findings(NamedTuple):
 def table_of(fit: Fit, name: str) -> ResultTable:
     if name == "held-out":
         return _held_out(fit)
+    if name == "effects":
+        return _stacked(fit.effects())
     if name != "history":
         found = getattr(fit, name.replace("-", "_"))
         return found() if callable(found) else found
@@ -52,6 +54,27 @@ def _held_out(fit: Fit) -> ResultTable:
     return ResultTable({"row": 1 + np.arange(len(predictions))} | columns)
 
 
+def _stacked(effects: Mapping[str, ResultTable]) -> ResultTable:
+    """Every shape in one table, where `at` gives its columns' values as text."""
+    rest = ("class", "effect", "low", "high")
+    columns: dict[str, list[Any]] = {"shape": [], "at": []}
+    for name, table in effects.items():
+        sides = [map(_value_text, table[side]) for side in table if side not in rest]
+        columns["shape"] += [name] * len(table)
+        columns["at"] += map(" | ".join, zip(*sides, strict=True))
+        for other in (other for other in rest if other in table):
+            columns.setdefault(other, []).extend(table[other].tolist())
+    return ResultTable(columns, "What each shape adds to the prediction, on the link's scale.")
+
+
+def _value_text(value: Any) -> str:
+    if value != value:
+        return "missing"
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 def as_json(findings: Findings) -> str:
     fit, verdict = findings.fit, findings.fit.verdict
     record: dict[str, Any] = {"rows": fit.rows}
@@ -60,7 +83,7 @@ def as_json(findings: Findings) -> str:
     else:
         record |= {"classes": fit.classes, "accuracy": fit.accuracy, "auc": fit.auc}
     record["family"] = {"name": fit.family.name, **fit.family.settings}
-    record |= {name: getattr(fit, name) for name in ("degree", "lam", "size", "intercept")}
+    record |= {name: getattr(fit, name) for name in ("kind", "degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
     record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
     if fit.chi_squared is not None:
@@ -93,17 +116,15 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_lines(findings: Findings, written: Sequence[str]) -> list[Line]:
+def as_lines(findings: Findings, written: Sequence[str], in_full: bool) -> list[Line]:
     overview = findings.fit.overview
-    overview = replace(
-        overview,
-        facts=[*overview.facts, *_more_facts(findings, overview)],
-        notes=list(dict.fromkeys(overview.notes)),
-    )
-    lines = [*_reading(findings.fit), Line(), *lines_of(overview, width())]
+    overview = replace(overview, facts=[*overview.facts, *_more_facts(findings, overview)])
+    wrote = [Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else []
+    most = None if in_full else MAX_LINES - len(wrote)
+    lines = lines_of(overview, width(), most, list(_reading(findings.fit)))
     for name, table in findings.tables.items():
         lines += [Line(), *table_lines(name, table)]
-    return [*lines, Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else lines
+    return [*lines, *wrote]
 
 
 def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, str]]:

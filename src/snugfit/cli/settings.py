@@ -44,7 +44,8 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
     )
     return {name: getattr(options, name) for name in same} | {
         "degree": "auto" if options.degree is None else options.degree,
-        "interactions": "auto" if options.interactions is None else options.interactions,
+        "interactions": _interactions(options),
+        "shapes": _shapes(options),
         "family": _family(options),
         "weights": _weights(options),
         "penalty": _penalties(options),
@@ -52,6 +53,23 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
         "columns": options.columns or None,
         "reading": reading_of(options),
     }
+
+
+def _interactions(options: Namespace) -> Any:
+    if options.interaction and options.interactions is False:
+        raise UsageError("--interaction and --no-interactions contradict each other. Give one.")
+    return options.interaction or ("auto" if options.interactions is None else options.interactions)
+
+
+def _shapes(options: Namespace) -> Any:
+    """One shape for every numeric column, or a mapping by column."""
+    shapes = dict(options.shapes)
+    if len(set(options.shapes)) > len(shapes) or (None in shapes and len(shapes) > 1):
+        raise UsageError(
+            "Give --shapes once for every numeric column, as in --shapes curve, or else once for "
+            "each column that you name, as in --shapes hour=cycle:24."
+        )
+    return shapes.get(None) or shapes or None
 
 
 def _family(options: Namespace) -> Any:

@@ -1,5 +1,6 @@
 """The values of options: numbers, lists, ranges and NAME=VALUE pairs."""
 
+import csv
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import MAX_CANDIDATES
 from snugfit.spec.penalties import PENALTIES
+from snugfit.spec.shapes import MAX_ORDER, SHAPES, Cycle, Shape
 
 # A range of penalties has this many values to each factor of ten, unless it says how many.
 PER_DECADE = 10
@@ -88,6 +90,33 @@ def factor(text: str) -> tuple[str, float]:
     if not name:
         raise ArgumentTypeError(f"takes NAME=NUMBER, such as age=0, not {text!r}")
     return name, word_or(float)(value)
+
+
+def shape(text: str) -> tuple[str | None, Shape]:
+    """COL=SHAPE, or just SHAPE. A column's own name may hold "="."""
+    column, equals, word = text.rpartition("=")
+    kind, _, period = word.strip().lower().partition(":")
+    try:
+        if kind == "cycle" or (kind in SHAPES and not period):
+            return column if equals else None, Cycle(float(period)) if kind == "cycle" else kind
+    except (ValueError, SnugfitError):
+        raise ArgumentTypeError(
+            f"takes a cycle with a positive period, such as hour=cycle:24, not {text!r}"
+        ) from None
+    raise ArgumentTypeError(f"takes {', '.join(SHAPES)} or cycle:PERIOD as the shape, not {word!r}")
+
+
+def interaction(text: str) -> tuple[str, ...]:
+    """Names between commas. One that holds a comma goes in double quotes, as in CSV."""
+    try:
+        names = tuple(next(csv.reader([text], skipinitialspace=True)))
+    except csv.Error:
+        names = ()
+    if not 2 <= len(set(names)) == len(names) <= MAX_ORDER:
+        raise ArgumentTypeError(
+            f"takes two or three different columns, such as hour,workday, not {text!r}"
+        )
+    return names
 
 
 def kind_and_file(text: str) -> tuple[str | None, str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from snugfit.model.model import Model
 from snugfit.rows.source import Block, MemoryRows, sample_numbers
-from snugfit.spec.arrays import Floats, Ints, dense, is_sparse
+from snugfit.spec.arrays import Bools, Floats, Ints, dense, is_sparse
 from snugfit.spec.results import ResultTable
 from snugfit.terms.ranges import measure_ranges
 
@@ -21,6 +21,8 @@ MAX_ROWS = 2_000
 MAX_CORRELATED = 400
 # Shapes count as correlated above this, and above this many standard errors of a correlation.
 CORRELATED, STANDARD_ERRORS = 0.3, 4.0
+# A large shape is tied to others if they cancel it by this factor.
+TIED = 2.0
 
 
 class Sizes(NamedTuple):
@@ -28,6 +30,11 @@ class Sizes(NamedTuple):
 
     gross: Floats
     net: Floats
+
+    @property
+    def tied(self) -> Bools:
+        """Which are mostly cancelled by others, so that their own effect would mislead."""
+        return (self.gross > TIED * self.net) & (self.gross > self.net.max(initial=0) / TIED)
 
 
 def _groups(linked: Floats) -> list[Ints]:

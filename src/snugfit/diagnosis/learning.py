@@ -18,7 +18,9 @@ MAX_WORK = 3e8
 
 def refit_work(outcome: Outcome, rows: int) -> float:
     """A rough count of the operations in one fit on this many rows."""
-    loss, width = outcome.problem.family, min(outcome.choice.path.design.width, rows)
+    loss, design = outcome.problem.family, outcome.choice.path.design
+    # A sum of shapes is fitted in far fewer terms than its tables have cells.
+    width = design.prior.tabulation.layout.dense_width if design.prior else min(design.width, rows)
     return rows * (width * loss.outputs) ** 2 * (1 if loss.quadratic else 5)
 
 

@@ -1,6 +1,5 @@
 """The plain record behind `print(fit)`, the notebook view and the top of the report."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,24 +8,27 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
-from snugfit.diagnosis.coefficients import coefficient_rows
 from snugfit.diagnosis.dispersion import chi_squared_tail
+from snugfit.diagnosis.effects import score_words
+from snugfit.diagnosis.matters import Matter, matters
 from snugfit.diagnosis.resampling import has_quick_estimate
 from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
+from snugfit.diagnosis.usefulness import Usefulness, headline
 from snugfit.diagnosis.verdict import Verdict
+from snugfit.diagnosis.written import Written, written
 from snugfit.model.model import Model
+from snugfit.rows.reading.cells import text_of
 from snugfit.search.designs import shape_name
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
 
-SHOWN_TERMS = 12
+# A formula of more terms or outputs than these is too long to print.
+SHOWN_TERMS, SHOWN_OUTPUTS = 15, 5
 SHOWN_STEPS = 9
 SHOWN_COLUMNS = 30
-# clip(...) around a name that may hold two more levels of brackets, as in clip(log(area (m2))).
-_CLIP = re.compile(r"clip\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 
 
 class CurvePoint(NamedTuple):
@@ -42,28 +44,47 @@ class CurvePoint(NamedTuple):
 class Overview:
     """What is shown first of a fit, already in words.
 
+    headline : the error to expect on new rows, and how much the model explains.
+    matters : the leading shapes or columns, as `subject` says, of `count` in all.
+    effect_on : what their effects are on.
     facts : (label, text) pairs.
-    terms : (name, a coefficient for each of `outputs`), the intercept first, as they read within
-        the training range. Where there are too many to read there are none, and `columns` gives
-        (name, share of importance) instead.
+    formula : with a coefficient for each of `outputs`. A long one has no terms.
     axis : what `steps` run along: "degree", "lam" or "size".
     """
 
     title: str
+    headline: str
+    usefulness: Usefulness
     verdict: Verdict
+    matters: Sequence[Matter]
+    subject: str
+    count: int
+    effect_on: str
     facts: Sequence[tuple[str, str]]
     outputs: Sequence[str]
-    terms: Sequence[tuple[str, Sequence[float]]]
-    columns: Sequence[tuple[str, float]]
+    formula: Written
     axis: str
     steps: Sequence[CurvePoint]
     notes: Sequence[Note]
 
 
-def _chosen(study: Study, size: int) -> str:
-    path = study.outcome.choice.path
-    penalty = path.problem.penalty.describe(study.outcome.choice.settings)
-    return f"{shape_name(path.design)}, {penalty}, {counted(size, 'term')}"
+def _chosen(study: Study) -> str:
+    model, choice = study.model, study.outcome.choice
+    if model.degree is not None:
+        penalty = choice.path.problem.penalty.describe(choice.settings)
+        return f"{shape_name(choice.path.design)}, {penalty}, {counted(model.size, 'term')}"
+    shapes = counted(len(study.centred.decomposition.shapes), "shape")
+    link = "" if model.score_name == model.target else f" for {score_words(model)}"
+    return f"a sum of {shapes}{link}, lam {model.lam:.3g}, {study.dof:.1f} degrees of freedom"
+
+
+def _honest_error(study: Study) -> float | None:
+    """The error of the whole search on new rows, where a winner's score would flatter it."""
+    quick = has_quick_estimate(study.request, study.validated)
+    if quick and not study.request.fixed and study.data.rows.count >= 5:
+        with suppress(SnugfitError):
+            return study.expected_error
+    return None
 
 
 def _penalty_facts(study: Study) -> list[tuple[str, str]]:
@@ -82,7 +103,7 @@ def _penalty_facts(study: Study) -> list[tuple[str, str]]:
 
 
 def _error_facts(study: Study) -> list[tuple[str, str]]:
-    family, outcome, searched = study.model.family, study.validated, not study.request.fixed
+    family, outcome = study.model.family, study.validated
 
     def shown(error: float) -> str:
         return (
@@ -98,13 +119,11 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
         ("  training", shown(outcome.train_error)),
         (
             "  validation",
-            f"{shown(outcome.cv_error)}, {source}" + "; the winner's score" * searched,
+            f"{shown(outcome.cv_error)}, {source}",
         ),
     ]
-    if searched and study.data.rows.count >= 5 and has_quick_estimate(study.request, outcome):
-        with suppress(SnugfitError):
-            meaning = "on new rows: the whole search, repeated in folds"
-            facts.append(("  expected", f"{shown(study.expected_error)}, {meaning}"))
+    if (honest := _honest_error(study)) is not None:
+        facts.append(("  expected", f"{shown(honest)}, allowing for all that the search chose"))
     if (total := study.chi_squared) is not None and (
         spare := study.data.rows.count - study.dof
     ) >= 0.5:
@@ -113,24 +132,8 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     if family.has_classes:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
-        held = outcome.held_out
-        base = np.bincount(held.y.astype(np.intp), held.weights).max() / held.weights.sum()
-        usual = f"always naming the commonest class gives {base:.1%}"
-        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows; {usual}"))
+        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"))
     return facts
-
-
-def _within_range(model: Model) -> list[tuple[str, list[float]]]:
-    """The non-zero terms as they read within the training range, where no clamp acts."""
-    pairs = zip(["intercept", *model.terms], coefficient_rows(model).T.tolist(), strict=True)
-    if not _is_clamped(model):
-        return [(name, values) for name, values in pairs if any(values)]
-    acting = [(name, values) for name, values in pairs if any(values) and "-clip(" not in name]
-    return [(_CLIP.sub(r"\1", name), values) for name, values in acting]
-
-
-def _is_clamped(model: Model) -> bool:
-    return any(name.startswith("clip(") or "*clip(" in name for name in model.terms)
 
 
 def _steps(study: Study) -> tuple[str, list[CurvePoint]]:
@@ -163,28 +166,41 @@ def overview_of(study: Study) -> Overview:
         return _overview(study)
 
 
+def _effect_on(model: Model) -> str:
+    """Effects are factors under a link that has ratios, and otherwise differences."""
+    family = model.family
+    if family.outputs > 1:
+        return "a class's score"
+    if model.classes is not None:
+        return f"the odds of {text_of(model.classes[1])}"
+    if family.ratio_name == "odds_ratio":
+        return f"the odds of {model.target}"
+    return model.target
+
+
 def _overview(study: Study) -> Overview:
-    model, verdict = study.model, study.verdict
-    terms, columns = _within_range(model), []
-    shape = _chosen(study, sum(name != "intercept" for name, _ in terms))
-    facts = [("Model", shape + "; straight beyond the training range" * _is_clamped(model))]
-    if len(terms) > SHOWN_TERMS + 4 or model.family.outputs > 5:
-        table, terms = study.importance, []
-        columns = list(zip(table["column"].tolist(), table["share"].tolist(), strict=True))
-        if study.request.penalty.selects:
-            columns = [(name, share) for name, share in columns if share]
+    model, verdict, outcome = study.model, study.verdict, study.validated
+    is_shapes, inputs = model.degree is None, model.encoding.columns
+    short = not is_shapes and model.size <= SHOWN_TERMS and model.family.outputs <= SHOWN_OUTPUTS
     outputs = ["coefficient" if model.score_name == model.target else model.score_name]
     if model.classes is not None and len(model.classes) > 2:
         outputs = [str(label) for label in model.classes.tolist()]
-    inputs = model.encoding.columns
     source = inputs[0] if len(inputs) == 1 else counted(len(inputs), "column")
+    honest = _honest_error(study)
+    error = outcome.cv_error if honest is None else honest
+    usefulness = study.usefulness(error)
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
+        headline(model.target, outcome.held_out, study.held_score, error, usefulness),
+        usefulness,
         verdict,
-        [*facts, *_penalty_facts(study), *_error_facts(study)],
+        matters(study),
+        "shape" if is_shapes else "column",
+        int(np.count_nonzero((study.shape_sizes if is_shapes else study.column_sizes).net)),
+        _effect_on(model),
+        [("Model", _chosen(study)), *_penalty_facts(study), *_error_facts(study)],
         outputs,
-        terms,
-        columns[:SHOWN_TERMS],
+        written(model, study.sample) if short else Written(),
         *_steps(study),
         study.notes,
     )

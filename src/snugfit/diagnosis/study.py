@@ -24,13 +24,14 @@ from snugfit.diagnosis.importance import (
 )
 from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
-from snugfit.diagnosis.learning import learning_curve
+from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
+from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.model.intervals import KnownSigma
 from snugfit.model.model import Model
@@ -43,7 +44,6 @@ from snugfit.search.run import has_shortcut, run_search
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
-from snugfit.spec.penalties import NO_PENALTY
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
@@ -53,6 +53,9 @@ from snugfit.validation.scoring import HeldOut
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 Result = TypeVar("Result")
+
+# A sum of shapes can be refitted along the whole dial in about half a second, up to this work.
+QUICK_REFIT = 2e9
 
 
 def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
@@ -110,14 +113,15 @@ class Study:
         self.encode_held = training.data.held_out
         self._training: Training | None = training
         self._effects: Effects | None = None
-        self._dial: Choice | None = None
+        self._dials: dict[int, Choice] = {}
+        self._kept_curve: ResultTable | None = None
         self.chi_squared: float | None = None
         if training.data.target.sigma:
             self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "held_out"}
-        return kept | {"_training": None, "_effects": None, "_dial": None}
+        return kept | {"_training": None, "_effects": None, "_dials": {}}
 
     @property
     def has_rows(self) -> bool:
@@ -173,21 +177,42 @@ class Study:
         with own_threads():
             return self.outcome.dof
 
-    @property
-    def dial(self) -> Choice | None:
+    def dial(self, stride: int = 1) -> Choice | None:
         """A sum of shapes among the same shapes at other values of lam. None for other models."""
-        if self._dial is None and self.outcome.degree is None:
+        if stride not in self._dials and self.outcome.degree is None:
             with unchanged_rows(self.data):
-                self._dial = on_dial(self.validated.choice)
-        return self._dial
+                self._dials[stride] = on_dial(self.validated.choice, stride)
+        return self._dials.get(stride)
+
+    @property
+    def refit_work(self) -> float:
+        """About how many operations it takes to fit and validate the chosen model again."""
+        validation = self.validated.problem.validation
+        fits = validation.folds.count if validation.structured else 1
+        return max(fits, 1) * refit_work(self.outcome, self.data.rows.count)
+
+    @property
+    def quick_stride(self) -> int:
+        """The stride along the dial that takes about half a second, or that leaves three stops."""
+        if self.outcome.degree is not None:
+            return 1
+        return next((v for v in (1, 2, 4) if self.refit_work <= v * QUICK_REFIT), 7)
+
+    def keep_curve(self) -> None:
+        """Work `curve` out for a pickle, but without the dial if that would take long."""
+        if "curve" not in vars(self):
+            dial = self.dial() if self.quick_stride == 1 else None
+            self._kept_curve = curve_of(self.validated, self.request, dial)
 
     @cached_property
     def curve(self) -> ResultTable:
-        return curve_of(self.validated, self.request, self.dial)
+        if self._kept_curve is not None and not self.has_rows:
+            return self._kept_curve
+        return curve_of(self.validated, self.request, self.dial())
 
     @_from_rows
     def verdict(self) -> Verdict:
-        constant = self.search(Request((0,), NO_PENALTY)).choice
+        constant = self.training.constant
         doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
         encoding = self.model.encoding
 
@@ -198,10 +223,18 @@ class Study:
 
         alternatives = Alternatives(constant, self.alternative_paths, probe)
         verdict = judge(self.validated, alternatives, doubted)
-        if advice := family_advice(self.outcome, self.sample, self.model.target):
+        advice = family_advice(self.outcome, self.sample, self.model.target)
+        if verdict == "good" and self.usefulness(self.validated.cv_error).is_weak:
+            weak = "It explains little, so use it for trends across many rows, not for single ones."
+            advice = f"{advice} {weak}" if advice else weak
+        if advice:
             advice = f"{advice} {verdict.advice.removeprefix('Use it. ')}"
             return Verdict(verdict, verdict.evidence, advice)
         return verdict
+
+    def usefulness(self, error: float) -> Usefulness:
+        """Of a model with this error on new rows."""
+        return Usefulness.of(self.model.family, error, self.training.constant.cv_error)
 
     @_from_rows
     def expected_error(self) -> float:
@@ -278,8 +311,8 @@ class Study:
     def bias_variance(self) -> ResultTable:
         self._require_rows(6, "Splitting the error into bias and variance")
         request, outcome = self.request, self.validated
-        if self.dial:
-            return bias_variance(outcome, complexity_steps(self.dial, [self.dial.path]))
+        if dial := self.dial(self.quick_stride):
+            return bias_variance(outcome, complexity_steps(dial, [dial.path]))
         if not request.fixed:
             return bias_variance(outcome, complexity_steps(outcome.choice, outcome.paths))
         if outcome.degree and outcome.degree > 1 and request.penalty.quadratic:
@@ -305,7 +338,7 @@ class Study:
 
     @_from_rows
     def coef_path(self) -> ResultTable:
-        return coefficients.coef_path((self.dial or self.outcome.choice).path, self.model)
+        return coefficients.coef_path((self.dial() or self.outcome.choice).path, self.model)
 
     @_from_rows
     def stability(self) -> Stability:

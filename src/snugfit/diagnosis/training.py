@@ -12,8 +12,9 @@ from snugfit.search.outcome import Outcome
 from snugfit.search.run import run_search
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, add_new_notes
-from snugfit.spec.penalties import Ridge
+from snugfit.spec.penalties import NO_PENALTY, Ridge
 from snugfit.spec.request import Request
+from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
@@ -57,6 +58,11 @@ class Training:
         request = replace(request, penalties=())
         with own_threads():
             return run_search(self.data, request, self.validated.problem.validation)
+
+    @cached_property
+    def constant(self) -> Choice:
+        """The model that ignores every input, validated on the same splits."""
+        return self.search(Request((0,), NO_PENALTY)).choice
 
     @cached_property
     def sample(self) -> Block:

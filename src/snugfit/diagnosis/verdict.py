@@ -138,7 +138,7 @@ class _Judge:
         if simpler := self._far_simpler():
             return self._overfit(simpler, self.against(simpler))
         structure = self.alternatives.probe()
-        return self._missed(structure, own) or self._good(own, probed=structure is not None)
+        return self._missed(structure, own) or self._good(probed=structure is not None)
 
     def _shows_signal(self, gain: Gap) -> bool:
         """Whether a model beats the constant.
@@ -231,11 +231,8 @@ class _Judge:
         )
         return Verdict("underfit", evidence, advice)
 
-    def _good(self, own: Gap, probed: bool) -> Verdict:
+    def _good(self, probed: bool) -> Verdict:
         evidence = "No simpler or richer model that was tried is clearly better on held-out rows"
-        if own.error < own.other_error:
-            removed = min(1 - own.error / own.other_error, 0.999)
-            evidence += f", and this one removes {removed:.1%} of a constant's error"
         searched = " Nearby rows show no clear pattern left in its errors." * probed
         share = removable_share(self.outcome)
         advice = (

@@ -8,12 +8,18 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from snugfit.spec.spelling import spelled
+from snugfit.spec.words import counted, percent, shortened
+
 # Every command prints lines, and only `fit` should wait for the search's imports.
 if TYPE_CHECKING:
     from snugfit.diagnosis.overview import CurvePoint, Overview
 
 MAX_WIDTH = 100
-BAR = 24
+# The usual printout has at most this many lines.
+MAX_LINES = 45
+BAR, SHORT_BAR = 24, 10
+LONGEST_NAME, SHOWN_MATTERS = 30, 12
 COLOURS = {"good": "green", "underfit": "yellow", "overfit": "red", "no signal": "magenta"}
 
 
@@ -35,7 +41,7 @@ def wrapped(label: str, text: str, width: int, style: str = "") -> Iterator[Line
     return (Line(line, style) for line in lines)
 
 
-def _aligned(rows: Sequence[Sequence[str]], right: range) -> list[str]:
+def _aligned(rows: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
@@ -51,8 +57,8 @@ def _aligned(rows: Sequence[Sequence[str]], right: range) -> list[str]:
     ]
 
 
-def _bar(share: float) -> str:
-    return "#" * max(round(BAR * share), 0)
+def _bar(share: float, length: int = BAR) -> str:
+    return "#" * max(round(length * share), 0)
 
 
 def _curve(axis: str, steps: Sequence[CurvePoint]) -> Iterator[Line]:
@@ -69,38 +75,144 @@ def _curve(axis: str, steps: Sequence[CurvePoint]) -> Iterator[Line]:
     return map(Line, _aligned(rows, right=range(3)), styles)
 
 
-def _coefficients(overview: Overview) -> Iterator[Line]:
-    rows = [["term", *overview.outputs]]
-    rows += [[name, *(f"{value:.6g}" for value in values)] for name, values in overview.terms]
-    right = range(1, len(rows[0]))
-    if overview.columns:
-        rows, right = [["column", "importance", ""]], range(1, 2)
-        rows += [[name, f"{share:.1%}", _bar(share)] for name, share in overview.columns]
-    return map(Line, _aligned(rows, right), ["dim"] + [""] * len(rows))
+def formula_rows(overview: Overview) -> list[list[str]]:
+    """The header, and then each term with its coefficients."""
+    terms, digits, _ = overview.formula
+    rows = [[name, *(f"{value:.{digits}g}" for value in values)] for name, values in terms]
+    return [["term", *overview.outputs], *rows]
 
 
-def lines_of(overview: Overview, width: int) -> list[Line]:
-    verdict, width = overview.verdict, min(width, MAX_WIDTH)
-    lines = [Line(overview.title, "bold"), Line()]
-    lines.append(Line(f"Verdict: {verdict}", f"bold {COLOURS[verdict]}"))
-    lines += [
-        *wrapped("  ", verdict.evidence, width),
-        *wrapped("  Next: ", verdict.advice, width),
+def matter_rows(overview: Overview, most: int) -> list[list[str]]:
+    """The header, and then each leading shape or column. Only shapes have degrees of freedom."""
+    rows = [[overview.subject, "importance", "dof", f"effect on {overview.effect_on}"]]
+    for name, share, effect, dof in overview.matters[:most]:
+        rows.append([name, percent(share), f"{dof:.1f}", effect])
+    return rows if overview.subject == "shape" else [[*row[:2], row[3]] for row in rows]
+
+
+def _formula(overview: Overview, width: int) -> list[Line]:
+    rows = formula_rows(overview)
+    lines = map(Line, _aligned(rows, right=range(1, len(rows[0]))), ["dim"] + [""] * len(rows))
+    return [*lines, *wrapped("  ", overview.formula.note, width)] if len(rows) > 1 else []
+
+
+def _matters(overview: Overview, most: int, width: int) -> list[Line]:
+    """An effect's words wrap under themselves, and bars are drawn only if there is room."""
+    rows = matter_rows(overview, most)
+    if len(rows) == 1:
+        return []
+    cells = [[shortened(row[0], LONGEST_NAME), *row[1:-1]] for row in rows]
+    heads = _aligned(cells, right=range(1, 3))
+    room = width - len(heads[0]) - max(len(row[-1]) for row in rows) - 4
+    if room >= SHORT_BAR and len(rows) > 2:
+        bars = ["", *(_bar(matter.share, SHORT_BAR) for matter in overview.matters)]
+        heads = [f"{head}  {bar:<{SHORT_BAR}}" for head, bar in zip(heads, bars, strict=False)]
+    lines = [Line("What matters", "bold")]
+    for at, (head, row) in enumerate(zip(heads, rows, strict=True)):
+        lines += wrapped(f"{head}  ", row[-1], max(width, len(head) + 22), "" if at else "dim")
+    if (more := overview.count - len(rows) + 1) > 0:
+        lines.append(Line(f"  and {counted(more, f'more {overview.subject}')}", "dim"))
+    return lines
+
+
+class Detail(NamedTuple):
+    """How much is printed: the counts of leading shapes, of notes, and of warnings; the lines of
+    each fact; and whether the error curve, the formula and the caller's own lines are.
+    """
+
+    matters: int = 10**6
+    notes: int = 10**6
+    warnings: int = 10**6
+    fact_lines: int = 10**6
+    steps: bool = True
+    formula: bool = True
+    extra: bool = True
+
+
+# What gives way, in turn, until the printout is short enough.
+_CUTS: tuple[dict[str, Any], ...] = (
+    {"matters": 8},
+    {"fact_lines": 2},
+    {"steps": False},
+    {"matters": 5},
+    {"notes": 3},
+    {"extra": False},
+    {"formula": False},
+    {"notes": 1},
+    {"matters": 3},
+    {"warnings": 4},
+    {"notes": 0},
+    {"warnings": 2},
+    {"fact_lines": 1},
+    {"warnings": 1},
+)
+
+
+def _notes(overview: Overview, doubt: bool, most: int, width: int) -> list[Line]:
+    """The warnings or else the plain notes, with a count of any that are left out."""
+    texts = [note.text for note in dict.fromkeys(overview.notes) if note.doubt == doubt]
+    label, style = ("Warning: ", "yellow") if doubt else ("Note: ", "")
+    if len(texts) > most:
+        texts = [*texts[:most], f"See the details for {len(texts) - most:,} more."]
+    return [line for text in texts for line in wrapped(label, text, width, style)]
+
+
+def _lines(overview: Overview, width: int, detail: Detail, extra: Sequence[Line]) -> list[Line]:
+    verdict, useful = overview.verdict, overview.usefulness
+    colour = "yellow" if verdict == "good" and useful.is_weak else COLOURS[verdict]
+    opening = [*wrapped("", overview.title, width, "bold"), *wrapped("", overview.headline, width)]
+    judged = [
+        Line(f"Usefulness: {useful.grade}", "bold"),
+        Line(f"Verdict: {verdict}", f"bold {colour}"),
     ]
-    lines.append(Line())
+    judged += [*wrapped("  ", verdict.evidence, width), *wrapped("  Next: ", verdict.advice, width)]
+    facts: list[Line] = []
     for label, text in overview.facts:
-        lines += wrapped(label.ljust(14), text, width)
-    if overview.steps:
-        lines += [Line(), *_curve(overview.axis, overview.steps)]
-    lines += [Line(), *_coefficients(overview), *[Line()] * bool(overview.notes)]
-    for note in sorted(overview.notes, key=lambda note: not note.doubt):
-        label, style = ("Warning: ", "yellow") if note.doubt else ("Note: ", "")
-        lines += wrapped(label, note.text, width, style)
+        own = list(wrapped(label.ljust(14), text, width))
+        if len(own) > detail.fact_lines:
+            own = own[: detail.fact_lines]
+            own[-1] = Line(f"{own[-1].text.rsplit(' ', 1)[0]} ...")
+        facts += own
+    sections = [
+        opening,
+        _matters(overview, detail.matters, width),
+        judged,
+        _notes(overview, True, detail.warnings, width),
+        facts,
+        list(_curve(overview.axis, overview.steps)) if overview.steps and detail.steps else [],
+        _formula(overview, width) if detail.formula else [],
+        list(extra) if detail.extra else [],
+        _notes(overview, False, detail.notes, width),
+    ]
+    return [line for section in sections if section for line in (Line(), *section)][1:]
+
+
+def lines_of(
+    overview: Overview, width: int, most: int | None = MAX_LINES, extra: Sequence[Line] = ()
+) -> list[Line]:
+    """The printout in at most so many lines, or in full. `extra` lines come before the notes."""
+    width = min(width, MAX_WIDTH)
+    lines = _lines(overview, width, Detail(), extra)
+    if most is not None and (len(lines) > most or len(overview.matters) > SHOWN_MATTERS):
+
+        def after(cuts: Sequence[dict[str, Any]]) -> list[Line]:
+            kept = {k: v for cut in cuts for k, v in cut.items()}
+            return _lines(overview, width, Detail(SHOWN_MATTERS)._replace(**kept), extra)
+
+        needed = next((n for n in range(len(_CUTS)) if len(after(_CUTS[:n])) < most), len(_CUTS))
+        cuts = list(_CUTS[:needed])
+        # A large cut may have made room for what gave way before it.
+        for cut in reversed(_CUTS[:needed]):
+            if len(after(others := [each for each in cuts if each is not cut])) < most:
+                cuts = others
+        rest = f"For the rest: {spelled('print(fit.details())', '--details')}"
+        lines = [*after(cuts), Line(rest, "dim")]
     return [Line(printable(text), style) for text, style in lines]
 
 
-def plain_text(overview: Overview) -> str:
-    return "\n".join(line.text for line in lines_of(overview, shutil.get_terminal_size().columns))
+def plain_text(overview: Overview, most: int | None = MAX_LINES) -> str:
+    lines = lines_of(overview, shutil.get_terminal_size().columns, most)
+    return "\n".join(line.text for line in lines)
 
 
 def rich_text(overview: Overview) -> Any:

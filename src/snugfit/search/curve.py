@@ -16,15 +16,18 @@ from snugfit.terms.design import Design
 from snugfit.validation.choice import Choice
 
 
-def on_dial(choice: Choice) -> Choice:
+def on_dial(choice: Choice, stride: int = 1) -> Choice:
     """A sum of shapes among refits of the same shapes, with `lam` from underfit to overfit.
 
-    Several values that the user listed are left as they are.
+    With a `stride`, only every so many of its values are fitted. Several values that the user
+    listed are left as they are.
     """
     path, own = choice.path, choice.lam
     if len(path.candidates.lam) > 1:
         return choice
-    others = [lam for lam in DIAL.tolist() if not np.isclose(lam, own, rtol=0.1, atol=0)]
+    others = [
+        lam for lam in DIAL[::-stride][::-1].tolist() if not np.isclose(lam, own, rtol=0.1, atol=0)
+    ]
     refits = fit_paths(replace(path.problem, penalty=Ridge(others)), [path.design])[0]
     assert isinstance(path, ShapesPath)
     assert isinstance(refits, ShapesPath)

@@ -82,6 +82,14 @@ class TermBlock(ABC):
         """The coefficients that go with `names`. `remainder` holds further digits of `coef`."""
         return coef
 
+    def recentred(self) -> "TermBlock":
+        """The same columns, named so that their coefficients in the user's units cancel least."""
+        return self
+
+    def named_columns(self, X: Matrix) -> Floats:
+        """The columns that `names` describe, which `in_user_units` multiplies."""
+        return self.columns(X)
+
     @property
     def degrees(self) -> Floats:
         """(width,): each column's degree. A standardised ridge penalty grows tenfold with it."""

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis as DrawnAxis
 
 from snugfit.pictures.scenes.records import Axis
+from snugfit.spec.words import shortened
 
 # The user's names are never read as TeX.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -20,14 +21,12 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LEVEL_LETTERS = 36
 SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 SLANTED_LETTER = 0.04
+# More names than this stand upright, in smaller print.
+MOST_SLANTED, UPRIGHT_LETTER = 12, 0.055
+UPRIGHT: dict[str, Any] = {"rotation": 90, "fontsize": 7.5}
 LONGEST_TICK, LONGEST_LABEL = 28, 96
 # Labels wrap at this many letters.
 X_LETTERS, Y_LETTERS = 44, 34
-
-
-def shortened(text: str, most: int) -> str:
-    """Cut the middle out of a long name: its end often tells it from its neighbours."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _scientific(value: float) -> str:
@@ -81,7 +80,8 @@ def _names(axis: Axis) -> list[str]:
 def slant_depth(x: Axis) -> float:
     """The inches that slanted names take under an axis, or 0 if they fit level."""
     longest = max(map(len, _names(x))) if x.scale == "names" else 0
-    return SLANTED_LETTER * longest if len(x.names) * longest > LEVEL_LETTERS else 0
+    letter = UPRIGHT_LETTER if len(x.names) > MOST_SLANTED else SLANTED_LETTER
+    return letter * longest if len(x.names) * longest > LEVEL_LETTERS else 0
 
 
 def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
@@ -90,7 +90,10 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
         _log_ticks(drawn, axis)
     elif axis.scale == "names":
         crowded = drawn is drawn.axes.xaxis and slant_depth(axis)
-        drawn.set_ticks(list(axis.names), _names(axis), **AS_TYPED, **(SLANTED if crowded else {}))
+        look = SLANTED if crowded else {}
+        if len(axis.names) > MOST_SLANTED:
+            look = UPRIGHT if crowded else {"fontsize": UPRIGHT["fontsize"]}
+        drawn.set_ticks(list(axis.names), _names(axis), **AS_TYPED, **look)
         drawn.grid(visible=False)
     elif axis.scale == "date":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)

@@ -19,13 +19,12 @@ from snugfit.pictures.drawing.axes import (
     SMALL,
     prepare_axes,
     set_ticks,
-    shortened,
     slant_depth,
 )
 from snugfit.pictures.drawing.layers import draw_layer
 from snugfit.pictures.scenes.records import Chart, Scene
 from snugfit.spec.errors import SnugfitError
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, shortened
 
 # In inches: a chart by itself, and one of several.
 ALONE, PANEL = (6.8, 4.5), (3.9, 3.3)
@@ -182,18 +181,18 @@ def figure_of(scene: Scene, ax: Any = None) -> Figure:
     if len(axes) == 1:
         write_heading(axes[0], chart.title or scene.title, chart.note or scene.note)
     else:
-        _head_panels(figure, scene)
+        _head_panels(figure, axes, scene)
     return figure
 
 
-def _head_panels(figure: Figure, scene: Scene) -> None:
+def _head_panels(figure: Figure, axes: Sequence[Axes], scene: Scene) -> None:
     """Give the panels their titles, kept level by blank lines, and one legend for them all."""
-    notes = [_wrapped(chart.note, _letters(figure.axes[0])) for chart in scene.charts]
-    for ax, chart, lines in zip(figure.axes, scene.charts, notes, strict=True):
+    notes = [_wrapped(chart.note, min(map(_letters, axes))) for chart in scene.charts]
+    for ax, chart, lines in zip(axes, scene.charts, notes, strict=True):
         lines += [" "] * (max(map(len, notes)) - len(lines))
         write_heading(ax, chart.title, "\n".join(lines), legend=False)
     letters = int(figure.get_figwidth() * LETTERS_PER_INCH)
-    _legend(figure, figure.axes, letters, loc="outside lower center")
+    _legend(figure, axes, letters, loc="outside lower center")
     if not scene.title:
         return
     lines = textwrap.wrap(scene.note, letters)

@@ -54,7 +54,8 @@ def _frame_images(animation: Animation) -> Iterator[Image.Image]:
             for artist in [drawn for layer in layers for drawn in draw_layer(ax, layer)]:
                 ax.draw_artist(artist)
                 artist.remove()
-        words = (frame.name, frame.detail, f"{at + 1} of {len(animation.frames)}")
+        heading = f"{frame.name}: {frame.verdict}" if frame.verdict else frame.name
+        words = (heading, frame.detail, f"{at + 1} of {len(animation.frames)}")
         for text, content in zip((name, detail, counter), words, strict=True):
             text.set_text(content)
             figure.draw_artist(text)

@@ -6,11 +6,22 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, to_rgba
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import LogNorm, Normalize, to_rgba
 from matplotlib.lines import Line2D
 
 from snugfit.pictures.drawing.axes import AS_TYPED, SMALL, set_ticks
-from snugfit.pictures.scenes.records import Colour, Heatmap, Layer, Line, Marker, Points, Regions
+from snugfit.pictures.scenes.records import (
+    Axis,
+    Colour,
+    Heatmap,
+    Layer,
+    Line,
+    Marker,
+    Points,
+    Regions,
+    Surface,
+)
 
 SERIES_COLOURS = (
     "#0072B2",
@@ -31,6 +42,7 @@ LINE_STYLES: dict[str, dict[str, Any]] = {
     "marked": {"linewidth": 2, "marker": "o", "markersize": 4.5},
     "levels": {"linestyle": "none", "marker": "D", "markersize": 7, "markeredgecolor": "white"},
     "faint": {"linewidth": 0.9, "alpha": 0.55, "zorder": 2.5},
+    "rug": {"linestyle": "none", "marker": 2, "markersize": 6, "markeredgewidth": 0.8},
 }
 # More points than this become pixels in a vector file, which would otherwise list each one.
 MOST_VECTOR_POINTS = 200
@@ -50,9 +62,11 @@ def _line(ax: Axes, line: Line) -> list[Artist]:
     colour = colour_of(line.colour, ax)
     style = {"color": colour, "label": line.label, "zorder": 3, **LINE_STYLES[line.style]}
     if line.style == "levels" and isinstance(line.colour, int):
-        style |= {"marker": SHAPES[line.colour], "markersize": 9}
+        style |= {"marker": SHAPES[line.colour], "markersize": 9 if len(line.x) <= 12 else 6}
     drawn: list[Artist] = [*ax.plot(line.x, line.y, **style)]
-    if line.band is not None:
+    if line.band is not None and line.style == "levels":
+        drawn.append(ax.vlines(line.x, *line.band, color=colour, alpha=0.6, linewidth=1.5))
+    elif line.band is not None:
         drawn.append(ax.fill_between(line.x, *line.band, color=colour, alpha=0.15, linewidth=0))
     return drawn
 
@@ -122,13 +136,26 @@ def _heatmap(ax: Axes, heatmap: Heatmap) -> list[Artist]:
         ax.pcolormesh(edges, [y - 0.5, y + 0.5], values[None], rasterized=True, **look)
         for y, edges, values in zip(heatmap.y, heatmap.edges, heatmap.values, strict=True)
     ]
+    _colour_bar(ax, meshes[0], heatmap.colour, "max")
+    return [*meshes]
+
+
+def _surface(ax: Axes, surface: Surface) -> list[Artist]:
+    """The middle of the colours is grey, so that it can be told from a blank."""
+    assert surface.colour.limits is not None
+    look: dict[str, Any] = {"cmap": "coolwarm", "norm": Normalize(*surface.colour.limits)}
+    mesh = ax.pcolormesh(surface.x, surface.y, surface.values, rasterized=True, **look)
+    _colour_bar(ax, mesh, surface.colour, "neither")
+    return [mesh]
+
+
+def _colour_bar(ax: Axes, mesh: QuadMesh, colour: Axis, extend: Any) -> None:
     ax.grid(visible=False)
-    bar = ax.figure.colorbar(meshes[0], ax=ax, extend="max", pad=0.02, aspect=28)
-    bar.set_label(heatmap.colour.label, fontsize=SMALL, **AS_TYPED)
+    bar = ax.figure.colorbar(mesh, ax=ax, extend=extend, pad=0.02, aspect=28)
+    bar.set_label(colour.label, fontsize=SMALL, **AS_TYPED)
     bar.ax.tick_params(labelsize=SMALL, length=0)
     bar.ax.spines[:].set_visible(False)
-    set_ticks(bar.ax.yaxis, heatmap.colour)
-    return [*meshes]
+    set_ticks(bar.ax.yaxis, colour)
 
 
 _DRAWERS: dict[type, Callable[[Axes, Any], list[Artist]]] = {
@@ -137,6 +164,7 @@ _DRAWERS: dict[type, Callable[[Axes, Any], list[Artist]]] = {
     Marker: _marker,
     Regions: _regions,
     Heatmap: _heatmap,
+    Surface: _surface,
 }
 
 

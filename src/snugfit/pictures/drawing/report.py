@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from snugfit.pictures.drawing.figures import plain_settings
 from snugfit.pictures.drawing.svg import SvgRenderer
 from snugfit.pictures.scenes.records import Report
+from snugfit.spec.words import percent
 
 _TEMPLATES = Environment(
     loader=PackageLoader("snugfit.pictures.drawing"),
@@ -20,6 +21,6 @@ _TEMPLATES = Environment(
 def write_report(report: Report, path: Path) -> None:
     with plain_settings():
         page = _TEMPLATES.get_template("report.html").render(
-            report=report, svg_of=SvgRenderer().svg_of
+            report=report, percent=percent, svg_of=SvgRenderer().svg_of
         )
     path.write_text(page, encoding="utf-8", errors="replace")

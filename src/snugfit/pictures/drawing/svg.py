@@ -12,11 +12,11 @@ from matplotlib.contour import ContourSet
 from matplotlib.path import Path
 from matplotlib.transforms import Transform
 
-from snugfit.pictures.drawing.axes import slant_depth
+from snugfit.pictures.drawing.axes import MOST_SLANTED, slant_depth
 from snugfit.pictures.drawing.figures import NotebookFigure, axes_grid, draw_chart, write_heading
 from snugfit.pictures.drawing.layers import draw_layer
 from snugfit.pictures.drawing.margins import lay_out
-from snugfit.pictures.scenes.records import Chart, Heatmap, Layer
+from snugfit.pictures.scenes.records import Chart, Heatmap, Layer, Surface
 
 # In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
 SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
@@ -37,9 +37,13 @@ class SvgRenderer:
     ) -> Markup:
         """What frame i adds has the attribute data-frame="i". The page writes the heading."""
         size, slant = NARROW_SIZE if narrow else SIZE, slant_depth(chart.x)
-        kind = (chart.x.scale, chart.y.scale, size, slant > 0)
+        kind = (chart.x.scale, chart.y.scale, size, slant > 0, len(chart.x.names) > MOST_SLANTED)
         # Used axes would keep their colour bar, and any limits that a chart does not set.
-        plain = chart.x.limits and chart.y.limits and Heatmap not in map(type, chart.layers)
+        plain = (
+            chart.x.limits
+            and chart.y.limits
+            and not {Heatmap, Surface} & set(map(type, chart.layers))
+        )
         ax = self._used.get(kind) if plain else None
         ax = ax or axes_grid(NotebookFigure(figsize=size), 1, 1)[0]
         figure, place = ax.figure.figure, ax.get_position()
@@ -92,9 +96,16 @@ def _body(document: str) -> Markup:
     body = document.partition("</metadata>")[2]
     body = re.sub(r'<g id="frame-(\d+)"', r'<g data-frame="\1"', body)
     body = re.sub(r'<g id="[^"]*"', "<g", body)
+    # Black and white follow the page's own colours, which may be dark.
+    body = re.sub(r'<\w+ [^>]*style="[^"]*#(?:000000|ffffff|555555)[^>]*>', _themed, body)
     # Four decimals of a point show nothing, and are a third of the file.
     body = re.sub(r'<path d="[^"]*"', lambda path: _rounded(path[0]), body)
     return Markup(body)
+
+
+def _themed(tag: re.Match[str]) -> str:
+    themed = tag[0].replace("#000000", "var(--ink)").replace("#ffffff", "var(--paper)")
+    return themed.replace("#555555", "var(--soft)")
 
 
 def _rounded(path: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from snugfit.model.formula import Formula
+from snugfit.pictures.scenes.comparison import stop_verdicts
 from snugfit.pictures.scenes.descent import cost_chart, step_places
 from snugfit.pictures.scenes.errors import (
     SETTING_NAMES,
@@ -13,10 +14,9 @@ from snugfit.pictures.scenes.errors import (
 )
 from snugfit.pictures.scenes.panels import Panel
 from snugfit.pictures.scenes.records import Animation, Frame, Marker
-from snugfit.pictures.scenes.scales import rounded
 from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, described
 from snugfit.solvers.descent.path import DescentPath
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, rounded
 
 MOST_STEP_FRAMES = 48
 
@@ -32,7 +32,7 @@ def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: i
     training, validation = (
         candidate_values(sequence.models, name) for name in ("train_error", "cv_error")
     )
-    own = own_word(study)
+    own, verdicts = own_word(study), stop_verdicts(study, sequence)
     frames = []
     for at, formula in zip(places, sequence.formulas(places), strict=True):
         name = described(sequence.models[at]) + f" ({own})" * (at == sequence.own)
@@ -40,7 +40,7 @@ def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: i
             f"training error {rounded(training[at], 4)}, validation {rounded(validation[at], 4)}"
         )
         marker = Marker(sequence.scale[1][at], [training[at], validation[at]], moving=True)
-        frames.append(_frame(panels, formula, marker, name, detail))
+        frames.append(_frame(panels, formula, marker, name, detail)._replace(verdict=verdicts[at]))
     charts = [*(panel.chart for panel in panels), error_curve(study, sequence)]
     return Animation(charts, frames, places.index(sequence.own), SETTING_NAMES[sequence.setting])
 

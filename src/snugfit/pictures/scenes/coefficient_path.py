@@ -1,12 +1,15 @@
 """How each coefficient grows as the penalty weakens."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from snugfit.diagnosis.study import Study
+from snugfit.model.explanation import decompose
+from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.errors import own_word
-from snugfit.pictures.scenes.panels import thinned
+from snugfit.pictures.scenes.panels import MOST_POINTS, thinned
 from snugfit.pictures.scenes.records import SERIES, Axis, Chart, Layer, Line, Marker
 from snugfit.pictures.scenes.scales import padded
 from snugfit.pictures.scenes.sequences import ModelSequence
@@ -36,6 +39,36 @@ def standardised(design: Design, coef: Floats, block: Block) -> Floats:
     return (coef * np.sqrt(np.average(columns**2, axis=0, weights=block.weights)))[..., 1:]
 
 
+def _ranked_lines(x: Floats, paths: Floats, names: Sequence[str]) -> list[Layer]:
+    """A line for each column of `paths`. The first few get a colour and a name."""
+    return [
+        Line(x, path, rank, names[rank], "solid" if rank < SERIES // 2 else "dashed")
+        if rank < SERIES
+        else Line(x, path, "guide", style="faint")
+        for rank, path in enumerate(paths.T)
+    ]
+
+
+def shape_path_chart(study: Study, sequence: ModelSequence) -> Chart:
+    """A shape has too many coefficients to follow, so its standard deviation stands for them."""
+    places, (axis, x) = sequence.thinned(MOST_STEPS), sequence.scale
+    block, coefs = thinned(study.sample, MOST_POINTS // 4), np.array(sequence.coefs(places))
+    # Every model's outputs go through one formula, so the rows are placed among the knots once.
+    every = Formula.of(sequence.models[0].path.design.basis, coefs.reshape(-1, coefs.shape[2]))
+    shapes, sizes = decompose(every, study.data.encoding).shapes, []
+    for shape in shapes:
+        squares = np.average(shape.values(block.X) ** 2, axis=1, weights=block.weights)
+        sizes.append(np.sqrt(squares.reshape(len(places), -1).mean(axis=1)))
+    paths = np.reshape(sizes, (len(shapes), len(places))).T
+    order = np.argsort(-paths[places.index(sequence.own)], kind="stable")[:MOST_LINES]
+    layers = _ranked_lines(x[places], paths[:, order], [shapes[at].name for at in order])
+    y = Axis("standard deviation of the shape", limits=padded(np.append(paths, 0)))
+    note = "How much each shape moves the prediction, as every penalty weakens."
+    return Chart(
+        axis, y, [*layers, Marker(x[sequence.own], label=own_word(study))], "Shape paths", note
+    )
+
+
 def path_chart(study: Study, sequence: ModelSequence) -> Chart:
     places, (axis, x) = sequence.thinned(MOST_STEPS), sequence.scale
     coefs, block = sequence.coefs(places), thinned(study.sample)
@@ -51,18 +84,8 @@ def path_chart(study: Study, sequence: ModelSequence) -> Chart:
     order = np.lexsort((-peaks, -chosen))[: min(MOST_LINES, np.count_nonzero(peaks))]
     basis = designs[0].polynomial
     names = replace(basis.variables, bounds=None).names(study.data.encoding.names)
-    layers: list[Layer] = [
-        Line(
-            x[places],
-            paths[:, term],
-            rank,
-            term_name(basis.listed_terms[term], names),
-            "solid" if rank < SERIES // 2 else "dashed",
-        )
-        if rank < SERIES
-        else Line(x[places], paths[:, term], "guide", style="faint")
-        for rank, term in enumerate(order.tolist())
-    ]
+    labels = [term_name(basis.listed_terms[term], names) for term in order.tolist()]
+    layers = _ranked_lines(x[places], paths[:, order], labels)
     reach = HEADROOM * max(chosen.max(), np.median(np.abs(paths).max(axis=1)))
     y = Axis(
         "size across the classes" if many else "standardised coefficient",

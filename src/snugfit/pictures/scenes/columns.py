@@ -6,13 +6,13 @@ import numpy as np
 
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.sources import Source
+from snugfit.diagnosis.grids import dates_of, level_indices, level_inputs
+from snugfit.pictures.scenes.levels import shown_levels
 from snugfit.pictures.scenes.records import Axis, Positions
 from snugfit.pictures.scenes.scales import log_padded, padded
 from snugfit.rows.source import scramble
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
 
-# A category shows its commonest levels, up to this many.
-MOST_LEVELS = 12
 # A positive column goes on a log scale if half its rows lie in this share of its range.
 CROWDED = 0.04
 # The share of a column's range that its axis adds at each end.
@@ -35,6 +35,7 @@ class ColumnGrid:
     inputs : which of the encoded inputs are made of the column.
     grid : (steps,), ascending. A category's are 0, 1, 2 and so on.
     settings : (steps, len(inputs)), those inputs at each step.
+    levels : a category's level at each step.
     """
 
     source: Source
@@ -42,6 +43,7 @@ class ColumnGrid:
     inputs: Ints
     grid: Floats
     settings: Floats
+    levels: Ints | None = None
 
     @property
     def discrete(self) -> bool:
@@ -50,13 +52,14 @@ class ColumnGrid:
     def values(self, X: Matrix) -> Floats:
         """Where each row lies along the grid: NaN at a gap, or at a level that is not shown."""
         made = _dense(X, self.inputs)
-        if not self.discrete:
+        if self.levels is None:
             return np.where(made[:, 1:].any(axis=1), np.nan, made[:, 0])
-        matches = np.array([(made == setting).all(axis=1) for setting in self.settings])
-        return np.where(matches.any(axis=0), matches.argmax(axis=0), np.nan)
+        places = np.full(len(self.source.levels) + 2, np.nan)  # The last two are UNSEEN and GAP.
+        places[self.levels] = self.grid
+        return places[level_indices(self.source, made)]
 
     def positions(self, values: Floats) -> Positions:
-        return _dates(self.source, values) if self.axis.scale == "date" else values
+        return dates_of(self.source, values) if self.axis.scale == "date" else values
 
     def widened(self) -> "ColumnGrid":
         """The grid of a numeric column, stretched evenly to both edges of its axis."""
@@ -67,57 +70,47 @@ class ColumnGrid:
         return replace(self, grid=settings[:, 0], settings=settings)
 
 
-def _dates(source: Source, values: Floats) -> Positions:
-    return np.round(1000 * (source.origin + source.unit * values)).astype("datetime64[ms]")
-
-
-def _levels(source: Source, inputs: Ints) -> ColumnGrid:
-    commonest = np.argsort([-level.share for level in source.levels], kind="stable")
-    shown = np.sort(commonest[:MOST_LEVELS])
-    settings = 1.0 * (source.input_of[shown, None] == np.arange(len(inputs)))
-    names, label = [source.levels[at].label for at in shown], source.column.name
-    if source.gap_label is not None:
-        names, settings = [*names, source.gap_label], np.vstack([settings, source.odd_rows[1]])
-    if len(shown) < len(source.levels):
-        label += f" ({len(shown)} commonest of {len(source.levels):,} levels)"
-    return _named(source, inputs, label, names, settings)
-
-
-def _named(
-    source: Source, inputs: Ints, label: str, names: list[str], settings: Floats
-) -> ColumnGrid:
-    grid = np.arange(len(names), dtype=float)
-    axis = Axis(
-        label, "names", (-0.6, len(names) - 0.4), dict(zip(grid.tolist(), names, strict=True))
-    )
-    return ColumnGrid(source, axis, inputs, grid, settings)
-
-
-def grid_of(
-    encoding: Encoding, column: int, rows: list[Matrix], steps: int, flag: bool
-) -> ColumnGrid:
-    """A grid over the column's range in these rows. With `flag`, a 0/1 column is a category."""
-    source, inputs = encoding.used[column], np.flatnonzero(encoding.column_of == column)
-    if source.levels:
-        return _levels(source, inputs)
-    values = np.concatenate([_dense(X, inputs[:1])[:, 0] for X in rows])
+def number_axis(source: Source, values: Floats) -> Axis:
+    """An axis that suits these values of a number, a date or a time."""
     name, kind = source.column.name, source.column.kind
     low, middle, high = np.quantile(values, [0, 0.5, 1])
-    others = np.zeros(len(inputs) - 1)
-    if flag and kind == "number" and low == 0 and np.isin(values, (0, 1)).all():
-        return _named(source, inputs, name, ["0", "1"], np.array([[0, *others], [1, *others]]))
-    axis, grid = Axis(name, limits=padded(values, MARGIN)), np.linspace(low, high, steps)
+    limits = padded(values, MARGIN)
     if kind == "date":
-        axis = Axis(name, "date", tuple(_dates(source, np.array(axis.limits))))
-    elif kind == "time":
-        axis = Axis(f"{name} ({source.inputs[0].scale})", limits=axis.limits)
-    elif low > 0 and middle - low < CROWDED * (high - low) and high > 30 * low:
-        axis, grid = Axis(name, "log", log_padded(values, MARGIN)), np.geomspace(low, high, steps)
-    elif high - low < 10 and not (values % 1).any():
-        axis = Axis(name, "whole", axis.limits)
-    return ColumnGrid(
-        source, axis, inputs, grid, np.column_stack([grid, np.tile(others, (steps, 1))])
-    )
+        return Axis(name, "date", tuple(dates_of(source, np.array(limits))))
+    if kind == "time":
+        return Axis(f"{name} ({source.inputs[0].scale})", limits=limits)
+    if low > 0 and middle - low < CROWDED * (high - low) and high > 30 * low:
+        return Axis(name, "log", log_padded(values, MARGIN))
+    return Axis(name, "whole" if high - low < 10 and not (values % 1).any() else "linear", limits)
+
+
+def level_grid(encoding: Encoding, column: int, effects: Floats | None) -> ColumnGrid:
+    """`effects` is (outputs, levels), the gaps first if there are any. It orders the levels."""
+    source, inputs = encoding.used[column], np.flatnonzero(encoding.column_of == column)
+    gaps = [] if source.gap_label is None else [source.gap_label]
+    labels = [*gaps, *(level.label for level in source.levels)]
+    effects = np.zeros((1, len(labels))) if effects is None else effects
+    axis, shown = shown_levels(source.column.name, labels, effects, 0 if gaps else None)
+    levels, grid = shown - len(gaps), np.arange(len(shown), dtype=float)
+    return ColumnGrid(source, axis, inputs, grid, level_inputs(source, levels), levels)
+
+
+def number_grid(
+    encoding: Encoding, column: int, rows: list[Matrix], steps: int, few: int
+) -> ColumnGrid:
+    """A grid over the column's range in these rows or, if it has only a `few` values, at those."""
+    source, inputs = encoding.used[column], np.flatnonzero(encoding.column_of == column)
+    values = np.concatenate([_dense(X, inputs[:1])[:, 0] for X in rows])
+    if len(inputs) > 1:
+        present = np.concatenate([_dense(X, inputs[1:])[:, 0] == 0 for X in rows])
+        values = values[present] if present.any() else values
+    axis, grid = number_axis(source, values), np.unique(values)
+    if few and source.column.kind == "number" and grid.tolist() == [0, 1]:
+        axis = Axis(axis.label, "names", (-0.6, 1.6), {0.0: "0", 1.0: "1"})
+    elif not 1 < len(grid) <= few:
+        grid = (np.geomspace if axis.scale == "log" else np.linspace)(grid[0], grid[-1], steps)
+    settings = np.column_stack([grid, np.zeros((len(grid), len(inputs) - 1))])
+    return ColumnGrid(source, axis, inputs, grid, settings)
 
 
 def with_inputs(background: Matrix, inputs: Ints, settings: Floats) -> Matrix:

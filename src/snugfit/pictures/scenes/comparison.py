@@ -12,13 +12,13 @@ from snugfit.pictures.scenes.checks import accuracy_chart
 from snugfit.pictures.scenes.errors import own_word
 from snugfit.pictures.scenes.panels import Panel, PlotData
 from snugfit.pictures.scenes.records import Colour, Scene
-from snugfit.pictures.scenes.scales import rounded
 from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, model_name
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import dense
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import checked, values_of
 from snugfit.spec.spelling import spelled
+from snugfit.spec.words import rounded
 from snugfit.validation.choice import Choice
 
 # A fit is called under- or overfit only if its validation error is this many times the good one's.
@@ -36,9 +36,11 @@ COLOURS: tuple[Colour, ...] = (1, "model", 3, 2, 4, 6, 7, 5, 0)
 def _beyond(choice: Choice, good: Choice, direction: int) -> bool:
     """Whether `choice` is more complex (1) or simpler (−1) than `good`.
 
-    Its degree and its training error must both say so.
+    Its training error must say so, and its degree too if both have one.
     """
-    degrees = choice.path.design.degree - good.path.design.degree
+    designs = choice.path.design, good.path.design
+    comparable = all(design.kind != "shapes" for design in designs)
+    degrees = (designs[0].degree - designs[1].degree) * comparable
     closer = good.train_error - choice.train_error
     return direction * closer > 0 and direction * degrees >= 0 and choice.cv_error < np.inf
 
@@ -61,11 +63,39 @@ def _example(good: Choice, pools: Sequence[Sequence[Choice]], richer: bool) -> C
     return (min if richer else max)(side, key=lambda choice: choice.train_error, default=good)
 
 
+def _rivals(study: Study) -> list[Choice]:
+    """Every candidate of the search, and those that the verdict compared with."""
+    paths = [*study.validated.paths, *study.alternative_paths]
+    return [Choice(path, at) for path in paths for at in range(len(path.candidates.lam))]
+
+
+def stop_verdicts(study: Study, sequence: ModelSequence) -> list[str]:
+    """Whether each model "underfits", "fits" or "overfits". It agrees with the fit's verdict."""
+    own, verdict = sequence.models[sequence.own], study.verdict
+    pool = [*sequence.models, *(_rivals(study) if verdict in ("underfit", "overfit") else ())]
+    best = pool[int(np.nan_to_num(candidate_values(pool, "cv_error"), nan=np.inf).argmin())]
+
+    def word(choice: Choice) -> str:
+        fine = not _is_worse(choice, best)
+        if verdict == "good":
+            fine = fine or choice.cv_error <= own.cv_error
+        elif verdict != "no signal":
+            if choice == own:
+                return f"{verdict}s"
+            fine = fine and choice.cv_error < own.cv_error - (own.cv_error - best.cv_error) / 2
+        if fine:
+            return "finds no signal" if verdict == "no signal" else "fits"
+        return "underfits" if choice.train_error > best.train_error else "overfits"
+
+    return list(map(word, sequence.models))
+
+
 def _examples(study: Study, sequence: ModelSequence) -> list[Choice]:
     """An underfit, a good and an overfit model, the fitted one among them."""
     own, verdict = sequence.models[sequence.own], study.verdict
-    paths = [*study.validated.paths, *study.alternative_paths]
-    every = [Choice(path, at) for path in paths for at in range(len(path.candidates.lam))]
+    # Shapes read a category by its index and polynomials by indicators, so one cannot be drawn on
+    # the other's rows.
+    every = [each for each in _rivals(study) if each.path.problem.encoding == study.data.encoding]
     pools, good = [sequence.models, [*sequence.models, *every]], own
     if verdict in ("underfit", "overfit"):
         near, far = (pool[int(np.nanargmin(candidate_values(pool, "cv_error")))] for pool in pools)
@@ -85,6 +115,8 @@ def _titled_examples(study: Study, sequence: ModelSequence) -> dict[Choice, str]
     simple, good, rich = _examples(study, sequence)
     verdicts = {sequence.models[sequence.own]: str(study.verdict)}
     middle = "Good" if verdicts.get(good, "good") == "good" else "Best of these"
+    if study.verdict != "good" and _is_worse(good, min(_rivals(study), key=lambda c: c.cv_error)):
+        middle = "Best of these"
     if min(simple.cv_error, rich.cv_error) * WORSE < good.cv_error:
         middle = "In between"
     under = _is_worse(simple, good) or verdicts.get(simple) == "underfit"

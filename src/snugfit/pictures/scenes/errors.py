@@ -6,20 +6,16 @@ import numpy as np
 
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.records import Axis, Chart, Heatmap, Layer, Line, Marker
-from snugfit.pictures.scenes.scales import (
-    error_axis,
-    lam_axis,
-    log_padded,
-    rounded,
-    whole_axis,
-)
+from snugfit.pictures.scenes.scales import error_axis, lam_axis, log_padded, whole_axis
 from snugfit.pictures.scenes.sequences import (
     ModelSequence,
     ModelSequences,
     candidate_values,
     simplest_first,
 )
+from snugfit.search.designs import is_mixed
 from snugfit.spec.arrays import Floats
+from snugfit.spec.words import rounded
 
 # A line shows each of its points if it has no more than this many.
 MOST_MARKED = 32
@@ -62,11 +58,16 @@ def error_curve(study: Study, sequence: ModelSequence) -> Chart:
     name = f"{sequence.setting} {rounded(sequence.values[sequence.own])}"
     marker = Marker(x[sequence.own], [outcome.cv_error], f"{own_word(study)}: {name}")
     note = f"Validation: {outcome.problem.validation.label}, shaded by one standard error."
-    if sequence.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
+    if study.model.degree is None:
+        note += " All have the same shapes, and lam multiplies the penalty of each."
+    elif sequence.setting != "degree" and len({path.design.degree for path in outcome.paths}) > 1:
         note += f" All are of degree {own.path.design.degree}."
     elif sequence.setting == "degree" and not study.request.penalty.fixed:
         subset = study.request.penalty.counts_terms
         note += f" Each degree is at its best {'size' if subset else 'penalty'}."
+    if sequence.setting == "degree" and len(study.data.encoding.columns) > 1:
+        mixed = is_mixed(sequence.models[-1].path.design)
+        note += " Columns also multiply each other." if mixed else " No column multiplies another."
     title = f"Error against the {SETTING_NAMES[sequence.setting]}"
     return Chart(axis, y, [dashed, line._replace(band=band), marker], title, note)
 
@@ -120,7 +121,7 @@ def learning_chart(study: Study) -> Chart:
 
 def bias_variance_chart(study: Study) -> Chart:
     table = study.bias_variance
-    setting = next((name for name in ("degree", "lam") if np.ptp(table[name])), "size")
+    setting = next((name for name in ("degree", "lam") if np.ptp(table[name]) > 0), "size")
     x = table[setting].astype(float)
     axis, x = lam_axis(x) if setting == "lam" else (whole_axis(setting, x), x)
     bias, variance, error = table["bias_and_noise"], table["variance"], table["error"]

@@ -7,19 +7,20 @@ from typing import Any
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes import checks, descent, errors
 from snugfit.pictures.scenes.animations import descent_animation, sequence_animation
-from snugfit.pictures.scenes.coefficient_path import path_chart
+from snugfit.pictures.scenes.coefficient_path import path_chart, shape_path_chart
 from snugfit.pictures.scenes.comparison import comparison
 from snugfit.pictures.scenes.panels import Boundary, Panel, PlotData, effects
 from snugfit.pictures.scenes.records import Animation, Chart, Scene
 from snugfit.pictures.scenes.scales import OFF_CHART
 from snugfit.pictures.scenes.sequences import ModelSequences, model_name
+from snugfit.pictures.scenes.shapes import ShapeCharts
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed, unknown
 from snugfit.spec.spelling import spelled
 
 KINDS = (
-    *("fit", "boundary", "curve", "map", "compare", "path"),
+    *("fit", "shapes", "boundary", "curve", "map", "compare", "path"),
     *("learning", "bias-variance", "residuals", "calibration", "cost"),
 )
 # How many columns' effects a plot shows unasked, at most, and in an animation.
@@ -37,9 +38,9 @@ def _descent_setting() -> str:
 class Gallery:
     """Builds a study's plots. Each kind is a method of that name, whose keywords are options."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, stride: int = 1) -> None:
         study.data.check_unchanged()
-        self.study, self.sequences = study, ModelSequences(study)
+        self.study, self.sequences = study, ModelSequences(study, stride)
         path = study.outcome.choice.path
         self.descent = path if isinstance(path, DescentPath) else None
 
@@ -53,6 +54,7 @@ class Gallery:
         sequences, penalty = self.sequences, self.sequences.penalty_setting
         needs: dict[str, tuple[Callable[[], object], str]] = {
             "fit": (lambda: True, ""),
+            "shapes": (lambda: self.study.model.size, "a term besides the intercept"),
             "boundary": (
                 lambda: classes and len(self.plot_data.numeric) > 1,
                 "classes and two numeric columns",
@@ -68,9 +70,18 @@ class Gallery:
         met, need = needs[{"compare": "curve", "bias-variance": "learning"}.get(kind, kind)]
         return "" if met() else need
 
+    @property
+    def usual_kind(self) -> str:
+        if self.plot_data.has_boundary:
+            return "boundary"
+        several = (
+            self.study.model.degree is None and len(self.study.centred.decomposition.shapes) > 1
+        )
+        return "shapes" if several else "fit"
+
     def scene(self, kind: str | None, options: dict[str, Any]) -> Scene:
         if kind is None:
-            kind = "boundary" if self.plot_data.has_boundary else "fit"
+            kind = self.usual_kind
         if not isinstance(kind, str) or kind not in KINDS:
             refusal = unknown("plot", kind, KINDS)
             raise SnugfitError(f"{refusal} {self._suitable()}")
@@ -109,7 +120,11 @@ class Gallery:
         note = "The prediction as one column moves, averaged over the others."
         if not self.study.model.family.has_classes:
             note += " Each point is that with a row's residual."
+        note += " Each panel has its own scale." * bool(plot_data.rare_share)
         return Scene(charts, title, f"{note} {rows_note}".strip())
+
+    def shapes(self, columns: str | Sequence[str] | None = None) -> Scene:
+        return ShapeCharts(self.plot_data).scene(columns)
 
     def _plane(self, columns: Sequence[str] | None = None) -> Boundary:
         plot_data = self.plot_data
@@ -130,7 +145,7 @@ class Gallery:
         title = f"The decision boundary: {model_name(self.study.outcome)}"
         return Scene([chart], title, f"{note} {self.plot_data.note}".strip())
 
-    def panels(self, most: int = ANIMATED_EFFECTS) -> list[Panel]:
+    def panels(self, most: int) -> list[Panel]:
         """What shows a candidate best: its boundary, or the effects of the leading columns."""
         if self.plot_data.has_boundary:
             return [self._plane()]
@@ -146,7 +161,8 @@ class Gallery:
         return comparison(self.panels(1)[0], self.sequences.over(over), at)
 
     def path(self) -> Chart:
-        return path_chart(self.study, self.sequences.over(self.sequences.penalty_setting))
+        chart = shape_path_chart if self.study.model.degree is None else path_chart
+        return chart(self.study, self.sequences.over(self.sequences.penalty_setting))
 
     def learning(self) -> Chart:
         return errors.learning_chart(self.study)
@@ -169,14 +185,16 @@ class Gallery:
             raise SnugfitError("A cost plot shows several rates or the split of one, not both.")
         return descent.rates_chart(self.descent, rates)
 
-    def animation(self, over: str | None, most: int = MOST_FRAMES) -> Animation:
+    def animation(
+        self, over: str | None, most: int = MOST_FRAMES, panels: int = ANIMATED_EFFECTS
+    ) -> Animation:
         steps = isinstance(over, str) and over == "step"
         if self.descent and (steps or (over is None and self.study.request.fixed)):
-            return descent_animation(self.panels(), self.descent)
+            return descent_animation(self.panels(panels), self.descent)
         if steps:
             raise SnugfitError(
                 f"Only gradient descent has steps. Fit with {_descent_setting()}, or animate "
                 f"over {listed(map(repr, self.sequences.settings)) or 'a list of degrees'}."
             )
         sequence = self.sequences.over(over, ["step"] if self.descent else [])
-        return sequence_animation(self.panels(), sequence, most)
+        return sequence_animation(self.panels(panels), sequence, most)

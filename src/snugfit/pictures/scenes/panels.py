@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from snugfit.diagnosis.matters import leading_shapes
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
-from snugfit.pictures.scenes.columns import ColumnGrid, grid_of, jitter, with_inputs
+from snugfit.pictures.scenes.columns import ColumnGrid, jitter, level_grid, number_grid, with_inputs
 from snugfit.pictures.scenes.records import (
     SERIES,
     Axis,
@@ -36,7 +37,11 @@ FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
 BACKGROUND_ROWS, MOST_CELLS = 24, 2_000_000
 # How far a fit is followed past the rows, as a share of their range.
 SWING = 0.25
-RARE = 0.1
+# The axis of a class that is rarer than this reaches only as high as its curves.
+RARE = 0.2
+# Among other columns, one with no more values than this is drawn only at those.
+FEW_VALUES = 12
+TIED_NOTE = "Tied to other columns, so this is the mean prediction of the rows at each value."
 
 
 def thinned(block: Block, most: int = MOST_POINTS) -> Block:
@@ -103,6 +108,13 @@ class PlotData:
         shown = np.sort(np.argsort(-counts, kind="stable")[:SERIES])
         return {index: colour for colour, index in enumerate(shown.tolist())}
 
+    @cached_property
+    def rare_share(self) -> float:
+        """The share of the second of two classes if it is rare, and otherwise 0."""
+        counts = self.study.data.target.class_counts
+        share = float(counts[1] / counts.sum()) if counts is not None and len(counts) == 2 else 1.0
+        return share if share < RARE else 0.0
+
     def class_name(self, index: int) -> str:
         assert self.model.classes is not None
         return f"{self.model.target} = {text_of(self.model.classes[index])}"
@@ -112,8 +124,12 @@ class PlotData:
         """Without offsets: charts show the prediction for one unit of exposure."""
         return [self.model.formula.scores(block.X) for block in self.blocks]
 
-    def sweep(self, column: int, steps: int, flag: bool = True) -> ColumnGrid:
-        return grid_of(self.encoding, column, [block.X for block in self.blocks], steps, flag)
+    def sweep(self, column: int, steps: int, few: int = 0) -> ColumnGrid:
+        if not self.encoding.used[column].levels:
+            return number_grid(self.encoding, column, [b.X for b in self.blocks], steps, few)
+        shape = leading_shapes(self.study, [column]).get(column)
+        values = self.study.effects.of(shape).values if shape else None
+        return level_grid(self.encoding, column, values)
 
     def background(self, steps: int, free: int) -> Matrix:
         """Rows to average a partial dependence over, while `free` columns take `steps` values.
@@ -162,14 +178,52 @@ class Effect(Panel):
 
     # Whether the axis leaves some rows out.
     is_trimmed = False
+    # For a column that is tied to others: (steps, rows), each row's part in the mean at each step.
+    shares: Floats | None
 
     def __init__(self, plot_data: PlotData, column: int) -> None:
-        self.sweep = sweep = plot_data.sweep(column, FINE_STEPS if plot_data.one_column else STEPS)
+        steps, few = (FINE_STEPS, 2) if plot_data.one_column else (STEPS, FEW_VALUES)
+        self.sweep = sweep = plot_data.sweep(column, steps, few)
         super().__init__(plot_data, sweep.inputs, sweep.settings, 1)
-        model = plot_data.model
+        self.is_marked, self.shares = len(sweep.grid) < steps, None
+        self.own = self.means(plot_data.model.formula)
+        if not plot_data.one_column and self._is_tied(column):
+            self._keep_to_rows()
+        self.chart = self._chart()
+
+    def _is_tied(self, column: int) -> bool:
+        """Whether moving the column alone would make rows that are unlike any in the data."""
+        plot_data, low, high = self.plot_data, *np.quantile(self.own, [0.25, 0.75])
+        seen = padded(plot_data.model.family.mean(plot_data.scores[0]), SWING)
+        return bool(plot_data.study.column_sizes.tied[column] or low < seen[0] or high > seen[1])
+
+    def _keep_to_rows(self) -> None:
+        """Average over the rows near each of a few values, in place of a partial dependence."""
+        block = thinned(self.plot_data.training, MOST_POINTS // 4)
+        values, grid = self.sweep.values(block.X), self.sweep.grid
+        known = np.flatnonzero(~np.isnan(values))
+        if len(known) == 0:
+            return
+        if not self.sweep.discrete:
+            grid = np.unique(values[known])
+            if len(grid) > FEW_VALUES:
+                grid = np.unique(np.quantile(values[known], np.linspace(0.02, 0.98, FEW_VALUES)))
+        hats = np.array([np.interp(values[known], grid, hat) for hat in np.eye(len(grid))])
+        hats, seen = hats * block.counts[known], hats.any(axis=1)
+        self.sweep, self.rows = replace(self.sweep, grid=grid[seen]), block.X[known]
+        self.shares = hats[seen] / hats[seen].sum(axis=1, keepdims=True)
+        self.is_marked, self.own = True, self.means(self.plot_data.model.formula)
+
+    def means(self, formula: Formula) -> Floats:
+        if self.shares is None:
+            return super().means(formula)
+        return self.plot_data.model.family.mean(formula.scores(self.rows)) @ self.shares.T
+
+    def _chart(self) -> Chart:
+        plot_data, model, sweep = self.plot_data, self.plot_data.model, self.sweep
         if model.classes is None:
             name = model.target + (f" per unit of {model.exposure.name}" if model.exposure else "")
-            own = self.means(model.formula)[0]
+            own = self.own[0]
             points = self._numbers(own)
             reaches = [(each.y, 0 if each.bars is None else each.bars) for each in points]
             heights = np.concatenate([y + side * bars for y, bars in reaches for side in (-1, 1)])
@@ -182,17 +236,16 @@ class Effect(Panel):
             y = Axis(name, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
         elif len(model.classes) == 2:
             # A rare class's curve would lie on the floor, so its rows come down to meet it.
-            rare = np.mean(plot_data.blocks[0].y) < RARE
-            top = (
-                min(1.3 * float(model.family.mean(plot_data.scores[0]).max()), 1.0) if rare else 1.0
-            )
+            top = 1.0
+            if plot_data.rare_share:
+                top = min(max(1.3 * float(self.own.max()), 2 * plot_data.rare_share), 1.0)
             points = self._classes({0: 0.0, 1: top}, 0.025 * top)
             y = Axis(f"probability of {plot_data.class_name(1)}", limits=(-0.06 * top, 1.06 * top))
         else:
             rugs = {index: -0.06 - 0.035 * at for at, index in enumerate(plot_data.classes)}
             points = self._classes(rugs, 0.008)
             y = Axis("probability", limits=(min(rugs.values()) - 0.04, 1.04))
-        self.chart = Chart(sweep.axis, y, points)
+        return Chart(sweep.axis, y, points, note=TIED_NOTE * (self.shares is not None))
 
     def _placed(
         self, values: Floats, heights: Floats, colour: Colour, label: str, held: bool
@@ -210,7 +263,7 @@ class Effect(Panel):
             values, heights = self.sweep.values(block.X), block.y
             if block.offset is not None:
                 heights = heights * np.exp(-block.offset)
-            if not plot_data.one_column:
+            if not plot_data.one_column and self.shares is None:
                 effect = np.interp(values, self.sweep.grid, own)
                 heights = family.with_residual(effect, family.mean(scores)[0], heights)
             colour: Colour = "validation" if held else "training"
@@ -239,7 +292,8 @@ class Effect(Panel):
         # Far enough off the chart that the line leaves it at the right slope.
         means = np.clip(self.means(formula), low - 50 * (high - low), high + 50 * (high - low))
         line = Line(self.sweep.positions(self.sweep.grid), means[0], "model", label)
-        line = line._replace(style="levels") if self.sweep.discrete else line
+        if self.is_marked:
+            line = line._replace(style="levels" if self.sweep.discrete else "marked")
         if len(means) == 1:
             return [line if colour is None else line._replace(colour=colour)]
         return [
@@ -253,6 +307,8 @@ class Effect(Panel):
 def effects(plot_data: PlotData, columns: Sequence[int]) -> list[Effect]:
     """A panel for each column, all on one y scale so that a strong effect looks strong."""
     panels = [Effect(plot_data, column) for column in columns]
+    if plot_data.rare_share:
+        return panels  # One steep curve would leave the others on the floor.
     ends = np.array([panel.chart.y.limits for panel in panels])
     for panel in panels:
         panel.chart = replace(panel.chart, y=replace(panel.chart.y, limits=padded(ends, 0)))
@@ -264,7 +320,7 @@ class Boundary(Panel):
 
     def __init__(self, plot_data: PlotData, columns: Sequence[int]) -> None:
         self.across, self.up = sweeps = [
-            plot_data.sweep(at, PLANE_STEPS, flag=False).widened() for at in columns
+            plot_data.sweep(at, PLANE_STEPS).widened() for at in columns
         ]
         left, right = (sweep.settings for sweep in sweeps)
         settings = np.hstack([np.tile(left, (len(right), 1)), np.repeat(right, len(left), axis=0)])

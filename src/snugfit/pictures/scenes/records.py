@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
+from snugfit.diagnosis.overview import Overview
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note
 
@@ -38,14 +39,15 @@ class Axis:
 class Line(NamedTuple):
     """A curve, with an optional shaded `band` of shape (2, points).
 
-    The style "levels" draws unconnected markers, for a category.
+    The style "levels" draws unconnected markers, for a category, and its band as error bars. The
+    style "rug" draws a tick at each place.
     """
 
     x: Positions
     y: Floats
     colour: Colour
     label: str = ""
-    style: Literal["solid", "dashed", "dotted", "marked", "levels", "faint"] = "solid"
+    style: Literal["solid", "dashed", "dotted", "marked", "levels", "faint", "rug"] = "solid"
     band: Floats | None = None
 
 
@@ -100,7 +102,19 @@ class Heatmap(NamedTuple):
     colour: Axis
 
 
-Layer: TypeAlias = Line | Points | Marker | Regions | Heatmap
+class Surface(NamedTuple):
+    """A map of values on either side of 0, in cells between these edges. NaN is left blank.
+
+    values : (len(y) − 1, len(x) − 1).
+    """
+
+    x: Positions
+    y: Positions
+    values: Floats
+    colour: Axis
+
+
+Layer: TypeAlias = Line | Points | Marker | Regions | Heatmap | Surface
 
 
 @dataclass(frozen=True)
@@ -137,11 +151,15 @@ class Scene:
 
 
 class Frame(NamedTuple):
-    """One step of an animation: its caption, and the layers that it adds to each chart."""
+    """One step of an animation: its caption, and the layers that it adds to each chart.
+
+    verdict : whether its model "underfits", "fits" or "overfits", where that is known.
+    """
 
     name: str
     detail: str
     layers: Sequence[Sequence[Layer]]
+    verdict: str = ""
 
 
 @dataclass(frozen=True)
@@ -167,23 +185,33 @@ class Table(NamedTuple):
     caption: str = ""
 
 
+class WrittenFormula(NamedTuple):
+    """A model as text.
+
+    lines : one for each output, in the pieces between which a line may break.
+    copied : what the button labelled `button` copies.
+    """
+
+    lines: Sequence[Sequence[str]]
+    note: str
+    copied: str
+    button: str
+
+
 @dataclass(frozen=True)
 class Report:
     """Everything on the report's page.
 
     facts : pairs of a name and a value.
-    formulas : one for each of the model's outputs, in the pieces between which a line may break.
+    effects, scenes : the pictures that come before the slider, and after it.
     """
 
-    title: str
-    verdict: str
-    evidence: str
-    advice: str
+    overview: Overview
     facts: Sequence[tuple[str, str]]
+    effects: Scene | None
     animation: Animation | None
     scenes: Sequence[Scene]
-    formulas: Sequence[Sequence[str]]
-    formula_note: str
-    coefficients: Table
+    formula: WrittenFormula
+    coefficients: Table | None
     columns: Table | None
     notes: Sequence[Note]

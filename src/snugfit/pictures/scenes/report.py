@@ -7,47 +7,20 @@ import numpy as np
 
 from snugfit.diagnosis.overview import overview_of
 from snugfit.diagnosis.study import Study
-from snugfit.pictures.scenes.gallery import Gallery
+from snugfit.pictures.scenes.formulas import formula_of
+from snugfit.pictures.scenes.gallery import USUAL_EFFECTS, Gallery
 from snugfit.pictures.scenes.records import Animation, Chart, Report, Scene, Table
-from snugfit.spec.arrays import Floats
-from snugfit.spec.errors import Note, SnugfitError
+from snugfit.pictures.scenes.shapes import ShapeCharts
+from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.results import ResultTable, cell_text
+from snugfit.spec.spelling import spelled
 from snugfit.spec.words import counted
 
 # Limits that keep the file small and the page readable.
-SLIDER_STOPS, FORMULA_TERMS, FORMULA_LINES, TABLE_ROWS = 30, 30, 10, 1_000
+SLIDER_STOPS, TABLE_ROWS, SHOWN_SHAPES = 30, 1_000, 6
 HEADINGS = {"coef": "coefficient", "stderr": "standard error", "p_value": "p value"}
-
-
-def _summands(intercept: float, coef: Floats, terms: Sequence[str]) -> list[str]:
-    used = np.flatnonzero(coef)
-    pairs = [(intercept, "")] * bool(intercept or not len(used))
-    pairs += [(coef[at], f" × {terms[at]}") for at in used[:FORMULA_TERMS]]
-    first, *rest = (f"{'−' if value < 0 else '+'} {abs(value):.6g}{term}" for value, term in pairs)
-    if len(used) > FORMULA_TERMS:
-        rest.append(f"+ {counted(len(used) - FORMULA_TERMS, 'more term')}")
-    return [first.removeprefix("+ "), *rest]
-
-
-def _formulas(gallery: Gallery) -> tuple[list[list[str]], str]:
-    model = gallery.study.model
-    intercepts, coefs = np.atleast_1d(model.intercept), np.atleast_2d(model.coef)
-    note, names = "", [model.score_name]
-    if model.classes is not None and len(coefs) == 1:
-        names = [f"log odds({gallery.plot_data.class_name(1)})"]
-        note = "The probability is 1 / (1 + exp(−log odds)). "
-    elif model.classes is not None:
-        names = [f"score({gallery.plot_data.class_name(at)})" for at in range(len(coefs))]
-        note = "Each class's probability is in proportion to exp(score). "
-    if len(names) > FORMULA_LINES:
-        note += f"The first {FORMULA_LINES} of {len(names):,} classes are shown. "
-    if any("clip(" in model.terms[at] for at in np.flatnonzero(coefs.any(axis=0))):
-        note += "clip() holds a column within its range in training. "
-    rows = zip(names[:FORMULA_LINES], intercepts, coefs, strict=False)
-    lines = [
-        [f"{name} =", *_summands(intercept, coef, model.terms)] for name, intercept, coef in rows
-    ]
-    return lines, note + "The numbers are rounded. To compute with the formula, export it."
+# These plots refit a sum of shapes many times, so above this work they are only made on request.
+REFITTING, MOST_WORK = ("learning", "bias-variance"), 2e7
 
 
 def _table(table: ResultTable) -> Table:
@@ -85,11 +58,15 @@ def _columns(study: Study) -> Table | None:
 def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     """A chart that cannot be made is left out, with the reason among the notes."""
     builders: dict[str, Callable[[], Chart]] = {}
+    is_slow = gallery.study.model.degree is None and gallery.study.refit_work > MOST_WORK
     if len(gallery.sequences.searched) == 2:
         builders["curve"] = lambda: gallery.curve(gallery.sequences.settings[1])
     for kind in ("residuals", "calibration", "learning", "bias-variance", "map", "path", "cost"):
-        if not gallery.unmet_need(kind):
+        if not gallery.unmet_need(kind) and not (is_slow and kind in REFITTING):
             builders[kind] = getattr(gallery, kind.replace("-", "_"))
+    if is_slow:
+        calls = [spelled(f"fit.plot({kind!r})", f"--plot {kind}=FILE") for kind in REFITTING]
+        notes.append(Note(f"Two plots take many refits, and are left to {listed(calls)}."))
     charts = []
     for kind, build in builders.items():
         try:
@@ -99,18 +76,30 @@ def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     return charts
 
 
-def _slider(gallery: Gallery, fit: Scene) -> Animation:
-    """The animation behind the slider, with a title on each chart."""
-    animation, plot_data = (
-        gallery.animation(gallery.sequences.settings[0], SLIDER_STOPS),
-        gallery.plot_data,
-    )
-    *panels, curve = animation.charts
+def _slider(gallery: Gallery) -> Animation:
+    """One panel of the fit beside the error curve, so that even a phone shows both at once."""
+    animation = gallery.animation(gallery.sequences.settings[0], SLIDER_STOPS, panels=1)
+    plot_data, (panel, curve) = gallery.plot_data, animation.charts
+    title = "The fit" if plot_data.one_column else f"The prediction along {panel.x.label}"
+    note = f"{panel.note} {plot_data.note}".strip()
+    panel = replace(panel, title="The boundary" if plot_data.has_boundary else title, note=note)
+    return replace(animation, charts=[panel, curve])
+
+
+def _effects(gallery: Gallery, has_slider: bool) -> tuple[Scene | None, Scene | None]:
+    """The model's own picture, to go before the slider or after it, without the slider's panel."""
+    plot_data = gallery.plot_data
+    if gallery.usual_kind == "shapes":
+        return ShapeCharts(plot_data).scene(None, SHOWN_SHAPES), None
+    # The slider starts at the model itself, unless that was found by descent.
+    if not has_slider or gallery.descent:
+        return gallery.scene(None, {}), None
     if plot_data.fits_one_chart:
-        title = "The boundary" if plot_data.has_boundary else "The fit"
-        return replace(animation, charts=[replace(panels[0], title=title, note=fit.note), curve])
-    panels = [replace(chart, title=f"The effect of {chart.x.label}") for chart in panels]
-    return replace(animation, charts=[*panels, curve])
+        return None, None
+    others = [plot_data.encoding.columns[at] for at in plot_data.ranked[1 : 1 + USUAL_EFFECTS]]
+    every = len(others) + 1 == len(plot_data.encoding.columns)
+    title = "The other columns" if every else f"The next {len(others)} columns"
+    return None, replace(gallery.fit(others), title=title)
 
 
 def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -124,25 +113,25 @@ def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def report_of(study: Study) -> Report:
-    gallery, overview, left_out = Gallery(study), overview_of(study), list[Note]()
-    fit = gallery.scene(None, {})
-    animation = None if gallery.unmet_need("curve") else _slider(gallery, fit)
-    # The slider starts at the model itself, unless that is an average or was found by descent.
-    shown = animation and gallery.plot_data.fits_one_chart and not gallery.descent
-    scenes = [] if shown else [fit]
+    gallery, overview, left_out = (
+        Gallery(study, study.quick_stride),
+        overview_of(study),
+        list[Note](),
+    )
+    animation = None if gallery.unmet_need("curve") else _slider(gallery)
+    before, after = _effects(gallery, animation is not None)
+    scenes = [after] if after else []
     if animation:
         scenes.append(replace(gallery.compare(), title="Side by side"))
     scenes.append(Scene(_checks(gallery, left_out), "A closer look"))
     return Report(
-        overview.title,
-        str(overview.verdict),
-        overview.verdict.evidence,
-        overview.verdict.advice,
+        overview,
         _tiles(overview.facts),
+        before,
         animation,
         [scene for scene in scenes if scene.charts],
-        *_formulas(gallery),
-        _coefficients(study.summary),
+        formula_of(gallery.plot_data),
+        None if study.model.degree is None else _coefficients(study.summary),
         _columns(study),
         [*study.notes, *left_out],
     )

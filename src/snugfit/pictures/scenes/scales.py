@@ -16,11 +16,6 @@ LONG_TAIL = 8
 OFF_CHART = "The most extreme rows lie off the chart."
 
 
-def rounded(value: float, digits: int = 3) -> str:
-    """A number to a few significant digits, as in 0.0123, 4,560 and 7.89e-09."""
-    return f"{float(f'{value:.{digits}g}'):,g}"
-
-
 def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
     """The range of the values with a margin, which is never empty."""
     low, high = float(values.min()), float(values.max())

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from snugfit.diagnosis.bias_variance import is_related
 from snugfit.diagnosis.study import Study
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.records import Axis
-from snugfit.pictures.scenes.scales import lam_axis, rounded, whole_axis
+from snugfit.pictures.scenes.scales import lam_axis, whole_axis
 from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
 from snugfit.search.rules import choose
@@ -17,7 +18,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.request import MAX_DEGREE
-from snugfit.spec.words import counted
+from snugfit.spec.words import counted, rounded
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 
@@ -35,6 +36,8 @@ def candidate_values(choices: Sequence[Choice], name: str) -> Floats:
 def described(choice: Choice) -> str:
     """A candidate's settings in words, as in "degree 3, lam 0.1"."""
     path, design = choice.path, choice.path.design
+    if design.kind == "shapes":
+        return f"shapes, lam {rounded(choice.lam)}"
     family, found_itself = family_name(design), design.polynomial.variables.bounds is not None
     extras = ["logs"] * ("logs" in family) + ["products"] * ("interactions" in family)
     words = [
@@ -109,24 +112,34 @@ class ModelSequences:
     """The sequences that pass through a study's model, one for each setting.
 
     For a setting that the user fixed, the neighbouring models are fitted when first asked for.
+
+    stride : a sum of shapes is refitted at only every so many values of its dial.
     """
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.request = study, study.request
+    def __init__(self, study: Study, stride: int = 1) -> None:
+        self.study, self.request, self.stride = study, study.request, stride
         self.penalty_setting = self.request.penalty.dial
         self._made: dict[str, ModelSequence] = {}
 
     @cached_property
     def own(self) -> Choice:
-        choice = self.study.validated.choice
+        choice = self.study.dial(self.stride) or self.study.validated.choice
         return choice.path.exact if isinstance(choice.path, DescentPath) else choice
 
     @cached_property
     def searched(self) -> list[str]:
         """The settings that the fit itself chose."""
-        several = len({path.design.degree for path in self.study.outcome.paths}) > 1
+        if self.study.model.degree is None:
+            return [self.penalty_setting]
+        several = len({path.design.degree for path in self._related(self.study.outcome.paths)}) > 1
         penalties = not self.request.fixed and len(simplest_first(*self.own)) > 1
         return ["degree"] * several + [self.penalty_setting] * penalties
+
+    def _related(self, paths: Sequence[Path]) -> list[Path]:
+        """The search tries several kinds of terms, and a curve over the degree keeps to one."""
+        if self.request.degrees is not None:
+            return list(paths)
+        return [path for path in paths if is_related(path, self.own.path)]
 
     @cached_property
     def settings(self) -> list[str]:
@@ -174,11 +187,11 @@ class ModelSequences:
         return tuple(range(min(own, 1), top + 1))
 
     def _degrees(self) -> ModelSequence:
-        """Each degree at its best penalty, in its best family of terms."""
-        own, paths = self.own, self.study.validated.paths
+        """Each degree at its best penalty."""
+        own, paths = self.own, self._related(self.study.validated.paths)
         if "degree" not in self.searched:
             again = replace(self.request, degrees=self._other_degrees, solver=None)
-            paths = self.study.search(again).paths
+            paths = list(self.study.search(again).paths)
         models = []
         for degree in sorted({path.design.degree for path in paths}):
             alike = [path for path in paths if path.design.degree == degree]

@@ -123,6 +123,22 @@ class Polynomial(TermBlock):
         expanded = expand(variables, self.listed_terms, by_term, origin)
         return np.array([expanded[term] for term in [(), *self.listed_terms]], dtype=float).T
 
+    def recentred(self) -> "Polynomial":
+        """Powers are named about a round number near each variable's centre."""
+        centre, gain = self.variables.centre, self.variables.gain
+        if self.terms is None or gain is None:
+            return self
+        scales = 10 ** np.ceil(1 + np.log10(np.where(gain > 0, gain, 1)))
+        rounded = [float(f"{value:.12g}") for value in np.round(centre * scales) / scales]
+        return replace(self, origin=np.array(rounded))
+
+    def named_columns(self, X: Matrix) -> Floats:
+        """Powers are about the origin, and linear terms about 0."""
+        origin = np.zeros_like(self.variables.centre) if self.origin is None else self.origin
+        variables = replace(self.variables, centre=origin, gain=None, chebyshev=False)
+        shifts = [origin[term[0][0]] if degree_of(term) == 1 else 0 for term in self.listed_terms]
+        return Polynomial(variables, self.terms).columns(X) + np.append(0, shifts)
+
     def means(self, rows: Rows) -> Floats | None:
         if self.width == 1:
             return None

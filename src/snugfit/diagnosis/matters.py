@@ -1,0 +1,135 @@
+"""What matters most in a model, and in which direction, in a few words each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snugfit.diagnosis.effects import Effect, Effects
+from snugfit.diagnosis.importance import Sizes, is_plain_line
+from snugfit.diagnosis.study import Study
+from snugfit.families.links import MAX_EXPONENT
+from snugfit.model.explanation import Shape
+from snugfit.model.formula import Formula
+from snugfit.model.model import Model
+from snugfit.rows.reading.cells import text_of
+from snugfit.spec.arrays import Floats
+from snugfit.spec.words import rounded
+
+MOST_LISTED = 60
+# A curve is described between these shares of the rows, since its very ends are unsure.
+MIDDLE = 0.02, 0.98
+# A curve "rises" or "falls" if it never goes back by more than this share of its net change.
+SETBACK = 0.15
+LONGEST_LEVEL = 20
+TIED = "tied to other columns"
+
+
+class Matter(NamedTuple):
+    """A shape or a column, its share of the importance, and its effect in words.
+
+    dof : its effective degrees of freedom, or NaN where only the whole model's are known.
+    """
+
+    name: str
+    share: float
+    effect: str
+    dof: float = np.nan
+
+
+def _change(amount: float, model: Model) -> str:
+    """A change in the score: a factor where the link makes it one."""
+    family = model.family
+    if family.ratio_name and family.outputs == 1:
+        return f"×{rounded(np.exp(min(amount, MAX_EXPONENT)))}"
+    return f"{'-' if amount < 0 else '+'}{rounded(abs(amount))}"
+
+
+def value_words(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(value.astype("datetime64[D]"))
+    if isinstance(value, str):
+        return value if len(value) <= LONGEST_LEVEL else f"{value[: LONGEST_LEVEL - 3]}..."
+    # Years and other short whole numbers read best without a thousands mark.
+    return (
+        "missing" if np.isnan(value) else f"{value:.0f}" if 1e3 <= value < 1e4 else rounded(value)
+    )
+
+
+def _of_class(values: Floats, model: Model) -> tuple[str, Floats]:
+    """Of `values`, (outputs, cells), the row that varies most, and words that name its class."""
+    if len(values) == 1 or model.classes is None:
+        return "", values[0]
+    at = int(np.abs(values).sum(axis=1).argmax())
+    return f"{value_words(text_of(model.classes[at]))}: ", values[at]
+
+
+def _direction(effect: Effect, mass: Floats, model: Model) -> str:
+    """Of a shape of one column, where the rows are."""
+    (grid,), (whose, values) = effect.grids, _of_class(effect.values, model)
+    axis, names = grid.axis, grid.values
+    cells = np.flatnonzero(mass > 0)
+    if not axis.discrete:
+        present = mass[: len(axis.knots)]
+        first, last = (np.cumsum(present) / max(present.sum(), 1e-300)).searchsorted(MIDDLE)
+        inner = np.arange(len(present))[first : last + 1]
+        gap = axis.gap is not None and abs(values[-1]) * mass[-1] > np.abs(values[:-1]) @ present
+        cells = inner if len(inner) > 1 and not gap else cells
+        change = values[cells[-1]] - values[cells[0]]
+        climb = np.sign(change) * values[cells]
+        steady = (np.maximum.accumulate(climb) - climb).max() < SETBACK * abs(change)
+        if steady and axis.period is None and cells[-1] < len(present):
+            low, high = map(value_words, names[cells[[0, -1]]])
+            way = "rises" if change > 0 else "falls"
+            return f"{whose}{way}, {_change(change, model)} from {low} to {high}"
+    low, high = cells[values[cells].argmin()], cells[values[cells].argmax()]
+    change, word = _change(values[high] - values[low], model), "for" if grid.is_named else "at"
+    at = f"{word} day" if axis.part == "season" else word
+    return (
+        f"{whose}highest {at} {value_words(names[high])}, {change} over {value_words(names[low])}"
+    )
+
+
+def _shape_words(shape: Shape, effects: Effects) -> str:
+    if len(shape.sides) > 1:
+        return "they act together"
+    effect = effects.of(shape)
+    return _direction(effect, effects.mass(effect), effects.model)
+
+
+def leading_shapes(study: Study, columns: Sequence[int]) -> dict[int, Shape]:
+    """The shape of each of these columns alone, if it has one. Of a line, no other is made."""
+    model = study.centred
+    if is_plain_line(model):
+        (part,) = model.formula.parts
+        wanted = np.isin(np.arange(part.basis.width) - 1, columns)
+        model = replace(model, formula=Formula((replace(part, coef=part.coef * wanted),)))
+    shapes = (shape for shape in model.decomposition.shapes if len(shape.sides) == 1)
+    return {shape.sides[0].column: shape for shape in shapes if shape.sides[0].part is None}
+
+
+def _ranked(sizes: Sizes) -> list[tuple[int, float]]:
+    """The positions of the largest that are not 0, each with its share."""
+    order = np.argsort(-sizes.net, kind="stable")[:MOST_LISTED].tolist()
+    return [(at, sizes.net[at] ** 2 / (sizes.net @ sizes.net)) for at in order if sizes.net[at]]
+
+
+def matters(study: Study) -> list[Matter]:
+    """The leading shapes of a sum of shapes, or else the leading columns."""
+    model, found = study.model, []
+    if model.degree is None:
+        effects, sizes = study.effects, study.shape_sizes
+        for at, share in _ranked(sizes):
+            shape = effects.model.decomposition.shapes[at]
+            words = TIED if sizes.tied[at] else _shape_words(shape, effects)
+            found.append(Matter(shape.name, share, words, effects.dof(shape)))
+        return found
+    sizes = study.column_sizes
+    alone = leading_shapes(study, [at for at, _ in _ranked(sizes)])
+    for at, share in _ranked(sizes):
+        words = TIED if sizes.tied[at] else "only with other columns"
+        if at in alone and not sizes.tied[at]:
+            words = _shape_words(alone[at], study.effects)
+        found.append(Matter(model.encoding.columns[at], share, words))
+    return found
