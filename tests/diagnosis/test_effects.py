@@ -1,6 +1,8 @@
 """Effects, explanations, and intervals beyond the training range."""
 
 import pickle
+import re
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -78,6 +80,47 @@ def test_shapes_recover_the_truth_in_the_users_terms(shapes):
     assert set(week["weekday(day)"][week["effect"] > 0]) == {"Saturday", "Sunday"}
     assert effects["dock"]["dock"][effects["dock"]["effect"].argmax()] == "West"
     assert {"season(day)", "hour*sky"} <= effects.keys()
+
+
+def term_values(terms, rows, first_day):
+    """Each term's column, from its name and the manual alone."""
+    days = (rows.day - pd.Timestamp("1970-01-01")).dt.days.to_numpy()
+    values = {name: rows[name].to_numpy() for name in rows} | {
+        "day": (rows.day - first_day).dt.days.to_numpy(),
+        "season(day)": days % 365.2425,
+        "weekday(day)": rows.day.dt.day_name().to_numpy(),
+    }
+    cells = {
+        term: [re.split("([@=])", f) for f in term.split("*")] for term in terms if "," not in term
+    }
+    knots = defaultdict(set)
+    for factors in cells.values():
+        for name, sign, value in factors:
+            if sign == "@":
+                knots[tuple(factor[0] for factor in factors), name].add(float(value))
+
+    def factor(shape, name, sign, value):
+        if sign == "=":
+            return pd.isna(values[name]) if value == "missing" else values[name] == value
+        places = np.array(sorted(knots[shape, name]))
+        return np.nan_to_num(np.interp(values[name], places, places == float(value)))
+
+    for term in terms:
+        if factors := cells.get(term):
+            shape = tuple(each[0] for each in factors)
+            yield np.prod([factor(shape, *each) for each in factors], axis=0)
+        else:
+            yield np.nan_to_num(eval(term, values | {"min": np.minimum, "max": np.maximum}))
+
+
+@pytest.mark.parametrize("family", ["auto", "gamma"])
+def test_the_names_of_terms_and_their_coefficients_give_the_prediction(family):
+    table, new = rentals()[0], odd_rows()[4:]
+    table["riders"] += 20 + table.day.dt.year - 2020
+    fit = sf.fit(table, "riders", family=family, shapes={"warmth": "curve"})
+    assert all(mark in " ".join(fit.terms) for mark in ("@", "*", "max(", "season(", "=missing"))
+    scores = fit.intercept + fit.coef @ np.array(list(term_values(fit.terms, new, table.day.min())))
+    assert_allclose(scores if family == "auto" else np.exp(scores), fit.predict(new), rtol=1e-9)
 
 
 def test_a_lines_band_is_the_classical_one():
