@@ -231,3 +231,12 @@ def test_a_class_of_weight_zero_is_listed_and_never_predicted(classes, silent):
     assert_allclose(estimator.predict_proba(X), expected, atol=1e-5)
     odds = np.exp(X @ estimator.coef_.T + estimator.intercept_)
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-5)
+
+
+def test_a_target_in_another_order_is_refused_in_fit_and_in_score():
+    X, y = pd.DataFrame({"x": np.arange(30.0)}), pd.Series(np.arange(30.0) % 7, name="y")
+    with pytest.raises(sf.SnugfitError, match="index of y differs"):
+        sf.Regressor().fit(X, y[::-1].to_frame())
+    for estimator in sf.Regressor(degree=1), sf.Classifier(degree=1):
+        with pytest.raises(sf.SnugfitError, match="index of y differs"):
+            estimator.fit(X, y).score(X, y[::-1])

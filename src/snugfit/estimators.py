@@ -13,6 +13,7 @@ from snugfit.columns.sources import level_key
 from snugfit.columns.target import in_sorted_order
 from snugfit.fitting import fit
 from snugfit.rows.reading import is_table, open_table
+from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.reading.libraries import collected, frame_class
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, warn_of
@@ -111,6 +112,8 @@ class _Estimator(BaseEstimator):
             # A series keeps its index, and the type of its categories or durations.
             series = frame_class(y) in ("pandas.Series", "polars.Series")
             as_given = series or _is_plain(y, 1, "biufU") or _is_masked(y)
+            if not series:
+                _check_pairing(X, y)
             y = y if as_given else column_or_1d(y, warn=True)
             self._check_target(y)
             settings = {name: getattr(self, name) for name in _SETTINGS}
@@ -267,6 +270,11 @@ class Regressor(RegressorMixin, _Estimator):
 
     _task = "regression"
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as in scikit-learn."""
+        _check_pairing(X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
     @property
     def coef_(self) -> Floats:
         return self._coef()[0]
@@ -310,6 +318,11 @@ class Classifier(ClassifierMixin, _Estimator):
         spread[self._modelled[-len(values) :]] = values
         return spread
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, as in scikit-learn."""
+        _check_pairing(X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
     def predict_proba(self, X: Any) -> Floats:
         X = self._new_rows(X)
         return self._for_every_class(self.result_.predict_proba(X).T, 0.0).T
@@ -322,6 +335,11 @@ class Classifier(ClassifierMixin, _Estimator):
     @property
     def intercept_(self) -> Floats:
         return self._for_every_class(np.atleast_1d(self.result_.intercept), -np.inf)
+
+
+def _check_pairing(X: Any, y: Any, weights: Any = None) -> None:
+    """scikit-learn would pair the rows of pandas objects by position, whatever their indexes."""
+    warn_of(check_indexes({"X": X, "y": y, "the weights": weights}))
 
 
 def _is_label(value: Any) -> bool:

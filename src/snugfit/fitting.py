@@ -181,11 +181,11 @@ class Fit:
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         """Without `exposure`, a model that has one reads it from the same column of X."""
-        return self._study.model.predict(X, exposure)
+        return self._study.inspected.model.predict(X, exposure)
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes`."""
-        return self._study.model.predict_proba(X)
+        return self._study.inspected.model.predict_proba(X)
 
     def predict_interval(
         self, X: Any, level: float = 0.9, exposure: Any = None, sigma: Any = None
@@ -264,12 +264,12 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What the user should know. Validating a fixed model may add to them."""
-        return [note.text for note in self._study.notes]
+        return [note.text for note in self._study.inspected.notes]
 
     @property
     def doubts(self) -> list[str]:
         """The notes that put the result in doubt, which were also raised as warnings."""
-        return [note.text for note in self._study.notes if note.doubt]
+        return [note.text for note in self._study.inspected.notes if note.doubt]
 
     @property
     def history(self) -> Floats | None:
@@ -328,7 +328,7 @@ class Fit:
 
     def export(self, language: str, *, name: str | None = None, precision: str = "double") -> str:
         """The formula in "python", "c", "sql", "excel" or "latex". The options are for C."""
-        return self._study.model.export(language, name=name, precision=precision)
+        return self._study.inspected.model.export(language, name=name, precision=precision)
 
     def details(self) -> str:
         """All that `print` shows, and what it leaves out to stay short."""

@@ -266,6 +266,7 @@ def _add_reading(parser: Any) -> None:
     group = parser.add_argument_group("reading, where a file leaves a doubt")
     add = group.add_argument
     _repeated(group, "--missing", "TEXT", "one more marker of a missing value, such as -200")
+    _repeated(group, "--not-missing", "NUMBER", "a real value that looks like such a marker")
     add("--decimal", metavar=".|,", help="the decimal mark")
     add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
     _repeated(group, "--names", "A,B,C", "the columns' names, for a file with no header")

@@ -51,6 +51,7 @@ class Dataset:
     ends : (2, inputs), the range of each input, where a table's survey has measured it.
     indicators : set while each category is one input, its level's index. See `with_indicators`.
     indexed : set once categories are indicators, to the dataset from before that.
+    not_missing : the numbers that the user says are real, though they look like codes.
     """
 
     rows: Rows
@@ -70,3 +71,4 @@ class Dataset:
     ends: Floats | None = None
     indicators: Indicators | None = None
     indexed: "Dataset | None" = None
+    not_missing: Sequence[str] = ()

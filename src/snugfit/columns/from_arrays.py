@@ -8,8 +8,10 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder, given_values
+from snugfit.columns.missing_codes import find_codes, notes_on_codes
 from snugfit.columns.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
 from snugfit.columns.selection import Selection
+from snugfit.columns.tallies import NumberTally
 from snugfit.columns.target import (
     Place,
     Target,
@@ -77,6 +79,7 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
         HeldOutEncoder(encoding, target, notes),
         check_unchanged,
         _rough_centre(X, kept, columns),
+        not_missing=selection.reading.not_missing,
     )
 
 
@@ -109,9 +112,12 @@ def _read_target(
     if target is not None:
         return target, code_target(target, values, place), notes
     assert y is not None
-    mean = np.add.reduce(y) / len(y) if weights is None else weights @ y / weights.sum()
     within_family(y, selection.family, "y", place)
-    return numeric_target("y", float(mean), selection.family), y, notes
+    tally = NumberTally.of(y, weights)
+    if tally.peeled:
+        codes = find_codes({"y": tally.peeled}, selection.reading.not_missing)
+        notes = [*notes, *notes_on_codes(codes, taken=False)]
+    return numeric_target("y", tally.mean, selection.family), y, notes
 
 
 def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:

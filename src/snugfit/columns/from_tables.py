@@ -13,6 +13,7 @@ from snugfit.columns.encoder import UNSEEN, UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
+from snugfit.columns.missing_codes import find_codes, notes_on_codes
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
 from snugfit.columns.roles import (
     GIVEN_SIDE,
@@ -35,6 +36,7 @@ from snugfit.rows.cluster import computed_together, is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner, values_in_memory
 from snugfit.rows.reading import find_name
+from snugfit.rows.reading.convert import marker_values
 from snugfit.rows.reading.libraries import collected
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
 from snugfit.rows.streamed import Stream, StreamedRows, run_here
@@ -81,8 +83,10 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         table, roles, y, selection.weights, runner, regression, exposure=selection.exposure
     )
     columns, surveyed = _infer_and_survey(reader, selection)
-    reader, table, survey = surveyed.reader, surveyed.reader.table, surveyed.survey
-    notes = notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
+    columns, surveyed, notes = _with_codes_missing(columns, surveyed, selection)
+    reader, survey = surveyed.reader, surveyed.survey
+    table, roles = reader.table, reader.roles
+    notes += notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
     target, spellings = _choose_target(surveyed, selection, notes)
     target = _with_columns(target, reader)
 
@@ -131,6 +135,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         table.paths,
         None if encoding.sources is None else ends,
         indicators,
+        not_missing=selection.reading.not_missing,
     )
 
 
@@ -141,12 +146,47 @@ def _infer_and_survey(reader: TableReader, selection: Selection) -> tuple[list[C
         own = structs.replace(reader, table=table)
         _require_a_target(own)
         columns = table.columns(own.roles.inputs)
-        return columns, _survey(own, columns, selection)
+        return columns, _survey(own, columns, selection, expects_codes=True)
 
     try:
         return attempt(reader.table.guessing([*reader.roles.filtering, *reader.roles.inputs]))
     except GuessContradicted:
         return attempt(reader.table)
+
+
+def _with_codes_missing(
+    columns: list[Column], surveyed: Surveyed, selection: Selection
+) -> tuple[list[Column], Surveyed, list[Note]]:
+    """If the survey found codes such as -999, survey again with those as gaps.
+
+    A target that lay outside its family, and was no code after all, is then refused.
+    """
+    reader, survey = surveyed.reader, surveyed.survey
+    roles, numbers = reader.roles, {c.name for c in columns if c.kind == "number"}
+    tallies = {name: tally for name, tally in survey.tallies.items() if name in numbers}
+    peeled = {
+        name: tally.peeled
+        for name, tally in ({roles.target: survey.target} | tallies).items()
+        if isinstance(tally, NumberTally) and tally.peeled
+    }
+    if selection.task == "classification" or survey.labelled:
+        peeled.pop(roles.target, None)
+    codes = find_codes(peeled, selection.reading.not_missing) if peeled else {}
+    if roles.strict:  # A Dask array's inputs are looked at later, as any array's are.
+        codes = {name: found for name, found in codes.items() if name == roles.target}
+    notes = notes_on_codes({name.lstrip("\0"): v for name, v in codes.items()}, not roles.strict)
+    codes, family = {} if roles.strict else codes, selection.family
+    if not codes:
+        ends = np.array([survey.target.low, survey.target.high] if survey.target else [])
+        if not (family and family.outside(ends).any()):
+            return columns, surveyed, notes
+    columns = [
+        structs.replace(c, markers=(*c.markers, *codes[c.name])) if c.name in codes else c
+        for c in columns
+    ]
+    roles = roles._replace(target_codes=marker_values(tuple(codes.get(roles.target, ()))))
+    reader = structs.replace(reader, roles=roles, first_pass=None)
+    return columns, _survey(reader, columns, selection), notes
 
 
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
@@ -170,23 +210,27 @@ def _require_a_target(reader: TableReader) -> None:
             )
 
 
-def _survey(reader: TableReader, columns: Sequence[Column], selection: Selection) -> Surveyed:
+def _survey(
+    reader: TableReader,
+    columns: Sequence[Column],
+    selection: Selection,
+    expects_codes: bool = False,
+) -> Surveyed:
     table, roles, task, family = reader.table, reader.roles, selection.task, selection.family
     here = reader.runner is run_here and not table.streamed
     matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
     if matrix is not None and len(matrix):
         used = reader.in_use(len(matrix))
         X = Picked(used.rows).of(matrix)
-        if len(X) and (
-            survey := Surveyor(roles, (), task, family=family).of_matrix(X, len(matrix), used)
-        ):
+        surveyor = Surveyor(roles, (), task, family=family, expects_codes=expects_codes)
+        if len(X) and (survey := surveyor.of_matrix(X, len(matrix), used)):
             return Surveyed(reader, survey, AsMatrix(X, used))
     columns = [column for column in columns if column.kind != "empty"]
     stream = reader.stream(columns)
     # Files are known to be unchanged by their size and time. What Dask computes is not.
     computed = any(partition.needs for partition in stream.partitions)
     watched = [*roles.filtering, *(column.name for column in columns)] if computed else []
-    surveyor = Surveyor(roles, columns, task, sampling=not here, watched=watched, family=family)
+    surveyor = Surveyor(roles, columns, task, not here, watched, family, expects_codes)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     if watched:
         reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))

@@ -91,6 +91,7 @@ class HeldOutEncoder:
         family = self.target.named_family
         selection = Selection(weights, family=family, exposure=exposure, weighting=weighting)
         roles = assign_roles(table.names, y, selection)
+        roles = roles._replace(target_codes=maker.roles.target_codes)
         new_rows = NewRows(maker.sources, self.encoding.width, [])
         sources = new_rows.renamed(new_rows.match(roles.inputs))
         reader = TableReader(

@@ -40,6 +40,7 @@ class Roles(NamedTuple):
 
     others : the use of each column that is not on offer.
     strict : whether gaps are refused, as in an array.
+    target_codes : the values of the target that stand for a missing one.
     """
 
     target: str
@@ -49,6 +50,7 @@ class Roles(NamedTuple):
     strict: bool = False
     exposure: str | None = None
     weighting: Weighting = "precision"
+    target_codes: Sequence[float] = ()
 
     @property
     def target_name(self) -> str:
@@ -68,6 +70,8 @@ class Roles(NamedTuple):
         """Leave out the rows that have no target or a weight of 0."""
         y = chunk.values[self.target]
         lacking = _blanks(y)
+        if self.target_codes and not isinstance(y, Labels):
+            lacking |= np.isin(y, self.target_codes)
         without_target = int(np.count_nonzero(lacking))
         if without_target and self.strict:
             raise SnugfitError(

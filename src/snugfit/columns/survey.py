@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from snugfit.columns.encoder import gaps_in
 from snugfit.columns.identifiers import suspects
+from snugfit.columns.missing_codes import CODE_TEXTS
 from snugfit.columns.roles import Roles, RowsInUse
 from snugfit.columns.tallies import HEAD_ROWS, MAX_DISTINCT, LevelTally, NumberTally, Tally
 from snugfit.columns.target import (
@@ -76,7 +77,8 @@ class Survey(Struct, frozen=True):
 class Surveyor(Struct, frozen=True, dict=True):
     """Surveys the target, and the inputs in `columns`.
 
-    It keeps a sample if `sampling`, and checksums of the `watched` columns.
+    It keeps a sample if `sampling`, and checksums of the `watched` columns. While it
+    `expects_codes` for a missing target, one that looks like such a code may lie outside `family`.
     """
 
     roles: Roles
@@ -85,6 +87,7 @@ class Surveyor(Struct, frozen=True, dict=True):
     sampling: bool = False
     watched: Sequence[str] = ()
     family: Family | None = None
+    expects_codes: bool = False
 
     def survey(self, stream: Stream, place: Place, task: str = "") -> Survey:
         found: Survey = stream.run(stream, self._of_stretch, self._merge, task)
@@ -123,8 +126,9 @@ class Surveyor(Struct, frozen=True, dict=True):
         target = None
         if not labelled or self.task == "regression":
             y = as_numbers(used.y, self.roles.target_name, used.place)
-            within_family(y, self.family, self.roles.target_name, used.place)
             target = NumberTally.of(y, used.weights)
+            if not (target.peeled and self.expects_codes):
+                within_family(y, self.family, self.roles.target_name, used.place)
         return Survey(
             given,
             count,
@@ -149,9 +153,10 @@ class Surveyor(Struct, frozen=True, dict=True):
             name: NumberTally(count, survey.weight, total, low, high)
             for name, total, low, high in zip(names, *found.tolist(), strict=True)
         }
-        for at, name in enumerate(names) if self._suspects else ():
-            if name in self._suspects:
-                tallies[name] = NumberTally.of(X[:, at].astype(float), used.weights, HEAD_ROWS)
+        for at, (name, low, high) in enumerate(zip(names, *found[1:].tolist(), strict=True)):
+            head = HEAD_ROWS if name in self._suspects else 0
+            if head or low in CODE_TEXTS or high in CODE_TEXTS:
+                tallies[name] = NumberTally.of(X[:, at].astype(float), used.weights, head)
         return replace(survey, tallies=tallies)
 
     @cached_property

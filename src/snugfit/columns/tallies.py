@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from snugfit.columns.missing_codes import CODE_TEXTS, Peeled
 from snugfit.columns.sources import level_label
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Floats
@@ -19,7 +20,10 @@ NO_HEAD = np.empty(0)
 
 
 class NumberTally(Struct, frozen=True):
-    """Of the `present` rows: their weight, their weighted sum, their range and first values."""
+    """Of the `present` rows: their weight, their weighted sum, their range and first values.
+
+    peeled : set if an end of the range looks like a code for a missing value.
+    """
 
     present: int
     weight: float
@@ -27,18 +31,21 @@ class NumberTally(Struct, frozen=True):
     low: float
     high: float
     head: Floats = NO_HEAD
+    peeled: Peeled | None = None
 
     @classmethod
     def of(cls, numbers: Floats, weights: Floats | None, head: int = 0) -> "NumberTally":
         if not len(numbers):
             return cls(0, 0.0, 0.0, np.inf, -np.inf)
+        low, high = float(np.minimum.reduce(numbers)), float(np.maximum.reduce(numbers))
         return cls(
             len(numbers),
             len(numbers) if weights is None else float(np.add.reduce(weights)),
             float(np.add.reduce(numbers) if weights is None else weights @ numbers),
-            float(np.minimum.reduce(numbers)),
-            float(np.maximum.reduce(numbers)),
+            low,
+            high,
             numbers[:head].copy() if head else NO_HEAD,
+            Peeled.of(numbers, weights) if low in CODE_TEXTS or high in CODE_TEXTS else None,
         )
 
     def __add__(self, later: Any) -> "NumberTally":
@@ -49,7 +56,13 @@ class NumberTally(Struct, frozen=True):
             min(self.low, later.low),
             max(self.high, later.high),
             np.concatenate([self.head, later.head])[:HEAD_ROWS] if len(later.head) else self.head,
+            self._peeled.merged(later._peeled) if self.peeled or later.peeled else None,
         )
+
+    @property
+    def _peeled(self) -> Peeled:
+        plain = self.present, self.weight, self.total, self.low, self.high
+        return self.peeled or Peeled(Counter(), *plain)
 
     @property
     def mean(self) -> float:

@@ -49,7 +49,8 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
     train_error, cv_error = np.reshape(list(in_order(errors, jobs)), (len(sizes), -1, 2)).mean(1).T
     if not (problem.validation.holdout or problem.validation.structured):
         # A few splits may test rows that are harder or easier than the rest.
-        held = choice.held_out.among(numbers[np.concatenate([test for _, test in splits])])
+        tested = numbers[np.concatenate([test for _, test in splits])]
+        held = problem.even_part(choice.held_out).among(tested)
         there = np.average(held.errors, weights=held.weights)
         cv_error *= outcome.cv_error / there if there > 0 else 1
     share = removable_share(outcome)

@@ -19,6 +19,9 @@ from snugfit.validation.comparison import independent_units
 # So many rows have their residuals predicted, from neighbours among so many.
 PROBED_ROWS, NEIGHBOURHOOD_ROWS = 1_500, 4_000
 MIN_ROWS, NEIGHBOURS = 100, 8
+# Where fewer targets than this share differ from the usual one, as with a rare class, nearly every
+# residual is just the prediction, which neighbours share.
+MIN_VARIED = 0.02
 # Nearness is measured in so many of the most important columns, each number in turn.
 COLUMNS = 3, 6, 12
 # Structure counts if it is this many standard errors strong, and this share of the error.
@@ -68,9 +71,9 @@ def missed_structure(outcome: Outcome, encoding: Encoding, ranked: Ints) -> Stru
 
     ranked : the columns, the most important first.
     """
-    problem, held = outcome.problem, outcome.held_out
+    problem, held = outcome.problem, outcome.problem.even_part(outcome.held_out)
     some = sample_numbers(len(held.y), NEIGHBOURHOOD_ROWS)
-    if len(some) < MIN_ROWS:
+    if len(some) < MIN_ROWS or np.mean(held.y != np.median(held.y)) < MIN_VARIED:
         return None
     numbers, validation = held.numbers[some], problem.validation
     X = (validation.holdout or problem.rows).pick(numbers).X

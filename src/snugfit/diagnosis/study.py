@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
+from snugfit.columns.wild_cells import notes_on_cells
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bias_variance import bias_variance, complexity_steps
 from snugfit.diagnosis.dispersion import is_excessive
@@ -33,6 +34,7 @@ from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
+from snugfit.diagnosis.wild_targets import drowned_signal
 from snugfit.model.intervals import KnownSigma
 from snugfit.model.model import Model
 from snugfit.rows.source import Block, MemoryRows
@@ -46,6 +48,7 @@ from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
+from snugfit.terms.ranges import measure_ends
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 from snugfit.validation.schemes import keeping_copies_together, make_validation
@@ -63,8 +66,7 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
     shortcut = has_shortcut(data, request)
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
-    if request.degrees is None and validation.automatic:
-        # This search has models that are rich enough to memorise a row from its copy.
+    if validation.automatic and not request.fixed:
         validation, notes = keeping_copies_together(data) or (validation, notes)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
     if outcome.by_penalty:
@@ -84,10 +86,13 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
         exposure=data.target.exposure,
     )
     notes = [*data.notes, *notes, *outcome.notes, *copy_notes(outcome)]
-    if not request.fixed:
-        notes += trust_notes(data, outcome)
+    distrust = [] if request.fixed else trust_notes(data, request, outcome)
+    notes += distrust
     warn_of(notes)
-    return Study(model, Training(data, request, validation, outcome, notes))
+    study = Study(model, Training(data, request, validation, outcome, notes))
+    if outcome.ranges is not None or distrust:
+        study.inspect_inputs()
+    return study
 
 
 def _from_rows(compute: Callable[["Study"], Result]) -> "cached_property[Result]":
@@ -96,6 +101,7 @@ def _from_rows(compute: Callable[["Study"], Result]) -> "cached_property[Result]
     @wraps(compute)
     def checked(study: "Study") -> Result:
         with unchanged_rows(study.data):
+            study.inspect_inputs()
             return compute(study)
 
     return cached_property(checked)
@@ -112,6 +118,7 @@ class Study:
         self.model, self.notes = model, training.notes
         self.encode_held = training.data.held_out
         self._training: Training | None = training
+        self._inspected = False
         self._effects: Effects | None = None
         self._dials: dict[int, Choice] = {}
         self._kept_curve: ResultTable | None = None
@@ -122,6 +129,30 @@ class Study:
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "held_out"}
         return kept | {"_training": None, "_effects": None, "_dials": {}}
+
+    def inspect_inputs(self) -> None:
+        """Give the model the range of each input, and warn of wild cells. It acts only once.
+
+        A line on an array would pay a whole pass for the ranges, so it waits until it is used.
+        """
+        if self._inspected or self._training is None:
+            return
+        data, ends = self.data, self.model.ranges
+        if ends is None:
+            try:
+                with unchanged_rows(data):
+                    ends = measure_ends(data.rows)
+            except SnugfitError:
+                self._inspected = True
+                return  # The caller has changed X since, and the model is none the worse for it.
+            self.model = replace(self.model, ranges=ends)
+        self._inspected = True
+        add_new_notes(self.notes, notes_on_cells(data, ends))
+
+    @property
+    def inspected(self) -> "Study":
+        self.inspect_inputs()
+        return self
 
     @property
     def has_rows(self) -> bool:
@@ -213,7 +244,7 @@ class Study:
     @_from_rows
     def verdict(self) -> Verdict:
         constant = self.training.constant
-        doubted = any(note.doubt for note in self.notes if note not in self.outcome.notes)
+        doubted = any(note.doubt for note in self.notes)
         encoding = self.model.encoding
 
         def probe() -> Structure | None:
@@ -223,9 +254,12 @@ class Study:
 
         alternatives = Alternatives(constant, self.alternative_paths, probe)
         verdict = judge(self.validated, alternatives, doubted)
+        if verdict == "no signal":
+            verdict = drowned_signal(self.data, self.request, self.validated) or verdict
         advice = family_advice(self.outcome, self.sample, self.model.target)
         if verdict == "good" and self.usefulness(self.validated.cv_error).is_weak:
-            weak = "It explains little, so use it for trends across many rows, not for single ones."
+            use = "" if doubted else ", so use it for trends across many rows, not for single ones"
+            weak = f"It explains little{use}."
             advice = f"{advice} {weak}" if advice else weak
         if advice:
             advice = f"{advice} {verdict.advice.removeprefix('Use it. ')}"

@@ -16,6 +16,7 @@ from snugfit.spec.penalties import NO_PENALTY, Ridge
 from snugfit.spec.request import Request
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
+from snugfit.validation.schemes import keeping_copies_together
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 
@@ -31,15 +32,26 @@ def unchanged_rows(data: Dataset) -> Iterator[None]:
 class Training:
     """The rows, what was asked for, how they are split, and what the search found.
 
+    asked_validation : for a fixed model, the splits from before any search for copied rows.
     outcome : has no validation errors if the model is a fixed one. `validated` always has.
     notes : what the user should know. Validating a fixed model may add to them.
     """
 
     data: Dataset
     request: Request
-    validation: Validation
+    asked_validation: Validation
     outcome: Outcome
     notes: list[Note]
+
+    @cached_property
+    def validation(self) -> Validation:
+        """A search has looked for copies already. A fixed model does so only now."""
+        if not (self.request.fixed and self.asked_validation.automatic):
+            return self.asked_validation
+        with unchanged_rows(self.data):
+            validation, notes = keeping_copies_together(self.data) or (self.asked_validation, [])
+        add_new_notes(self.notes, notes)
+        return validation
 
     @cached_property
     def validated(self) -> Outcome:
@@ -50,7 +62,9 @@ class Training:
             raise SnugfitError("A fit on one row cannot be validated. Give it more rows.")
         with unchanged_rows(self.data):
             outcome = run_search(self.data, self.request, self.validation)
-            add_new_notes(self.notes, [*outcome.notes, *trust_notes(self.data, outcome)])
+            add_new_notes(
+                self.notes, [*outcome.notes, *trust_notes(self.data, self.request, outcome)]
+            )
         return outcome
 
     def search(self, request: Request) -> Outcome:

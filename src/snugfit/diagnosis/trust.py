@@ -6,11 +6,13 @@ import numpy as np
 
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis.resampling import fixed_problem
+from snugfit.diagnosis.wild_targets import wild_target_notes
 from snugfit.rows.source import SAMPLE_ROWS, MemoryRows
 from snugfit.search.outcome import Outcome
 from snugfit.solvers.routes import fit_paths
 from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
-from snugfit.spec.errors import Note, listed
+from snugfit.spec.errors import Note
+from snugfit.spec.request import Request
 from snugfit.spec.spelling import spelled
 from snugfit.validation.splits import Validation, partition, shuffled_fold
 
@@ -123,29 +125,6 @@ def _repeated_rows(outcome: Outcome) -> list[Note]:
     return [Note(text, doubt=True)]
 
 
-def _dominant_rows(data: Dataset, outcome: Outcome) -> list[Note]:
-    problem, choice = outcome.problem, outcome.choice
-    uneven = choice.path.candidates.cv_se[choice.at] > 0.15 * choice.cv_error
-    if not uneven or problem.family.has_classes or problem.validation.holdout:
-        return []
-    held = outcome.held_out
-    errors = held.errors * held.weights
-    if len(errors) < MIN_ROWS or outcome.cv_error <= problem.negligible_error:
-        return []
-    worst = np.argsort(-errors)[: min(max(len(errors) // 50, 1), 5)]
-    shares = np.cumsum(errors[worst]) / errors.sum()
-    if not shares[-1] > 0.5:
-        return []
-    worst = worst[errors[worst] > 0.1 * errors[worst[0]]]
-    one = len(worst) == 1
-    text = (
-        f"{'One row makes' if one else f'{len(worst)} rows make'} {shares[len(worst) - 1]:.0%} of "
-        f"the validation error: {listed(data.place(int(row)) for row in held.numbers[worst])}. "
-        f"The estimate and the choice rest on {'it' if one else 'them'}, so check for a mistake."
-    )
-    return [Note(text, doubt=True)]
-
-
 def _outliers(data: Dataset, outcome: Outcome) -> list[Note]:
     """A robust loss keeps its outliers out of the fit and the choice, but not out of the error."""
     ordinary = outcome.problem.family.ordinary_error(outcome.cv_error)
@@ -173,12 +152,13 @@ def _keeps_neighbours_together(validation: Validation) -> bool:
     return bool(np.count_nonzero(np.diff(cells)) < min(len(cells) / 10, 2 * validation.folds.cells))
 
 
-def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
+def trust_notes(data: Dataset, request: Request, outcome: Outcome) -> list[Note]:
     """The warnings about a validated `outcome`'s error estimate."""
     validation = outcome.problem.validation
     if data.rows.count < MIN_ROWS or data.rows.width == 0:
         return []
-    notes = (_dominant_rows if outcome.problem.family.is_likelihood else _outliers)(data, outcome)
+    robust = not outcome.problem.family.is_likelihood
+    notes = _outliers(data, outcome) if robust else wild_target_notes(data, request, outcome)
     if validation.holdout or validation.follows_dependence:
         return notes
     neighbours = [] if _keeps_neighbours_together(validation) else _dependent_neighbours(outcome)

@@ -146,7 +146,9 @@ class _Judge:
         A handful of groups or periods seldom gives two standard errors, so a large gain will do.
         """
         large = self.problem.validation.structured and gain.excess > max(gain.se, gain.error / 3)
-        return large or self.clear(gain, least=0)
+        # Two all but equal models differ with a tiny standard error, if only by their rounding.
+        rows = gain.excess * self.problem.observations
+        return large or (self.clear(gain, least=0) and rows > self.problem.family.noise(gain.error))
 
     def _far_simpler(self) -> Choice | None:
         """Each needless degree of freedom costs about 1/n of the error. That is known without a

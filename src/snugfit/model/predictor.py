@@ -296,8 +296,10 @@ class Predictor:
 
     def count_outside(self, inputs: Matrix) -> Any:
         """How many values of each input lie outside its range in training, or just 0."""
-        if self.ranges is None or is_sparse(inputs):
+        if self.ranges is None:
             return 0
+        if is_sparse(inputs):
+            return _count_sparse_outside(inputs, *self.ranges)
         outside = (inputs < self.ranges[0]) | (inputs > self.ranges[1])
         if not outside.any():
             return 0
@@ -320,6 +322,16 @@ class Predictor:
         values = "1 value lies" if total == 1 else f"{total:,} values lie"
         text = f"{values} outside the range seen in training ({listed(where, most=4)}). {effect}"
         return [Note(text, doubt=True)]
+
+
+def _count_sparse_outside(X: Matrix, low: Floats, high: Floats) -> Any:
+    """As `Predictor.count_outside`. The zeros that are not stored count too."""
+    count, width = X.shape
+    outside = (X.data < low[X.indices]) | (X.data > high[X.indices])
+    counts = np.bincount(X.indices[outside], minlength=width)
+    if (without_zero := (low > 0) | (high < 0)).any():
+        counts += without_zero * (count - np.bincount(X.indices, minlength=width))
+    return counts if counts.any() else 0
 
 
 def _is_small(X: Any) -> bool:

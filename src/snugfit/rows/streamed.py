@@ -31,6 +31,7 @@ Work = Callable[[int, Iterator[Chunk]], Any]
 
 # Where a pass is this long, the first one also brings the sample, which most fits come to need.
 MIN_ROWS_SAMPLED_IN_PASSING = 10 * SAMPLE_ROWS
+MAX_KEPT_ROWS = 4 * SAMPLE_ROWS
 
 
 class Partition(NamedTuple):
@@ -150,7 +151,8 @@ class StreamedRows(Rows):
         self.stream, self.encode, self.width = stream, encode, width
         self.edges = [0, *itertools.accumulate(counts)]
         self.count = self.edges[-1]
-        self._sample: Block | None = None
+        # The numbers of the rows that are kept in memory, and those rows.
+        self._sample: tuple[Ints, Block] | None = None
 
     def reduce(
         self,
@@ -168,7 +170,7 @@ class StreamedRows(Rows):
         result, sample = self._pass(
             with_sample, size, lambda a, b: (merge(a[0], b[0]), a[1] + b[1])
         )
-        self._sample = stack(sample)
+        self._sample = wanted, stack(sample)
         return result
 
     def _pass(self, function: Callable[[Block], Result], size: int, merge: Merge) -> Result:
@@ -186,13 +188,17 @@ class StreamedRows(Rows):
         return self.stream.run(self.stream, work, merge_lists, "Reading rows")[0]
 
     def pick(self, numbers: Ints) -> Block:
-        sampled = sample_numbers(self.count, SAMPLE_ROWS)
-        at = np.minimum(np.searchsorted(sampled, numbers), len(sampled) - 1)
-        if (sampled[at] != numbers).any():
-            return self._read(numbers)
-        if self._sample is None:
-            self._sample = self._read(sampled)
-        return self._sample.take(at)
+        """The even sample is kept once it has been read, and so is a larger one that holds it."""
+        kept, block = self._sample or (sample_numbers(self.count, SAMPLE_ROWS), None)
+        if not _holds(kept, numbers):
+            block = self._read(numbers)
+            if len(numbers) <= MAX_KEPT_ROWS and _holds(numbers, kept):
+                self._sample = numbers, block
+            return block
+        if block is None:
+            block = self._read(kept)
+            self._sample = kept, block
+        return block.take(kept.searchsorted(numbers))
 
     def _read(self, numbers: Ints) -> Block:
         """Read these rows, going through each partition only as far as the last one wanted."""
@@ -212,6 +218,10 @@ class StreamedRows(Rows):
             return found
 
         return stack(self.stream.run(self.stream, work, add, "Sampling rows"))
+
+
+def _holds(numbers: Ints, others: Ints) -> bool:
+    return bool((numbers.take(numbers.searchsorted(others), mode="clip") == others).all())
 
 
 def changed_while_read(what: str) -> SnugfitError:

@@ -38,7 +38,7 @@ class Column(Struct, frozen=True):
     unit : the sign or word beside the numbers, such as "$" or "%". It never rescales them.
         Durations have `SECONDS`, and dates without separators `COMPACT_DATE`.
     date_order : the order of day and month, if the dates were written with the year last.
-    markers : the user's own markers of a missing value.
+    markers : further markers of a missing value: the user's own, and codes such as -999.
     coded : whether the levels of a text column are numbers.
     forced : whether words in a number column count as missing, as the user asked.
     """

@@ -5,8 +5,11 @@ that is as good as the best of them.
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.indicators import with_indicators
+from snugfit.columns.wild_cells import find_wild_cells
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, Block, MemoryRows, sample_numbers
 from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
@@ -55,6 +58,8 @@ def default_search(data: Dataset, request: Request, validation: Validation) -> O
     best = (
         _best_kind(problem, contenders, found) if problem.rule == "auto" else choose(problem, paths)
     )
+    if best.path is not shapes.path and _is_flattened(data, problem, best, found):
+        best = shapes
     return _outcome(data if best.path is shapes.path else expanded, request, best, paths)
 
 
@@ -62,6 +67,7 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
     """A short polynomial need only be as good as the shapes. A long one must be clearly better."""
     shapes, line = found.choice, found.line.held
     assert line is not None
+    line = problem.in_proportion(line)
     if found.keeps_limits:
         return shapes
     contenders = [
@@ -76,6 +82,21 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
     if curved and shapes.cv_error < min(each.cv_error for each in contenders):
         return simplest_as_good(problem, contenders, shapes, found.choices)
     return _best_polynomial(contenders)
+
+
+def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Found) -> bool:
+    """Whether wild cells leave it behind the shapes on all the other rows.
+
+    Those cells' own held-out errors are extrapolations, which would drown any such difference.
+    """
+    assert data.ends is not None
+    if problem.rule != "auto" or problem.validation.holdout:
+        return False
+    if not (wild := find_wild_cells(data, data.ends)):
+        return False
+    others = np.setdiff1d(problem.sample, np.concatenate([cells.numbers for cells in wild]))
+    simple, rich = (each.held_out.among(others) for each in (polynomial, found.choice))
+    return not is_as_good(problem, simple, rich, found.choices)
 
 
 def _readied(data: Dataset) -> Dataset:

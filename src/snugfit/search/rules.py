@@ -52,6 +52,8 @@ def is_as_good(problem: Problem, simple: HeldOut, rich: HeldOut, choices: float 
     """
     gap = compare(problem, simple, rich)
     rows = max(problem.observations if problem.weighting == "counts" else 0, len(rich.y))
+    if problem.favours_rare_classes:  # Those make the error, and few of their rows are left out.
+        rows = max(rows, (problem.validation.holdout or problem.rows).count)
     row = problem.family.noise(gap.other_error) / rows
     # Sparse models are asked for to be read, so a curve must make a stronger case.
     allowance = 1 if problem.penalty.quadratic else 2

@@ -12,7 +12,7 @@ DateOrder = Literal["day-first", "month-first"]
 
 # Separators that are awkward to type. A space stands for any run of spaces and tabs.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
-_LISTS = ("missing", "names", "categories", "numbers")
+_LISTS = ("missing", "not_missing", "names", "categories", "numbers")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Reading:
     separator : one character, "tab" or "whitespace".
     sheet : the name of a workbook's sheet, or its number from 1.
     encoding : the encoding of a text file, such as "cp1251".
+    not_missing : numbers that are real values, though they look like codes for a missing one.
     """
 
     missing: Sequence[str] = ()
@@ -41,6 +42,7 @@ class Reading:
     separator: str | None = None
     sheet: str | int | None = None
     encoding: str | None = None
+    not_missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for field in _LISTS:
@@ -67,7 +69,7 @@ def option(field: str, value: str) -> str:
     """An option for a message: `--decimal ,`, and in Python also `Reading(decimal=",")`."""
     typed = value if not any(char in value for char in " ;|*?$<>#&()") else f'"{value}"'
     given = f'["{value}"]' if field in _LISTS else f'"{value}"'
-    flag = f"`--{field} {typed}`"
+    flag = f"`--{field.replace('_', '-')} {typed}`"
     return spelled(f"{flag} or `Reading({field}={given})`", flag)
 
 

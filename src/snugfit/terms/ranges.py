@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.arrays import column_ends
-from snugfit.rows.source import Block, Rows, block_rows
-from snugfit.spec.arrays import EPSILON, Bools, Floats, dense
+from snugfit.rows.source import Block, MemoryRows, Rows, block_rows
+from snugfit.spec.arrays import EPSILON, Bools, Floats, dense, is_sparse
 from snugfit.terms.polynomial.variables import Variables
 
 
@@ -73,5 +73,7 @@ def measure_ends(rows: Rows) -> Floats:
     def merge(left: Floats, right: Floats) -> Floats:
         return np.stack([np.minimum(left[0], right[0]), np.maximum(left[1], right[1])])
 
+    if isinstance(rows, MemoryRows) and is_sparse(X := rows.block.X):
+        return np.array([dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0))], float)
     size = 8 * block_rows(rows.width)
     return rows.reduce(lambda block: np.array(column_ends(dense(block.X)), float), size, merge)

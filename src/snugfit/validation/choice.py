@@ -39,7 +39,7 @@ class Choice(NamedTuple):
     def held_out(self) -> HeldOut:
         known = self.path.known_held_out
         if self.at not in known:
-            known[self.at] = self.path.held_out(self.at)
+            known[self.at] = self.path.problem.in_proportion(self.path.held_out(self.at))
         return known[self.at]
 
 

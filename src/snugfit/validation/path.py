@@ -10,6 +10,7 @@ import numpy as np
 
 from snugfit.columns.encoding import Encoding
 from snugfit.families.family import Baseline, Family
+from snugfit.rows.samples import Drawn, class_sample
 from snugfit.rows.source import SAMPLE_ROWS, MappedRows, Rows, sample_numbers
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
@@ -96,9 +97,40 @@ class Problem:
         return float(1e-20 * y.var() + 1e-28 * self.y_mean**2)
 
     @property
+    def classes(self) -> int:
+        """How many there are, or 0 for a numeric target."""
+        return max(self.family.outputs, 2) if self.family.has_classes else 0
+
+    @property
+    def _drawn(self) -> Drawn:
+        return class_sample(self.validation.holdout or self.rows, self.classes)
+
+    @property
     def sample(self) -> Ints:
         """The numbers of the rows whose held-out predictions are looked at one by one."""
-        return sample_numbers((self.validation.holdout or self.rows).count, SAMPLE_ROWS)
+        return self._drawn.numbers
+
+    @property
+    def favours_rare_classes(self) -> bool:
+        """Whether `sample` has further rows of some classes, beside its even part."""
+        return bool(self.classes) and len(self.sample) > SAMPLE_ROWS
+
+    def in_proportion(self, held: HeldOut) -> HeldOut:
+        """Weigh rows of `sample` so that each class counts as it does among all the rows."""
+        if not self.favours_rare_classes:
+            return held
+        numbers, chances = self._drawn
+        own = chances[numbers.searchsorted(held.numbers)]
+        return held._replace(weights=held.weights * (chances.min() / own))
+
+    def even_part(self, held: HeldOut) -> HeldOut:
+        """Of rows that are `in_proportion`, those of the even sample, with their own weights."""
+        if not self.favours_rare_classes:
+            return held
+        numbers, chances = self._drawn
+        held = held.among(sample_numbers((self.validation.holdout or self.rows).count, SAMPLE_ROWS))
+        own = chances[numbers.searchsorted(held.numbers)]
+        return held._replace(weights=held.weights * (own / chances.min()))
 
     def train_errors(self, design: Design, losses: Floats, coefs: Callable[[], Floats]) -> Floats:
         """Mean training errors: from the summed losses or, where those do not tell, from a pass

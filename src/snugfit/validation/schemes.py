@@ -16,7 +16,7 @@ from snugfit.spec.errors import Note, SnugfitError, listed, unknown
 from snugfit.spec.spelling import setting, setting_as
 from snugfit.spec.validation import DEFAULT_FOLDS, Groups, Holdout, TimeOrder, require_folds
 from snugfit.spec.words import counted
-from snugfit.validation.copies import groups_of_copies
+from snugfit.validation.copies import find_copies
 from snugfit.validation.holdout import notes_on_holdout
 from snugfit.validation.splits import (
     MAX_REFITS,
@@ -31,9 +31,6 @@ from snugfit.validation.splits import (
 MAX_AUTOMATIC_LOO_ROWS = 1_000_000
 # Up to this many rows, their classes are brought into memory to stratify the folds.
 MAX_STRATIFIED_ROWS = 1_000_000
-# Millions of rows are dealt to the folds in packets, which spares moving each one in memory.
-PACKET = 2_048
-MIN_PACKETS_PER_FOLD = 48
 # Splits that list their rows are held in memory: this many positions take a gigabyte.
 MAX_LISTED_ROWS = 2**27
 
@@ -125,8 +122,7 @@ def _shuffled(data: Dataset, folds: int) -> Scheme:
     _require_few(folds)
     classes = _classes(data)
     if classes is None:
-        together = PACKET if count > PACKET * MIN_PACKETS_PER_FOLD * folds else 1
-        cell_of = partial(shuffled_fold, folds=folds, together=together)
+        cell_of = partial(shuffled_fold, folds=folds)
         return _scheme(data, partition(cell_of, folds), f"{folds} folds")
     cells = np.empty(count, dtype=np.int16)
     cells[np.argsort(classes, kind="stable")] = shuffled_fold(np.arange(count), folds)
@@ -148,15 +144,18 @@ def _require_few(splits: int, most: int = MAX_REFITS) -> None:
 
 def keeping_copies_together(data: Dataset) -> Scheme | None:
     """Folds in which copied rows stay on one side, if there are enough copies to matter."""
-    groups = groups_of_copies(data.rows)
-    if groups is None:
+    classes = data.target.classes
+    copies = find_copies((data.indexed or data).rows, 0 if classes is None else len(classes))
+    if copies is None:
         return None
-    validation, notes = _by_group(replace(data, side=np.asarray), Groups(groups))
-    copies = counted(data.rows.count - int(groups.max()) - 1, "row")
+    validation, notes = _by_group(replace(data, side=np.asarray), Groups(copies.groups))
+    repeats = counted(data.rows.count - int(copies.groups.max()) - 1, "row")
+    kind, what = ("copies", "another") if copies.exact else ("replicates", "another's inputs")
     text = (
-        f"Validation keeps copies together: {copies} of {data.rows.count:,} repeat another exactly."
+        f"Validation keeps {kind} together: {repeats} of {data.rows.count:,} repeat {what}. "
+        f"To treat them as independent, use {setting_as('cv', DEFAULT_FOLDS)}."
     )
-    label = f"{validation.folds.count} folds that keep copies together"
+    label = f"{validation.folds.count} folds that keep {kind} together"
     return replace(validation, label=label, automatic=True), [*notes, Note(text)]
 
 

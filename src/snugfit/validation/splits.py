@@ -73,14 +73,13 @@ def each_left_out(numbers: Ints) -> Folds:
     return Folds(cell_of, 1 - test, test)
 
 
-def shuffled_fold(numbers: Ints, folds: int, together: int = 1) -> Ints:
-    """Deal the rows out to the folds, `together` at a time, in a new order each round."""
+def shuffled_fold(numbers: Ints, folds: int) -> Ints:
+    """Deal the rows out to the folds, in a new order each round."""
     if len(numbers) == 0:
         return numbers
-    packets = numbers // together
-    first, last = int(packets.min()) // folds, int(packets.max()) // folds
+    first, last = int(numbers.min()) // folds, int(numbers.max()) // folds
     keys = scramble(np.arange(first * folds, (last + 1) * folds))
-    return np.argsort(keys.reshape(-1, folds), axis=1).ravel()[packets - first * folds]
+    return np.argsort(keys.reshape(-1, folds), axis=1).ravel()[numbers - first * folds]
 
 
 NO_FOLDS = Folds(np.zeros_like, np.zeros((0, 1), dtype=np.uint8), np.zeros((0, 1), dtype=np.uint8))

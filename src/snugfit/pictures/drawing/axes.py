@@ -96,6 +96,10 @@ def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
         drawn.set_ticks(list(axis.names), _names(axis), **AS_TYPED, **look)
         drawn.grid(visible=False)
     elif axis.scale == "date":
+        # Margins may reach past the years 1 to 9999, for which Matplotlib has no dates.
+        ends = dates.date2num(np.array(["0001-01-02", "9999-12-31"], "datetime64[D]"))
+        low, high = np.clip(drawn.get_view_interval(), *ends)
+        drawn.set_view_interval(low, high, ignore=True)
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         drawn.set_major_locator(locator)
         drawn.set_major_formatter(dates.ConciseDateFormatter(locator, usetex=False))

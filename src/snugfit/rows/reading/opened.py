@@ -146,7 +146,8 @@ class OpenTable:
                 self._inference.notes += notes_on_fractions(
                     column, bare_numbers(batches, name, column)
                 )
-        guesses = {name: self._guesses[name] for name in found if name in self._guesses}
+        guessed = (found.keys() & self._guesses.keys()) - {*foreign}
+        guesses = {name: self._guesses[name] for name in guessed}
         return [
             (PartitionPart if hasattr(fragment, "partition") else FragmentPart)(
                 fragment, found, guesses

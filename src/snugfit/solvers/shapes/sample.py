@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.source import SAMPLE_ROWS, Block, block_rows, sample_numbers, scramble, stack
+from snugfit.rows.samples import Shares, class_shares, draw
+from snugfit.rows.source import SAMPLE_ROWS, Block
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, dense
 from snugfit.terms.shapes.axis import Axis
@@ -16,8 +17,8 @@ from snugfit.validation.path import Problem
 
 # Terms on more rows than this are kept in float32, which halves the cost of their products.
 MAX_DOUBLE_ROWS = 1_000
-# A sample holds about this many rows of each level, and the classes share this many between them.
-LEVEL_ROWS, CLASS_ROWS = 30, 4_000
+# A sample holds about this many rows of each level.
+LEVEL_ROWS = 30
 
 
 class Sample:
@@ -97,37 +98,13 @@ class Sample:
 
 def draw_sample(problem: Problem, size: int = SAMPLE_ROWS) -> Sample:
     """Take the usual even sample, and further rows of any rare class or level."""
-    rows = problem.rows
-    even = sample_numbers(rows.count, size)
-    if len(even) == rows.count:
-        return Sample(rows.whole(), even, np.ones(len(even)))
-    usual, wanted = len(even) / rows.count, _wanted_shares(problem)
-    if all((shares <= usual).all() for shares in wanted.values()):
-        return Sample(rows.pick(even), even, np.full(len(even), usual))
-
-    def taken(block: Block) -> tuple[list[Block], list[Ints], list[Floats]]:
-        chance = np.full(len(block.y), usual)
-        for index, shares in wanted.items():
-            codes = block.y if index is None else block.X[:, index]
-            np.maximum(chance, shares[codes.astype(np.intp)], out=chance)
-        chosen = scramble(~block.numbers) / 2**63 < (chance - usual) / (1 - usual)
-        chosen[block.places_of(even)] = True
-        at = np.flatnonzero(chosen)
-        return [block.take(at)], [block.first + at], [chance[at]]
-
-    blocks, numbers, chances = rows.reduce(taken, 8 * block_rows(rows.width))
-    return Sample(stack(blocks), np.concatenate(numbers), np.concatenate(chances))
+    numbers, chances = draw(problem.rows, _wanted_shares(problem), size)
+    return Sample(problem.rows.pick(numbers), numbers, chances)
 
 
-def _wanted_shares(problem: Problem) -> dict[int | None, Floats]:
-    """The share of its rows that each level should have in the sample, by input; None is y."""
-    count, encoding, wanted = problem.rows.count, problem.encoding, dict[int | None, Floats]()
-    if problem.family.has_classes:
-        classes = max(problem.family.outputs, 2)
-        sizes = problem.rows.reduce(
-            lambda b: np.bincount(b.y.astype(int), minlength=classes), 2**20
-        )
-        wanted[None] = np.minimum(CLASS_ROWS / classes / np.maximum(sizes, 1), 1)
+def _wanted_shares(problem: Problem) -> Shares:
+    count, encoding = problem.rows.count, problem.encoding
+    wanted = dict(class_shares(problem.rows, problem.classes))
     for column, source in enumerate(encoding.sources or () if encoding else ()):
         if encoding and source.indexed and len(source.levels) <= MAX_DENSE_LEVELS:
             sizes = count * np.array([*(level.share for level in source.levels), 1])

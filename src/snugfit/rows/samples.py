@@ -1,0 +1,85 @@
+"""Draw a sample that keeps rare kinds of row: the even sample, and further rows of those kinds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from snugfit.rows.source import (
+    SAMPLE_ROWS,
+    Block,
+    MappedRows,
+    MemoryRows,
+    Rows,
+    block_rows,
+    sample_numbers,
+    scramble,
+)
+from snugfit.spec.arrays import Floats, Ints
+
+# The classes share this many rows of a sample between them, if they have so many.
+CLASS_ROWS = 4_000
+
+# By input, or None for the target, the share of its rows that each code should have in a sample.
+Shares = Mapping[int | None, Floats]
+
+
+class Drawn(NamedTuple):
+    """The ascending `numbers` of some rows, and the chance that each had of being taken."""
+
+    numbers: Ints
+    chances: Floats
+
+
+def draw(rows: Rows, wanted: Shares, size: int = SAMPLE_ROWS) -> Drawn:
+    """Take an even sample of this size, and further rows wherever a larger share is `wanted`.
+
+    Each row has one fixed lot, so wanting more gives a sample that holds the smaller one.
+    """
+    even = sample_numbers(rows.count, size)
+    usual = len(even) / rows.count
+    if all((shares <= usual).all() for shares in wanted.values()):
+        return Drawn(even, np.full(len(even), usual))
+
+    def taken(block: Block) -> tuple[list[Ints], list[Floats]]:
+        chance = np.full(len(block.y), usual)
+        for index, shares in wanted.items():
+            codes = block.y if index is None else block.X[:, index]
+            np.maximum(chance, shares[codes.astype(np.intp)], out=chance)
+        chosen = scramble(~block.numbers) / 2**63 < (chance - usual) / (1 - usual)
+        chosen[block.places_of(even)] = True
+        at = np.flatnonzero(chosen)
+        return [block.first + at], [chance[at]]
+
+    numbers, chances = rows.reduce(taken, 8 * block_rows(rows.width))
+    return Drawn(np.concatenate(numbers), np.concatenate(chances))
+
+
+def class_shares(rows: Rows, classes: int) -> Shares:
+    """The shares that keep rare classes, judged from the even sample. Numbers have 0 classes."""
+    if not classes or rows.count <= SAMPLE_ROWS:
+        return {}
+    rows, even = _unmapped(rows), sample_numbers(rows.count, SAMPLE_ROWS)
+    y = rows.block.y[even] if isinstance(rows, MemoryRows) else rows.pick(even).y
+    sizes = np.maximum(np.bincount(y.astype(np.intp), minlength=classes), 1) / len(y) * rows.count
+    return {None: np.minimum(CLASS_ROWS / classes / sizes, 1)}
+
+
+# A search asks many times, and each answer may take a pass over a file.
+_class_samples = WeakKeyDictionary[Rows, Drawn]()
+
+
+def class_sample(rows: Rows, classes: int) -> Drawn:
+    """The even sample, and further rows of any rare class."""
+    if not classes or rows.count <= SAMPLE_ROWS:
+        return draw(rows, {})
+    rows = _unmapped(rows)
+    if rows not in _class_samples:
+        _class_samples[rows] = draw(rows, class_shares(rows, classes))
+    return _class_samples[rows]
+
+
+def _unmapped(rows: Rows) -> Rows:
+    """The same rows without the work of making their inputs."""
+    return _unmapped(rows.rows) if isinstance(rows, MappedRows) else rows

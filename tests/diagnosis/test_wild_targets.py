@@ -1,0 +1,46 @@
+"""Wild targets are counted and named, and do not pass for a lack of signal."""
+
+import re
+
+import numpy as np
+import pytest
+
+import snugfit as sf
+
+
+def line(rows, slope=10):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    return X, 100 + slope * X[:, 0] + rng.normal(size=rows)
+
+
+@pytest.mark.parametrize("degree", [1, "auto"])
+@pytest.mark.parametrize("rows", [500, 20_000, 20_050])
+def test_many_are_counted_and_a_robust_fit_is_compared(rows, degree):
+    X, y = line(rows)
+    y[7::50] *= 20
+    fit = sf.fit(X, y, degree=degree)
+    (doubt,) = fit.doubts
+    assert doubt.startswith(f"{rows // 50} wild values of y make")
+    assert [int(row) % 50 for row in re.findall(r"row (\d+)", doubt)] == [7] * 5
+    robust, own = map(float, re.findall(r"off by ([\d.]+)", doubt))
+    assert 0.9 < robust < 1.2
+    assert own > 20
+    assert fit.verdict != "no signal"
+    assert "Use it" not in fit.verdict.advice
+
+
+def test_with_no_signal_among_the_other_rows_the_verdict_still_says_so():
+    X, y = line(500, slope=0)
+    y[7::50] *= 20
+    assert sf.fit(X, y).verdict == "no signal"
+
+
+@pytest.mark.parametrize("degree", [1, "auto"])
+@pytest.mark.parametrize("rows", [20_000, 20_001, 90_000])
+def test_one_is_named_at_any_size(rows, degree):
+    X, y = line(rows)
+    y[12_345] = 1e5
+    fit = sf.fit(X, y, degree=degree)
+    assert re.match("One row makes 100%.*row 12345", fit.doubts[0])
+    assert fit.verdict != "no signal"
