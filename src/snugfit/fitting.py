@@ -193,6 +193,21 @@ class Fit:
         """(rows, 2): the ends of an interval that holds this share of new rows."""
         return self.model.predict_interval(X, level, exposure, sigma)
 
+    def confidence_band(self, X: Any, level: float = 0.9, exposure: Any = None) -> Floats:
+        """(rows, 2): a confidence interval for the mean at each row, and not for a new row.
+
+        For two classes it is for the probability of the second.
+        """
+        return self._study.band.at(self._study.inspected.model, X, level, exposure)
+
+    def inverse(self, y: Any, level: float = 0.9, sigma: float | None = None) -> Floats:
+        """(values, 3): the value of the one input that gives each y, and its interval's ends.
+
+        Each y is taken for one new reading, as noisy as those in training, unless `sigma` gives
+        its standard deviation. With 0, it is an exact value of the mean.
+        """
+        return self._study.inversion.solve(y, level, sigma)
+
     def explain(self, X: Any, exposure: Any = None, of: Any = None) -> ResultTable:
         """A row for each row of X: the `base`, and what each shape adds to it.
 
@@ -225,6 +240,16 @@ class Fit:
     def expected_error(self) -> float:
         """The error to expect on new rows: the whole search, repeated in outer folds."""
         return self._study.expected_error
+
+    @property
+    def r_squared(self) -> float | None:
+        """The share of the target's variance that the fit removes on its training rows."""
+        return self._study.closeness.r_squared if self.classes is None else None
+
+    @property
+    def worst_residual(self) -> float | None:
+        """Actual less predicted, in the training row that is missed most. None for classes."""
+        return self._study.closeness.worst if self.classes is None else None
 
     @property
     def chi_squared(self) -> float | None:

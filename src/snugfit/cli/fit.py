@@ -4,7 +4,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from snugfit.cli import results
+from snugfit.cli import answers, results
 from snugfit.cli.outputs import Writer, check_ending, check_outputs, write_all, write_table
 from snugfit.cli.parser import TABLES
 from snugfit.cli.settings import keywords_of, validation_of
@@ -13,6 +13,7 @@ from snugfit.cli.values import UsageError
 from snugfit.fitting import Fit, fit
 from snugfit.rows.reading import open_table
 from snugfit.spec.errors import listed, unknown
+from snugfit.spec.results import ResultTable
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 ANIMATED = ("degree", "lam", "size", "step")
@@ -32,22 +33,25 @@ def run(options: Namespace) -> None:
     _check_kinds(options)
     check_outputs(outputs)
     with watching("Fitting"):
-        table, holdout, test = (
+        table, holdout, test, banded = (
             None if files[0] is None else open_table(files, keywords["reading"])
-            for files in (options.files, [options.validate], [options.test])
+            for files in (options.files, [options.validate], [options.test], [options.band])
         )
-        check_outputs(outputs, [path for t in (table, holdout, test) if t for path in t.paths])
+        check_outputs(
+            outputs, [path for t in (table, holdout, test, banded) if t for path in t.paths]
+        )
         _check_endings(options)
         fitted = fit(table, options.target, cv=validation_of(options, holdout), **keywords)
+        asked = answers.asked_tables(fitted, options, banded)
         findings = results.Findings(
             fitted,
             None if test is None else fitted.score(test),
             fitted.expected_error if options.expected_error else None,
-            {name: results.table_of(fitted, name) for name in options.shown or ()},
+            {name: results.table_of(fitted, name) for name in options.shown or ()} | asked,
         )
         # The verdict is reached before any file is replaced, since it too can be refused.
         _ = fitted.verdict
-        write_all(_writers(fitted, options))
+        write_all(_writers(fitted, options, asked))
         printed = (
             results.as_json(findings)
             if options.json
@@ -88,7 +92,8 @@ def _check_kinds(options: Namespace) -> None:
     for name, path in options.table:
         if name is None:
             raise UsageError(f"--table takes NAME=FILE, such as curve={path}.")
-        _check_choice("table", name, tuple(TABLES))
+        _check_choice("table", name, (*TABLES, *answers.ASKED))
+    answers.check_options(options)
 
 
 def _check_endings(options: Namespace) -> None:
@@ -108,7 +113,7 @@ def _check_suffix(path: str, suffixes: tuple[str, ...]) -> None:
         raise UsageError(f"{path!r} must end in {listed(suffixes).replace(' and ', ' or ')}.")
 
 
-def _writers(fitted: Fit, options: Namespace) -> dict[str, Writer]:
+def _writers(fitted: Fit, options: Namespace, asked: dict[str, ResultTable]) -> dict[str, Writer]:
     writers: dict[str, Writer] = {options.save: fitted.save, options.report: fitted.report}
     for kind, path in options.plot:
         given = _plot_options(options).items()
@@ -117,7 +122,7 @@ def _writers(fitted: Fit, options: Namespace) -> dict[str, Writer]:
     for over, path in options.animate:
         writers[path] = partial(fitted.animate, over=over)
     for name, path in options.table:
-        writers[path] = partial(write_table, results.table_of(fitted, name))
+        writers[path] = partial(write_table, asked.get(name) or results.table_of(fitted, name))
     return {path: write for path, write in writers.items() if path is not None}
 
 

@@ -258,6 +258,14 @@ def _add_results(group: Any) -> None:
         add(f"--{name}", action="append_const", dest="shown", const=name, help=f"show {about}")
     about = "write one of those tables, such as curve, in full as CSV"
     _repeated(group, "--table", "NAME=FILE", about, **paired)
+    about = "show a confidence band for the mean at each row of this file"
+    add("--band", metavar="FILE", help=about)
+    about = "with one input: show the value of it that gives each of these, with an interval"
+    add("--inverse", type=values.number_list, metavar="Y,Y", help=about)
+    about = "the standard deviation of those readings, if not as in training; 0 for exact values"
+    add("--inverse-sigma", type=values.word_or(float), metavar="X", help=about)
+    about = "the confidence of --band and --inverse (0.9)"
+    add("--level", type=values.word_or(float), default=0.9, metavar="X", help=about)
     about = "repeat the whole search in outer folds, for the error on new rows"
     add("--expected-error", action="store_true", help=about)
 

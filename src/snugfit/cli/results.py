@@ -11,7 +11,7 @@ import numpy as np
 from snugfit.cli.terminal import paragraph, width
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview
-from snugfit.fitting import Fit
+from snugfit.fitting import Fit, study_of
 from snugfit.printing.text import MAX_LINES, Line, lines_of
 from snugfit.rows.reading.cells import text_of
 from snugfit.spec.errors import SnugfitError, listed
@@ -86,6 +86,8 @@ def as_json(findings: Findings) -> str:
     record |= {name: getattr(fit, name) for name in ("kind", "degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
     record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
+    if study_of(fit).shows_closeness:
+        record |= {"r_squared": fit.r_squared, "worst_residual": fit.worst_residual}
     if fit.chi_squared is not None:
         record["chi_squared"] = fit.chi_squared
     if findings.expected_error is not None:

@@ -67,6 +67,13 @@ def numbers(text: str) -> Any:
     return _setting(text, _geometric, float, "a number, a list 0.1,1,10 or a range 0.01..100")
 
 
+def number_list(text: str) -> list[float]:
+    try:
+        return [float(item) for item in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"takes numbers with commas between, not {text!r}") from None
+
+
 def word_or(kind: type, *words: str) -> Callable[[str], Any]:
     """Reads one of the words, or else a number of this kind."""
 

@@ -129,6 +129,12 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     ) >= 0.5:
         chance = f"p = {chi_squared_tail(total, spare):.2g}"
         facts.append(("Chi-squared", f"{total:.4g} on {spare:.4g} degrees of freedom, {chance}"))
+    if study.shows_closeness:
+        r_squared, worst, row = study.closeness
+        # Calibration curves differ only after a run of nines.
+        digits = int(np.clip(2 - np.log10(max(1 - r_squared, 1e-9)), 3, 9)) if r_squared < 1 else 0
+        place = f"the worst residual is {worst:+.4g}, in {study.data.place(row)}"
+        facts += [("R-squared", f"{r_squared:.{digits}f} in training; {place}")] * (r_squared <= 1)
     if family.has_classes:
         score = study.held_score
         auc = "" if score.auc is None else f", AUC {score.auc:.3f}"

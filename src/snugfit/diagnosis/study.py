@@ -10,6 +10,7 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.wild_cells import notes_on_cells
 from snugfit.diagnosis import coefficients
+from snugfit.diagnosis.bands import Band, band_of
 from snugfit.diagnosis.bias_variance import bias_variance, complexity_steps
 from snugfit.diagnosis.dispersion import is_excessive
 from snugfit.diagnosis.drift import measure_drift
@@ -25,19 +26,21 @@ from snugfit.diagnosis.importance import (
 )
 from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
+from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.resampling import expected_error
+from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.diagnosis.wild_targets import drowned_signal
-from snugfit.model.intervals import KnownSigma
+from snugfit.model.intervals import Drift, KnownSigma
 from snugfit.model.model import Model
-from snugfit.rows.source import Block, MemoryRows
+from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of, on_dial
 from snugfit.search.outcome import Outcome
@@ -330,6 +333,30 @@ class Study:
             # On average a fitted value has this share of a typical row's variance.
             sigma = KnownSigma(target.sigma, self._sigma_excess(), self.dof / self.data.rows.weight)
         return replace(self.centred, intervals=intervals, sigma=sigma)
+
+    @_from_rows
+    def band(self) -> Band:
+        def drift() -> Drift | None:
+            held = self.validated.held_out
+            block = (self.validation.holdout or self.data.rows).pick(held.numbers)
+            return measure_drift(self.effects, held, block)
+
+        return band_of(self.outcome, self.request.degrees is None, drift)
+
+    @_from_rows
+    def inversion(self) -> Inversion:
+        return inversion_of(self.model, self.outcome, self.sample, lambda: self.band)
+
+    @_from_rows
+    def closeness(self) -> Closeness:
+        return closeness(self.outcome)
+
+    @property
+    def shows_closeness(self) -> bool:
+        """Whether to print it unasked. For a large file it would cost one more reading."""
+        rows = self.data.rows
+        at_hand = isinstance(rows, MemoryRows) or rows.count <= SAMPLE_ROWS
+        return at_hand and self.model.family.reports_squares
 
     def _sigma_excess(self) -> float:
         """How many times their given variance the rows show, or 1 if chance explains that."""

@@ -53,3 +53,6 @@ class SingleFit(Path):
 
     def covariance_factor(self, index: int) -> Floats | None:
         return self._usual.covariance_factor(index)
+
+    def posterior_factor(self, index: int) -> Floats | None:
+        return self._usual.posterior_factor(index)

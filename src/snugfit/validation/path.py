@@ -228,6 +228,12 @@ class Path(ABC):
         """
         return None
 
+    def posterior_factor(self, index: int) -> Floats | None:
+        """As `covariance_factor`, for the inverse of the penalised Hessian. That is the Bayesian
+        covariance, which allows for the penalty's bias too.
+        """
+        return self.covariance_factor(index)
+
     def coef_errors(self, index: int) -> Floats | None:
         """(outputs, width): the standard errors of `coef`, from a path that has too many
         coefficients for a `covariance_factor`.

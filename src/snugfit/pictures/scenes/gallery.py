@@ -7,6 +7,7 @@ from typing import Any
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes import checks, descent, errors
 from snugfit.pictures.scenes.animations import descent_animation, sequence_animation
+from snugfit.pictures.scenes.bands import with_band
 from snugfit.pictures.scenes.coefficient_path import path_chart, shape_path_chart
 from snugfit.pictures.scenes.comparison import comparison
 from snugfit.pictures.scenes.panels import Boundary, Panel, PlotData, effects
@@ -111,6 +112,7 @@ class Gallery:
         charts, trimmed = list(map(self._drawn, panels)), any(each.is_trimmed for each in panels)
         rows_note = f"{plot_data.note} {OFF_CHART * trimmed}".strip()
         if plot_data.one_column:
+            charts = [with_band(charts[0], panels[0])]
             return Scene(charts, f"The fit: {model_name(self.study.outcome)}", rows_note)
         title, count = "The effect of each column", len(plot_data.encoding.columns)
         if len(shown) < count:

@@ -13,8 +13,13 @@ from snugfit.spec.arrays import Floats
 from snugfit.validation.path import Problem
 
 
-def sandwich(problem: Problem, rows: Rows, coef: Floats, ridge: Floats) -> Floats:
-    """`coef` and the penalty's diagonal `ridge` are (1, width), on the columns of `rows`."""
+def sandwich(
+    problem: Problem, rows: Rows, coef: Floats, ridge: Floats, posterior: bool = False
+) -> Floats:
+    """`coef` and the penalty's diagonal `ridge` are (1, width), on the columns of `rows`.
+
+    posterior : add the penalty to V, as a prior's variance. In a likelihood that gives H⁻¹.
+    """
     family, repeated = problem.family, problem.weighting == "counts"
 
     def of_block(block: Block) -> Floats:
@@ -22,9 +27,14 @@ def sandwich(problem: Problem, rows: Rows, coef: Floats, ridge: Floats) -> Float
         information = family.information(mean, block.y) * block.counts
         if family.is_likelihood:
             return weighted_grams(block.X, information)
-        variance = family.gradient(mean, block.y) ** 2 * block.counts ** (1 if repeated else 2)
+        slopes = family.gradient(mean, block.y)
+        if family.kink:  # The coefficients are those of the V itself, and not of its smoothing.
+            slopes = np.where(block.y > mean, *family.kink)
+        variance = slopes**2 * block.counts ** (1 if repeated else 2)
         return weighted_grams(block.X, np.vstack([information, variance]))
 
     grams = rows.reduce(of_block, block_rows(rows.width))
     inverse = invert(grams[:1], ridge)[0]
-    return inverse @ grams[-1] @ inverse
+    # The traces give the gradient's variance for each unit of information.
+    prior = np.diag(ridge[0]) * grams[-1].trace() / grams[0].trace() if posterior else 0.0
+    return inverse @ (grams[-1] + prior) @ inverse

@@ -85,17 +85,23 @@ class GlmPath(Path):
             )
 
     def covariance_factor(self, index: int) -> Floats | None:
+        return self._factor(index, posterior=False)
+
+    def posterior_factor(self, index: int) -> Floats | None:
+        return self._factor(index, posterior=True)
+
+    def _factor(self, index: int, posterior: bool) -> Floats | None:
         solver = self.task.solver
         if self.notes(index) or not solver.likelihood.has_hessian:
             return None
         fit = self._fit(index)
         ridge = solver.ridge(fit.lam)
         if solver.outputs == 1:
-            covariance = sandwich(self.problem, self.task.basis.rows, fit.coef, ridge)
+            covariance = sandwich(self.problem, self.task.basis.rows, fit.coef, ridge, posterior)
         else:
             # With the ridge R and A = (H + R)⁻¹, the sandwich AHA is A - ARA.
             inverse = solver.with_exact_inverse(fit)[0].inverse[0]
-            covariance = inverse - (inverse * ridge) @ inverse
+            covariance = inverse if posterior else inverse - (inverse * ridge) @ inverse
         values, vectors = np.linalg.eigh(covariance)
         factor = solver.by_class((vectors * np.sqrt(np.maximum(values, 0))).T)
         shared = factor.mean(axis=1, keepdims=True) if solver.outputs > 1 else 0

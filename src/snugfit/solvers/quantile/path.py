@@ -69,6 +69,9 @@ class ExactPath(Path):
     def covariance_factor(self, index: int) -> Floats | None:
         return self.smoothed.covariance_factor(index)
 
+    def posterior_factor(self, index: int) -> Floats | None:
+        return self.smoothed.posterior_factor(index)
+
     def held_out(self, index: int) -> HeldOut:
         return self.smoothed.held_out(index)
 

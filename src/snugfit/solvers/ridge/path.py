@@ -134,10 +134,16 @@ class RidgePath(Path):
         return correction(basis, block, self.coef(index)[0], self.source.spectrum.directions)[None]
 
     def covariance_factor(self, index: int) -> Floats | None:
+        return self._factor(index, 1.0)
+
+    def posterior_factor(self, index: int) -> Floats | None:
+        return self._factor(index, 0.5)
+
+    def _factor(self, index: int, power: float) -> Floats | None:
         if self._spare_terms(index):
             return None
         spectrum, wide = self.source.spectrum, self.source.wide
-        steps = (spectrum.directions * spectrum.kept(self.lams[[index]])).T
+        steps = (spectrum.directions * spectrum.kept(self.lams[[index]]) ** power).T
         return (wide.lift(steps[:, 1:]) if wide else steps)[:, None]
 
     def _spare_terms(self, index: int) -> int:

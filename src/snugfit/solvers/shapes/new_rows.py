@@ -11,9 +11,15 @@ from snugfit.solvers.shapes.sample import Sample
 from snugfit.solvers.shapes.sums import curvature_of
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.terms.block import TermBlock
+from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.layout import Layout
+from snugfit.terms.shapes.table import Table
 from snugfit.validation.path import Problem
 from snugfit.validation.scoring import HeldOut
+
+# The search saw no need for the modes that a curve leaves out, so they get this share of their
+# prior variance. With none, a 90% band covers 85% of a steep bend, and with all of it 96%.
+OMITTED_SHARE = 0.2
 
 
 class ScoreVariances(NamedTuple):
@@ -50,6 +56,40 @@ class ScoreVariances(NamedTuple):
             own = diagonal[:, layout.places[large].start - layout.dense_width + levels]
             groups.append(np.where(known > 0, own, unseen))
         return np.array(groups)
+
+
+class BandVariances(NamedTuple):
+    """The variance of the one score, with that of the finer wiggles which its curves leave out.
+
+    omitted : for each smooth curve, its axis and that variance at each cell.
+    """
+
+    fitted: ScoreVariances
+    omitted: list[tuple[Axis, Floats]]
+
+    @classmethod
+    def of(cls, fit: Posterior) -> "BandVariances":
+        layout, information, omitted = fit.objective.layout, fit.hessian.grams[0][0, 0], []
+        for components in layout.shapes.values():
+            kinds = {component.kind: component for component in components}
+            if (smooth := kinds.get("smooth")) and "rough" not in kinds:
+                (axis, vectors, spectrum), last = smooth.modes[0], smooth.picks[0, -1]
+                # The further modes follow the same prior, and are nearly orthogonal over the rows.
+                priors = spectrum[last + 1 :] / spectrum[last] * smooth.scale[-1] ** 2
+                priors *= OMITTED_SHARE / fit.penalties[layout.places[smooth].start]
+                omitted.append(
+                    (axis, priors / (1 + priors * information) @ vectors[last + 1 :] ** 2)
+                )
+        return cls(ScoreVariances.of(fit), omitted)
+
+    def total(self, X: Matrix) -> Floats:
+        """(rows,)."""
+        if not X.shape[0]:
+            return np.empty(0)
+        total = self.fitted.by_group(X)[:, 0].sum(axis=0)
+        for axis, variances in self.omitted:
+            total += Table((axis,)).combine(X, variances[None])[0]
+        return total
 
 
 def left_out(

@@ -1,0 +1,83 @@
+"""How far a line or polynomial that the search chose lies from the models that it passed over.
+
+The search takes the simplest model that is about as good as the best, so a slight bend may be left
+out. A band that took the choice as given would then miss the truth far too often.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.columns.encoder import GAP, UNSEEN
+from snugfit.columns.encoding import Encoding
+from snugfit.diagnosis.grids import level_indices
+from snugfit.families.family import Family
+from snugfit.model.formula import Formula
+from snugfit.search.outcome import Outcome, formula_of
+from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.validation.choice import Choice
+
+
+class _Rival(NamedTuple):
+    """`indexed` is its encoding, if it reads a category's index where the model has indicators."""
+
+    formula: Formula
+    family: Family
+    indexed: Encoding | None
+
+
+def _as_indexed(X: Floats, indicators: Encoding, indexed: Encoding) -> Floats:
+    """The same rows in the other encoding. A pooled level counts as unseen."""
+    columns = []
+    for at, (made, own) in enumerate(zip(indicators.used, indexed.used, strict=True)):
+        inputs = X[:, indicators.column_of == at]
+        if own.indexed:
+            known = made.levels[: -1 if made.pooled else None]
+            codes = [*(own.level_of[level.keys[0]] for level in known), *[UNSEEN] * made.pooled]
+            inputs = np.array([*codes, UNSEEN, GAP], float)[level_indices(made, inputs), None]
+        columns.append(inputs)
+    return np.hstack(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Rivals:
+    """The chosen formula and its rivals. They are compared within `ranges`, (2, inputs)."""
+
+    formula: Formula
+    family: Family
+    encoding: Encoding
+    ranges: Floats
+    others: Sequence[_Rival]
+
+    def variance(self, X: Matrix) -> Floats:
+        """(rows,): the squared bias to expect if the farthest rival is as likely to be right."""
+        X = np.clip(dense(X), *self.ranges)
+        own, gaps = self.formula.scores(X), []
+        for formula, family, indexed in self.others:
+            scores = formula.scores(_as_indexed(X, self.encoding, indexed) if indexed else X)
+            if family.name != self.family.name:
+                scores = self.family.link(family.mean(scores))
+            gaps.append(np.square(scores - own)[0])
+        return np.max(gaps, axis=0) / 2
+
+
+def rivals_of(outcome: Outcome) -> Rivals | None:
+    """The sum of shapes, and any polynomial that validated better than the chosen one."""
+    encoding, chosen = outcome.problem.encoding, outcome.choice
+    if outcome.degree is None or outcome.ranges is None or encoding is None:
+        return None
+    paths = [path for path in outcome.paths if path is not chosen.path]
+    each = [
+        Choice(p, int(np.nan_to_num(p.candidates.cv_error, nan=np.inf).argmin())) for p in paths
+    ]
+    shapes = [choice for choice in each if choice.path.design.kind == "shapes"]
+    better = [v for v in each if v not in shapes and v.cv_error < chosen.cv_error]
+    others = []
+    for choice in [*shapes, *sorted(better, key=lambda choice: choice.cv_error)[:1]]:
+        own, family = choice.path.problem.encoding, choice.path.problem.family
+        others.append(_Rival(formula_of(choice), family, None if own == encoding else own))
+    if not others:
+        return None
+    return Rivals(outcome.formula, outcome.problem.family, encoding, outcome.ranges, others)
