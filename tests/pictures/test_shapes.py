@@ -114,6 +114,23 @@ def test_the_error_against_the_degree_keeps_to_one_kind_of_terms():
     assert errors[degrees >= 2].max() < 1.3 * fit.cv_error
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": sf.Quantile(0.9), "shapes": "curve"},
+        {"degree": 0},
+        {"degree": 1},
+        {"cv": sf.Groups("dock"), "shapes": {"hour": "levels"}, "interactions": [("day", "sky")]},
+    ],
+)
+def test_a_table_of_mixed_columns_gets_its_report(tmp_path, options):
+    fit = sf.fit(rentals(200)[0], "riders", **options)
+    fit.report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert fit.overview.headline in page
+    assert "is left out" not in page
+
+
 def test_shapes_are_animated_along_the_dial(tmp_path):
     fit = sf.fit(rentals(300)[0], "riders", shapes="curve", interactions=False)
     fit.animate(tmp_path / "a.gif")

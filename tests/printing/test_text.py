@@ -79,6 +79,18 @@ def test_the_curve_of_shapes_has_the_whole_dial_and_no_degree():
         assert errors[0] > 1.5 * errors.min() > 0
 
 
+def test_a_slow_dial_has_fewer_stops_in_a_report_and_is_left_out_of_a_pickle(monkeypatch, tmp_path):
+    monkeypatch.setattr("snugfit.diagnosis.study.QUICK_REFIT", 0)
+    fit = sf.fit(rentals(200)[0], "riders", shapes="curve", interactions=False)
+    assert pickle.loads(pickle.dumps(fit)).curve["cv_error"].tolist() == [fit.cv_error]
+    fit.report(tmp_path / "r.html")
+    stops = re.findall(
+        r'data-text="shapes, lam ([\d.,]+)', (tmp_path / "r.html").read_text("utf-8")
+    )
+    assert stops == ["10,000", "100", "1", "0.01"]
+    assert len(fit.curve) == len(pickle.loads(pickle.dumps(fit)).curve) > 10
+
+
 @pytest.mark.parametrize("options", [{}, {"degree": 1, "penalty": "lasso"}, {"degree": 1}])
 def test_it_fits_45_lines_on_a_wide_and_untidy_table(options):
     rng = np.random.default_rng(0)

@@ -14,6 +14,11 @@ from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import ResultTable
 from snugfit.validation.path import Path
 
+TAILS = (
+    "The rows with min and max are the slopes beyond the training range. They do not count "
+    "toward the number of terms."
+)
+
 
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
     """(outputs, 1 + terms), for a dispersion of 1, or None where none would be valid."""
@@ -113,6 +118,7 @@ def summary(
     caption = [
         _meaning(outcome, scale, level),
         *([kept.words] if kept else []),
+        *[TAILS] * (not model.acts_within.all()),
         f"Effective degrees of freedom: {outcome.dof:.1f}.",
         f"Importance: {listed(f'{name} {share:.0%}' for name, share in shares) or 'none'}.",
     ]

@@ -121,4 +121,6 @@ def measure_drift(effects: Effects, held: HeldOut, block: Block) -> Drift | None
         bend = bend + np.transpose([_missed(own, residuals) for own in places]) / AHEAD**1.5
     swing = _swings(effects, inputs, ends, power) if power > 1 else np.zeros_like(ends)
     sizes = np.nan_to_num([np.hypot(slope[:, inputs], unsure), bend, swing])
+    # They are rough, and their further digits would triple a wide model's file.
+    sizes = np.reshape([float(f"{size:.3g}") for size in sizes.ravel().tolist()], sizes.shape)
     return Drift(inputs, ends, sizes[0], sizes[1], sizes[2], power)

@@ -227,10 +227,10 @@ class Study:
 
     @property
     def quick_stride(self) -> int:
-        """The stride along the dial that takes about half a second, or that leaves three stops."""
+        """The stride along the dial that takes about half a second, or that leaves a few stops."""
         if self.outcome.degree is not None:
             return 1
-        return next((v for v in (1, 2, 4) if self.refit_work <= v * QUICK_REFIT), 7)
+        return next((v for v in (1, 2) if self.refit_work <= v * QUICK_REFIT), 4)
 
     def keep_curve(self) -> None:
         """Work `curve` out for a pickle, but without the dial if that would take long."""

@@ -7,8 +7,7 @@ import numpy as np
 
 from snugfit.search.designs import family_name
 from snugfit.search.outcome import Outcome
-from snugfit.solvers.routes import fit_paths
-from snugfit.solvers.shapes.path import DIAL, ShapesPath
+from snugfit.solvers.shapes.path import DIAL, ShapesPath, shapes_path
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
@@ -19,18 +18,16 @@ from snugfit.validation.choice import Choice
 def on_dial(choice: Choice, stride: int = 1) -> Choice:
     """A sum of shapes among refits of the same shapes, with `lam` from underfit to overfit.
 
-    With a `stride`, only every so many of its values are fitted. Several values that the user
-    listed are left as they are.
+    With a `stride`, only every so many of its values are fitted, counting from 1. Several values
+    that the user listed are left as they are.
     """
     path, own = choice.path, choice.lam
     if len(path.candidates.lam) > 1:
         return choice
-    others = [
-        lam for lam in DIAL[::-stride][::-1].tolist() if not np.isclose(lam, own, rtol=0.1, atol=0)
-    ]
-    refits = fit_paths(replace(path.problem, penalty=Ridge(others)), [path.design])[0]
+    lams = DIAL[np.abs(np.log(DIAL)).argmin() % stride :: stride].tolist()
+    others = [lam for lam in lams if not np.isclose(lam, own, rtol=0.1, atol=0)]
+    refits = shapes_path(replace(path.problem, penalty=Ridge(others)), path.design)
     assert isinstance(path, ShapesPath)
-    assert isinstance(refits, ShapesPath)
     at = sum(lam > own for lam in others)
     fits = [*refits.fits[:at], *path.fits, *refits.fits[at:]]
     return Choice(ShapesPath(path.problem, path.design, np.insert(others, at, own), fits), at)

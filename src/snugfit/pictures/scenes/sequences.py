@@ -180,7 +180,8 @@ class ModelSequences:
         own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
         if own is None or penalty.counts_terms or isinstance(penalty.factors, tuple):
             return ()
-        if self.study.data.encoding.indicator.all():
+        # A constant leaves its categories as indices, on which no other degree can be drawn.
+        if self.study.data.encoding.indicator.all() or self.study.data.indicators:
             return ()
         least, past = DEGREES_SHOWN.get(rows.width, (2 * (rows.width <= MOST_SQUARED_INPUTS), 0))
         top = min(max(least, own + past), max(own, rows.count - 1), MAX_DEGREE)

@@ -33,8 +33,9 @@ USUAL_SHAPES, MOST_SHAPES = 9, 60
 LEAST_SHARE = 0.001
 # The ticks of a rug, and the cells along a map's side.
 RUG_TICKS, MAP_STEPS = 41, 48
-# A map is blank where the nearest knots have less than this part of one row.
-LEAST_ROWS = 0.1
+# A map is blank where the nearest knots have less than this part of one row. A side takes in one
+# more neighbour for every so many of its knots.
+LEAST_ROWS, COARSE_KNOTS = 0.1, 16
 # A band may run off the chart once it is this share of the curves' range beyond them.
 BAND_ROOM = 0.25
 # A curve gets its own scale if its range is so many of its standard deviations, and so many times
@@ -78,7 +79,7 @@ def _level_axis(grid: Grid, effects: Floats) -> tuple[Axis, Ints]:
 
 
 def _label(value: np.generic) -> str:
-    return f"{value:.15g}" if isinstance(value, float) and value == value else value_words(value)
+    return f"{value:z.15g}" if isinstance(value, float) and value == value else value_words(value)
 
 
 class ShapeCharts:
@@ -198,7 +199,8 @@ class ShapeCharts:
             layers += lines(np.arange(len(shown), dtype=float), shown, "levels", 0.6)
             return Chart(x, y, [_zero(x), *layers])
         knots, values, note = grid.axis.knots, self._row_values(grid), ""
-        x, curves = _curve_axis(grid, values), lines(knots, np.arange(len(knots)), "solid")
+        style = "solid" if len(knots) > 1 else "levels"
+        x, curves = _curve_axis(grid, values), lines(knots, np.arange(len(knots)), style)
         if grid.axis.gap is not None:
             place = np.array([knots[-1] + GAP_PLACE * (np.ptp(knots) or 1)])
             if x.scale == "log":
@@ -253,7 +255,7 @@ class ShapeCharts:
         places = [each.ravel() for each in np.meshgrid(*(span.positions for span in spans))]
         around = corners([side.axis for side in sides], places)
         nearest = tuple(each.round().astype(np.intp) for each in places)
-        rows = masses[nearest][:, slices].T * len(self.effects.sample.y)
+        rows = _pooled(masses, sides)[nearest][:, slices].T * len(self.effects.sample.y)
         maps = look_up(around, stacked.reshape(-1, len(slices)).T)
         maps = np.where(rows >= LEAST_ROWS, maps, np.nan)
         reach = float(np.abs(np.nan_to_num(maps)).max()) or 1.0
@@ -271,6 +273,16 @@ class ShapeCharts:
             note = f"For {listed(held)}" if held else ""
             charts.append(Chart(spans[0].axis, spans[1].axis, [surface], note=note))
         return charts
+
+
+def _pooled(masses: Floats, sides: Sequence[Grid]) -> Floats:
+    """Add each knot's neighbours to its mass, so that chance leaves no holes in a fine map."""
+    for at, side in enumerate(sides):
+        if not side.axis.discrete:
+            knots, cells = len(side.axis.knots), np.arange(side.axis.cells)
+            near = (np.abs(cells - cells[:, None]) <= knots // COARSE_KNOTS) & (cells < knots)
+            masses = np.moveaxis(np.tensordot(near, masses, (1, at)), 0, at)
+    return masses
 
 
 def _zero(x: Axis) -> Line:
