@@ -95,6 +95,9 @@ def test_version_1_files_still_load(name):
     expected = json.loads((VERSION_1 / f"{name}.expected.json").read_text())
     answer = model.predict_interval if model.classes is None else model.predict_proba
     np.testing.assert_allclose(answer(expected["rows"]), expected["answers"], rtol=1e-11)
+    if model.classes is None:
+        total = np.sum(list(model.explain(expected["rows"]).values()), axis=0)
+        np.testing.assert_allclose(total, model.predict(expected["rows"]), rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["numbers", "classes"])
