@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-R_PACKAGES = "glmnet", "leaps", "quantreg"
+R_PACKAGES = "glmnet", "mgcv", "leaps", "quantreg"
 
 
 def module_name(contestant: str) -> str:

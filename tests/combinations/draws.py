@@ -224,6 +224,7 @@ def predictions(fit, X):
 def from_names(fit, X):
     """`predictions`, from nothing but `terms`, `coef` and `intercept`. X must need no clamps."""
     scope = {f"x{at}": column for at, column in enumerate(X.T)} | {"log": np.log, "clip": np.array}
+    scope |= {"min": np.minimum, "max": np.maximum}
     terms = [eval(re.sub(r"\^", "**", term), {}, scope) for term in fit.terms]
     scores = fit.intercept + np.reshape(terms, (-1, len(X))).T @ np.atleast_2d(fit.coef).T
     return scores if fit.classes is None else chances(scores)

@@ -47,9 +47,6 @@ class Hinges(TermBlock):
     def names(self, encoding):
         return [f"hinge({encoding.names[self.input]},{knot})" for knot in self.knots]
 
-    def stored(self):
-        return StoredHinges(self.input, self.knots)
-
     def export(self, coef, scores):
         x = scores.inputs[self.input]
         for knot, own in zip(self.knots, coef.T, strict=True):
@@ -139,9 +136,9 @@ def test_a_subset_finds_its_one_true_column():
 
 def test_one_line_lets_it_be_saved_and_loaded(tmp_path):
     model, path = fitted(sf.Lasso(4.0), SIGNAL), tmp_path / "model.json"
-    with pytest.raises(sf.SnugfitError, match=r"cannot be saved.*hinges"):
+    with pytest.raises(sf.SnugfitError, match=r"Hinges terms cannot be saved"):
         model.save(path)
-    kinds.KINDS.append(StoredHinges)
+    kinds.KINDS[Hinges] = StoredHinges
     try:
         model.save(path)
         np.testing.assert_array_equal(sf.load(path).predict(X), model.predict(X))
@@ -149,7 +146,7 @@ def test_one_line_lets_it_be_saved_and_loaded(tmp_path):
         with pytest.raises(sf.SnugfitError, match=r"damaged.*\$\.parts\[1\]\.input"):
             sf.load(path)
     finally:
-        kinds.KINDS.remove(StoredHinges)
+        del kinds.KINDS[Hinges]
 
 
 def test_every_language_prints_it(tmp_path):

@@ -80,7 +80,7 @@ def _not_a_model(name: str, reason: str) -> SnugfitError:
 
 
 def _decode(content: bytes) -> Predictor:
-    parts: Any = reduce(or_, KINDS)
+    parts: Any = reduce(or_, KINDS.values())
     record = msgspec.json.decode(content, type=StoredModel[parts])
     require_same_fields(msgspec.json.decode(content), record)
     return restored(record)

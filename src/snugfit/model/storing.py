@@ -18,6 +18,7 @@ from snugfit.model.schema import (
     StoredModel,
     StoredSigma,
 )
+from snugfit.terms.kinds import record_of
 from snugfit.terms.stored import StoredBlock, stored_array, stored_ends
 
 
@@ -44,7 +45,7 @@ def stored(model: Predictor) -> StoredModel[StoredBlock]:
 
 def _part(part: Part) -> StoredBlock:
     coef, remainder, means = map(stored_array, (part.coef, part.remainder, part.means))
-    return structs.replace(part.basis.stored(), coef=coef, remainder=remainder, means=means)
+    return structs.replace(record_of(part.basis), coef=coef, remainder=remainder, means=means)
 
 
 def _intervals(intervals: Intervals) -> StoredIntervals:

@@ -17,7 +17,7 @@ from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import MIN_CURVED_ROWS, polynomial_contenders
 from snugfit.search.problems import problem_of
 from snugfit.search.rules import choose, is_as_good, simplest_as_good
-from snugfit.search.shapes import Found, search_shapes
+from snugfit.search.shapes import MAX_PRICE, Found, search_shapes
 from snugfit.solvers.routes import is_large_sparse
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.penalties import Ridge
@@ -68,8 +68,6 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
     shapes, line = found.choice, found.line.held
     assert line is not None
     line = problem.in_proportion(line)
-    if found.keeps_limits:
-        return shapes
     contenders = [
         each
         for each in polynomials
@@ -77,11 +75,19 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
         or each.path.design.width <= SHORT_TERMS
         or (gap := compare(problem, shapes.held_out, each.held_out)).excess > CLEARLY * gap.se
     ]
+    if found.keeps_limits:
+        best = _best_polynomial(contenders)
+        return shapes if shapes.cv_error < MAX_PRICE * best.cv_error else best
     # Shapes that have found no more than lines are a linear model, and leave it to that.
-    curved = not is_as_good(problem, line, shapes.held_out, found.choices)
+    excess = found.line.error - shapes.cv_error
+    curved = not is_as_good(problem, line, shapes.held_out, found.flattery, excess)
     if curved and shapes.cv_error < min(each.cv_error for each in contenders):
-        return simplest_as_good(problem, contenders, shapes, found.choices)
-    return _best_polynomial(contenders)
+        best = simplest_as_good(problem, contenders, shapes, found.flattery)
+    else:
+        best = _best_polynomial(contenders)
+    # Their lines tame skewed columns, and owe nothing to luck, so those at least must be matched.
+    behind = best.cv_error - found.line.error
+    return best if best is shapes or is_as_good(problem, best.held_out, line, 0, behind) else shapes
 
 
 def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Found) -> bool:
@@ -96,7 +102,7 @@ def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Fo
         return False
     others = np.setdiff1d(problem.sample, np.concatenate([cells.numbers for cells in wild]))
     simple, rich = (each.held_out.among(others) for each in (polynomial, found.choice))
-    return not is_as_good(problem, simple, rich, found.choices)
+    return not is_as_good(problem, simple, rich, found.flattery)
 
 
 def _readied(data: Dataset) -> Dataset:

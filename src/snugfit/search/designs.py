@@ -179,7 +179,7 @@ def curved_families(designer: Designer, strength: Floats, bounds: Bounds) -> lis
     ladders = _curved(clamped, strength, bounds)
     shifts = log_shifts(designer) if designer.intercept == "free" else None
     if shifts is not None:
-        logged = replace(clamped, log_shift=shifts)
+        logged = replace(clamped, log_shift=shifts, measured=None)
         ladders += [Ladder.of(logged.design(1)), *_curved(logged, strength, bounds)]
     return ladders
 

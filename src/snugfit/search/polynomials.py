@@ -160,7 +160,8 @@ def _finalists(sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladde
     if plain and curved and plain[0].path.problem.rows.count >= 2 * sample.rows.count:
         gap = compare(sample, contenders[0].held_out, curved[0].held_out)
         faint = gap.excess < TRIFLING * gap.error
-        if faint and _confirmation(plain[0], curved[0], contenders[0]) < MIN_CONFIRMATION:
+        signs = (_confirmation(plain[0], each, contenders[0]) for each in curved[: FINALISTS - 1])
+        if faint and all(sign < MIN_CONFIRMATION for sign in signs):
             return []
     simplest = simplest_as_good(sample, curved, curved[0]) if curved else None
     finalists = dict.fromkeys(filter(None, [*curved[: FINALISTS - 1], simplest]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from snugfit.rows.threads import in_order
 from snugfit.validation.choice import Choice, criterion
-from snugfit.validation.comparison import compare
+from snugfit.validation.comparison import Gap, compare
 from snugfit.validation.path import Path, Problem
 from snugfit.validation.scoring import HeldOut
 
@@ -44,35 +44,42 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))
 
 
-def is_as_good(problem: Problem, simple: HeldOut, rich: HeldOut, choices: float = 0) -> bool:
+def is_as_good(
+    problem: Problem, simple: HeldOut, rich: HeldOut, flattery: float, excess: float | None = None
+) -> bool:
     """Whether a simple model is within a paired standard error of a rich one, or plain luck.
 
-    choices : how many more of the rich one's settings were tuned on the same rows. Each flatters
-        it by about a row's worth of error.
+    flattery : how many rows' worth of error the rich one's choices on the same rows have gained.
+    excess : the difference of their errors on every row, where these two are the whole sample.
     """
-    gap = compare(problem, simple, rich)
-    rows = max(problem.observations if problem.weighting == "counts" else 0, len(rich.y))
+    gap, rows, validation = compare(problem, simple, rich), 0.0, problem.validation
+    even = not (validation.structured or validation.holdout or problem.favours_rare_classes)
+    if even and excess is not None and len(problem.sample) < problem.rows.count:
+        # The sample tells how the errors differ from row to row, and every row how much in all.
+        rows = problem.rows.count
+        gap = Gap(
+            gap.other_error + excess, gap.other_error, gap.se * (len(problem.sample) / rows) ** 0.5
+        )
+    counted = problem.observations if problem.weighting == "counts" else 0
+    rows = max(rows, counted, len(rich.y))
     if problem.favours_rare_classes:  # Those make the error, and few of their rows are left out.
         rows = max(rows, (problem.validation.holdout or problem.rows).count)
     row = problem.family.noise(gap.other_error) / rows
     # Sparse models are asked for to be read, so a curve must make a stronger case.
     allowance = 1 if problem.penalty.quadratic else 2
-    margin = max(allowance * gap.se, LUCKY_ROWS * row) + FLATTERY * choices * row
-    return gap.excess <= min(margin, gap.other_error) + problem.negligible_error
+    margin = min(max(allowance * gap.se, LUCKY_ROWS * row), gap.other_error)
+    margin += row * rows * np.expm1(min(flattery / rows, 10))
+    return bool(gap.excess <= margin + problem.negligible_error)
 
 
 def simplest_as_good(
-    problem: Problem, simpler: Sequence[Choice], best: Choice, choices: float = 0
+    problem: Problem, simpler: Sequence[Choice], best: Choice, flattery: float = 0
 ) -> Choice:
     """The one of `simpler` with the fewest terms that `is_as_good` as the best, or else that."""
-    helds = in_order(lambda choice: choice.held_out, [best, *simpler])
-    target, *held = helds
+    target, *held = in_order(lambda choice: choice.held_out, [best, *simpler])
     for choice, own in sorted(
         zip(simpler, held, strict=True), key=lambda pair: pair[0].path.design.width
     ):
-        if is_as_good(problem, own, target, choices):
+        if is_as_good(problem, own, target, flattery, choice.cv_error - best.cv_error):
             return choice
     return best
-
-
-FLATTERY = 1.0

@@ -10,8 +10,9 @@ from snugfit.families.chosen import Positive, Proportion
 from snugfit.families.family import Family
 from snugfit.search.rules import choose
 from snugfit.solvers.shapes.evidence import Posterior
-from snugfit.solvers.shapes.growth import Growth, Plan, start_growth
+from snugfit.solvers.shapes.growth import Growth, start_growth
 from snugfit.solvers.shapes.path import ShapesPath, at_lam, design_of, shapes_path
+from snugfit.solvers.shapes.proposing import Plan
 from snugfit.solvers.shapes.sample import Sample, draw_sample
 from snugfit.solvers.shapes.validating import Scored, score
 from snugfit.spec.errors import SnugfitError, listed
@@ -39,13 +40,13 @@ MAX_NAMED_CELLS = 100_000
 class Found(NamedTuple):
     """The chosen sum of shapes, and the linear model that it grew from.
 
-    choices : about how many settings were chosen for it on the same rows, beyond a line's.
+    flattery : how many rows' worth of error its choices on the same rows have taken off its score.
     keeps_limits : whether it has a link because the target's limits call for one.
     """
 
     choice: Choice
     line: Scored
-    choices: float
+    flattery: float
     keeps_limits: bool
 
 
@@ -66,9 +67,9 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
             growth = linked
         keeps_limits &= growth is linked
     fit = growth.finish()
-    components = fit.objective.layout.components
-    choices = sum(c.kind not in ("line", "gap", "levels") for c in components)
-    return Found(_choose_lam(growth.problem, fit), line, choices, keeps_limits)
+    return Found(
+        _choose_lam(growth.problem, fit), line, growth.proposer.most_flattery(fit), keeps_limits
+    )
 
 
 def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:

@@ -17,7 +17,6 @@ from snugfit.spec.errors import SnugfitError
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores
     from snugfit.terms.shapes.axis import Axis
-    from snugfit.terms.stored import StoredBlock
 
 # The name of the constant column, with which the first block of every design begins.
 INTERCEPT = "intercept"
@@ -48,7 +47,7 @@ class TermBlock(ABC):
     """Some columns of a model, each a function of the encoded inputs X, (rows, inputs).
 
     Coefficients have shape (outputs, width). A new kind of term needs the abstract members to be
-    fitted, `stored` and a line in `kinds` to be saved, and `export` to be exported.
+    fitted, a record and a line in `kinds` to be saved, and `export` to be exported.
     The others have plain defaults, which a block may replace by something quicker.
     """
 
@@ -69,10 +68,6 @@ class TermBlock(ABC):
     @abstractmethod
     def names(self, encoding: Encoding) -> list[str]:
         """The name of each column, as `terms` shows it."""
-
-    def stored(self) -> "StoredBlock":
-        """This block's record in the model file."""
-        raise SnugfitError(f"A model with {type(self).__name__} terms cannot be saved.")
 
     def export(self, coef: Floats, scores: "ExportedScores") -> None:
         """Add what `combine` computes to `scores`, as expressions that any language can print."""

@@ -1,16 +1,14 @@
 """What the records of all blocks in a model file share, and the checks of their arrays."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats
-
-if TYPE_CHECKING:
-    from snugfit.terms.block import TermBlock
+from snugfit.terms.block import TermBlock
 
 Index = Annotated[int, Meta(ge=0)]
 Numbers = list[float]
@@ -33,7 +31,13 @@ class StoredBlock(Struct, tag_field="kind", kw_only=True):
     remainder: list[Numbers] | None = None
     means: Numbers | None = None
 
-    def restored(self, encoding: Encoding, place: str) -> "TermBlock":
+    @classmethod
+    def of(cls, block: Any) -> "StoredBlock":
+        """The record of a block. By default, each of its own fields is the block's attribute."""
+        shared = StoredBlock.__struct_fields__
+        return cls(**{n: getattr(block, n) for n in cls.__struct_fields__ if n not in shared})
+
+    def restored(self, encoding: Encoding, place: str) -> TermBlock:
         """The block. Raise `InvalidField` for anything that could make it fail later.
 
         place : where this record is in the file, such as "$.parts[2]".

@@ -64,10 +64,6 @@ class Tails(TermBlock):
         side = Side(int(encoding.column_of[self.input]))
         yield Piece((side,), np.array([self.input]), replace(self, input=0), coef)
 
-    def stored(self) -> "StoredTails":
-        """The encoder writes an infinite reach as null."""
-        return StoredTails(self.input, self.low, self.high, self.reach)
-
     def export(self, coef: Floats, scores: ExportedScores) -> None:
         x, low, high, reach = scores.inputs[self.input], self.low, self.high, self.reach
         if x in scores.curves and low - reach < low < high < high + reach < np.inf:
@@ -82,6 +78,8 @@ class Tails(TermBlock):
 
 
 class StoredTails(StoredBlock, tag="tails"):
+    """The encoder writes an infinite reach as null."""
+
     input: Index
     low: float
     high: float

@@ -5,7 +5,6 @@ at a time, the weakest first, and the posterior of the rest is updated after eac
 """
 
 from collections import Counter
-from math import comb
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from snugfit.terms.shapes.components import Component
 # A component whose terms, each taken alone, already clear its bar by this much is safe.
 CLEAR = 15.0
 # A component has proved real with this gain in log evidence.
-FIRM = 3.0
+FIRM = 2.5
 # The gain that each sort needs at even odds of being real, and what each log of the odds adds.
-BARS = {"smooth": 0.0, "rough": 0.0, "pair": 1.5, "triple": 1.0, "finer": 0.0}
+BARS = {"smooth": 0.0, "rough": 0.0, "pair": 1.5, "triple": 0.5, "finer": 0.0}
 ODDS = {"smooth": 0.5, "rough": 0.75, "pair": 1.0, "triple": 1.0, "finer": 0.75}
 
 
@@ -44,7 +43,7 @@ def sort_of(component: Component) -> str:
 
 
 def worth_keeping(
-    fit: Posterior, excess: Floats, required: Bools, tried: Counter[str], predictors: int
+    fit: Posterior, excess: Floats, required: Bools, candidates: Counter[str]
 ) -> Bools:
     """Which components have evidence enough, given how many of their sort have proved real.
 
@@ -52,14 +51,11 @@ def worth_keeping(
     many is likely to be luck.
 
     excess : by what factor the likelihood overstates each dense component's evidence.
-    tried : how many components of each sort have been fitted.
-    predictors : how many the pairs and triples were screened among.
+    candidates : how many components of each sort these were picked from.
     """
     sorts = np.array([sort_of(component) for component in fit.objective.layout.components])
     firm = Counter(sorts[_eliminate(fit, excess, np.where(required, -np.inf, FIRM))].tolist())
-    pairs, triples = comb(predictors, 2), min(comb(predictors, 3), firm["pair"] * predictors)
-    offered = tried | Counter(pair=pairs, triple=triples)
-    chance = {sort: (firm[sort] + 1) / (max(offered[sort], firm[sort]) + 2) for sort in BARS}
+    chance = {sort: (firm[sort] + 1) / (max(candidates[sort], firm[sort]) + 2) for sort in BARS}
     for sort in ("triple", "finer"):
         chance[sort] = max(chance[sort], chance["pair"] ** 2)
     bars = {s: max(bar + ODDS[s] * np.log(1 / chance[s] - 1), 0) for s, bar in BARS.items()}

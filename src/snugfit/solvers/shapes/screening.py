@@ -97,6 +97,24 @@ class Screen:
             gains, variances = self._gains(scores, noise, spectra[:, None])
             yield from map(Offer, alike, gains.tolist(), variances.tolist())
 
+    def _first_modes(self, predictors: Sequence[Predictor], most: int) -> tuple[Floats, Floats]:
+        """(predictors · most, rows), and their variances (predictors, most). Any lacking are 0."""
+        values = np.zeros((len(predictors), most, len(self.sample.numbers)), self.sample.type)
+        spectra = np.zeros((len(predictors), most))
+        for predictor, own, spectrum in zip(predictors, values, spectra, strict=True):
+            modes = predictor.modes("coarse")
+            size = min(len(modes.spectrum), most)
+            own[:size], spectrum[:size] = self.sample.values(modes, size), modes.spectrum[:size]
+        return values.reshape(-1, values.shape[-1]), spectra
+
+    def best_products(self, predictors: Sequence[Predictor]) -> Floats:
+        """For each predictor, the most log likelihood that a plain product with another adds."""
+        broadest = self._first_modes(predictors, 1)[0]
+        scores, noise = self._crossed(broadest, broadest)
+        gains = (scores**2 / (noise + 1e-30)).max(axis=0) / 2
+        np.fill_diagonal(gains, 0)
+        return gains.max(axis=1)
+
     def interactions(
         self,
         predictors: Sequence[Predictor],
@@ -108,17 +126,7 @@ class Screen:
 
         known : the keys of components that are not new.
         """
-        count = len(predictors)
-        values = np.zeros((count, SCREENED_MODES, len(self.sample.numbers)), self.sample.type)
-        spectra = np.zeros((count, SCREENED_MODES))
-        for at, predictor in enumerate(predictors):
-            modes = predictor.modes("coarse")
-            size = min(len(modes.spectrum), SCREENED_MODES)
-            values[at, :size], spectra[at, :size] = (
-                self.sample.values(modes, size),
-                modes.spectrum[:size],
-            )
-        flat = values.reshape(-1, values.shape[-1])
+        count, (flat, spectra) = len(predictors), self._first_modes(predictors, SCREENED_MODES)
         stems: list[tuple[Predictor, ...]] = [(predictor,) for predictor in predictors]
         found = [self._extended(flat, flat, spectra, spectra, BANDS[2][0].flatness)]
         if pairs:

@@ -19,7 +19,6 @@ from snugfit.terms.polynomial.variables import Term, Variables, degree_of, power
 
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores
-    from snugfit.terms.stored import StoredBlock
 
 # With fewer inputs than this, NumPy's loops are only fast along columns.
 NARROW = 16
@@ -100,11 +99,6 @@ class Polynomial(TermBlock):
             centred = [f"({name}{-origin:+.12g})" if origin else name for name, origin in pairs]
         terms = (term_name(term, plain if degree_of(term) == 1 else centred) for term in self.terms)
         return [INTERCEPT, *terms]
-
-    def stored(self) -> "StoredBlock":
-        from snugfit.terms.polynomial.stored import StoredPolynomial
-
-        return StoredPolynomial.of(self)
 
     def export(self, coef: Floats, scores: "ExportedScores") -> None:
         from snugfit.terms.polynomial.exported import export_polynomial

@@ -43,6 +43,7 @@ class Designer:
     rough_centre : (inputs,), near the middle of the rows. It spares linear designs a pass.
     log_shift : as in `Variables`.
     bounds : (2, inputs). Where given, powers and products see inputs clamped to these.
+    measured : the ranges under this `log_shift`, if they are known already.
     """
 
     rows: Rows
@@ -51,10 +52,11 @@ class Designer:
     request: Request
     log_shift: Floats | None = None
     bounds: Floats | None = None
+    measured: Ranges | None = None
 
     @cached_property
     def ranges(self) -> Ranges:
-        return measure_ranges(self.rows, self.log_shift)
+        return self.measured or measure_ranges(self.rows, self.log_shift)
 
     @cached_property
     def intercept(self) -> Intercept:
@@ -62,9 +64,7 @@ class Designer:
 
     def clamped(self, bounds: Floats) -> "Designer":
         """The same with `bounds`, which leave the ranges already measured as they are."""
-        other = replace(self, bounds=bounds)
-        vars(other)["ranges"] = self.ranges
-        return other
+        return replace(self, bounds=bounds, measured=self.ranges)
 
     def monomials(self, mixes: Bools | bool) -> Monomials:
         two_valued = self.encoding.indicator

@@ -17,11 +17,13 @@ from snugfit.spec.shapes import Cycle, Shape, Shapes
 from snugfit.terms.ranges import is_rounding
 from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.knots import place_knots
-from snugfit.terms.shapes.predictor import Predictor
+from snugfit.terms.shapes.predictor import MAX_DENSE_LEVELS, Predictor
 from snugfit.terms.shapes.table import corners, spread
 
 # The numbers share this many knots. Each gets one for every few rows, within these limits.
 SHARED_KNOTS, ROWS_PER_KNOT, KNOTS = 1_200, 10, (32, 256)
+# The categories whose levels are dense terms have at most this many between them.
+SHARED_DENSE_LEVELS = 600
 YEAR = 365.2425
 # A cycle can be told from the trend once the dates span this many of its periods.
 MIN_PERIODS = 1.5
@@ -51,7 +53,15 @@ def find_predictors(
             predictor = _measured(column, axis, sample, ends[:, first], most)
             if predictor.mass.max() < 1 - 1e-12:
                 found.append(replace(predictor, asked=shape))
-    return found
+    return _with_many_levels_marked(found)
+
+
+def _with_many_levels_marked(predictors: list[Predictor]) -> list[Predictor]:
+    """The smallest categories are dense, as far as their levels together stay within a limit."""
+    sizes = np.array([each.axis.cells * each.axis.discrete for each in predictors], int)
+    totals = np.array([sizes[sizes <= size].sum() for size in sizes], int)
+    many = (sizes > MAX_DENSE_LEVELS) | ((totals > SHARED_DENSE_LEVELS) & (sizes > 2))
+    return [replace(p, has_many_levels=m) for p, m in zip(predictors, many.tolist(), strict=True)]
 
 
 def column_index(name: str, encoding: Encoding) -> int:

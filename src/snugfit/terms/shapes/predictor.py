@@ -46,6 +46,7 @@ class Predictor:
     mass : (cells,), the share of the rows' weight at each cell of that axis.
     coordinates : (knots,), as in `Knots`. Levels have none.
     asked : the shape that the user asked for, if any.
+    has_many_levels : whether its levels are too many to be given a dense term each.
     """
 
     column: int
@@ -53,15 +54,12 @@ class Predictor:
     mass: Floats
     coordinates: Floats
     asked: Shape | None = None
+    has_many_levels: bool = False
     _known: dict[Grid, Modes] = field(default_factory=dict)
 
     @property
     def straight(self) -> bool:
         return self.asked == "line"
-
-    @property
-    def has_many_levels(self) -> bool:
-        return self.axis.discrete and self.axis.cells > MAX_DENSE_LEVELS
 
     def modes(self, grid: Grid) -> Modes:
         """The eigenvectors of the prior on this grid. Grids with the same knots share them."""

@@ -62,6 +62,10 @@ class StoredAxis(Struct):
 class StoredTable(StoredBlock, tag="table"):
     axes: Annotated[list[StoredAxis], Meta(min_length=1, max_length=MAX_AXES)]
 
+    @classmethod
+    def of(cls, block: Table) -> "StoredTable":
+        return cls([StoredAxis.of(axis) for axis in block.axes])
+
     def restored(self, encoding: Encoding, place: str) -> Table:
         axes = (v.restored(encoding, f"{place}.axes[{at}]") for at, v in enumerate(self.axes))
         table = Table(tuple(axes))

@@ -16,7 +16,6 @@ from snugfit.terms.shapes.axis import Axis
 
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores
-    from snugfit.terms.stored import StoredBlock
 
 # For each row, a cell of the flattened table, and the weight that the row gives it.
 Corner = tuple[Ints, Floats]
@@ -109,11 +108,6 @@ class Table(TermBlock):
             for axis in self.axes
         )
         yield Piece(sides, np.array(self.inputs), Table(renumbered), coef, self.axes)
-
-    def stored(self) -> "StoredBlock":
-        from snugfit.terms.shapes.stored import StoredAxis, StoredTable
-
-        return StoredTable([StoredAxis.of(axis) for axis in self.axes])
 
     def export(self, coef: Floats, scores: "ExportedScores") -> None:
         from snugfit.terms.shapes.exported import export_table
