@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import snugfit as sf
 from snugfit.rows.samples import class_sample, draw
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, sample_numbers
-from snugfit.validation.schemes import MAX_AUTOMATIC_LOO_ROWS
+from snugfit.validation.schemes import MANY_ROWS, MAX_AUTOMATIC_LOO_ROWS, MAX_STRATIFIED_ROWS
 
 
 @pytest.mark.parametrize("degree", [1, "auto"])
@@ -33,9 +33,21 @@ def test_a_sample_keeps_a_rare_class_and_stands_for_all_the_rows():
     assert np.isin(numbers, draw(rows, {None: np.array([0.1, 1, 0.9])}).numbers).all()
 
 
-@pytest.mark.parametrize("rows", [MAX_AUTOMATIC_LOO_ROWS, MAX_AUTOMATIC_LOO_ROWS + 1])
-def test_sorted_rows_get_their_true_error(rows):
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize(("limit", "cv"), [(MAX_AUTOMATIC_LOO_ROWS, "auto"), (MANY_ROWS, 10)])
+def test_sorted_rows_get_their_true_error(limit, cv, past):
+    rows = limit + past
     X = np.zeros((rows, 2), np.float32)
     X[:900, 0] = X[-700:, 1] = 1
     y = X @ [40, -40] + np.random.default_rng(0).normal(size=rows)
-    assert sf.fit(X, y, degree=1).cv_error == pytest.approx(1, abs=0.01)
+    assert sf.fit(X, y, degree=1, cv=cv).cv_error == pytest.approx(1, abs=0.01)
+
+
+def test_folds_give_a_rare_class_the_same_error_whether_stratified_or_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=MAX_STRATIFIED_ROWS + 1)
+    y = rng.random(len(x)) < expit(2 * x - 12)
+    fits = [sf.fit(x[skip:], y[skip:], degree=1, penalty=None, cv=3) for skip in (0, 1)]
+    assert fits[0].cv_error == pytest.approx(fits[1].cv_error, rel=0.03)
+    assert fits[0].auc == pytest.approx(fits[1].auc, abs=0.005)
+    assert fits[0].doubts == fits[1].doubts == []

@@ -11,12 +11,15 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoder import GAP, UNSEEN, indicate
 from snugfit.columns.encoding import Encoding
-from snugfit.rows.source import MappedRows, MemoryRows, Rows
+from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows, block_rows, stack
 from snugfit.spec.arrays import Floats, Matrix
+from snugfit.spec.caching import cached_property
 
 # Indicators that would pass this many values (1 GiB), and several times the table's own size, are
 # made afresh at each pass.
 MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
+# Least squares makes so few passes that it holds only this many (128 MiB).
+MAX_HELD_FOR_SQUARES = 2**24
 
 
 class Expansion:
@@ -42,14 +45,45 @@ class Expansion:
             read, written = read + given.width, written + made.width
         return out
 
-    def of(self, rows: Rows) -> Rows:
-        small = rows.count * self.width <= MAX_HELD_VALUES or self.width <= MAX_GROWTH * rows.width
+    def of(self, rows: Rows, most: int = MAX_HELD_VALUES) -> Rows:
+        small = rows.count * self.width <= most or self.width <= MAX_GROWTH * rows.width
         if small and isinstance(rows, MemoryRows):
             return MemoryRows(rows.block._replace(X=self(rows.block.X)))
         return MappedRows(rows, self, self.width)
 
+    def sparse(self, rows: Rows) -> MemoryRows:
+        """The same as a sparse matrix, whose size follows the table's."""
 
-def with_indicators(data: Dataset) -> Dataset:
+        def of_block(block: Block) -> list[Block]:
+            return [block._replace(X=self._as_sparse(block.X))]
+
+        return MemoryRows(stack(rows.reduce(of_block, block_rows(rows.width))))
+
+    def _as_sparse(self, X: Matrix) -> Matrix:
+        from scipy.sparse import csr_array, hstack
+
+        parts, read = [], 0
+        for (given, _), table in zip(self.sources, self._sparse_rows, strict=True):
+            own = X[:, read : read + given.width]
+            parts.append(table[own[:, 0].astype(np.intp)] if given.indexed else csr_array(own))
+            read += given.width
+        return hstack(parts, format="csr")
+
+    @cached_property
+    def _sparse_rows(self) -> list[Matrix]:
+        """For each category, the indicators of each of its codes."""
+        from scipy.sparse import csr_array
+
+        tables = []
+        for (given, made), levels in zip(self.sources, self.levels, strict=True):
+            table = np.empty((len(levels) * given.indexed, made.width))
+            if given.indexed:
+                indicate(made, levels, table)
+            tables.append(csr_array(table))
+        return tables
+
+
+def with_indicators(data: Dataset, sparse: bool = False) -> Dataset:
     """The same rows, with indicators in place of any category's index."""
     view = data.indicators
     if view is None:
@@ -58,9 +92,11 @@ def with_indicators(data: Dataset) -> Dataset:
     maker = data.held_out.maker
     assert maker is not None
     maker = maker.with_sources(view.encoding.used)
+    expansion = Expansion(data.encoding, view.encoding)
+    most = MAX_HELD_FOR_SQUARES if data.target.family.quadratic else MAX_HELD_VALUES
     return replace(
         data,
-        rows=Expansion(data.encoding, view.encoding).of(data.rows),
+        rows=expansion.sparse(data.rows) if sparse else expansion.of(data.rows, most),
         encoding=view.encoding,
         notes=notes,
         held_out=replace(data.held_out, encoding=view.encoding, notes=notes, maker=maker),

@@ -1,12 +1,13 @@
 """Find the few cells that lie so far from the rest of their column that they flatten it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
-from snugfit.columns.missing_codes import CODE_TEXTS, Peeled, find_codes, notes_on_codes
+from snugfit.columns.missing_codes import CODE_TEXTS, Codes, Peeled, find_codes, notes_on_codes
 from snugfit.columns.sources import Source
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, block_rows, sample_numbers
 from snugfit.spec.arrays import Floats, Ints, dense, is_sparse
@@ -44,23 +45,21 @@ def find_wild_cells(data: Dataset, ends: Floats) -> list[WildCells]:
     cut = max(int(TRIMMED_SHARE * len(some)), 1)
     low, high = some[cut].astype(float), some[-1 - cut].astype(float)
     beyond = np.maximum(low - ends[0], ends[1] - high) / np.where(high > low, high - low, np.inf)
-    far = np.flatnonzero(beyond > FAR)
+    if not len(far := np.flatnonzero(beyond > FAR)):
+        return []
     far = far[np.argsort(-beyond[far], kind="stable")[:MAX_EXAMINED]]
     suspects: list[int] = [at for at in np.sort(far).tolist() if not _source(data, at).levels]
     if not suspects:
         return []
     sample = dense(rows.pick(sample_numbers(rows.count, SAMPLE_ROWS)).X[:, suspects])
-    # The sample's own wild cells aside, its range is nearly that of the rest.
     found = []
     for at, values in zip(suspects, sample.T, strict=True):
-        ordered = np.sort(np.append(values.astype(float), ends[:, at] if _sampled(data) else []))
+        # A sample is likely to have missed the wild cells, but the range has not.
+        missed = ends[:, at] if rows.count > SAMPLE_ROWS else []
+        ordered = np.sort(np.append(values.astype(float), missed))
         if bounds := _tame_bounds(ordered):
             found.append((at, *bounds))
     return _gather(data, found) if found else []
-
-
-def _sampled(data: Dataset) -> bool:
-    return data.rows.count > SAMPLE_ROWS
 
 
 def _source(data: Dataset, at: int) -> Source:
@@ -122,7 +121,9 @@ def _gather(data: Dataset, bounded: list[tuple[int, float, float]]) -> list[Wild
 
 def notes_on_cells(data: Dataset, ends: Floats) -> list[Note]:
     """Name the wild cells of the inputs, and any codes for missing values in an array's."""
-    codes = _codes_in_array(data, ends, data.not_missing) if not data.uses else {}
+    if (table := data.indexed) and table.ends is not None:
+        data, ends = table, table.ends
+    codes = _codes_in_array(data, ends) if not data.uses else {}
     wild = [
         cells for cells in find_wild_cells(data, ends) if data.encoding.names[cells.at] not in codes
     ]
@@ -132,11 +133,11 @@ def notes_on_cells(data: Dataset, ends: Floats) -> list[Note]:
     return [*notes_on_codes(codes, taken=False), *notes]
 
 
-def _codes_in_array(
-    data: Dataset, ends: Floats, not_missing: Collection[str]
-) -> dict[str, dict[str, int]]:
-    suspects = np.flatnonzero(np.isin(ends, list(CODE_TEXTS)).any(axis=0))[:MAX_EXAMINED]
-    if not len(suspects):
+def _codes_in_array(data: Dataset, ends: Floats) -> Codes:
+    coded = (
+        at for at, pair in enumerate(ends.T.tolist()) if not CODE_TEXTS.keys().isdisjoint(pair)
+    )
+    if not (suspects := list(islice(coded, MAX_EXAMINED))):
         return {}
     peeled = data.rows.reduce(
         lambda block: [Peeled.of(v, block.weights) for v in dense(block.X[:, suspects]).T],
@@ -144,7 +145,7 @@ def _codes_in_array(
         lambda first, later: list(map(Peeled.merged, first, later)),
     )
     names = [data.encoding.names[at] for at in suspects]
-    return find_codes(dict(zip(names, peeled, strict=True)), not_missing)
+    return find_codes(dict(zip(names, peeled, strict=True)), data.not_missing)
 
 
 def _note(data: Dataset, cells: WildCells) -> Note:

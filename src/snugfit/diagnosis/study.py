@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
+from snugfit.columns.indicators import with_indicators
 from snugfit.columns.wild_cells import notes_on_cells
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bands import Band, band_of
@@ -43,6 +44,7 @@ from snugfit.model.model import Model
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of, on_dial
+from snugfit.search.many_levels import suits_sparse_indicators
 from snugfit.search.outcome import Outcome
 from snugfit.search.problems import problem_of
 from snugfit.search.run import has_shortcut, run_search
@@ -67,10 +69,13 @@ QUICK_REFIT = 2e9
 def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
     """Search for the model, or fit the fixed one, and warn of what puts it in doubt."""
     lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
-    shortcut = has_shortcut(data, request)
+    sparse = not (isinstance(cv, str) and cv == "loo") and suits_sparse_indicators(data, request)
+    shortcut = has_shortcut(data, request) and not sparse
     validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
     if validation.automatic and not request.fixed:
         validation, notes = keeping_copies_together(data) or (validation, notes)
+    if sparse and request.degrees:
+        data = with_indicators(data, sparse=True)
     outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
     if outcome.by_penalty:
         request = replace(request, penalty=request.penalties[outcome.best_penalty])

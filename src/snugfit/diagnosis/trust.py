@@ -98,11 +98,23 @@ def _clusters(points: Floats) -> Ints | None:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _repeated_rows(outcome: Outcome) -> list[Note]:
+def _numbers_repeat(data: Dataset) -> bool:
+    """Whether rows are alike in more than their categories."""
+    table = data.indexed or data
+    if table.encoding.sources is None:
+        return True
+    levels = np.array([bool(source.levels) for source in table.encoding.used])
+    if not levels.any():
+        return True
+    X = table.rows.whole().X[:, ~levels[table.encoding.column_of] & ~table.encoding.indicator]
+    return X.size > 0 and _clusters(_standardized(X)) is not None
+
+
+def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     problem, choice = outcome.problem, outcome.choice
     count = problem.rows.count
     # A model can only profit from repeats if it is rich enough to remember them.
-    if count > SAMPLE_ROWS or outcome.dof < max(count / 50, 3):
+    if count > SAMPLE_ROWS or outcome.dof < max(count / 50, 3) or not _numbers_repeat(data):
         return []
     block = problem.rows.whole()
     if is_sparse(block.X) and block.X.nnz < np.prod(block.X.shape) / 2:
@@ -162,4 +174,4 @@ def trust_notes(data: Dataset, request: Request, outcome: Outcome) -> list[Note]
     if validation.holdout or validation.follows_dependence:
         return notes
     neighbours = [] if _keeps_neighbours_together(validation) else _dependent_neighbours(outcome)
-    return [*_repeated_rows(outcome), *neighbours, *notes]
+    return [*_repeated_rows(data, outcome), *neighbours, *notes]

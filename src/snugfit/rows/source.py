@@ -77,7 +77,12 @@ class Block(NamedTuple):
 
     def take(self, rows: slice | Ints, first: int = 0) -> "Block":
         weights, offset = part(self.weights, rows), part(self.offset, rows)
-        return Block(self.X[rows], self.y[rows], weights, first, offset)
+        X = self.X
+        # On rows that lie one after another, `take` is twice as fast as indexing.
+        by_rows = type(X) is np.ndarray and X.flags.c_contiguous
+        listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        X = X.take(rows, axis=0) if by_rows and listed else X[rows]
+        return Block(X, self.y[rows], weights, first, offset)
 
     def cut(self, size: int) -> Iterator["Block"]:
         """Split into the fewest blocks of at most `size` rows, evenly."""

@@ -13,6 +13,7 @@ from snugfit.columns.wild_cells import find_wild_cells
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, Block, MemoryRows, sample_numbers
 from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
+from snugfit.search.many_levels import suits_sparse_indicators
 from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import MIN_CURVED_ROWS, polynomial_contenders
 from snugfit.search.problems import problem_of
@@ -44,7 +45,7 @@ FAR_AHEAD, TRIAL_ROWS, WITHIN_REACH = 0.03, 1_500, 0.03
 def default_search(data: Dataset, request: Request, validation: Validation) -> Outcome:
     data = _readied(data.indexed or data)
     if not (request.shapes or _may_have_shapes(data, request)):
-        data = with_indicators(data)
+        data = with_indicators(data, suits_sparse_indicators(data, request))
         contenders = _contenders(data, request, validation, thorough=True)
         return _outcome(data, request, _best_polynomial(contenders), _paths(contenders))
     problem = problem_of(data, request, validation)

@@ -23,6 +23,7 @@ from snugfit.validation.splits import (
     USUAL_SPLITS,
     Folds,
     Validation,
+    dealt_fold,
     partition,
     shuffled_fold,
 )
@@ -31,6 +32,8 @@ from snugfit.validation.splits import (
 MAX_AUTOMATIC_LOO_ROWS = 1_000_000
 # Up to this many rows, their classes are brought into memory to stratify the folds.
 MAX_STRATIFIED_ROWS = 1_000_000
+# Past this, finding each row's fold would be a large part of a pass.
+MANY_ROWS = 500_000
 # Splits that list their rows are held in memory: this many positions take a gigabyte.
 MAX_LISTED_ROWS = 2**27
 
@@ -122,7 +125,7 @@ def _shuffled(data: Dataset, folds: int) -> Scheme:
     _require_few(folds)
     classes = _classes(data)
     if classes is None:
-        cell_of = partial(shuffled_fold, folds=folds)
+        cell_of = partial(dealt_fold if count > MANY_ROWS else shuffled_fold, folds=folds)
         return _scheme(data, partition(cell_of, folds), f"{folds} folds")
     cells = np.empty(count, dtype=np.int16)
     cells[np.argsort(classes, kind="stable")] = shuffled_fold(np.arange(count), folds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,8 @@ WHOLE = -1
 MAX_REFITS = 5_000
 # So many splits cost a modest multiple of one fit, and are served at any size.
 USUAL_SPLITS = 100
+# How many orders `dealt_fold` draws from.
+ORDERS = 1_024
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,20 @@ def shuffled_fold(numbers: Ints, folds: int) -> Ints:
     first, last = int(numbers.min()) // folds, int(numbers.max()) // folds
     keys = scramble(np.arange(first * folds, (last + 1) * folds))
     return np.argsort(keys.reshape(-1, folds), axis=1).ravel()[numbers - first * folds]
+
+
+def dealt_fold(numbers: Ints, folds: int) -> Ints:
+    """As `shuffled_fold`, and several times as fast: each round draws one of some fixed orders."""
+    if len(numbers) == 0:
+        return numbers
+    first, last = int(numbers.min()) // folds, int(numbers.max()) // folds
+    orders = _orders(folds).take(scramble(np.arange(first, last + 1)) % ORDERS, axis=0)
+    return orders.ravel().take(numbers - first * folds)
+
+
+@lru_cache(maxsize=4)
+def _orders(folds: int) -> Ints:
+    return shuffled_fold(np.arange(ORDERS * folds), folds).astype(np.int16).reshape(ORDERS, folds)
 
 
 NO_FOLDS = Folds(np.zeros_like, np.zeros((0, 1), dtype=np.uint8), np.zeros((0, 1), dtype=np.uint8))

@@ -121,7 +121,7 @@ class RidgePath(Path):
 
     def remainder(self, index: int) -> Floats | None:
         rows, basis = self.problem.rows, self.design.polynomial
-        small = rows.count * basis.width <= MAX_REFINED_CELLS
+        small = rows.count * max(basis.width, rows.width) <= MAX_REFINED_CELLS
         if self.lams[index] or self.source.wide or not self.design.is_plain_polynomial or not small:
             return None
         spectrum = self.source.spectrum
