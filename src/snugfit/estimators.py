@@ -1,7 +1,7 @@
 """scikit-learn estimators: thin shells over `fit`."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any, Self
@@ -74,6 +74,9 @@ class _Estimator(BaseEstimator):
         cv: Any = "auto",
         rule: str = "auto",
         family: Any = "auto",
+        positive: Any = None,
+        threshold: float | None = None,
+        reference: Mapping[str, Any] | None = None,
         exposure: str | None = None,
         weights: str | Counts | Sigma | None = None,
         standardize: bool = True,
@@ -90,6 +93,9 @@ class _Estimator(BaseEstimator):
         self.cv = cv
         self.rule = rule
         self.family = family
+        self.positive = positive
+        self.threshold = threshold
+        self.reference = reference
         self.exposure = exposure
         self.weights = weights
         self.standardize = standardize
@@ -295,9 +301,14 @@ class Classifier(ClassifierMixin, _Estimator):
             check_classification_targets(values[np.isfinite(values)])
 
     def _note_target(self, y: Any, weighted: bool) -> None:
-        """A class whose rows all have weight 0 is not in the model, but is in `classes_`."""
+        """A class whose rows all have weight 0 is not in the model, but is in `classes_`.
+
+        Those are sorted, as scikit-learn's scorers assume, whichever of them is `positive`.
+        """
         fitted: Any = self.result_.classes
         self.classes_, self._modelled = fitted, list(range(len(fitted)))
+        if self.positive is not None and in_sorted_order(fitted.tolist()) != fitted.tolist():
+            self.classes_, self._modelled = fitted[::-1], [1, 0]
         if not weighted:
             return
         own, known = fitted.tolist(), {level_key(label) for label in fitted.tolist()}
@@ -310,6 +321,8 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def _for_every_class(self, values: Floats, absent: float) -> Floats:
         """Spread `values`, whose first axis runs over the model's classes, over `classes_`."""
+        if self._modelled == [1, 0] and len(self.classes_) == 2:
+            return -values if len(values) == 1 else values[::-1]
         if len(self._modelled) == len(self.classes_):
             return values
         # Two classes have one score, which is the second's against 0 for the first.

@@ -1,7 +1,7 @@
 """`fit` and `Fit`: the front door, which only wires the other parts together."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,9 +15,11 @@ from snugfit.diagnosis.effects import LEVEL
 from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.overview import Overview, overview_of
 from snugfit.diagnosis.study import Study, run_study
+from snugfit.diagnosis.thresholds import threshold_table
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.families import as_family
 from snugfit.families.family import Family
+from snugfit.model.decision import checked_threshold, require_two_classes
 from snugfit.model.model import Model
 from snugfit.printing import notebook, text
 from snugfit.rows.source import SAMPLE_ROWS
@@ -46,6 +48,9 @@ def fit(
     rule: str = "auto",
     task: str = "auto",
     family: Any = "auto",
+    positive: Any = None,
+    threshold: float | None = None,
+    reference: Mapping[str, Any] | None = None,
     exposure: Any = None,
     weights: Any = None,
     standardize: bool = True,
@@ -77,6 +82,9 @@ def fit(
     rule : how to choose: "auto", "min", "one-se", "aic" or "bic".
     task : "auto", "regression" or "classification".
     family : the likelihood, such as "poisson". "auto" is squared error, or log loss for classes.
+    positive : which of two classes is the event. It then comes second in `classes`.
+    threshold : the probability above which the event is predicted. Left out, it is 0.5.
+    reference : a mapping from a category to the level that its others are measured against.
     exposure : what multiplies each row's mean under a log link, or the name of that column.
     weights : each row's relative precision, or the name of that column. `Counts` says that rows
         repeat, and `Sigma` gives their known standard deviations.
@@ -105,9 +113,16 @@ def fit(
         exposure,
         weighting,
         indexed=True,
+        positive=positive,
+        reference=reference,
     )
     with own_threads():
-        return Fit(run_study(prepare(X, y, selection), request, cv))
+        data = prepare(X, y, selection)
+        if threshold is None:
+            return Fit(run_study(data, request, cv))
+        require_two_classes(data.target.name, data.target.classes)
+        threshold = checked_threshold(threshold)
+        return Fit(run_study(data, request, cv).with_threshold(threshold))
 
 
 class Fit:
@@ -178,6 +193,32 @@ class Fit:
     @property
     def classes(self) -> NDArray[Any] | None:
         return self._study.model.classes
+
+    @property
+    def positive(self) -> Any:
+        """The event, which is the second of two classes. Otherwise None."""
+        return self.classes[1] if self.classes is not None and len(self.classes) == 2 else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which the event is predicted. None without two classes."""
+        return None if self.positive is None else self._study.model.threshold or 0.5
+
+    def with_threshold(self, threshold: float) -> "Fit":
+        """The same fit, whose predictions, model file and exports use this threshold."""
+        return Fit(self._study.with_threshold(threshold))
+
+    def thresholds(
+        self, at: Any = None, miss_cost: float = 1, alarm_cost: float = 1
+    ) -> ResultTable:
+        """Precision, recall, lift and cost at each threshold, on held-out rows.
+
+        at : the thresholds to show. Left out, they cover the range and include the cheapest.
+        miss_cost, alarm_cost : the cost of an event that is missed, and of a false alarm.
+        """
+        model = self._study.model
+        require_two_classes(model.target, model.classes, "A table of thresholds")
+        return threshold_table(self._study.held_out, model, at, miss_cost, alarm_cost)
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         """Without `exposure`, a model that has one reads it from the same column of X."""

@@ -30,7 +30,15 @@ def asked_tables(fit: Fit, options: Namespace, rows: Table | None) -> dict[str, 
     tables = {} if rows is None else {"band": _band(fit, rows, options.level)}
     if options.inverse is not None:
         tables["inverse"] = _inverse(fit, options.inverse, options.level, options.inverse_sigma)
+    if costs := _costs(options):
+        tables["thresholds"] = fit.thresholds(**costs)
     return tables
+
+
+def _costs(options: Namespace) -> dict[str, float]:
+    """Those that were given. Either asks for the table of thresholds."""
+    given = {name: getattr(options, name) for name in ("miss_cost", "alarm_cost")}
+    return {name: cost for name, cost in given.items() if cost is not None}
 
 
 def _subject(fit: Fit) -> str:

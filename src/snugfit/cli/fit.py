@@ -41,7 +41,8 @@ def run(options: Namespace) -> None:
             outputs, [path for t in (table, holdout, test, banded) if t for path in t.paths]
         )
         _check_endings(options)
-        fitted = fit(table, options.target, cv=validation_of(options, holdout), **keywords)
+        cv = validation_of(options, holdout)
+        fitted = fit(table, options.target, cv=cv, threshold=options.threshold, **keywords)
         asked = answers.asked_tables(fitted, options, banded)
         findings = results.Findings(
             fitted,

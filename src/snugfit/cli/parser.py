@@ -24,6 +24,7 @@ TABLES = {
     "coef-path": "the coefficients at each penalty or size",
     "learning-curve": "the errors against the number of rows",
     "bias-variance": "the error split into variance, and bias with noise",
+    "thresholds": "precision, recall, lift and cost at each threshold",
     "held-out": "each row's prediction by a fit that left it out",
     "history": "gradient descent's cost at each step",
 }
@@ -173,6 +174,9 @@ def _add_columns(group: Any) -> None:
     about = "what multiplies each row's mean under a log link, such as years insured"
     group.add_argument("--exposure", metavar="COL", help=about)
     group.add_argument("--task", choices=TASKS, default="auto", help="numbers or classes")
+    group.add_argument("--positive", metavar="LABEL", help="which of two classes is the event")
+    about = "the level of a category that its others are measured against"
+    _repeated(group, "--reference", "COL=LEVEL", about, type=values.reference)
 
 
 def _add_solving(parser: Any) -> None:
@@ -242,7 +246,7 @@ def _add_results(group: Any) -> None:
     add("--report", metavar="FILE", help="write a self-contained HTML report")
     about = (
         "write a PNG, SVG or PDF of: fit, shapes, boundary, curve, map, compare, path, learning, "
-        "bias-variance, residuals, calibration or cost"
+        "bias-variance, residuals, calibration, roc, precision-recall or cost"
     )
     _repeated(group, "--plot", "[KIND=]FILE", about, **paired)
     _repeated(group, "--plot-columns", "COL", "what a fit, shapes or boundary plot shows")
@@ -258,6 +262,11 @@ def _add_results(group: Any) -> None:
         add(f"--{name}", action="append_const", dest="shown", const=name, help=f"show {about}")
     about = "write one of those tables, such as curve, in full as CSV"
     _repeated(group, "--table", "NAME=FILE", about, **paired)
+    _add_threshold(group)
+    about = "for --thresholds: the cost of a missed event (1)"
+    add("--miss-cost", type=values.word_or(float), metavar="X", help=about)
+    about = "for --thresholds: the cost of a false alarm (1)"
+    add("--alarm-cost", type=values.word_or(float), metavar="X", help=about)
     about = "show a confidence band for the mean at each row of this file"
     add("--band", metavar="FILE", help=about)
     about = "with one input: show the value of it that gives each of these, with an interval"
@@ -268,6 +277,11 @@ def _add_results(group: Any) -> None:
     add("--level", type=values.word_or(float), default=0.9, metavar="X", help=about)
     about = "repeat the whole search in outer folds, for the error on new rows"
     add("--expected-error", action="store_true", help=about)
+
+
+def _add_threshold(group: Any) -> None:
+    about = "predict the event where its probability is above this, in place of 0.5"
+    group.add_argument("--threshold", type=values.word_or(float), metavar="P", help=about)
 
 
 def _add_reading(parser: Any) -> None:
@@ -297,6 +311,7 @@ def _add_predict(commands: Any) -> None:
     about = "the column of exposures, if not the one in training; or one number for all rows"
     add("--exposure", metavar="COL|X", help=about)
     add("--sigma", metavar="COL|X", help="the same for each row's standard deviation")
+    _add_threshold(parser)
     add("--explain", action="store_true", help="add the base, and what each shape adds to it")
     about = "with three or more classes: explain this one, and not each row's likeliest"
     add("--explain-class", metavar="LABEL", help=about)

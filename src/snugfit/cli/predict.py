@@ -38,6 +38,7 @@ def run(options: Namespace) -> None:
     outputs, reading = destinations(options.output), reading_of(options)
     check_outputs(outputs, [options.model])
     model = load(options.model)
+    model = model if options.threshold is None else model.with_threshold(options.threshold)
     notes: list[Note] = []
     with watching("Reading", with_bar=bool(outputs) or not sys.stdout.isatty()):
         table = open_table(options.files, reading, empty_rows=True)
@@ -105,9 +106,9 @@ def _columns(model: Model, rows: Encoded, level: float | None) -> list[Any]:
     ends = [] if level is None else list(model.interval(rows, level).T)
     if model.classes is None:
         return [model.predictions(rows), *ends]
-    probabilities = model.probabilities(rows)
+    probabilities = model.probabilities_of(scores := model.scores(rows))
     labels = np.array(_cells(list(map(text_of, model.classes))), dtype=object)
-    return [labels[probabilities.argmax(axis=1)], *probabilities.T]
+    return [labels[model.decisions(scores)], *probabilities.T]
 
 
 def _beside(rows: Iterator[Sequence[str]], answers: Iterator[Batch]) -> Iterator[Batch]:

@@ -82,6 +82,8 @@ def as_json(findings: Findings) -> str:
         record["target_mean"] = fit.target_mean
     else:
         record |= {"classes": fit.classes, "accuracy": fit.accuracy, "auc": fit.auc}
+    if fit.positive is not None:
+        record |= {"positive": fit.positive, "threshold": fit.threshold}
     record["family"] = {"name": fit.family.name, **fit.family.settings}
     record |= {name: getattr(fit, name) for name in ("kind", "degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))

@@ -36,6 +36,7 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
     same = (
         "rule",
         "task",
+        "positive",
         "exposure",
         "standardize",
         "intercept",
@@ -46,6 +47,7 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
         "degree": "auto" if options.degree is None else options.degree,
         "interactions": _interactions(options),
         "shapes": _shapes(options),
+        "reference": dict(options.reference) or None,
         "family": _family(options),
         "weights": _weights(options),
         "penalty": _penalties(options),

@@ -126,6 +126,14 @@ def interaction(text: str) -> tuple[str, ...]:
     return names
 
 
+def reference(text: str) -> tuple[str, str]:
+    """A level may hold "=" too, as >=65 does."""
+    column, _, level = text.partition("=")
+    if not (column and level):
+        raise ArgumentTypeError(f"takes COL=LEVEL, such as grade=A, not {text!r}")
+    return column, level
+
+
 def kind_and_file(text: str) -> tuple[str | None, str]:
     """KIND=FILE, or just FILE. A folder's name may hold "=" too."""
     kind, equals, path = text.partition("=")

@@ -9,6 +9,7 @@ from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder, given_values
 from snugfit.columns.missing_codes import find_codes, notes_on_codes
+from snugfit.columns.references import not_a_category, references_by_column
 from snugfit.columns.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
 from snugfit.columns.selection import Selection
 from snugfit.columns.tallies import NumberTally
@@ -55,6 +56,9 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
         sigma=given_column("sigma") if selection.weighting == "sigma" else None,
     )
     encoding, columns = _choose_columns(X.shape[1], selection)
+    if selection.reference is not None:
+        for name in references_by_column(selection.reference, encoding.columns):
+            raise not_a_category(name)
     offset = None
     if selection.exposure is not None:
         exposure = given_values(selection.exposure, "exposure", given)
@@ -108,7 +112,9 @@ def _read_target(
         row = place(int(values.codes.argmin()))
         raise SnugfitError(f"In y, {row} is missing (None or NaN). Remove the row or label it.")
     y = None if labelled and task != "regression" else as_numbers(values, "y", place)
-    target, notes = choose_classes("y", count_labels(values, task), task, labelled)
+    target, notes = choose_classes(
+        "y", count_labels(values, task), task, labelled, selection.positive
+    )
     if target is not None:
         return target, code_target(target, values, place), notes
     assert y is not None

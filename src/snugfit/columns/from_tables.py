@@ -256,7 +256,7 @@ def _choose_target(
     elif labels and roles.target != GIVEN_TARGET and not any(label % 1 for label in labels):
         # A table's numbers are all read as floats, but whole labels were surely written as such.
         labels = Counter({int(label): count for label, count in labels.items()})
-    target, found = choose_classes(name, labels, task, survey.labelled)
+    target, found = choose_classes(name, labels, task, survey.labelled, selection.positive)
     notes += found
     if target is not None:
         return target, spellings

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from snugfit.columns.identifiers import numbers_identify, text_identifies
+from snugfit.columns.references import not_a_category, reference_index, references_by_column
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import Level, Source, canonical_key, level_key
 from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
@@ -52,6 +53,7 @@ def plan_columns(
     One that the user named is never set aside as an identifier, nor are numbers if nothing
     else would be left.
     """
+    references = references_by_column(selection.reference, [v.name for v in columns.values()])
 
     def plan_all(keep_numbers: bool) -> list[Plan]:
         plans = []
@@ -60,13 +62,14 @@ def plan_columns(
             if tally is None or not tally.present:
                 plan = _aside(column, "empty")
             elif isinstance(tally, LevelTally):
-                plan = _plan_category(
-                    column, at, tally, used, selection, declared_order(column.name)
-                )
+                order, reference = declared_order(column.name), references.get(column.name)
+                plan = _plan_category(column, at, tally, used, selection, order, reference)
             elif not keep_numbers and column.kind == "number" and numbers_identify(tally.head):
                 plan = _aside(column, "an identifier", _how_to_keep())
             else:
                 plan = _plan_number(column, at, tally, used)
+            if column.name in references and not plan.indicated:
+                raise not_a_category(column.name)
             missing = used - (tally.present if tally else 0)
             plans.append(replace(plan, missing=missing) if missing else plan)
         return plans
@@ -123,6 +126,7 @@ def _plan_category(
     used: int,
     selection: Selection,
     order: Sequence[Any],
+    reference: Any,
 ) -> Plan:
     named = selection.columns is not None
     if tally.overflowing:
@@ -140,6 +144,9 @@ def _plan_category(
         return _aside(column, f"{kind}, with {len(rows):,} different values", remedy)
     gap_label = _unused("missing", rows) if tally.present < used else None
     levels = _levels(tally, column.kind == "boolean", [], order)
+    if reference is not None:
+        at = reference_index(levels, column.name, reference)
+        levels[at] = replace(levels[at], indicated=False)
     source = Source(column, position, levels=tuple(levels), gap_label=gap_label, indexed=True)
     indicated = _plan_indicators(source, tally, selection.all_levels)
     return Plan(source, _category_use(source), indicated=indicated)
@@ -153,12 +160,15 @@ def _category_use(source: Source) -> str:
 def _plan_indicators(indexed: Source, tally: LevelTally, all_levels: bool) -> Plan:
     """Each indicator costs a column, so rare levels are pooled."""
     column, keys = indexed.column, _rare(_by_key(tally.weights), tally.present)
+    reference = [key for level in indexed.levels if not level.indicated for key in level.keys]
+    keys = [key for key in keys if key not in reference]
     order = [level.label for level in indexed.levels]
     levels = _levels(tally, column.kind == "boolean", keys, order) if keys else list(indexed.levels)
     rare = [indexed.levels[indexed.level_of[key]].label for key in keys]
     # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
-    if len(levels) <= 2 or not all_levels:
-        levels[0] = Level(levels[0].label, levels[0].keys, levels[0].share, indicated=False)
+    if reference or len(levels) <= 2 or not all_levels:
+        at = next((at for at, level in enumerate(levels) if level.keys[0] in reference), 0)
+        levels[at] = replace(levels[at], indicated=False)
     source = replace(indexed, levels=tuple(levels), pooled=bool(rare), indexed=False)
     use = _category_use(source)
     if not rare:

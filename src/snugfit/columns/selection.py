@@ -8,7 +8,7 @@ from snugfit.families.family import Family
 from snugfit.families.gaussian import Gaussian
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.reading import Reading
-from snugfit.spec.spelling import setting_as
+from snugfit.spec.spelling import setting, setting_as
 from snugfit.spec.weights import Weighting
 
 
@@ -25,6 +25,8 @@ class Selection:
     scheduler : the address or `Client` of a Dask cluster, whose workers then read the files.
     family : the one that the user named. None leaves it to the target.
     exposure : one for each row, or a column's name.
+    positive : which of two classes is the event.
+    reference : a mapping from a category to the level that gets no indicator.
     """
 
     weights: Any = None
@@ -39,9 +41,18 @@ class Selection:
     exposure: Any = None
     weighting: Weighting = "precision"
     indexed: bool = False
+    positive: Any = None
+    reference: Any = None
 
     def __post_init__(self) -> None:
         """Take a lone name, or any collection of names. A named family is one of numbers."""
+        if self.positive is not None:
+            if self.family or self.task == "regression":
+                raise SnugfitError(
+                    f"{setting('positive')} chooses one of two classes, so it does not go with a "
+                    f"family or {setting_as('task', 'regression')}. Leave one of them out."
+                )
+            object.__setattr__(self, "task", "classification")
         if self.family and self.task == "classification":
             raise SnugfitError(
                 f"{setting_as('family', self.family.name)} fits numbers, so it does not go with "

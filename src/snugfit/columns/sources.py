@@ -45,7 +45,8 @@ class Level(Struct, frozen=True):
 
     keys : its `canonical_key`, and the `level_key` of each of its spellings in training.
     share : its part of the weight of the training rows that have a level.
-    indicated : whether it has an indicator. A baseline has none.
+    indicated : whether it has an indicator. A baseline has none. In an indexed column, only a
+        reference level that the user chose is marked so.
     """
 
     label: str

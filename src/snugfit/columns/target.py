@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.columns.sources import canonical_key
 from snugfit.families import family_for
 from snugfit.families.family import Family
 from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
 from snugfit.rows.table import Column, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
-from snugfit.spec.spelling import spelled
+from snugfit.spec.spelling import setting, spelled
 from snugfit.spec.weights import Weighting
 
 TASKS = ("auto", "regression", "classification")
@@ -45,7 +46,8 @@ def onwards(first: int, place: Place) -> Place:
 class Target:
     """What is predicted.
 
-    classes : the sorted labels as the user gave them, or None for a numeric target.
+    classes : the labels as the user gave them, or None for a numeric target. They are sorted,
+        except that one named as the event comes second.
     class_counts : how many rows each class has.
     mean : the weighted mean of a numeric target.
     named_family : the family that the user asked for, if any.
@@ -115,7 +117,7 @@ def _varied(values: Floats) -> bool:
 
 
 def choose_classes(
-    name: str, counts: Counter[Any] | None, task: str, labelled: bool
+    name: str, counts: Counter[Any] | None, task: str, labelled: bool, positive: Any = None
 ) -> tuple[Target | None, list[Note]]:
     """The target if it is classes, else None. `labelled` values were not given as numbers."""
     if counts is None:
@@ -124,6 +126,8 @@ def choose_classes(
         return None, _notes_on_numbers(name, counts)
     _require_classes(name, counts)
     labels = in_sorted_order(list(counts))
+    if positive is not None and _is_first(positive, labels, name):
+        labels.reverse()
     mixed = len({isinstance(label, Real) for label in labels}) > 1
     classes = np.array(labels, object if mixed else None)
     target = Target(name, classes, np.array([counts[label] for label in labels]))
@@ -135,6 +139,23 @@ def choose_classes(
         "a single row, so validation cannot tell how well it is predicted."
     )
     return target, [Note(text, doubt=True)]
+
+
+def _is_first(positive: Any, labels: list[Any], name: str) -> bool:
+    """Which of two labels the user means. Its text will do, as the command line gives it."""
+    known = listed(map(repr, labels))
+    if len(labels) != 2:
+        raise SnugfitError(
+            f"{setting('positive')} chooses one of two classes, but {name} has {len(labels):,}: "
+            f"{known}. Leave it out, or fit a column that says whether the event happened."
+        )
+    for keyed in (lambda label: label, canonical_key):
+        if np.ndim(positive) == 0 and keyed(positive) in (keys := list(map(keyed, labels))):
+            return keys.index(keyed(positive)) == 0
+    raise SnugfitError(
+        f"{setting('positive')} is {positive!r:.60}, which is no class of {name}. Choose one of "
+        f"{known}."
+    )
 
 
 def in_sorted_order(labels: list[Any]) -> list[Any]:

@@ -25,11 +25,14 @@ def _auc(scores: Floats, y: Floats, weights: Floats) -> float | None:
     return float(second @ (np.cumsum(first) - first / 2) / pairs) if pairs else None
 
 
-def score_of(family: Family, scores: Floats, y: Floats, weights: Floats) -> Score:
+def score_of(
+    family: Family, scores: Floats, y: Floats, weights: Floats, cutoff: float = 0.0
+) -> Score:
+    """The second of two classes is predicted where the score is above `cutoff`."""
     error = float(np.average(family.errors(scores, y), weights=weights))
     if not family.has_classes:
         return Score(len(y), error)
     binary = len(scores) == 1
-    right = (scores[0] > 0 if binary else scores.argmax(axis=0)) == y
+    right = (scores[0] > cutoff if binary else scores.argmax(axis=0)) == y
     auc = _auc(scores[0], y, weights) if binary else None
     return Score(len(y), error, float(np.average(right, weights=weights)), auc)

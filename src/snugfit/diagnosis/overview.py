@@ -10,6 +10,7 @@ import numpy as np
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.dispersion import chi_squared_tail
 from snugfit.diagnosis.effects import score_words
+from snugfit.diagnosis.imbalance import class_facts
 from snugfit.diagnosis.matters import Matter, matters
 from snugfit.diagnosis.resampling import has_quick_estimate
 from snugfit.diagnosis.selection import kept_columns
@@ -136,9 +137,7 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
         place = f"the worst residual is {worst:+.4g}, in {study.data.place(row)}"
         facts += [("R-squared", f"{r_squared:.{digits}f} in training; {place}")] * (r_squared <= 1)
     if family.has_classes:
-        score = study.held_score
-        auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
-        facts.append(("Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"))
+        facts += class_facts(study.model, outcome.held_out, study.held_score)
     return facts
 
 
@@ -197,7 +196,7 @@ def _overview(study: Study) -> Overview:
     usefulness = study.usefulness(error)
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
-        headline(model.target, outcome.held_out, study.held_score, error, usefulness),
+        headline(model, outcome.held_out, study.held_score, error, usefulness),
         usefulness,
         verdict,
         matters(study),

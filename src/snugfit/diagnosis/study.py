@@ -31,6 +31,7 @@ from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.probe import Structure, missed_structure
+from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import expected_error
 from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
@@ -39,6 +40,7 @@ from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.diagnosis.wild_targets import drowned_signal
+from snugfit.model.decision import cutoff_of
 from snugfit.model.intervals import Drift, KnownSigma
 from snugfit.model.model import Model
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
@@ -156,6 +158,12 @@ class Study:
             self.model = replace(self.model, ranges=ends)
         self._inspected = True
         add_new_notes(self.notes, notes_on_cells(data, ends))
+
+    def with_threshold(self, threshold: float) -> "Study":
+        """A study of the same search. Its diagnostics are worked out anew."""
+        study = Study(self.inspected.model.with_threshold(threshold), self.training)
+        study._inspected = True
+        return study
 
     @property
     def inspected(self) -> "Study":
@@ -285,7 +293,9 @@ class Study:
     @_from_rows
     def held_score(self) -> Score:
         held = self.validated.held_out
-        return score_of(held.family, held.scores, held.y, held.weights)
+        return score_of(
+            held.family, held.scores, held.y, held.weights, cutoff_of(self.model.threshold)
+        )
 
     @_from_rows
     def held_out(self) -> HeldOut:
@@ -300,7 +310,13 @@ class Study:
     def score(self, X: Any, y: Any, exposure: Any) -> Score:
         block, model = self.encode_held(X, y, exposure), self.model
         add_new_notes(self.notes, self.encode_held.notes)
-        return score_of(model.family, model.formula.linear_predictor(block), block.y, block.counts)
+        return score_of(
+            model.family,
+            model.formula.linear_predictor(block),
+            block.y,
+            block.counts,
+            cutoff_of(model.threshold),
+        )
 
     @_from_rows
     def centred(self) -> Model:
@@ -315,13 +331,18 @@ class Study:
             self._effects = Effects(self.centred, self.outcome, self.sample)
         return self._effects
 
+    def _tabled_effects(self, level: float) -> dict[str, ResultTable]:
+        if restated := against_references(self.outcome, self.centred):
+            return Effects(restated[1], restated[0], self.sample).tables(level)
+        return self.effects.tables(level)
+
     def effect_tables(self, level: float) -> dict[str, ResultTable]:
         with unchanged_rows(self.data):
-            return self.effects.tables(level)
+            return self._tabled_effects(level)
 
     @_from_rows
     def usual_effect_tables(self) -> dict[str, ResultTable]:
-        return self.effects.tables(LEVEL)
+        return self._tabled_effects(LEVEL)
 
     @_from_rows
     def calibrated(self) -> Model:
@@ -400,11 +421,13 @@ class Study:
 
     @cached_property
     def importance(self) -> ResultTable:
-        return importance(self.model, self.column_sizes.net)
+        return self._naming_event(importance(self.model, self.column_sizes.net))
 
     @_from_rows
     def coef_path(self) -> ResultTable:
-        return coefficients.coef_path((self.dial() or self.outcome.choice).path, self.model)
+        return self._naming_event(
+            coefficients.coef_path((self.dial() or self.outcome.choice).path, self.model)
+        )
 
     @_from_rows
     def stability(self) -> Stability:
@@ -424,7 +447,15 @@ class Study:
         self.data.check_unchanged()
         sparse = self.request.penalty.selects
         kept = self.stability if sparse else None
-        return coefficients.summary(self.outcome, self.model, level, kept, self.importance)
+        outcome, model = against_references(self.outcome, self.model) or (self.outcome, self.model)
+        return self._naming_event(
+            coefficients.summary(outcome, model, level, kept, self.importance)
+        )
+
+    def _naming_event(self, table: ResultTable) -> ResultTable:
+        if self.model.classes is not None and len(self.model.classes) == 2:
+            table.caption = f"The event is {self.model.event}. {table.caption}".strip()
+        return table
 
     def _require_rows(self, least: int, purpose: str) -> None:
         if self.data.rows.count < least:

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.diagnosis.imbalance import class_headline
 from snugfit.diagnosis.metrics import Score
 from snugfit.families.family import Family
+from snugfit.model.model import Model
 from snugfit.spec.words import rounded
 from snugfit.validation.scoring import HeldOut
 
@@ -38,16 +40,12 @@ class Usefulness(NamedTuple):
         return "over 99.9%" if share > 0.999 else f"{share:.1%}" if share > 0.99 else f"{share:.0%}"
 
 
-def headline(target: str, held: HeldOut, score: Score, error: float, useful: Usefulness) -> str:
+def headline(model: Model, held: HeldOut, score: Score, error: float, useful: Usefulness) -> str:
     """The first thing said of a fit. `error` is the one to expect on new rows."""
-    family = held.family
+    family, target = held.family, model.target
     if family.has_classes:
-        base = np.bincount(held.y.astype(np.intp), held.weights).max() / held.weights.sum()
-        return (
-            f"It predicts {target} correctly for {score.accuracy:.1%} of new rows, where always "
-            f"naming the commonest class gives {base:.1%}. Its probabilities remove "
-            f"{useful.percent} of the uncertainty."
-        )
+        removed = f"Its probabilities remove {useful.percent} of the uncertainty."
+        return f"{class_headline(model, held, score)} {removed}"
     typical, explains = error**0.5, f"explains {useful.percent} of the variation"
     if not family.reports_squares:
         misses = np.abs(held.y - held.mean[0])

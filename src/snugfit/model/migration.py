@@ -15,7 +15,7 @@ def _from_version_1(record: dict[str, Any]) -> None:
     classes = record.get("classes")
     family = family_for(len(classes) if isinstance(classes, list) else 0)
     record |= {"version": 2, "family": {"name": family.name, "settings": {}}, "exposure": None}
-    record["sigma"] = None
+    record |= {"sigma": None, "threshold": None}
     if isinstance(record.get("intervals"), dict):
         record["intervals"] |= {"ends": None, "whole": False, "drift": None}
     for part in _records(record, "parts"):

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,14 @@ from snugfit.columns.beside import Beside, wanted_exposure, wanted_sigma
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.sources import canonical_key
 from snugfit.families.family import Family
+from snugfit.model.decision import checked_threshold, cutoff_of, require_two_classes
 from snugfit.model.explanation import Decomposition, decompose, distinct_names
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals, KnownSigma
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.opening import as_table
 from snugfit.rows.reading import is_table
+from snugfit.rows.reading.cells import text_of
 from snugfit.rows.reading.indexes import check_indexes
 from snugfit.rows.source import linear_predictor
 from snugfit.rows.table import Column
@@ -59,11 +61,12 @@ class Predictor:
     """What a fitted model consists of, and how it predicts. `Model` adds saving and exporting.
 
     target : the name of what is predicted.
-    classes : the sorted labels, or None for a numeric target.
+    classes : the labels, or None for a numeric target. Of two, the second is the event.
     degree, penalty, lam : how it was fitted. The penalty is named as in `fit`.
     ranges : (2, inputs), each input's lowest and highest value in training, where known.
     family : the likelihood, whose link turns the formula's scores into predictions.
     exposure : the column that multiplies the prediction, if there is one.
+    threshold : the probability above which the event is predicted, if one was chosen.
     """
 
     encoding: Encoding
@@ -78,6 +81,18 @@ class Predictor:
     family: Family = field(kw_only=True)
     exposure: Column | None = field(default=None, kw_only=True)
     sigma: KnownSigma | None = field(default=None, kw_only=True)
+    threshold: float | None = field(default=None, kw_only=True)
+
+    @property
+    def event(self) -> str:
+        """The second of two classes in words, such as "default = yes"."""
+        assert self.classes is not None
+        return f"{self.target} = {text_of(self.classes[1])}"
+
+    def with_threshold(self, threshold: float) -> Self:
+        """The same model, which predicts the second class where its probability is above this."""
+        require_two_classes(self.target, self.classes)
+        return replace(self, threshold=checked_threshold(threshold))
 
     @property
     def score_name(self) -> str:
@@ -134,7 +149,7 @@ class Predictor:
         return f"<{head}; {self.score_name} = {self.intercept:.4g}{shown}{more}>"
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
-        """The predicted value, or the likeliest class, of each row.
+        """The predicted value or class of each row: the likeliest, unless there is a `threshold`.
 
         A model with an exposure reads it from the same column of X as in training, unless
         `exposure` gives values, one number for all the rows, or another column's name.
@@ -227,10 +242,20 @@ class Predictor:
         scores = self.scores(rows)
         if self.classes is None:
             return self.family.mean(scores)[0]
-        return self.classes[scores.argmax(axis=0) if len(scores) > 1 else (scores[0] > 0) * 1]
+        return self.classes[self.decisions(scores)]
+
+    def decisions(self, scores: Floats) -> Ints:
+        """Each row's predicted class, as an index into `classes`."""
+        return (
+            scores.argmax(axis=0)
+            if len(scores) > 1
+            else (scores[0] > cutoff_of(self.threshold)) * 1
+        )
 
     def probabilities(self, rows: Encoded) -> Floats:
-        scores = self.scores(rows)
+        return self.probabilities_of(self.scores(rows))
+
+    def probabilities_of(self, scores: Floats) -> Floats:
         return self.family.mean(scores if len(scores) > 1 else np.vstack([-scores, scores])).T
 
     def interval(self, rows: Encoded, level: float) -> Floats:

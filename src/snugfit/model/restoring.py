@@ -70,6 +70,7 @@ def restored(stored: StoredModel[StoredBlock]) -> Predictor:
         family=family,
         exposure=stored.exposure,
         sigma=None if stored.sigma is None else KnownSigma(*structs.astuple(stored.sigma)),
+        threshold=stored.threshold,
     )
 
 
@@ -83,6 +84,8 @@ def _family(stored: StoredModel[StoredBlock], classes: int) -> Family:
         ) from None
     if (family.name, family.settings) != (name, settings):
         raise InvalidField(f"Expected the {family.name} family with all its settings", "$.family")
+    if stored.threshold and classes != 2:
+        raise InvalidField("Expected null unless there are two classes", "$.threshold")
     if stored.exposure and not (family.takes_exposure and stored.exposure.kind == "number"):
         raise InvalidField("Expected null, or a column of numbers under a log link", "$.exposure")
     if stored.sigma and not (family.quadratic and stored.sigma.column.kind == "number"):

@@ -78,3 +78,4 @@ class StoredModel(Struct, Generic[Parts]):
     parts: Annotated[list[Parts], Meta(min_length=1)]
     intervals: StoredIntervals | None
     sigma: StoredSigma | None
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None

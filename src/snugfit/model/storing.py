@@ -40,6 +40,7 @@ def stored(model: Predictor) -> StoredModel[StoredBlock]:
         parts=[_part(part) for part in model.formula.parts],
         intervals=None if model.intervals is None else _intervals(model.intervals),
         sigma=None if model.sigma is None else StoredSigma(**vars(model.sigma)),
+        threshold=model.threshold,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from snugfit.model.export.c_helpers import HELPERS, KEYWORDS, LIKELIEST, MATHS
+from snugfit.model.export.c_helpers import ABOVE_THRESHOLD, HELPERS, KEYWORDS, LIKELIEST, MATHS
 from snugfit.model.export.inputs import Read, scale_of
 from snugfit.model.export.levels import SPACES, case_folds, level_indices
 from snugfit.model.export.lookups import Cells, Curve, Grid
@@ -133,11 +133,14 @@ class CPrinter(Printer):
         body += self.body + [f"probabilities[{at}] = {v};" for at, v in enumerate(outputs)]
         labels = "CLASSES" if name == DEFAULT_NAME else f"{name.upper()}_CLASSES"
         words = {"parameters": parameters, "arguments": ", ".join(self.arguments), "real": real}
+        decision = LIKELIEST
+        if threshold := self.program.threshold:
+            decision, words["threshold"] = ABOVE_THRESHOLD, self.number(threshold)
         return [
             f"const char *const {labels}[] = {_array(_string(str(label)) for label in classes)};",
             f"// Write the probability of each of {labels}.\n"
             f"void {name}_proba({parameters}, {real} probabilities[])\n{_block(body)}",
-            LIKELIEST.substitute(words, name=name, classes=labels, count=len(classes)).strip(),
+            decision.substitute(words, name=name, classes=labels, count=len(classes)).strip(),
         ]
 
     def number(self, value: float) -> str:

@@ -99,6 +99,15 @@ int $name($parameters)
     return isnan(probabilities[best]) ? -1 : best;
 }""")
 
+ABOVE_THRESHOLD = Template(r"""
+// The class by the threshold, as an index into $classes, or -1 if there are no probabilities.
+int $name($parameters)
+{
+    $real probabilities[2];
+    ${name}_proba($arguments, probabilities);
+    return isnan(probabilities[1]) ? -1 : probabilities[1] > $threshold;
+}""")
+
 # C99's keywords, and the names of its standard library that a model might well be given.
 KEYWORDS = """auto break case char const continue default do double else enum extern float for goto
     if inline int long register restrict return short signed sizeof static struct switch typedef

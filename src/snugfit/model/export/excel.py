@@ -84,7 +84,10 @@ class ExcelPrinter(Printer):
                 raise _refusal(f"has over {MAX_ARGUMENTS} classes to choose from")
             span = f"{outputs[0]}:{outputs[-1]}"
             labels = ",".join(map(_label, classes))
-            self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{labels})")
+            place = f"MATCH(MAX({span}),{span},0)"
+            if threshold := self.program.threshold:
+                place = f"IF({outputs[1]}>{self.number(threshold)},2,1)"
+            self._add("prediction", f"CHOOSE({place},{labels})")
         columns = [[heading(title), formula] for title, formula in self.cells]
         if self.tables:
             columns += [[], [self._check()], *self.tables[:-1]]

@@ -67,7 +67,10 @@ class LatexPrinter(Printer):
         self.room = LINE_WIDTH - maths_width("s_{10}" if program.classes else self.target)
 
     def document(self) -> str:
-        self.outputs()
+        outputs = self.outputs()
+        if threshold := self.program.threshold:
+            rule = f"${outputs[1]} > {self.number(threshold)}$"
+            self.remarks[f"The event is predicted where {rule}."] = None
         # The long left sides of probabilities would leave the steps too little of the line.
         groups = [self.results, self.steps] if self.program.classes else [self.results + self.steps]
         displays = [lines([r"\begin{align*}", " \\\\\n".join(v), r"\end{align*}"]) for v in groups]

@@ -30,6 +30,7 @@ class Program(NamedTuple):
     scores : the linear predictor, or that of each class if there are many.
     largest : the largest score of many classes.
     outputs : the prediction, or the probability of each of `classes`.
+    threshold : the probability above which the second of two classes is predicted, if chosen.
     """
 
     target: str
@@ -40,6 +41,7 @@ class Program(NamedTuple):
     scores: list[Step]
     largest: Step | None
     outputs: list[Step]
+    threshold: float | None = None
 
 
 def program_of(model: Predictor, by_level: bool = True, single: bool = False) -> Program:
@@ -65,7 +67,9 @@ def program_of(model: Predictor, by_level: bool = True, single: bool = False) ->
     else:
         scores, largest, outputs = _probabilities(sums, list(map(str, classes)))
     live = sorted({read.position for read in _reads(outputs, set())})
-    return Program(model.target, classes, sources, live, inputs, scores, largest, outputs)
+    return Program(
+        model.target, classes, sources, live, inputs, scores, largest, outputs, model.threshold
+    )
 
 
 def _classes(model: Predictor) -> list[Any] | None:

@@ -27,6 +27,11 @@ def predict(row):
     probabilities = predict_proba(row)
     return CLASSES[probabilities.index(max(probabilities))]'''
 
+_ABOVE_THRESHOLD = '''\
+def predict(row):
+    """The second class if its probability is above THRESHOLD, and otherwise the first."""
+    return CLASSES[predict_proba(row)[1] > THRESHOLD]'''
+
 _MODULES = "bisect", "datetime", "math", "re"
 
 _HELPERS = {
@@ -137,6 +142,9 @@ class PythonPrinter(Printer):
             result = f"[{', '.join(outputs)}]"
             about = "The probability of each of CLASSES."
             functions = [self._function("predict_proba", about, result), _LIKELIEST]
+            if program.threshold:
+                constants.append(f"THRESHOLD = {program.threshold!r}")
+                functions[1] = _ABOVE_THRESHOLD
         if "gap" in self.helpers:
             constants.append(_literal("GAPS", "{}", map(repr, sorted(VALUE_GAPS | self.markers))))
         helpers = [source for name, source in _HELPERS.items() if name in self.helpers]

@@ -7,6 +7,7 @@ from itertools import chain, count
 from typing import Any, ClassVar
 
 from snugfit.columns.sources import Source
+from snugfit.model.decision import cutoff_of
 from snugfit.model.export.inputs import Read, is_timed
 from snugfit.model.export.levels import SPACES, case_folds, level_indices
 from snugfit.model.export.lookups import Curve, Grid
@@ -51,6 +52,7 @@ _HEAD = """\
 -- A model of {!r}, exported by snugfit.
 -- It reads the table or view named data, in which NULL is a gap.
 -- To keep other columns, such as a key, add them to {}."""
+_THRESHOLD = "\n-- It predicts the event above a probability of {}, which it tests as log odds."
 _NO_JIT = "\n-- If PostgreSQL is slow to start it, SET jit = off."
 
 
@@ -114,6 +116,7 @@ class SqlPrinter(Printer):
                 joins.append(f"LEFT JOIN sf_found{number} USING (sf_row)")
             rows = lines([rows, *joins])
         head = _HEAD.format(self.program.target, f"the {'first and ' * narrowed}last SELECT")
+        head += _THRESHOLD.format(self.program.threshold) * bool(self.program.threshold)
         head += _NO_JIT * bool(self.wanted)
         last = select([*read, *results], rows + "\nORDER BY sf_row" * bool(self.wanted))
         text = lines([head, *(["WITH " + ",\n".join(subqueries)] if subqueries else []), last])
@@ -131,8 +134,10 @@ class SqlPrinter(Printer):
             return [f"{outputs[0]} AS {self._heading('prediction')}"]
         scores, labels = [self.text(v) for v in program.scores], list(map(_label, program.classes))
         if program.largest is None:
-            tests = f"WHEN {scores[0]} > 0 THEN {labels[1]} WHEN {scores[0]} <= 0 THEN {labels[0]}"
-            likeliest = f"CASE {tests} END"
+            tested = scores[0]
+            limit = self.number(cutoff_of(program.threshold)) if program.threshold else "0"
+            tests = [f"WHEN {tested} {s} {limit} THEN {labels[s == '>']}" for s in (">", "<=")]
+            likeliest = f"CASE {' '.join(tests)} END"
         else:
             cases = lines([f"WHEN {a} THEN {b}" for a, b in zip(scores, labels, strict=True)])
             likeliest = f"CASE {self.text(program.largest)}\n{indented(cases)}\nEND"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from snugfit.diagnosis.study import Study
-from snugfit.pictures.scenes import checks, descent, errors
+from snugfit.pictures.scenes import checks, decisions, descent, errors
 from snugfit.pictures.scenes.animations import descent_animation, sequence_animation
 from snugfit.pictures.scenes.bands import with_band
 from snugfit.pictures.scenes.coefficient_path import path_chart, shape_path_chart
@@ -22,7 +22,7 @@ from snugfit.spec.spelling import spelled
 
 KINDS = (
     *("fit", "shapes", "boundary", "curve", "map", "compare", "path"),
-    *("learning", "bias-variance", "residuals", "calibration", "cost"),
+    *("learning", "bias-variance", "residuals", "calibration", "roc", "precision-recall", "cost"),
 )
 # How many columns' effects a plot shows unasked, at most, and in an animation.
 USUAL_EFFECTS, MOST_EFFECTS, ANIMATED_EFFECTS = 6, 60, 3
@@ -66,9 +66,11 @@ class Gallery:
             "learning": (lambda: rows >= FEWEST_RESAMPLED, f"at least {FEWEST_RESAMPLED} rows"),
             "residuals": (lambda: rows > 1 and not classes, "a numeric target and several rows"),
             "calibration": (lambda: classes, "a target of classes"),
+            "roc": (lambda: self.study.model.family.name == "binomial", "a target of two classes"),
             "cost": (lambda: self.descent, _descent_setting()),
         }
-        met, need = needs[{"compare": "curve", "bias-variance": "learning"}.get(kind, kind)]
+        alike = {"compare": "curve", "bias-variance": "learning", "precision-recall": "roc"}
+        met, need = needs[alike.get(kind, kind)]
         return "" if met() else need
 
     @property
@@ -141,6 +143,8 @@ class Gallery:
 
     def boundary(self, columns: Sequence[str] | None = None) -> Scene:
         note = "Deeper shade: three times as likely as any other class."
+        if threshold := self.study.model.threshold:
+            note = f"The boundary is at the threshold, {threshold:g}. Deeper shade: threefold odds."
         if not self.plot_data.has_boundary:
             note += " The other columns are averaged over, so points may lie on the wrong side."
         chart = self._drawn(self._plane(columns))
@@ -177,6 +181,12 @@ class Gallery:
 
     def calibration(self) -> Chart:
         return checks.calibration_chart(self.study, self.plot_data.class_name(1))
+
+    def roc(self) -> Chart:
+        return decisions.roc_chart(self.study)
+
+    def precision_recall(self) -> Chart:
+        return decisions.precision_recall_chart(self.study)
 
     def cost(self, rates: Sequence[float] | None = None, split: bool = False) -> Chart:
         assert self.descent is not None

@@ -8,6 +8,7 @@ import numpy as np
 
 from snugfit.diagnosis.matters import leading_shapes
 from snugfit.diagnosis.study import Study
+from snugfit.model.decision import cutoff_of
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.columns import ColumnGrid, jitter, level_grid, number_grid, with_inputs
 from snugfit.pictures.scenes.records import (
@@ -342,7 +343,7 @@ class Boundary(Panel):
     def layers(
         self, formula: Formula, label: str = "", colour: Colour | None = None
     ) -> list[Layer]:
-        scores = self.scores(formula).mean(axis=2)
+        scores = self.scores(formula).mean(axis=2) - cutoff_of(self.plot_data.model.threshold)
         scores = np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
         second, first = np.partition(scores, -2, axis=0)[-2:]
         shown = scores[list(self.plot_data.classes)]

@@ -61,7 +61,8 @@ def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
     is_slow = gallery.study.model.degree is None and gallery.study.refit_work > MOST_WORK
     if len(gallery.sequences.searched) == 2:
         builders["curve"] = lambda: gallery.curve(gallery.sequences.settings[1])
-    for kind in ("residuals", "calibration", "learning", "bias-variance", "map", "path", "cost"):
+    held_out = "residuals", "roc", "precision-recall", "calibration"
+    for kind in (*held_out, "learning", "bias-variance", "map", "path", "cost"):
         if not gallery.unmet_need(kind) and not (is_slow and kind in REFITTING):
             builders[kind] = getattr(gallery, kind.replace("-", "_"))
     if is_slow:
