@@ -120,6 +120,7 @@ def test_a_band_takes_categories_gaps_and_unseen_levels(settings, levels):
     with pytest.warns(sf.FitWarning, match="elsewhere"):
         (low, high), mean = fit.confidence_band(new).T, fit.predict(new)
     assert ((low < mean) & (mean < high)).all()
+    assert fit.confidence_band(new[:0]).shape == (0, 2)
     assert np.median(high - low) < (0.1 if levels == 4 else 1)
 
 
@@ -175,7 +176,7 @@ def test_r_squared_and_the_worst_residual_are_printed():
     fit = sf.fit(x, y, weights=1 + x, **LINE)
     assert fit.r_squared == pytest.approx(r2_score(y, fit.predict(x), sample_weight=1 + x))
     assert fit.worst_residual == pytest.approx((y - fit.predict(x))[7])
-    assert f"worst residual is {fit.worst_residual:.4g}, in row 7" in " ".join(str(fit).split())
+    assert f"worst residual {fit.worst_residual:.4g}, in row 7" in " ".join(str(fit).split())
 
 
 def test_the_command_gives_the_same(tmp_path, monkeypatch, capsys):

@@ -77,7 +77,7 @@ class Band:
             given = Given(exposure)
             ends = list(model.answers(X, lambda v: self.around(model, v, level), notes, given))
         warn_of(notes)
-        return np.concatenate(ends)
+        return np.concatenate([np.empty((0, 2)), *ends])
 
 
 def _no_band(cause: str, remedy: str) -> SnugfitError:

@@ -103,6 +103,14 @@ def _penalty_facts(study: Study) -> list[tuple[str, str]]:
     return facts
 
 
+def _closeness_words(study: Study) -> str:
+    r_squared, worst, row = study.closeness
+    # Calibration curves differ only after a run of nines.
+    digits = int(np.clip(2 - np.log10(max(1 - r_squared, 1e-9)), 3, 9))
+    size = f"{'-' * (worst < 0)}{plainly(abs(worst))}"
+    return f"{r_squared:.{digits}f}; worst residual {size}, in {study.data.place(row)}"
+
+
 def _error_facts(study: Study) -> list[tuple[str, str]]:
     family, outcome = study.model.family, study.validated
 
@@ -130,12 +138,8 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     ) >= 0.5:
         chance = f"p = {chi_squared_tail(total, spare):.2g}"
         facts.append(("Chi-squared", f"{total:.4g} on {spare:.4g} degrees of freedom, {chance}"))
-    if study.shows_closeness:
-        r_squared, worst, row = study.closeness
-        # Calibration curves differ only after a run of nines.
-        digits = int(np.clip(2 - np.log10(max(1 - r_squared, 1e-9)), 3, 9)) if r_squared < 1 else 0
-        place = f"the worst residual is {worst:+.4g}, in {study.data.place(row)}"
-        facts += [("R-squared", f"{r_squared:.{digits}f} in training; {place}")] * (r_squared <= 1)
+    if study.shows_closeness and not np.isnan(study.closeness.r_squared):
+        facts.append(("R-squared", _closeness_words(study)))
     if family.has_classes:
         facts += class_facts(study.model, outcome.held_out, study.held_score)
     return facts

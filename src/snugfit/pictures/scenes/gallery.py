@@ -114,7 +114,8 @@ class Gallery:
         charts, trimmed = list(map(self._drawn, panels)), any(each.is_trimmed for each in panels)
         rows_note = f"{plot_data.note} {OFF_CHART * trimmed}".strip()
         if plot_data.one_column:
-            charts = [with_band(charts[0], panels[0])]
+            charts[0], note = with_band(charts[0], panels[0])
+            rows_note = f"{rows_note} {note}".strip()
             return Scene(charts, f"The fit: {model_name(self.study.outcome)}", rows_note)
         title, count = "The effect of each column", len(plot_data.encoding.columns)
         if len(shown) < count:
