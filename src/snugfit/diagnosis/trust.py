@@ -26,6 +26,8 @@ COMPARED_INPUTS = 32
 PROBES = 24
 # Repeats matter once leaving them out together raises the error by this factor.
 MIN_OPTIMISM = 1.3
+# Rows may be sorted by one of the first so many inputs. A missed curve in it has up to this degree.
+MAX_SORTED_INPUTS, SORTED_DEGREE = 50, 8
 
 
 def _standardized(X: Matrix) -> Floats:
@@ -41,6 +43,17 @@ def _autocorrelation(series: Floats) -> float:
     return float(np.vdot(series[1:], series[:-1]) / (np.vdot(series, series) + 1e-300))
 
 
+def _without_sorted_curve(residuals: Floats, X: Matrix) -> Floats:
+    """Where rows are sorted by an input, a curve that the fit misses makes neighbours alike too."""
+    for column in dense(X[:, :MAX_SORTED_INPUTS]).T:
+        steps = np.diff(column)
+        if np.count_nonzero(steps) > 2 and (steps.min() >= 0 or steps.max() <= 0):
+            x = 2 * (column - column.min()) / np.ptp(column) - 1
+            curves = np.polynomial.chebyshev.chebvander(x, min(SORTED_DEGREE, len(x) // 4))
+            return residuals - curves @ np.linalg.lstsq(curves, residuals, rcond=1e-10)[0]
+    return residuals - residuals.mean(axis=0)
+
+
 def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     problem = outcome.problem
     count = min(problem.rows.count, max(NEIGHBOUR_CELLS // problem.rows.width, 5 * MIN_ROWS), 2_000)
@@ -53,7 +66,7 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
         return []
     mean = problem.family.mean(outcome.formula.linear_predictor(block))
     residuals = problem.family.gradient(mean, block.y).T
-    correlation = _autocorrelation(residuals - residuals.mean(axis=0))
+    correlation = _autocorrelation(_without_sorted_curve(residuals, block.X))
     # A rich model can absorb the dependence, but then the inputs drift along with the target.
     drifting = (
         problem.rows.width >= 5 and min(level, _autocorrelation(_standardized(block.X))) > 0.8

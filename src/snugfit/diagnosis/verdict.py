@@ -8,8 +8,9 @@ import numpy as np
 from snugfit.diagnosis.probe import Structure
 from snugfit.search.designs import family_name, shape_name
 from snugfit.search.outcome import Outcome
+from snugfit.search.rules import owed_to_luck
 from snugfit.spec.errors import listed
-from snugfit.spec.spelling import spelled
+from snugfit.spec.spelling import setting_as, spelled
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import Gap, compare
 from snugfit.validation.path import Path
@@ -22,7 +23,7 @@ WORTH_MORE_ROWS = 0.05
 NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
 
-_OR_SEARCH = "Or leave the degree and the penalty out, to have them found."
+_SEARCH = "Leave the degree and the penalty out"
 
 
 class Verdict(str):
@@ -52,14 +53,20 @@ def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
     return Choice(path, int(errors.argmin())) if np.isfinite(errors.min()) else None
 
 
+def _luck(choice: Choice) -> float:
+    return owed_to_luck(choice.path.problem, choice.cv_error, choice.path.flattery)
+
+
 def _best(paths: Sequence[Path], most_dof: float = np.inf) -> Choice | None:
     choices = filter(None, (best_of(path, most_dof) for path in paths))
-    return min(choices, key=lambda choice: choice.cv_error, default=None)
+    return min(choices, key=lambda choice: choice.cv_error + _luck(choice), default=None)
 
 
 def _same_terms(path: Path, other: Path) -> bool:
+    """Whether the two differ at most in how strong their penalty is."""
     mine, theirs = path.design, other.design
-    return mine.width == theirs.width and family_name(mine) == family_name(theirs)
+    alike = mine.width == theirs.width and family_name(mine) == family_name(theirs)
+    return alike and path.problem.penalty.unbound.name == other.problem.penalty.unbound.name
 
 
 def removable_share(outcome: Outcome) -> float:
@@ -72,6 +79,13 @@ def removable_share(outcome: Outcome) -> float:
     return max(1 - outcome.train_error / outcome.cv_error, 0) / 2
 
 
+def _on_more_rows(outcome: Outcome) -> str:
+    share = removable_share(outcome)
+    if share < WORTH_MORE_ROWS:
+        return "More rows would change little for this model."
+    return f"More rows could cut its error by up to about {share:.0%}."
+
+
 def _described(choice: Choice) -> str:
     path = choice.path
     design, size = path.design, int(path.candidates.size[choice.at])
@@ -80,7 +94,8 @@ def _described(choice: Choice) -> str:
     shape = shape_name(design)
     if path.problem.penalty.counts_terms:
         return f"{shape} with {size} terms"
-    return f"{shape} with lam {choice.lam:.3g}" if choice.lam else shape
+    penalised = choice.lam and design.kind != "shapes"
+    return f"{shape} with lam {choice.lam:.3g}" if penalised else shape
 
 
 def _how_much(gap: Gap) -> str:
@@ -100,7 +115,10 @@ class _Judge:
         self.paths = [*outcome.paths, *alternatives.paths, alternatives.constant.path]
 
     def against(self, rival: Choice) -> Gap:
-        return compare(self.problem, self.outcome.held_out, rival.held_out)
+        """The gap to a rival. What picking its terms has flattered it by does not count."""
+        gap = compare(self.problem, self.outcome.held_out, rival.held_out)
+        luck = max(_luck(rival) - _luck(self.outcome.choice), 0)
+        return gap._replace(other_error=gap.other_error + luck)
 
     def _ordinary(self, gap: Gap) -> float:
         return self.problem.family.ordinary_error(gap.error)
@@ -191,30 +209,43 @@ class _Judge:
 
     def _less(self, rival: Choice | None) -> str:
         """Advice for an overfit model."""
-        own = self.outcome.choice
-        lower = rival and rival.path.design.kind != "shapes" and own.path.design.degree > 1
-        if rival and lower and rival.path.design.degree < own.path.design.degree:
-            step = f"Lower the degree to {max(rival.path.design.degree, 1)}, or use more penalty"
-        elif self.problem.penalty.counts_terms:
-            step = "Keep fewer terms"
-        else:
-            step = "Raise the penalty" if own.lam else "Add a penalty"
-            step += ", or use fewer columns" if self.problem.rows.width > 1 else ""
-        return f"{step}. More rows would also help. {_OR_SEARCH}"
+        fewer = "Keep fewer terms" if self.problem.penalty.counts_terms else "Raise the penalty"
+        return self._toward(rival, "Add a penalty" if self.problem.penalty.absent else fewer)
 
     def _more(self, rival: Choice) -> str:
         """Advice for an underfit model."""
-        own, design, steps = self.outcome.choice, rival.path.design, []
-        same = _best([p for p in self.paths if _same_terms(p, own.path)]) or own
-        if self.clear(self.against(same)):
-            subset = self.problem.penalty.counts_terms
-            steps.append("keep more terms" if subset else "lower the penalty")
-        if not steps or self.clear(compare(self.problem, same.held_out, rival.held_out)):
-            richer = design.degree > own.path.design.degree and self.outcome.degree is not None
-            steps.append(
-                f"raise the degree to {design.degree}" if richer else f"try {_described(rival)}"
-            )
-        return f"{listed(steps).capitalize()}. More rows alone would not help. {_OR_SEARCH}"
+        subset = self.problem.penalty.counts_terms
+        return self._toward(rival, "Keep more terms" if subset else "Lower the penalty")
+
+    def _toward(self, rival: Choice | None, dial: str) -> str:
+        """The least change that was seen to match the rival. `dial` changes only the penalty."""
+        own, rows, step = self.outcome.choice.path.design, _on_more_rows(self.outcome), dial
+        if rival and not self._is_within_dial(rival):
+            design, penalty = rival.path.design, rival.path.problem.penalty
+            degree, kind = max(design.degree, 1), family_name(design)
+            plain = kind in ("linear", "powers", "interactions") and own.kind != "shapes"
+            if not plain or degree == own.degree:
+                return f"{_SEARCH}, which tries {shape_name(design)}. {rows}"
+            step = f"{'Raise' if degree > own.degree else 'Lower'} the degree to {degree}"
+            further = [setting_as("penalty", penalty.name)] * (penalty != self.problem.penalty)
+            if kind == "powers" and self.problem.rows.width > 1:
+                further.append(setting_as("interactions", False))
+            step += f", with {listed(further)}" if further else ""
+        return f"{step}. Or {_SEARCH.lower()}, to have them found. {rows}"
+
+    def _is_within_dial(self, rival: Choice) -> bool:
+        """Whether this model's own terms and penalty, at another strength, do as well as it."""
+        own = self.outcome.choice
+        if _same_terms(rival.path, own.path):
+            return True
+        same = _best([path for path in self.paths if _same_terms(path, own.path)])
+        if same is None or self.problem.penalty.absent:
+            return False
+        return self.clear(self.against(same)) and not self._beats(rival, same)
+
+    def _beats(self, one: Choice, other: Choice) -> bool:
+        gap = compare(self.problem, other.held_out, one.held_out)
+        return self.clear(gap._replace(other_error=gap.other_error + _luck(one)))
 
     def _missed(self, structure: Structure | None, own: Gap) -> Verdict | None:
         """Underfit, if the residuals hold structure that matters beside the target's own spread."""
@@ -236,19 +267,13 @@ class _Judge:
     def _good(self, probed: bool) -> Verdict:
         evidence = "No simpler or richer model that was tried is clearly better on held-out rows"
         searched = " Nearby rows show no clear pattern left in its errors." * probed
-        share = removable_share(self.outcome)
-        advice = (
-            f"More rows could cut the error by up to about {share:.0%}."
-            if share >= WORTH_MORE_ROWS
-            else "More rows would change little for this model."
-        )
+        advice = _on_more_rows(self.outcome)
         return Verdict("good", f"{evidence}.{searched}{self._ties()}", f"Use it. {advice}")
 
     def _ties(self) -> str:
-        """A sentence naming the degrees around the chosen one that are as good, if any are."""
+        """A sentence naming the searched degrees around the chosen one that are as good."""
         paths, degree = self.outcome.paths, self.outcome.degree
-        if len({path.design.degree for path in paths}) == 1:
-            paths = self.alternatives.paths
+        best = _best(self.paths) or self.outcome.choice
         if degree is None:
             return ""
         paths = [path for path in paths if path.design.kind != "shapes"]
@@ -256,7 +281,7 @@ class _Judge:
         for side in (-1, 1):
             for other in range(degree + side, degree + side * MAX_TIES_CHECKED, side):
                 rival = _best([path for path in paths if path.design.degree == other])
-                if rival is None:
+                if rival is None or self._beats(best, rival):
                     break
                 gap = self.against(rival)
                 if (

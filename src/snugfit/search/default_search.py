@@ -81,9 +81,9 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
         return shapes if shapes.cv_error < MAX_PRICE * best.cv_error else best
     # Shapes that have found no more than lines are a linear model, and leave it to that.
     excess = found.line.error - shapes.cv_error
-    curved = not is_as_good(problem, line, shapes.held_out, found.flattery, excess)
+    curved = not is_as_good(problem, line, shapes.held_out, shapes.path.flattery, excess)
     if curved and shapes.cv_error < min(each.cv_error for each in contenders):
-        best = simplest_as_good(problem, contenders, shapes, found.flattery)
+        best = simplest_as_good(problem, contenders, shapes)
     else:
         best = _best_polynomial(contenders)
     # Their lines tame skewed columns, and owe nothing to luck, so those at least must be matched.
@@ -103,7 +103,7 @@ def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Fo
         return False
     others = np.setdiff1d(problem.sample, np.concatenate([cells.numbers for cells in wild]))
     simple, rich = (each.held_out.among(others) for each in (polynomial, found.choice))
-    return not is_as_good(problem, simple, rich, found.flattery)
+    return not is_as_good(problem, simple, rich, found.choice.path.flattery)
 
 
 def _readied(data: Dataset) -> Dataset:

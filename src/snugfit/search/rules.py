@@ -44,12 +44,19 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))
 
 
+def owed_to_luck(problem: Problem, error: float, flattery: float) -> float:
+    """How much higher a held-out error may be without the `flattery` of its `Path`."""
+    holdout = problem.validation.holdout
+    rows = holdout.count if holdout else problem.observations
+    return float(problem.family.noise(error) * np.expm1(min(flattery / rows, 10)))
+
+
 def is_as_good(
     problem: Problem, simple: HeldOut, rich: HeldOut, flattery: float, excess: float | None = None
 ) -> bool:
     """Whether a simple model is within a paired standard error of a rich one, or plain luck.
 
-    flattery : how many rows' worth of error the rich one's choices on the same rows have gained.
+    flattery : that of the rich one's `Path`.
     excess : the difference of their errors on every row, where these two are the whole sample.
     """
     gap, rows, validation = compare(problem, simple, rich), 0.0, problem.validation
@@ -68,18 +75,16 @@ def is_as_good(
     # Sparse models are asked for to be read, so a curve must make a stronger case.
     allowance = 1 if problem.penalty.quadratic else 2
     margin = min(max(allowance * gap.se, LUCKY_ROWS * row), gap.other_error)
-    margin += row * rows * np.expm1(min(flattery / rows, 10))
+    margin += owed_to_luck(problem, gap.other_error, flattery)
     return bool(gap.excess <= margin + problem.negligible_error)
 
 
-def simplest_as_good(
-    problem: Problem, simpler: Sequence[Choice], best: Choice, flattery: float = 0
-) -> Choice:
+def simplest_as_good(problem: Problem, simpler: Sequence[Choice], best: Choice) -> Choice:
     """The one of `simpler` with the fewest terms that `is_as_good` as the best, or else that."""
     target, *held = in_order(lambda choice: choice.held_out, [best, *simpler])
     for choice, own in sorted(
         zip(simpler, held, strict=True), key=lambda pair: pair[0].path.design.width
     ):
-        if is_as_good(problem, own, target, flattery, choice.cv_error - best.cv_error):
+        if is_as_good(problem, own, target, best.path.flattery, choice.cv_error - best.cv_error):
             return choice
     return best

@@ -40,13 +40,11 @@ MAX_NAMED_CELLS = 100_000
 class Found(NamedTuple):
     """The chosen sum of shapes, and the linear model that it grew from.
 
-    flattery : how many rows' worth of error its choices on the same rows have taken off its score.
     keeps_limits : whether it has a link because the target's limits call for one.
     """
 
     choice: Choice
     line: Scored
-    flattery: float
     keeps_limits: bool
 
 
@@ -67,9 +65,9 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
             growth = linked
         keeps_limits &= growth is linked
     fit = growth.finish()
-    return Found(
-        _choose_lam(growth.problem, fit), line, growth.proposer.most_flattery(fit), keeps_limits
-    )
+    choice = _choose_lam(growth.problem, fit)
+    choice.path.flattery = growth.proposer.most_flattery(fit)
+    return Found(choice, line, keeps_limits)
 
 
 def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:

@@ -190,6 +190,8 @@ class Path(ABC):
     """
 
     candidates: Candidates
+    # The rows' worth of error that picking its terms on the same rows may have taken off a score.
+    flattery = 0.0
 
     def __init__(self, problem: Problem, design: Design) -> None:
         self.problem, self.design = problem, design
