@@ -134,6 +134,14 @@ def test_a_band_widens_along_the_tails_and_outlasts_a_pickle():
     np.testing.assert_array_equal(copy.confidence_band(x), fit.confidence_band(x))
 
 
+def test_a_wiggle_on_a_plateau_is_no_turn():
+    x, y = readings(20_000, truth=lambda x: np.tanh(10 * x - 5), noise=0.1)
+    fit = sf.fit(x, y, degree=13)
+    assert (np.diff(fit.predict(np.sort(x))) < 0).any()
+    ((_, low, high),) = fit.inverse(0)
+    assert 0.47 < low < 0.5 < high < 0.53
+
+
 def test_a_slope_that_may_be_zero_gives_an_endless_interval():
     x, y = readings(10, noise=5)
     fit = sf.fit(x, y, **LINE)

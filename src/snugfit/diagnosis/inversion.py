@@ -203,7 +203,13 @@ def inversion_of(
         inversion = Inversion(model, found, grid[::-1], inside, float(noise), misses)
         scores, within = scores[::-1], within[::-1]
     falls, errors = np.maximum.accumulate(scores) - scores, found.variance(inversion.inputs(within))
-    allowed = np.minimum(WIGGLE_ERRORS * np.sqrt(errors), WIGGLE * np.ptp(scores))
+    # The peak before a fall is unsure too. And no one reading could show a fall within its noise.
+    peaks = np.maximum.accumulate(np.where(falls > 0, 0, np.arange(len(falls))))
+    allowed = WIGGLE_ERRORS * np.sqrt(errors + errors[peaks])
+    if model.family.reports_squares:
+        mean = model.family.mean(scores[None])
+        allowed = np.maximum(allowed, np.sqrt(noise / model.family.information(mean, mean[0])[0]))
+    allowed = np.minimum(allowed, WIGGLE * np.ptp(scores))
     if (turned := falls > allowed + 1e-9 * np.ptp(scores)).any():
         peak = int(scores[: turned.argmax()].argmax())
         turn = within[peak or int(scores.argmin())]
