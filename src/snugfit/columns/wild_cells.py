@@ -55,7 +55,7 @@ def find_wild_cells(data: Dataset, ends: Floats) -> list[WildCells]:
     found = []
     for at, values in zip(suspects, sample.T, strict=True):
         # A sample is likely to have missed the wild cells, but the range has not.
-        missed = ends[:, at] if rows.count > SAMPLE_ROWS else []
+        missed = ends[:, at] if rows.count > SAMPLE_ROWS else np.empty(0)
         ordered = np.sort(np.append(values.astype(float), missed))
         if bounds := _tame_bounds(ordered):
             found.append((at, *bounds))
