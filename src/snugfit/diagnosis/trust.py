@@ -96,10 +96,15 @@ def _near_copies(points: Floats, probes: slice) -> Floats:
     return distances <= min((0.1 / rank) ** (2 / inputs), 0.15) * usual + 1e-14 / count
 
 
+def _most_have_near_copies(points: Floats) -> bool:
+    probes = slice(0, len(points), -(-len(points) // PROBES))
+    return bool(np.mean(_near_copies(points, probes).sum(axis=1) > 1) >= 0.5)
+
+
 def _clusters(points: Floats) -> Ints | None:
     """A label for each row that its near copies share, or None if few rows have any."""
     count = len(points)
-    if np.mean(_near_copies(points, slice(0, count, -(-count // PROBES))).sum(axis=1) > 1) < 0.5:
+    if not _most_have_near_copies(points):
         return None
     step = max(2**21 // count, 1)
     parts = [
@@ -120,7 +125,7 @@ def _numbers_repeat(data: Dataset) -> bool:
     if not levels.any():
         return True
     X = table.rows.whole().X[:, ~levels[table.encoding.column_of] & ~table.encoding.indicator]
-    return X.size > 0 and _clusters(_standardized(X)) is not None
+    return X.size > 0 and _most_have_near_copies(_standardized(X))
 
 
 def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
