@@ -70,6 +70,7 @@ class _Estimator(BaseEstimator):
         degree: Any = "auto",
         shapes: Any = None,
         interactions: Any = "auto",
+        monotone: Any = None,
         penalty: Any = "ridge",
         cv: Any = "auto",
         rule: str = "auto",
@@ -89,6 +90,7 @@ class _Estimator(BaseEstimator):
         self.degree = degree
         self.shapes = shapes
         self.interactions = interactions
+        self.monotone = monotone
         self.penalty = penalty
         self.cv = cv
         self.rule = rule

@@ -27,6 +27,7 @@ from snugfit.rows.threads import own_threads
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.monotone import monotone_of
 from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
@@ -43,6 +44,7 @@ def fit(
     degree: Any = "auto",
     shapes: Any = None,
     interactions: Any = "auto",
+    monotone: Any = None,
     penalty: Any = "ridge",
     cv: Any = "auto",
     rule: str = "auto",
@@ -75,6 +77,7 @@ def fit(
         numeric column, or a mapping of those by column. Columns that it leaves out are found.
     interactions : whether inputs may act together; or, for a sum of shapes, a list of the only
         pairs and triples of columns that do.
+    monotone : maps columns to "rising" or "falling", which the prediction then is in every row.
     penalty : None, "ridge", "lasso", "elastic-net" or "subset"; or, with settings, a `Ridge`,
         `Lasso`, `ElasticNet` or `Subset`. A list of these searches each on the same splits.
     cv : "auto", "loo", a number of folds, (train, test) index pairs, a scikit-learn splitter,
@@ -96,7 +99,9 @@ def fit(
     scheduler : the address or client of a Dask cluster, whose workers then read the files.
     """
     options = {"rule": rule, "standardize": standardize, "intercept": intercept, "solver": solver}
-    request = Request.of(degree, penalty, interactions, shapes, **options)
+    request = Request.of(
+        degree, penalty, interactions, shapes, monotone=monotone_of(monotone), **options
+    )
     all_levels = all(each.penalty.shrinks for each in request.singly)
     aside, reading = columns_set_aside(cv), reading or _USUAL_READING
     weights, weighting = weighting_of(weights)

@@ -481,3 +481,13 @@ def test_a_long_run_collects_its_garbage():
         "cli.main = work; program.main()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+def test_monotone_bounds_a_slope_and_names_a_bad_direction(snugfit):
+    run = snugfit("fit data.csv --target y --degree 1 --monotone a=Falling --save model.json")
+    assert "falling with a raises the held-out error" in " ".join(run.out.split())
+    model = sf.load("model.json")
+    assert model.coef[model.terms.index("a")] == 0
+    assert "COL=rising or COL=falling" in snugfit("fit data.csv --target y --monotone a=up").err
+    both = snugfit("fit data.csv --target y --monotone a=rising --monotone a=falling")
+    assert "both rising and falling" in both.err

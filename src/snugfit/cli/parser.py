@@ -202,6 +202,8 @@ def _add_model(group: Any) -> None:
     add("--interactions", action=switch, help="let columns act together")
     about = "a sum of shapes with these pairs or triples and no others, such as hour,workday"
     _repeated(group, "--interaction", "COL,COL", about, type=values.interaction)
+    about = "make the prediction rising or falling with a column, as in income=falling"
+    _repeated(group, "--monotone", "COL=DIRECTION", about, type=values.direction)
     about = f"{', '.join(PENALTIES)}, or several with commas (ridge, unless options imply another)"
     add("--penalty", type=values.penalties, metavar="NAME", help=about)
     about = "the penalty's strength: 1, 0.1,1,10, or 0.01..100 (ten a decade; add :N for N values)"

@@ -48,6 +48,7 @@ def keywords_of(options: Namespace) -> dict[str, Any]:
         "interactions": _interactions(options),
         "shapes": _shapes(options),
         "reference": dict(options.reference) or None,
+        "monotone": _monotone(options),
         "family": _family(options),
         "weights": _weights(options),
         "penalty": _penalties(options),
@@ -72,6 +73,13 @@ def _shapes(options: Namespace) -> Any:
             "each column that you name, as in --shapes hour=cycle:24."
         )
     return shapes.get(None) or shapes or None
+
+
+def _monotone(options: Namespace) -> dict[str, str]:
+    directions = dict(options.monotone)
+    if len(set(options.monotone)) > len(directions):
+        raise UsageError("--monotone makes one column both rising and falling. Give one direction.")
+    return directions
 
 
 def _family(options: Namespace) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.spec.errors import SnugfitError, listed
+from snugfit.spec.monotone import SIGNS
 from snugfit.spec.numbers import MAX_CANDIDATES
 from snugfit.spec.penalties import PENALTIES
 from snugfit.spec.shapes import MAX_ORDER, SHAPES, Cycle, Shape
@@ -111,6 +112,14 @@ def shape(text: str) -> tuple[str | None, Shape]:
             f"takes a cycle with a positive period, such as hour=cycle:24, not {text!r}"
         ) from None
     raise ArgumentTypeError(f"takes {', '.join(SHAPES)} or cycle:PERIOD as the shape, not {word!r}")
+
+
+def direction(text: str) -> tuple[str, str]:
+    """COL=DIRECTION. A column's own name may hold "="."""
+    column, _, word = text.rpartition("=")
+    if not column or word.strip().lower() not in SIGNS:
+        raise ArgumentTypeError(f"takes COL=rising or COL=falling, not {text!r}")
+    return column, word.strip().lower()
 
 
 def interaction(text: str) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
+from snugfit.diagnosis.monotone import Cost, constraint_cost
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import expected_error
@@ -259,11 +260,20 @@ class Study:
 
     @_from_rows
     def verdict(self) -> Verdict:
+        if not (monotone := self.request.monotone):
+            return self._verdict(None)
+        free = self.search(replace(self.request, monotone=()))
+        cost = constraint_cost(monotone, self.validated, free)
+        return cost.added_to(self._verdict(cost))
+
+    def _verdict(self, cost: Cost | None) -> Verdict:
         constant = self.training.constant
         doubted = any(note.doubt for note in self.notes)
         encoding = self.model.encoding
 
         def probe() -> Structure | None:
+            if cost and cost.is_clear:
+                return None  # The constraint itself leaves a pattern in the residuals.
             place = {name: at for at, name in enumerate(encoding.columns)}
             ranked = np.array([place[name] for name in self.importance["column"].tolist()], int)
             return missed_structure(self.validated, encoding, ranked)

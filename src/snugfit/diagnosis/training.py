@@ -91,7 +91,9 @@ class Training:
         request, found = self.request, self.request.penalty.unbound
         if request.degrees is None and request.penalty == found and not request.shapes:
             return self.validated.paths
-        paths = self.search(Request(None, Ridge(), intercept=request.intercept)).paths
+        paths = self.search(
+            Request(None, Ridge(), intercept=request.intercept, monotone=request.monotone)
+        ).paths
         if request.degrees is None or request.penalty == found:
             return paths
         standardize = request.standardize or request.penalty.absent

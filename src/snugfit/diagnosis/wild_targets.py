@@ -113,7 +113,7 @@ def _robust_fit(data: Dataset, request: Request, outcome: Outcome) -> RobustFit 
     target = replace(data.target, named_family=Huber())
     some = replace(data, rows=MemoryRows(data.rows.pick(numbers)), target=target)
     degrees = request.degrees and (max(outcome.degree or 1, 1),)
-    asked = Request(degrees, Ridge(), intercept=request.intercept)
+    asked = Request(degrees, Ridge(), intercept=request.intercept, monotone=request.monotone)
     try:
         held = run_search(some, asked, problem.validation.restricted(numbers)).held_out
     except SnugfitError:

@@ -48,6 +48,8 @@ def polynomial_contenders(problem: Problem, designer: Designer, thorough: bool) 
     thorough : whether to try designs of many terms. Beside a sum of shapes, those never win.
     """
     linear = choose(problem, _fitted(problem, [designer.design(1)]))
+    if problem.signs is not None:
+        return [linear]  # No other polynomial can be kept monotone.
     most = screened_rows(problem)
     ladders = _ladders(problem, designer, linear, min(problem.rows.count, most), thorough)
     plain, ladders = _able(problem, linear, ladders)

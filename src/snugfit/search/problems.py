@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.indicators import Expansion
+from snugfit.search.monotone import input_signs
 from snugfit.spec.request import Request
 from snugfit.validation.path import Problem
 from snugfit.validation.splits import Validation
@@ -25,4 +26,5 @@ def problem_of(data: Dataset, request: Request, validation: Validation) -> Probl
         request.rule,
         data.encoding,
         target.weighting,
+        input_signs(request.monotone, data),
     )

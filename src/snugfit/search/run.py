@@ -27,7 +27,7 @@ MAX_REFITTED_ROWS = 1_000
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
     smooth = all(each.penalty.quadratic for each in request.singly)
-    return smooth and not (request.solver or is_large_sparse(data.rows))
+    return smooth and not (request.solver or request.monotone or is_large_sparse(data.rows))
 
 
 def run_search(data: Dataset, request: Request, validation: Validation) -> Outcome:

@@ -8,16 +8,19 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.families.chosen import Positive, Proportion
 from snugfit.families.family import Family
+from snugfit.search.monotone import without_cycles
 from snugfit.search.rules import choose
 from snugfit.solvers.shapes.evidence import Posterior
 from snugfit.solvers.shapes.growth import Growth, start_growth
+from snugfit.solvers.shapes.monotone import constrained
 from snugfit.solvers.shapes.path import ShapesPath, at_lam, design_of, shapes_path
 from snugfit.solvers.shapes.proposing import Plan
 from snugfit.solvers.shapes.sample import Sample, draw_sample
-from snugfit.solvers.shapes.validating import Scored, score
+from snugfit.solvers.shapes.validating import Scored, leaves_one_out, score
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.request import Request
 from snugfit.spec.shapes import Shapes
+from snugfit.terms.design import Design
 from snugfit.terms.ranges import measure_ends
 from snugfit.terms.shapes.choosing import find_predictors, named_predictors
 from snugfit.terms.shapes.components import Component, product
@@ -49,6 +52,9 @@ class Found(NamedTuple):
 
 
 def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
+    if problem.signs is not None and leaves_one_out(problem.validation):
+        # The folds were made for the bounded line, and shapes do without them.
+        problem = replace(problem, validation=replace(problem.validation, label="leave-one-out"))
     sample = draw_sample(problem)
     plan = _plan(data, sample, request)
     growth = start_growth(problem, sample, plan)
@@ -65,13 +71,16 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
             growth = linked
         keeps_limits &= growth is linked
     fit = growth.finish()
+    if problem.signs is not None and request.shapes is None:
+        line = score(problem, _constrained(problem, line.fit, design_of(problem, line.fit)))
     choice = _choose_lam(growth.problem, fit)
     choice.path.flattery = growth.proposer.most_flattery(fit)
     return Found(choice, line, keeps_limits)
 
 
 def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:
-    shapes, encoding = request.shapes or Shapes(), data.encoding
+    encoding = data.encoding
+    shapes = without_cycles(request.shapes or Shapes(), request.monotone, encoding)
     ends = measure_ends(data.rows) if data.ends is None else data.ends
     weighted = sample.block._replace(weights=sample.weights)
     predictors = find_predictors(encoding, data.rows, weighted, ends, shapes)
@@ -116,6 +125,11 @@ def _crosses_limits(growth: Growth, link: Family) -> bool:
     return bool(np.mean((scores < low) | (scores > high)) > CROSSING)
 
 
+def _constrained(problem: Problem, fit: Posterior, design: Design) -> Posterior:
+    assert design.prior is not None
+    return constrained(fit, design.prior.tabulation, problem.signs)
+
+
 def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
     """The evidence has already set each penalty, so `lam` stays at 1 unless validation objects.
 
@@ -126,7 +140,8 @@ def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
         return choose(problem, [shapes_path(problem, design)])
     prior = design.prior
     assert prior is not None
-    found, best = {1.0: score(problem, at_lam(fit, prior, 1.0))}, 1.0
+    fit = _constrained(problem, at_lam(fit, prior, 1.0), design)
+    found, best = {1.0: score(problem, fit)}, 1.0
     validation = problem.validation
     for step in (LAM_STEP, 1 / LAM_STEP) if validation.structured or validation.holdout else ():
         for _ in range(MAX_LAM_STEPS):

@@ -22,7 +22,7 @@ MAX_SUBSET_CLASSES = 30
 def refits(problem: Problem) -> int:
     """How many times validation fits each candidate again."""
     validation = problem.validation
-    has_formula = problem.penalty.quadratic and validation.shortcut
+    has_formula = problem.penalty.quadratic and validation.shortcut and problem.signs is None
     by_row = validation.kind == "loo" and not has_formula
     return validation.folds.count if by_row else validation.given_folds.count
 

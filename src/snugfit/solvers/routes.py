@@ -23,6 +23,7 @@ from snugfit.solvers.glm.tall import tall_path, tall_pays
 from snugfit.solvers.lasso.suitability import (
     has_sparse_terms,
     is_quicker_by_rows,
+    require_room_for_bounds,
     require_room_for_columns,
 )
 from snugfit.solvers.limits import require_factorisable, require_room
@@ -110,6 +111,7 @@ L1 = Need("a lasso or an elastic net", lambda p, _: p.penalty.selects and p.pena
 BY_TERM = Need("selection by term", lambda p, _: p.penalty.by == "term")
 SUBSET = Need("a subset", lambda p, _: p.penalty.counts_terms)
 SHAPES = Need("a sum of shapes", lambda _, d: d.prior is not None)
+BOUNDED = Need("bounds on the slopes", lambda p, d: p.slope_signs(d) is not None)
 OWN_TERMS = Need("terms that are penalised as they stand", lambda _, d: d.penalised_terms is None)
 ONE_FIT = Need(
     "one given lam and no validation",
@@ -129,6 +131,12 @@ APPROXIMATE_LOO = Need(
 
 ROUTES = (
     Route("shapes", (SHAPES, RIDGE), _imported_late("shapes.path", "shapes_path")),
+    Route(
+        "bounded",
+        (BOUNDED,),
+        _imported_late("lasso.path", "path_within_bounds"),
+        limit=require_room_for_bounds,
+    ),
     Route(
         "subset by squares",
         (SUBSET, SQUARED_ERROR),
@@ -228,7 +236,7 @@ def using(name: str) -> Iterator[None]:
 
 def route_for(problem: Problem, design: Design) -> Route:
     """The route that was named by `using`, or else the first that supports the problem and pays."""
-    if (named := _named.get()) and design.prior is None:
+    if (named := _named.get()) and design.prior is None and problem.signs is None:
         if lacking := named.lacks(problem, design):
             raise SnugfitError(f"The route {named.name!r} needs {listed(lacking)}.")
         return named

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from snugfit.spec.errors import SnugfitError, unknown
+from snugfit.spec.monotone import Monotone
 from snugfit.spec.numbers import MAX_CANDIDATES, checked
 from snugfit.spec.penalties import Penalty, as_penalties
 from snugfit.spec.shapes import Shapes, is_listed
@@ -58,12 +59,18 @@ class Request:
     solver: GradientDescent | None = None
     shapes: Shapes | None = None
     penalties: tuple[Penalty, ...] = ()
+    monotone: Monotone = ()
 
     def __post_init__(self) -> None:
         if self.shapes and (obstacle := self.obstacle_to_shapes):
             raise SnugfitError(
                 f"{setting('shapes')} or a list of {setting('interactions')} asks for a sum of "
                 f"shapes, which does not go with {obstacle}. Leave one of the two out."
+            )
+        if self.monotone and (obstacle := self._obstacle_to_monotone):
+            raise SnugfitError(
+                f"{setting('monotone')} holds for a linear fit or a sum of shapes, and does not go "
+                f"with {obstacle}. Leave one of the two out."
             )
         if self.rule not in RULES:
             raise unknown("rule", self.rule, RULES)
@@ -101,6 +108,17 @@ class Request:
             "factors or a budget": penalty.factors is not None or "budget" in penalty.settings,
             setting_as("intercept", False): not self.intercept,
             setting_as("standardize", False): not self.standardize,
+            "gradient descent": self.solver is not None,
+        }
+        return next((words for words, holds in obstacles.items() if holds), None)
+
+    @property
+    def _obstacle_to_monotone(self) -> str | None:
+        penalties = self.penalties or (self.penalty,)
+        obstacles = {
+            f"a {setting('degree')} above 1": max(self.degrees or [1]) > 1,
+            setting_as("penalty", "subset"): any(each.counts_terms for each in penalties),
+            setting_as("by", "column"): any(each.by == "column" for each in penalties),
             "gradient descent": self.solver is not None,
         }
         return next((words for words, holds in obstacles.items() if holds), None)

@@ -56,14 +56,14 @@ class Shapes:
             return None if listed is None else cls(interactions=listed)
         if not isinstance(shapes, Mapping):
             return cls(_shape(shapes), (), listed)
-        return cls(None, tuple((_column(k), _shape(v)) for k, v in shapes.items()), listed)
+        return cls(None, tuple((column_name(k), _shape(v)) for k, v in shapes.items()), listed)
 
 
 def is_listed(interactions: Any) -> bool:
     return isinstance(interactions, Iterable) and not isinstance(interactions, str | bytes)
 
 
-def _column(name: Any) -> str:
+def column_name(name: Any) -> str:
     """An array's column 3 is x3."""
     return f"x{name}" if isinstance(name, Integral) else str(name)
 
@@ -86,7 +86,7 @@ def _shape(shape: Any) -> Shape:
 def _interactions(given: Iterable[Any]) -> tuple[tuple[str, ...], ...]:
     found = []
     for item in given:
-        columns = tuple(map(_column, item)) if is_listed(item) else ()
+        columns = tuple(map(column_name, item)) if is_listed(item) else ()
         if not 2 <= len(set(columns)) == len(columns) <= MAX_ORDER:
             raise SnugfitError(
                 "Each of interactions must name two or three different columns, as in "

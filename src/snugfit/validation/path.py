@@ -29,6 +29,8 @@ class Problem:
     rows : the inputs, before terms are made of them.
     y_mean : the weighted mean of a numeric target.
     rule : paths that find their own range must cover the choice of this rule.
+    signs : (inputs,), 1 where the prediction must rise with an input, -1 where it must fall, and
+        otherwise 0. None if nothing is constrained.
     """
 
     rows: Rows
@@ -39,6 +41,7 @@ class Problem:
     rule: str = "auto"
     encoding: Encoding | None = None
     weighting: Weighting = "precision"
+    signs: Floats | None = None
 
     @property
     def names(self) -> Sequence[str]:
@@ -48,6 +51,13 @@ class Problem:
     def term_rows(self, design: Design) -> MappedRows:
         """The rows with the design's columns in place of the inputs."""
         return MappedRows(self.rows, design.basis.evaluate, design.width)
+
+    def slope_signs(self, design: Design) -> Floats | None:
+        """(width,): the `signs` that bound the coefficients of a linear design, if any do."""
+        if self.signs is None or design.kind == "shapes" or design.degree == 0:
+            return None
+        assert design.kind == "linear", "No solver keeps a polynomial monotone."
+        return np.append(0, self.signs)
 
     def y_shift(self, design: Design) -> float:
         """What least squares takes off y for accuracy, and must give back to the intercept."""

@@ -180,6 +180,8 @@ class ModelSequences:
         own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
         if own is None or penalty.counts_terms or isinstance(penalty.factors, tuple):
             return ()
+        if self.request.monotone:
+            return ()
         # A constant leaves its categories as indices, on which no other degree can be drawn.
         if self.study.data.encoding.indicator.all() or self.study.data.indicators:
             return ()

@@ -37,7 +37,7 @@ class SummarySolver(PathSolver):
         squares, targets = whole.diagonal() / whole[0, 0], np.array([self.shift])
         totals = Totals(mean, spread, np.sqrt(squares[:-1]), weights, targets, squares[-1])
         super().__init__(problem, design, totals)
-        self.exact = self.groups is None
+        self.exact = self.groups is None and problem.signs is None
         cheap = self.exact and problem.rows.count >= NEARLY_SQUARE * design.width
         self.decades = 3 if cheap else 1
 

@@ -48,6 +48,10 @@ def path_by_passes(problem: Problem, design: Design) -> Path:
     return _searched(PassSolver(problem, design))
 
 
+def path_within_bounds(problem: Problem, design: Design) -> Path:
+    return (path_by_summaries if problem.family.quadratic else path_by_passes)(problem, design)
+
+
 def path_by_gradient_steps(problem: Problem, design: Design) -> Path:
     return _searched(ColumnSolver(problem, design, gradient_steps=True))
 

@@ -16,6 +16,7 @@ from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.spec.arrays import EPSILON, Bools, Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.penalties.grouped import GroupPenalty
+from snugfit.spec.penalties.signed import SignedPenalty
 from snugfit.spec.penalties.weighted import WeightedPenalty
 from snugfit.terms.design import Design, Strengths
 from snugfit.validation.path import Problem
@@ -130,6 +131,8 @@ class PathSolver(ABC):
     def penalty_at(self, mix: float) -> WeightedPenalty:
         """Return the penalty at lam = 1, with this share of it on the L1 part."""
         l1, l2 = mix * self.strengths.l1, (1 - mix) * self.strengths.l2
+        if (signs := self.problem.slope_signs(self.design)) is not None:
+            return SignedPenalty(l1, l2, signs)
         if self.groups is None or mix == 0:
             return WeightedPenalty(l1, l2)
         return GroupPenalty(l1, l2, self.groups)

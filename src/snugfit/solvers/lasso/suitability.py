@@ -64,3 +64,11 @@ def require_room_for_columns(problem: Problem, design: Design) -> None:
             f"{MAX_CELLS:,} numbers. Use at most {MAX_BY_ROWS:,} coefficients, fewer rows, or a "
             "sparse matrix."
         )
+
+
+def require_room_for_bounds(problem: Problem, design: Design) -> None:
+    if design.width > MAX_BY_ROWS:
+        raise SnugfitError(
+            f"A monotone linear fit of {design.width:,} coefficients is past the limit of "
+            f"{MAX_BY_ROWS:,}. Use fewer columns, or group a category's levels."
+        )

@@ -21,6 +21,8 @@ from snugfit.validation.scoring import HeldOut, mean_errors
 
 # A term stays out of a lasso if its slope exceeds its penalty by no more than this share.
 SLACK = 1e-7
+# A term that crosses its bound is dropped. More drops than this are taken for a cycle.
+MAX_DROPS = 50
 
 SMOOTHED = Note(
     "The problem is too large or too ill-conditioned to solve exactly, so this is the fit of a "
@@ -38,7 +40,8 @@ class ExactPath(Path):
 
     def coef(self, index: int) -> Floats:
         if index not in self._exact:
-            solver = _ridge_coef if self.problem.penalty.quadratic else _sparse_coef
+            dense = self.problem.penalty.quadratic and self.problem.signs is None
+            solver = _ridge_coef if dense else _sparse_coef
             self._exact[index] = solver(self.smoothed, index)
         found = self._exact[index]
         return self.smoothed.coef(index) if found is None else found[None].copy()
@@ -125,7 +128,7 @@ def _ridge_coef(path: Path, index: int) -> Floats | None:
 
 
 def _sparse_coef(path: Path, index: int) -> Floats | None:
-    """Solve on the smoothed fit's terms and, for a lasso, on any others that then want to enter."""
+    """Solve on the smoothed fit's terms and on any others that a lasso or a bound lets enter."""
     problem, design, guess = path.problem, path.design, path.coef(index)[0]
     rows, found = problem.term_rows(design), path.candidates
     if min(rows.count, 8 * int(np.count_nonzero(guess))) * design.width > MAX_CACHED_CELLS:
@@ -133,21 +136,29 @@ def _sparse_coef(path: Path, index: int) -> Floats | None:
     ranges = measure_ranges(rows)
     strengths = design.strengths(ranges.mean, ranges.spread)
     live = np.isfinite(strengths.l1)
-    mix = float(found.others["mix"][index]) if "mix" in found.others else 1.0
+    mix = float(found.others["mix"][index]) if "mix" in found.others else 0.0
     l1, l2 = (found.lam[index] * np.where(live, each, 0) for each in strengths)
     l1, l2 = mix * l1, (1 - mix) * l2
     working = live & ((guess != 0) | (np.arange(design.width) == 0))
     norms = np.where(live, np.hypot(ranges.mean, ranges.spread), 1)
 
+    signs = problem.slope_signs(design)
+    signs = np.zeros(design.width) if signs is None else signs
+
     def solve(block: Block) -> Floats | None:
-        coef = np.zeros(design.width)
-        while 0 < working.sum() <= MAX_HESSIAN:
+        coef, drops = np.zeros(design.width), 0
+        while 0 < working.sum() <= MAX_HESSIAN and drops <= MAX_DROPS:
             unit = norms[working]
             X, start = block.X[:, working] / unit, guess[working] * unit
             best = _optimum(path, block, X, start, l1[working] / unit, l2[working] / unit**2)
             coef[working] = best.coef / unit
+            if (signs * coef < 0).any():
+                worst = (signs * coef * norms).argmin()
+                coef[worst], working[worst], drops = 0, False, drops + 1
+                continue
             allowed = (1 + SLACK) * l1 + SLACK * norms * block.counts.mean()
-            entering = live & ~working & (np.abs(best.duals @ block.X) > allowed)
+            slopes = best.duals @ block.X
+            entering = live & ~working & (np.abs(slopes) > allowed) & (signs * slopes >= 0)
             if problem.penalty.counts_terms or not (best.converged and entering.any()):
                 return coef if best.converged else None
             working[entering] = True

@@ -71,6 +71,15 @@ class Posterior:
     def dof(self) -> float:
         return float(self.term_dof.sum())
 
+    def constrain(self, other: "Posterior") -> "Posterior":
+        """Put this fit's constraints, if it has any, on another fit of the same components."""
+        return other
+
+    @property
+    def restricted(self) -> "Posterior":
+        """The fit with the covariance that is left when its active constraints are equalities."""
+        return self
+
     def gains(self) -> Floats:
         """(components,): how much each adds to the log evidence, beside all the others.
 
@@ -90,7 +99,7 @@ class Posterior:
         objective, sample = self.objective, self.objective.sample
         # A sampled row stands for several, but only its own weight is taken out.
         own = self.hessian._replace(weights=self.hessian.weights * sample.chances)
-        odds = self.covariance.leverage_odds(own, objective.terms, objective.levels)
+        odds = self.restricted.covariance.leverage_odds(own, objective.terms, objective.levels)
         slopes = objective.family.gradient(self.point.mean, sample.block.y)
         return self.point.scores + odds * slopes * (sample.weights * sample.chances)
 

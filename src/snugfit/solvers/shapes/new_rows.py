@@ -103,7 +103,7 @@ def left_out(
     block = problem.rows.pick(numbers)
     parts = [basis.combine(part.X, coef) for part in block.cut(block_rows(basis.cells_per_row))]
     scores = linear_predictor(np.hstack(parts), block.offset)
-    mean, variances = family.mean(scores), ScoreVariances.of(fit).by_group(block.X)
+    mean, variances = family.mean(scores), ScoreVariances.of(fit.restricted).by_group(block.X)
     leverages = variances * curvature_of(family, mean, block.y) * block.counts
     odds = (variances / np.maximum(1 - leverages, 1e-6)).sum(axis=0)
     scores += odds * family.gradient(mean, block.y) * block.counts

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, solve
+from snugfit.solvers.shapes.monotone import constrained
 from snugfit.solvers.shapes.new_rows import left_out
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.sample import draw_sample
@@ -12,6 +13,7 @@ from snugfit.solvers.shapes.validating import Scored, leaves_one_out, refit_spli
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
+from snugfit.terms.shapes.monotone import make_monotone
 from snugfit.terms.shapes.tabulation import Prior, Tabulation
 from snugfit.terms.tails import damped
 from snugfit.validation.path import Candidates, Path, Problem
@@ -33,7 +35,7 @@ def at_lam(fit: Posterior, prior: Prior, lam: float) -> Posterior:
     tolerance = TOLERANCE + (DOF_TOLERANCE * fit.dof if objective.passes else 0)
     hessian = fit.hessian if objective.family.quadratic else None
     point = objective.at(fit.point.coef) if objective.passes else fit.point
-    return solve(objective, point, variances, prior.dispersion, tolerance, hessian)
+    return fit.constrain(solve(objective, point, variances, prior.dispersion, tolerance, hessian))
 
 
 def design_of(problem: Problem, fit: Posterior) -> Design:
@@ -55,6 +57,7 @@ def shapes_path(problem: Problem, design: Design) -> "ShapesPath":
     lams = DIAL if problem.penalty.lam is None else values_of(problem.penalty.lam)
     objective = objective_of(problem, draw_sample(problem), prior.tabulation.layout)
     middle = solve(objective, objective.at(prior.coef), prior.variances, prior.dispersion, 1.0)
+    middle = constrained(middle, prior.tabulation, problem.signs)
     found: dict[float, Scored] = {}
     for side in np.sort(lams[lams >= 1]), np.sort(lams[lams < 1])[::-1]:
         fit = middle
@@ -105,7 +108,15 @@ class ShapesPath(Path):
         for curve, variances in zip(tabulation.curves, self._slope_variances(fit), strict=True):
             slope = tables[curve,] @ tabulation.end_slopes[curve].table.T
             slopes.append(slope if curve.straight else damped(slope, variances))
-        values = _rounded(np.hstack([coef[:, :0], *tables.values()]), fit)
+        decimals = _decimals(fit)
+        if (signs := self.problem.signs) is not None:
+            tables = {key: _rounded(table, decimals) for key, table in tables.items()}
+            largest = max([1e-280, *(np.abs(table).max() for table in tables.values())])
+            unit = 1e-12 * largest if decimals is None else 10.0**-decimals
+            make_monotone(tabulation, tables, signs, unit)
+            for curve, ends in zip(tabulation.curves, slopes, strict=True):
+                ends[signs[curve.axis.input] * ends < 0] = 0
+        values = _rounded(np.hstack([coef[:, :0], *tables.values()]), decimals)
         return np.column_stack([constant, values, *slopes])
 
     def _slope_variances(self, fit: Posterior) -> Floats:
@@ -151,8 +162,12 @@ class ShapesPath(Path):
         return np.array([dof[0], *shapes, *[0.0] * len(tabulation.curves)])
 
 
-def _rounded(values: Floats, fit: Posterior) -> Floats:
-    """Drop the digits that are far below the noise, which would double a file or an export."""
+def _rounded(values: Floats, decimals: int | None) -> Floats:
+    return values if decimals is None else values.round(decimals)
+
+
+def _decimals(fit: Posterior) -> int | None:
+    """How many to keep. Those far below the noise would double a file or an export."""
     noise = (fit.dispersion / max(float(fit.hessian.weights.mean()), 1e-300)) ** 0.5
     unit = min(SPREAD_KEPT * float(fit.point.scores.std()), NOISE_KEPT * noise)
-    return values.round(int(np.ceil(-np.log10(unit)))) if 1e-15 < unit < 1e15 else values
+    return int(np.ceil(-np.log10(unit))) if 1e-15 < unit < 1e15 else None

@@ -112,7 +112,7 @@ def refit_split(problem: Problem, fit: Posterior, split: int) -> Posterior:
         grams = [gram - weighted_gram(terms, own) for gram, own in pairs]
         hessian = fit.hessian._replace(grams=grams, diagonal=point.sums.curvature, weights=kept)
     tolerance = TOLERANCE + DOF_TOLERANCE * fit.dof
-    return solve(objective, point, fit.variances, fit.dispersion, tolerance, hessian)
+    return fit.constrain(solve(objective, point, fit.variances, fit.dispersion, tolerance, hessian))
 
 
 def _in_splits(problem: Problem, scored: Scored) -> Scored:

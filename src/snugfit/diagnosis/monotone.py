@@ -1,0 +1,38 @@
+"""What a monotone constraint costs, against the same search without it."""
+
+from typing import NamedTuple
+
+from snugfit.diagnosis.verdict import MATERIAL, Verdict
+from snugfit.search.outcome import Outcome
+from snugfit.spec.errors import listed
+from snugfit.spec.monotone import Monotone
+from snugfit.validation.comparison import compare
+
+
+class Cost(NamedTuple):
+    """A sentence on the cost, and whether that is both certain and material."""
+
+    sentence: str
+    is_clear: bool
+
+    def added_to(self, verdict: Verdict) -> Verdict:
+        advice = verdict.advice
+        if self.is_clear:
+            advice = (
+                "The data goes against a direction that you required, so check that you need it. "
+                + advice.removeprefix("Use it. ")
+            )
+        return Verdict(verdict, f"{verdict.evidence} {self.sentence}", advice)
+
+
+def constraint_cost(monotone: Monotone, outcome: Outcome, free: Outcome) -> Cost:
+    """Compare the constrained `outcome` with the `free` one, row by row."""
+    problem = outcome.problem
+    gap = compare(problem, outcome.held_out, free.held_out)
+    kept = "Keeping the prediction " + listed([f"{way} with {name}" for name, way in monotone], 6)
+    certain = gap.excess > 2 * gap.se or gap.error > 2 * gap.other_error
+    errors = f"{gap.error:.3g}, against {gap.other_error:.3g} without the constraint"
+    if not (certain and gap.excess > 1e-3 * gap.error + problem.negligible_error):
+        return Cost(f"{kept} has no clear cost in held-out error ({errors}).", False)
+    material = gap.excess > MATERIAL * problem.family.ordinary_error(gap.error)
+    return Cost(f"{kept} raises the held-out error to {errors}.", material)

@@ -1,0 +1,70 @@
+"""Match the columns that must be monotone with a model's inputs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.columns.dataset import Dataset
+from snugfit.columns.encoding import Encoding
+from snugfit.rows.reading import find_name
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import SnugfitError
+from snugfit.spec.monotone import SIGNS, Monotone
+from snugfit.spec.shapes import Shapes
+from snugfit.spec.spelling import setting
+from snugfit.terms.shapes.choosing import column_index
+
+
+def _column_signs(monotone: Monotone, encoding: Encoding) -> dict[int, float]:
+    signs: dict[int, float] = {}
+    for name, direction in monotone:
+        try:
+            column = encoding.columns.index(find_name(name, encoding.columns))
+        except SnugfitError as error:
+            raise SnugfitError(
+                f"{setting('monotone')} must name the model's input columns. {error}"
+            ) from None
+        if encoding.used[column].levels:
+            raise SnugfitError(
+                f"{name} holds categories, which have no order, so the prediction cannot be "
+                f"{direction} with it. Give it as numbers in the order that you mean, or leave it "
+                f"out of {setting('monotone')}."
+            )
+        if signs.setdefault(column, SIGNS[direction]) != SIGNS[direction]:
+            raise SnugfitError(f"{name} cannot be both rising and falling. Give one direction.")
+    return signs
+
+
+def input_signs(monotone: Monotone, data: Dataset) -> Floats | None:
+    """(inputs,): 1 where the prediction must rise, -1 where it must fall, and otherwise 0."""
+    if not monotone:
+        return None
+    if (classes := data.target.family.outputs) > 1:
+        raise SnugfitError(
+            f"{setting('monotone')} needs one prediction to rise or fall, and {classes:,} classes "
+            "have one each. Fit one class against the rest."
+        )
+    column_of = data.encoding.column_of
+    signs = np.zeros(len(column_of))
+    for column, sign in _column_signs(monotone, data.encoding).items():
+        # A number's own input comes before the indicator of its gaps, which stays free.
+        signs[column_of.searchsorted(column)] = sign
+    return signs
+
+
+def without_cycles(shapes: Shapes, monotone: Monotone, encoding: Encoding) -> Shapes:
+    """Make a plain curve of each monotone date or time, and refuse a shape that has no order."""
+    asked = {column_index(name, encoding): shape for name, shape in shapes.by_column}
+    curves = []
+    for column in _column_signs(monotone, encoding):
+        name, is_number = encoding.columns[column], encoding.used[column].column.kind == "number"
+        shape = asked.get(column, shapes.numbers if is_number else None)
+        if shape not in (None, "line", "curve"):
+            raise SnugfitError(
+                f"{name} cannot be monotone as {'levels' if shape == 'levels' else 'a cycle'}. "
+                f"Make it a 'curve' or a 'line' in {setting('shapes')}, or leave it out of "
+                f"{setting('monotone')}."
+            )
+        if shape is None and encoding.used[column].column.kind in ("date", "time"):
+            curves.append((name, "curve"))
+    return replace(shapes, by_column=(*shapes.by_column, *curves))

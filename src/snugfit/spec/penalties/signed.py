@@ -1,0 +1,27 @@
+"""An elastic net whose coefficients may be bound to one side of zero."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.penalties.weighted import WeightedPenalty
+
+
+@dataclass(frozen=True, eq=False)
+class SignedPenalty(WeightedPenalty):
+    """`signs` is 1 for a coefficient that must not be negative, -1 for the reverse, or else 0."""
+
+    signs: Floats
+
+    # The methods that admit and drop single coefficients know nothing of bounds.
+    separable = False
+
+    def take(self, chosen: Ints) -> Self:
+        return replace(super().take(chosen), signs=self.signs[chosen])
+
+    def violations(self, coefs: Floats, slopes: Floats, lams: Floats) -> Floats:
+        """A coefficient at its bound may be pulled beyond it by any amount."""
+        blocked = (coefs == 0) & (self.signs * slopes < 0)
+        return super().violations(coefs, np.where(blocked, 0, slopes), lams)

@@ -1,0 +1,67 @@
+"""The condition under which a sum of tables rises, or falls, with one column in every row.
+
+Tables are linear between knots, and the column's own curve has every knot that its products have.
+So it is enough that, between each two knots, the curve's step plus the least step of each product
+over its other cells is not negative.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.terms.shapes.layout import ShapeKey
+from snugfit.terms.shapes.predictor import Predictor
+from snugfit.terms.shapes.tabulation import Tabulation
+
+
+class Steps(NamedTuple):
+    """How one table changes between its knots of a column, times the sign that is required.
+
+    values : (count, the table's intervals, its other cells).
+    within, shares : (the curve's intervals,): which of the table's each lies in, and its share.
+    """
+
+    values: Floats
+    within: Ints
+    shares: Floats
+
+
+def monotone_curves(tabulation: Tabulation, signs: Floats) -> list[tuple[Predictor, float]]:
+    """The model's curves that have a sign among `signs`, (inputs,), each with that sign."""
+    return [(c, float(sign)) for c in tabulation.curves if (sign := signs[c.axis.input])]
+
+
+def steps_along(
+    tabulation: Tabulation, tables: Mapping[ShapeKey, Floats], curve: Predictor, sign: float
+) -> Iterator[Steps]:
+    """The steps of each of `tables`, (count, cells), that has this predictor, its curve first."""
+    fine = tabulation.axes[curve,][0].knots
+    for key, axes in tabulation.axes.items():
+        if curve not in key:
+            continue
+        side, count = key.index(curve), len(tables[key])
+        knots, table = axes[side].knots, tables[key].reshape(count, *(a.cells for a in axes))
+        along = np.moveaxis(table, 1 + side, 1)[:, : len(knots)].reshape(count, len(knots), -1)
+        values = sign * np.diff(along, axis=1)
+        if any(axis.discrete for axis in axes):
+            values = np.pad(values, [(0, 0), (0, 0), (0, 1)])  # An unseen level has no effect.
+        within = knots.searchsorted(fine[:-1], "right") - 1
+        yield Steps(values, within, np.diff(fine) / np.diff(knots)[within])
+
+
+def make_monotone(
+    tabulation: Tabulation, tables: dict[ShapeKey, Floats], signs: Floats, unit: float
+) -> None:
+    """Add to the curves, in place, what rounding and the solver's tolerance have left them short.
+
+    Every step is left at least one `unit` of rounding, so that the rounding of a prediction cannot
+    turn a flat stretch the wrong way.
+    """
+    for curve, sign in monotone_curves(tabulation, signs):
+        steps = steps_along(tabulation, tables, curve, sign)
+        least = np.sum([s.values[0].min(axis=1)[s.within] * s.shares for s in steps], axis=0)
+        lift = np.append(0, np.cumsum(np.maximum(np.ceil(1 - least / unit - 1e-3), 0)))
+        mass = tabulation.masses[curve,][: len(lift)]
+        tables[curve,][0, : len(lift)] += sign * unit * (lift - np.round(mass @ lift / mass.sum()))
