@@ -14,6 +14,7 @@ from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.spelling import setting
 from snugfit.spec.weights import Weighting
 from snugfit.spec.words import counted
 
@@ -160,7 +161,10 @@ def assign_roles(names: Sequence[str], y: Any, selection: Selection) -> Roles:
             raise SnugfitError(f"{target} is the target, so it cannot also be among the columns.")
         inputs = [name for name in asked if others.get(name) != "dropped" and name not in beside]
     if not inputs:
-        raise SnugfitError("No column is left to predict from. At least one input is needed.")
+        remedy = "At least one input is needed."
+        if aside := [name for name, use in others.items() if use == "validation"]:
+            remedy = f"To use {aside[0]} as an input too, name it in {setting('columns')}."
+        raise SnugfitError(f"No column is left to predict from. {remedy}")
     return Roles(target, weights, inputs, others, exposure=exposure, weighting=selection.weighting)
 
 

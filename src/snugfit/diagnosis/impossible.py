@@ -4,11 +4,9 @@ import numpy as np
 
 from snugfit.families.family import TARGET_ROWS
 from snugfit.rows.source import Block
+from snugfit.search.limits import SLIGHT
 from snugfit.search.outcome import Outcome
 from snugfit.spec.spelling import setting_as
-
-# A prediction is past a limit once it is so by this share of the target's range, not by rounding.
-SLIGHT = 1e-6
 
 
 def _limits(block: Block) -> list[tuple[float, float, bool]]:
@@ -17,7 +15,7 @@ def _limits(block: Block) -> list[tuple[float, float, bool]]:
 
 def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
     """Which family would keep to the target's limits, if the model breaks them on these rows."""
-    family, y = outcome.problem.family, sample.y
+    family, y = outcome.family, sample.y
     if family.is_bounded or y.min() < 0 or y.min() == y.max():
         return ""
     predicted, slack = family.mean(outcome.formula.linear_predictor(sample))[0], SLIGHT * np.ptp(y)

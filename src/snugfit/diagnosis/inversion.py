@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from snugfit.diagnosis.bands import Band
+from snugfit.families.family import Family
+from snugfit.families.gaussian import Gaussian
 from snugfit.model.model import Model
 from snugfit.rows.source import Block
 from snugfit.search.outcome import Outcome
@@ -102,6 +104,11 @@ class Inversion:
     noise: float
     misses: Floats
 
+    @property
+    def family(self) -> Family:
+        """A curve is read backwards without any floor, at which it would be flat."""
+        return Gaussian() if self.model.family.quadratic else self.model.family
+
     def inputs(self, x: Floats) -> Floats:
         """The model's inputs, with no gaps marked."""
         return np.pad(x[:, None], [(0, 0), (0, len(self.model.encoding.names) - 1)])
@@ -110,11 +117,11 @@ class Inversion:
         return self.model.formula.scores(self.inputs(x))[0]
 
     def means(self, x: Floats) -> Floats:
-        return self.model.family.mean(self.scores(x)[None])[0]
+        return self.family.mean(self.scores(x)[None])[0]
 
     def _limits(self, x: Floats, side: int, level: float, sigma: float | None) -> Floats:
         """One end of the prediction interval of a reading at each x."""
-        family, scores = self.model.family, self.scores(x)[None]
+        family, scores = self.family, self.scores(x)[None]
         mean, multiplier = family.mean(scores), self.band.multiplier(level)
         unsure = multiplier * np.sqrt(self.band.variance(self.inputs(x)))
         if sigma is None and family.is_likelihood:
@@ -132,7 +139,7 @@ class Inversion:
 
     def solve(self, y: Any, level: float, sigma: Any) -> Floats:
         """(values, 3): the x that gives each y, and the low and high ends of its interval."""
-        wanted, family = _readings(y), self.model.family
+        wanted, family = _readings(y), self.family
         if not (sigma is None or (isinstance(sigma, Real) and 0 <= float(sigma) < np.inf)):
             name = spelled("sigma", "--inverse-sigma")
             raise SnugfitError(f"{name} must be one number, 0 or more, not {sigma!r:.60}.")
@@ -151,7 +158,7 @@ class Inversion:
         heights, name = self.means(grid), self.model.encoding.columns[0]
         x = _first_reaching(self.means, grid, heights, wanted)
         if (never := np.isinf(x)).any():
-            kind = "probability" if self.model.family.has_classes else self.model.target
+            kind = "probability" if self.family.has_classes else self.model.target
             raise SnugfitError(
                 f"The curve never reaches {listed(f'{v:g}' for v in wanted[never][:4])} in or near "
                 f"the training range of {name}, {low:g} to {high:g}. There its {kind} runs from "

@@ -124,7 +124,7 @@ def _flattery(
             honest = fit_paths(again, [found.choice.path.design])[0].held_out(0).among(split[1])
         except ShortcutUnreliable:
             return np.zeros(2)
-        own = outcome.held_out.among(honest.numbers)
+        own = outcome.choice.held_out.among(honest.numbers)
         return np.array([honest.among(own.numbers).errors, own.errors]) @ own.weights
 
     honest, flattered = np.sum(list(in_order(paired, splits)), axis=0)
@@ -155,7 +155,7 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
         test = data.rows.pick(split[1])
         if found.data and found.data.indexed:
             test = with_indicators(replace(data, rows=MemoryRows(test))).rows.whole()
-        errors = found.problem.family.errors(found.formula.linear_predictor(test), test.y)
+        errors = found.family.errors(found.formula.linear_predictor(test), test.y)
         return float(errors @ test.counts), test.counts.sum()
 
     totals = np.zeros(2)

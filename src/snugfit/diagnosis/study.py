@@ -41,6 +41,7 @@ from snugfit.diagnosis.trust import trust_notes
 from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
 from snugfit.diagnosis.wild_targets import drowned_signal
+from snugfit.diagnosis.zero_levels import zero_level_notes
 from snugfit.model.decision import cutoff_of
 from snugfit.model.intervals import Drift, KnownSigma
 from snugfit.model.model import Model
@@ -93,10 +94,11 @@ def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
         request.penalty.name,
         outcome.choice.lam,
         outcome.ranges,
-        family=outcome.problem.family,
+        family=outcome.family,
         exposure=data.target.exposure,
     )
     notes = [*data.notes, *notes, *outcome.notes, *copy_notes(outcome)]
+    notes += zero_level_notes(data, outcome)
     distrust = [] if request.fixed else trust_notes(data, request, outcome)
     notes += distrust
     warn_of(notes)
@@ -310,7 +312,7 @@ class Study:
     @_from_rows
     def held_out(self) -> HeldOut:
         """Of every row, where `validated` has only a sample."""
-        return every_held_out(self.validated.choice)
+        return every_held_out(self.validated.choice)._replace(family=self.validated.family)
 
     @_from_rows
     def held_out_predictions(self) -> Floats:

@@ -25,7 +25,9 @@ class Usefulness(NamedTuple):
 
     @classmethod
     def of(cls, family: Family, error: float, constant_error: float) -> "Usefulness":
-        share = max(1 - error / constant_error, 0.0) if constant_error > 0 else 0.0
+        # Gross outliers add alike to both errors of a robust fit, and would drown its gain.
+        gain = constant_error - error
+        share = gain / (gain + family.ordinary_error(error)) if gain > 0 else 0.0
         steps = OF_CLASSES if family.has_classes else OF_NUMBERS
         return cls(share, GRADES[sum(share >= step for step in steps)])
 

@@ -141,8 +141,8 @@ class _Judge:
             )
             return Verdict("overfit", evidence, self._less(_best(self.paths, outcome.dof - 1)))
         own = self.against(constant)
-        gains = [Gap(own.other_error, own.error, own.se)]
-        gains.append(compare(self.problem, constant.held_out, best.held_out))
+        gains = [Gap(own.other_error, own.error + _luck(outcome.choice), own.se)]
+        gains.append(self._gap(constant, best))
         if not any(map(self._shows_signal, gains)) and own.error <= 2 * own.other_error:
             return self._missed(self.alternatives.probe(), own) or self._no_signal()
         if self.clear(gap := self.against(best)):
@@ -241,11 +241,11 @@ class _Judge:
         same = _best([path for path in self.paths if _same_terms(path, own.path)])
         if same is None or self.problem.penalty.absent:
             return False
-        return self.clear(self.against(same)) and not self._beats(rival, same)
+        return self.clear(self.against(same)) and not self.clear(self._gap(same, rival))
 
-    def _beats(self, one: Choice, other: Choice) -> bool:
-        gap = compare(self.problem, other.held_out, one.held_out)
-        return self.clear(gap._replace(other_error=gap.other_error + _luck(one)))
+    def _gap(self, plain: Choice, rival: Choice) -> Gap:
+        gap = compare(self.problem, plain.held_out, rival.held_out)
+        return gap._replace(other_error=gap.other_error + _luck(rival))
 
     def _missed(self, structure: Structure | None, own: Gap) -> Verdict | None:
         """Underfit, if the residuals hold structure that matters beside the target's own spread."""
@@ -281,7 +281,7 @@ class _Judge:
         for side in (-1, 1):
             for other in range(degree + side, degree + side * MAX_TIES_CHECKED, side):
                 rival = _best([path for path in paths if path.design.degree == other])
-                if rival is None or self._beats(best, rival):
+                if rival is None or self.clear(self._gap(rival, best)):
                     break
                 gap = self.against(rival)
                 if (

@@ -23,6 +23,8 @@ FAMILIES = {
 CHOSEN_FAMILIES = {
     "log link": "snugfit.families.chosen:Positive",
     "logit link": "snugfit.families.chosen:Proportion",
+    "floor at 0": "snugfit.families.chosen:Floored",
+    "limits at 0 and 1": "snugfit.families.chosen:Clipped",
 }
 
 

@@ -14,6 +14,8 @@ from snugfit.spec.spelling import spelled
 
 # The intercept and slope of an end of the range that no row reaches.
 NO_MASS = 40.0, 0.0
+# Under a log or logit link, the drift's standard deviation stops at this: a factor of 20.
+MAX_LINKED_DRIFT = 3.0
 
 
 def noise_features(X: Matrix, predictions: Floats, inputs: Sequence[int]) -> Floats:
@@ -154,11 +156,13 @@ class Intervals:
         size, shares = self.noise.size(X, centre), np.clip(inner, 1e-16, 1 - 1e-16)
         reach = size * self._quantiles(shares)
         if self.drift and (variance := self.drift.variance(X)).any():
+            if family.is_bounded:
+                variance = np.minimum(variance, MAX_LINKED_DRIFT**2)
             # The noise and the drift are independent, so their reaches add in squares.
             middle, normal = size * self._quantiles(np.array([0.5])), normal_scores(shares)
             moved = (scores + normal * np.sqrt(variance))[:, None]
-            drifted = family.stabilised(family.mean(moved)[:, 0])
-            drifted = drifted - family.stabilised(family.mean(scores[None]))
+            means = family.mean(moved)[:, 0]
+            drifted = family.stabilised(means) - family.stabilised(family.mean(scores[None]))
             wider = middle + np.sign(normal) * np.hypot(reach - middle, drifted)
             reach = np.where(variance > 0, wider, reach)
         found = family.unstabilised(family.stabilised(centre) + reach)
@@ -166,6 +170,12 @@ class Intervals:
             least, most = family.support
             found = np.where(inner <= 0, least, found)
             found = np.where((inner >= 1) & np.isfinite(most), most, found)
+        if self.ends is not None and self.drift and variance.any():
+            # However sure an end is at the predicted mean, the true mean may have drifted away.
+            doubt = np.array([[-1], [1]]) * normal_scores(np.array([1 - tail])) * np.sqrt(variance)
+            means = family.mean((scores + doubt)[:, None])[:, 0]
+            wider = np.array([np.minimum(found[0], means[0]), np.maximum(found[1], means[1])])
+            found = np.where(variance > 0, wider, found)
         if self.whole:
             # A whole number is in if at least half of the unit around it is.
             inside = np.array([np.ceil(found[0]), np.floor(found[1])])

@@ -13,12 +13,13 @@ from snugfit.columns.wild_cells import find_wild_cells
 from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, Block, MemoryRows, sample_numbers
 from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
+from snugfit.search.limits import within_limits
 from snugfit.search.many_levels import suits_sparse_indicators
 from snugfit.search.outcome import Outcome
 from snugfit.search.polynomials import MIN_CURVED_ROWS, polynomial_contenders
 from snugfit.search.problems import problem_of
 from snugfit.search.rules import choose, is_as_good, simplest_as_good
-from snugfit.search.shapes import MAX_PRICE, Found, search_shapes
+from snugfit.search.shapes import Found, search_shapes
 from snugfit.solvers.routes import is_large_sparse
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.penalties import Ridge
@@ -76,9 +77,6 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
         or each.path.design.width <= SHORT_TERMS
         or (gap := compare(problem, shapes.held_out, each.held_out)).excess > CLEARLY * gap.se
     ]
-    if found.keeps_limits:
-        best = _best_polynomial(contenders)
-        return shapes if shapes.cv_error < MAX_PRICE * best.cv_error else best
     # Shapes that have found no more than lines are a linear model, and leave it to that.
     excess = found.line.error - shapes.cv_error
     curved = not is_as_good(problem, line, shapes.held_out, shapes.path.flattery, excess)
@@ -162,8 +160,8 @@ def _worth_polynomials(
     shapes = found.choice
     if data.rows.count <= 2 * TRIAL_ROWS or shapes.cv_error > (1 - FAR_AHEAD) * found.line.error:
         return True
-    if validation.holdout or found.keeps_limits:
-        return not found.keeps_limits
+    if validation.holdout:
+        return True
     numbers = sample_numbers(data.rows.count, TRIAL_ROWS)
     some = with_indicators(replace(data, rows=MemoryRows(data.rows.pick(numbers))))
     restricted = validation.restricted(numbers)
@@ -196,4 +194,6 @@ def _outcome(data: Dataset, request: Request, choice: Choice, paths: Sequence[Pa
             return float(family.errors(formula.linear_predictor(block), block.y) @ block.counts)
 
         outcome = replace(outcome, cv_error=holdout.reduce(errors, SAMPLE_ROWS) / holdout.weight)
-    return replace(outcome, formula=formula, notes=notes, ranges=ends, data=data)
+    outcome = replace(outcome, formula=formula, notes=notes, ranges=ends, data=data)
+    # A line or a polynomial under a given penalty or subset is fitted as it was asked for.
+    return within_limits(data, outcome) if request.penalty == Ridge() else outcome

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from snugfit.columns.dataset import Dataset
+from snugfit.families.family import Family
 from snugfit.model.formula import Formula
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
@@ -25,6 +26,7 @@ class Outcome:
     choice : the chosen candidate.
     ranges : (2, inputs), the range of each input, if the search measured it.
     data : the rows as the model reads them, with indicators or without. `run_search` sets it.
+    limited : the family that predicts, where it adds limits to the one that was fitted.
     by_penalty, best_penalty : where penalties were listed, each one's outcome, and the place of
         the one that this outcome repeats.
     """
@@ -37,6 +39,7 @@ class Outcome:
     notes: Sequence[Note] = ()
     ranges: Floats | None = None
     data: Dataset | None = None
+    limited: Family | None = None
     by_penalty: Sequence["Outcome"] = ()
     best_penalty: int = 0
 
@@ -48,6 +51,10 @@ class Outcome:
     @property
     def problem(self) -> Problem:
         return self.choice.path.problem
+
+    @property
+    def family(self) -> Family:
+        return self.limited or self.problem.family
 
     @property
     def degree(self) -> int | None:
@@ -62,4 +69,4 @@ class Outcome:
     @cached_property
     def held_out(self) -> HeldOut:
         """The model's out-of-sample scores on the problem's sample of rows."""
-        return self.choice.held_out
+        return self.choice.held_out._replace(family=self.family)

@@ -74,7 +74,7 @@ def is_as_good(
     row = problem.family.noise(gap.other_error) / rows
     # Sparse models are asked for to be read, so a curve must make a stronger case.
     allowance = 1 if problem.penalty.quadratic else 2
-    margin = min(max(allowance * gap.se, LUCKY_ROWS * row), gap.other_error)
+    margin = min(max(allowance * gap.se, LUCKY_ROWS * row), max(gap.other_error, row))
     margin += owed_to_luck(problem, gap.other_error, flattery)
     return bool(gap.excess <= margin + problem.negligible_error)
 

@@ -8,10 +8,11 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.families.chosen import Positive, Proportion
 from snugfit.families.family import Family
+from snugfit.search.limits import may_have_limits, seeming_limits
 from snugfit.search.monotone import without_cycles
 from snugfit.search.rules import choose
 from snugfit.solvers.shapes.evidence import Posterior
-from snugfit.solvers.shapes.growth import Growth, start_growth
+from snugfit.solvers.shapes.growth import start_growth
 from snugfit.solvers.shapes.monotone import constrained
 from snugfit.solvers.shapes.path import ShapesPath, at_lam, design_of, shapes_path
 from snugfit.solvers.shapes.proposing import Plan
@@ -25,14 +26,10 @@ from snugfit.terms.ranges import measure_ends
 from snugfit.terms.shapes.choosing import find_predictors, named_predictors
 from snugfit.terms.shapes.components import Component, product
 from snugfit.validation.choice import Choice
-from snugfit.validation.comparison import compare
 from snugfit.validation.path import Problem
 
 # A log link is tried on a target with a floor at 0 that varies by this share of its mean.
 VARIED = 0.25
-# The data shows a limit if a fit that ignores it crosses it on this share of the rows. A link that
-# keeps to the limit is then chosen unless its error is this many times the other's.
-CROSSING, MAX_PRICE = 0.002, 1.3
 # Validation moves lam from 1 by this factor at a time, while the error falls by this share.
 LAM_STEP, LAM_GAIN = 10**0.5, 0.005
 MAX_LAM_STEPS = 10
@@ -41,14 +38,10 @@ MAX_NAMED_CELLS = 100_000
 
 
 class Found(NamedTuple):
-    """The chosen sum of shapes, and the linear model that it grew from.
-
-    keeps_limits : whether it has a link because the target's limits call for one.
-    """
+    """The chosen sum of shapes, and the linear model that it grew from."""
 
     choice: Choice
     line: Scored
-    keeps_limits: bool
 
 
 def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
@@ -58,24 +51,19 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
     sample = draw_sample(problem)
     plan = _plan(data, sample, request)
     growth = start_growth(problem, sample, plan)
-    line, keeps_limits = growth.best, False
+    line = growth.best
     growth.step()
     if request.shapes is None and (link := _link_to_try(data, sample)):
         linked = start_growth(replace(problem, family=link), sample, plan)
         linked.step()
-        keeps_limits = _crosses_limits(growth, link)
-        assert growth.best.held is not None
-        assert linked.best.held is not None
-        gap = compare(problem, growth.best.held, linked.best.held)
-        if gap.excess > (-(MAX_PRICE - 1) * gap.error if keeps_limits else 0):
+        if linked.best.error < growth.best.error:
             growth = linked
-        keeps_limits &= growth is linked
     fit = growth.finish()
     if problem.signs is not None and request.shapes is None:
         line = score(problem, _constrained(problem, line.fit, design_of(problem, line.fit)))
     choice = _choose_lam(growth.problem, fit)
     choice.path.flattery = growth.proposer.most_flattery(fit)
-    return Found(choice, line, keeps_limits)
+    return Found(choice, line)
 
 
 def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:
@@ -103,26 +91,15 @@ def _plan(data: Dataset, sample: Sample, request: Request) -> Plan:
 def _link_to_try(data: Dataset, sample: Sample) -> Family | None:
     """A link that keeps to limits which the target seems to have."""
     target = data.target
-    if target.named_family or target.classes is not None or target.weighting == "sigma":
-        return None
     y = sample.block.y
-    if y.min() < 0 or not Positive.magnitudes[0] < target.mean < Positive.magnitudes[1]:
+    if not may_have_limits(data) or y.min() < 0:
         return None
-    low, high = data.rows.reduce(
-        lambda block: (block.y.min(), block.y.max()),
-        2**20,
-        lambda one, other: (min(one[0], other[0]), max(one[1], other[1])),
-    )
-    if low < 0:
+    low, high = Positive.magnitudes
+    if not (low < target.mean < high and (limits := seeming_limits(data.rows))):
         return None
-    if 0.5 < high <= 1:
+    if limits[1] == 1:
         return Proportion() if y.std() > VARIED * min(target.mean, 1 - target.mean) else None
     return Positive() if y.std() > VARIED * target.mean else None
-
-
-def _crosses_limits(growth: Growth, link: Family) -> bool:
-    scores, (low, high) = growth.best.fit.point.scores, link.support
-    return bool(np.mean((scores < low) | (scores > high)) > CROSSING)
 
 
 def _constrained(problem: Problem, fit: Posterior, design: Design) -> Posterior:

@@ -29,8 +29,9 @@ MIN_LEFT = 1e-4
 MAX_CHANGE = 100.0
 # Each line's variance is drawn toward that of all the lines, as if by so many degrees of freedom.
 POOLING = 4.0
-# Separated classes would drive a variance up for ever. This allows log odds of about 10.
-MAX_CLASS_VARIANCE = 100.0
+# Separated classes, or a level of zeros, would drive a variance up for ever. This allows scores of
+# about 10.
+MAX_LINKED_VARIANCE = 100.0
 # No penalty is below this share of the rows' weight, so that an exact fit stays well-posed.
 MIN_PENALTY = 1e-12
 
@@ -127,7 +128,7 @@ def _updated(fit: Posterior, coef: Floats) -> Floats:
     fresh = np.clip(
         squares / np.maximum(dof, 1e-12), variances / MAX_CHANGE, variances * MAX_CHANGE
     )
-    return np.clip(fresh, 1e-300, MAX_CLASS_VARIANCE if objective.family.has_classes else np.inf)
+    return np.clip(fresh, 1e-300, MAX_LINKED_VARIANCE if objective.family.is_bounded else np.inf)
 
 
 def _tuned(fit: Posterior, scale: Scale, updates: int) -> tuple[Posterior, float]:

@@ -42,6 +42,10 @@ MAX_TERMS, TERMS_PER_ROUND = 1_500, 500
 PRUNINGS, PRUNED_UPDATES = 2, 2
 # Growth ends with a round that lowers the held-out error by less than this share.
 WORTHWHILE = 0.003
+# An error dwarfs the smaller ones if it is this share of their sum, and so many times their mean.
+WILD_SHARE, WILD_ROWS = 0.02, 40
+# Rows are crowded once the degrees of freedom are this share of them, plus their share of so many.
+CROWDED, CROWDED_ROWS = 0.15, 1_500
 # A column with fewer degrees of freedom than this is left out in the end.
 IDLE_DOF = 0.1
 # A round tries one new component for every so many rows, or at least so many.
@@ -93,13 +97,41 @@ class Growth:
             self.proposer.tried |= {offer.component.key for offer in chosen}
             learned = learn(with_offers(fit, chosen), scale_of(self.problem), UPDATES)
             grown = score(self.problem, self._pruned(learned))
-            gain = self.best.error - grown.error
+            gain = self.best.error - grown.error * self._crowding(grown) / self._crowding(self.best)
+            gain = min(gain, self._gain_on_most_rows(grown))
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
         ordinary = self.problem.family.ordinary_error(self.best.error)
         small = gain <= WORTHWHILE * ordinary + self.problem.negligible_error
         self.finished = self.rounds > 0 and (small or self.rounds == MAX_ROUNDS - 1)
         self.rounds += 1
+
+    def _crowding(self, scored: Scored) -> float:
+        """By what factor to distrust the score of a fit that uses up much of a few rows.
+
+        Penalties that were learned on so few can make even the left-out rows come out right.
+        """
+        rows = self.problem.observations
+        free = max(1 - CROWDED - rows / CROWDED_ROWS, 0)
+        return max(free / max(1 - scored.fit.dof / rows, 0.05), 1) ** 2
+
+    def _gain_on_most_rows(self, grown: Scored) -> float:
+        """The gain without the few rows, if any, whose errors dwarf the rest, as huge costs do.
+
+        Penalties that were learned on such rows flatter even their held-out errors.
+        """
+        before, after = self.best.held, grown.held
+        if before is None or after is None or len(before.y) != len(after.y):
+            return np.inf
+        errors = before.errors * before.weights
+        ascending = np.sort(errors)
+        wild = ascending > max(WILD_SHARE, WILD_ROWS / len(errors)) * ascending.cumsum()
+        wild[: -max(len(errors) // 50, 1)] = False
+        if not wild.any():
+            return np.inf
+        usual = errors < ascending[wild.argmax()]
+        gain = (errors - after.errors * after.weights)[usual].sum() / before.weights.sum()
+        return np.inf if gain > 0 else float(gain)
 
     def finish(self) -> Posterior:
         """Run the remaining rounds, and return the best fit."""

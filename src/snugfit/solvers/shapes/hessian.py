@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.source import add
-from snugfit.rows.threads import held_blas, in_order
+from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
@@ -26,9 +26,8 @@ ROWS = 1_024
 MIN_SHARED_CELLS = 2**17
 # In units of the terms' precision, the share of its diagonal that keeps a Hessian positive.
 JITTER = 16
-# NumPy has no triangular inverse, but on fewer terms than this its plain one costs less than
-# importing SciPy would.
-MIN_SCIPY_WIDTH = 200
+# A triangle of up to this many terms is inverted as any matrix is.
+PLAIN_WIDTH = 32
 
 
 def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
@@ -104,17 +103,18 @@ class Hessian(NamedTuple):
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats:
-    """The matrix is used up."""
-    if len(matrix) < MIN_SCIPY_WIDTH:
-        return np.tril(np.linalg.inv(np.linalg.cholesky(matrix)))
-    from scipy.linalg import lapack
+    return _inverted(np.linalg.cholesky(matrix))
 
-    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
-    with held_blas():
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError
-        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+def _inverted(lower: Floats) -> Floats:
+    """Invert a triangle in place, by halves. SciPy's is no quicker, and slow to import."""
+    if len(lower) <= PLAIN_WIDTH:
+        lower[:] = np.tril(np.linalg.inv(lower))
+        return lower
+    half = len(lower) // 2
+    first, second = _inverted(lower[:half, :half]), _inverted(lower[half:, half:])
+    lower[half:, :half] = -(second @ lower[half:, :half]) @ first
+    return lower
 
 
 @dataclass(frozen=True, eq=False)

@@ -163,7 +163,9 @@ class Proposer:
         predictors are about as many as the rows.
         """
         lucky = min(LUCKY_PICKS / max(len(self._picked(fit)), 1), 1)
-        return self.flattery(fit) * (1 + lucky + min(len(self.plan.predictors) / self.rows, 1))
+        picks = self.flattery(fit) * (1 + lucky + min(len(self.plan.predictors) / self.rows, 1))
+        # A curve that was asked for was not picked, but its penalty was learned on these rows.
+        return picks + len(self.plan.curves) / 2
 
     def _picked(self, fit: Posterior) -> list[Component]:
         return [each for each in fit.objective.layout.components if not self.plan.requires(each)]

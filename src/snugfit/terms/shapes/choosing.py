@@ -50,10 +50,17 @@ def find_predictors(
         plain = source.column.kind == "number"
         shape = asked.get(column, shapes.numbers if plain else None)
         for axis in _axes(source, first, shape, rows, ends[:, first]):
+            if axis.part == "weekday" and _is_monthly(axis, sample):
+                continue
             predictor = _measured(column, axis, sample, ends[:, first], most)
             if predictor.mass.max() < 1 - 1e-12:
                 found.append(replace(predictor, asked=shape))
     return _with_many_levels_marked(found)
+
+
+def _is_monthly(axis: Axis, sample: Block) -> bool:
+    """Whether dates are a month or more apart. They then name periods, and have no weekday."""
+    return bool(np.diff(np.unique(sample.X[:, axis.input])).min(initial=np.inf) >= 27)
 
 
 def _with_many_levels_marked(predictors: list[Predictor]) -> list[Predictor]:

@@ -1,0 +1,68 @@
+"""The natural limits of a target: a floor at 0, or 0 and 1 for a share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.columns.dataset import Dataset
+from snugfit.families.chosen import Clipped, Floored
+from snugfit.families.family import TARGET_ROWS
+from snugfit.rows.source import SAMPLE_ROWS, Block, Rows
+from snugfit.search.outcome import Outcome
+from snugfit.spec.arrays import Floats
+from snugfit.spec.errors import Note
+
+# The data shows a limit if, without one, this many held-out predictions would have crossed it, or
+# their errors would have carried this many rows across.
+MIN_CROSSING, MIN_CARRIED = 2, 4
+# A prediction is past a limit once it is so by this share of the target's range, not by rounding.
+SLIGHT = 1e-6
+
+
+def may_have_limits(data: Dataset) -> bool:
+    """Whether the target is a number of which the user has said nothing."""
+    target = data.target
+    return not (target.named_family or target.classes is not None or target.weighting == "sigma")
+
+
+def seeming_limits(rows: Rows) -> tuple[float, float] | None:
+    """The limits that every value of the target keeps to, if any."""
+    low, high = rows.reduce(
+        lambda block: (block.y.min(), block.y.max()),
+        TARGET_ROWS,
+        lambda one, other: (min(one[0], other[0]), max(one[1], other[1])),
+    )
+    return None if low < 0 else (0.0, 1.0 if 0.5 < high <= 1 else np.inf)
+
+
+def within_limits(data: Dataset, outcome: Outcome) -> Outcome:
+    """Stop a least squares fit at any limit that the data shows. That only lowers its errors."""
+    if not (may_have_limits(data) and outcome.problem.family.quadratic):
+        return outcome
+    held = outcome.held_out
+    if held.y.min() < 0 or not (limits := seeming_limits(data.rows)):
+        return outcome
+    family, scores = Floored() if limits[1] == np.inf else Clipped(), held.scores[0]
+
+    def crossing(values: Floats) -> int:
+        return int((np.abs(family.mean(values) - values) > SLIGHT * np.ptp(held.y)).sum())
+
+    # Without a limit, any row's error could as well have been another row's, either way.
+    errors = np.roll(held.y - scores, len(scores) // 2)
+    carried = (crossing(scores + errors) + crossing(scores - errors)) / 2
+    if crossing(scores) < MIN_CROSSING and carried < MIN_CARRIED:
+        return outcome
+
+    def total(block: Block) -> float:
+        return float(family.errors(outcome.formula.linear_predictor(block), block.y) @ block.counts)
+
+    saved = np.average(held.errors - held._replace(family=family).errors, weights=held.weights)
+    ends = "0" if limits[1] == np.inf else "0 and 1"
+    note = Note(f"Predictions and intervals stop at {ends}, as {data.target.name} does.")
+    return replace(
+        outcome,
+        limited=family,
+        train_error=data.rows.reduce(total, SAMPLE_ROWS) / data.rows.weight,
+        cv_error=max(outcome.cv_error - float(saved), 0.0),
+        notes=[*outcome.notes, note],
+    )
