@@ -169,7 +169,8 @@ def test_a_negative_marker_is_no_option(snugfit, marker):
 
 
 def test_the_result_fits_the_terminal_and_says_each_thing_once(snugfit):
-    run = snugfit("fit data.csv --target y --degree 1 --lam 1000,2000 --summary --test other.csv")
+    options = "--degree 1 --lam 1000,2000 --summary --test other.csv --details"
+    run = snugfit(f"fit data.csv --target y {options}")
     assert run.err == ""
     assert max(map(len, run.out.splitlines())) <= 80
     for words in ("category, 3 levels", "Verdict:", "edge of the range", "stderr", "on 30 rows"):

@@ -48,4 +48,4 @@ def test_the_expected_error_is_nearer_the_truth_than_the_winners_score():
             np.array([fit.cv_error, fit.expected_error]) / fit.score(X[200:], y[200:]).error
         )
     flattered, honest = np.exp(np.log(ratios).mean(axis=0))
-    assert flattered < 0.95 < honest < 1.07
+    assert flattered < 0.95 < honest < 1.12

@@ -45,7 +45,7 @@ def test_halves_keep_repeated_rows_together(kind):
     X, y = planted(60, 200, 0)
     ids = np.repeat(np.arange(60), 8)
     settings = {"degree": 1, "penalty": sf.Lasso(8 * 6)}
-    assert np.sum(sf.fit(X[ids], y[ids], **settings).kept_shares >= 0.8) > 2
+    assert np.sum(sf.fit(X[ids], y[ids], cv=10, **settings).kept_shares >= 0.8) > 2
     assert np.sum(sf.fit(X[ids], y[ids], cv=kind(ids), **settings).kept_shares >= 0.8) <= 1
 
 

@@ -126,7 +126,8 @@ def test_a_level_with_only_zeros_is_named(penalty):
     assert "always 0 are separated" in doubt
     assert "'shop=c'" in doubt
     assert np.isfinite(fit.predict(frame)).all()
-    assert sf.fit(frame, "claims", **options).doubts == []
+    (doubt,) = sf.fit(frame, "claims", **options).doubts
+    assert "shop=c. Only the penalty" in doubt
 
 
 @pytest.mark.parametrize("penalty", [None, "ridge", "lasso", "subset"])

@@ -78,7 +78,8 @@ def test_an_interval_follows_the_new_rows_own_sigma(understated, tmp_path):
 
 def test_sigmas_are_drawn_as_error_bars():
     X, y, sigma, _ = rows(12)
-    (bars,) = sf.fit(X[:, 0], y, weights=sf.Sigma(sigma), **PLAIN).plot().axes[0].collections
+    drawn = sf.fit(X[:, 0], y, weights=sf.Sigma(sigma), **PLAIN).plot().axes[0].collections
+    (bars,) = (each for each in drawn if hasattr(each, "get_segments"))
     lengths = [np.ptp(segment[:, 1]) for segment in bars.get_segments()]
     np.testing.assert_allclose(lengths, 2 * sigma)
 

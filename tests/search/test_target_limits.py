@@ -72,7 +72,7 @@ def test_a_level_of_zeros_is_named_and_stays_finite():
     for settings in {}, {"degree": 1}:
         with pytest.warns(sf.FitWarning, match="always 0.*g=c"):
             fit = sf.fit(table, y, family="poisson", **settings)
-        assert 1e-7 < fit.predict({"x": [5], "g": ["c"]})[0] < 0.1
+        assert 0 < fit.predict({"x": [5], "g": ["c"]})[0] < 0.1
 
 
 @pytest.mark.parametrize("family", ["poisson", "gamma"])

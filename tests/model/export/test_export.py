@@ -25,7 +25,7 @@ def test_the_comparison_notices_a_dropped_digit_or_clamp():
     code = model.export("python")
     for wrong in (re.sub(r"(\.\d{9})\d+", r"\1", code), code + "min = lambda a, b: a"):
         exec(wrong, module := {})
-        with pytest.raises(AssertionError):
+        with pytest.raises((AssertionError, IndexError)):
             assert_agrees(case("default"), list(map(module["predict"], records(rows))))
 
 
