@@ -98,7 +98,7 @@ def _worst_rows(outcome: Outcome) -> Worst:
 def _looks_uneven(outcome: Outcome) -> bool:
     """Whether the errors deserve a look row by row, which a plain search would pay for."""
     problem, (path, at) = outcome.problem, outcome.choice
-    spread = path.candidates.cv_se[at] / outcome.cv_error
+    spread = path.candidates.cv_se[at] / max(outcome.cv_error, 1e-300)
     if at in path.known_held_out or spread > 0.15:
         return True
     return bool(problem.family.reports_squares and spread**2 * problem.rows.count > UNEVEN)
@@ -134,13 +134,14 @@ def _robust_fit(data: Dataset, request: Request, outcome: Outcome) -> RobustFit 
 def _applies(outcome: Outcome) -> bool:
     problem = outcome.problem
     numeric = problem.family.is_likelihood and not problem.family.has_classes
-    noisy = outcome.cv_error > problem.negligible_error
-    return bool(numeric and noisy and not problem.validation.holdout)
+    if not numeric or problem.validation.holdout:
+        return False
+    return bool(outcome.cv_error > problem.negligible_error)
 
 
 def wild_target_notes(data: Dataset, request: Request, outcome: Outcome) -> list[Note]:
     """Warn if a few rows, or many with wild targets, make most of the validation error."""
-    if not (_applies(outcome) and _looks_uneven(outcome)) or len(outcome.held_out.y) < 20:
+    if not (_looks_uneven(outcome) and _applies(outcome)) or len(outcome.held_out.y) < 20:
         return []
     worst, held = _worst_rows(outcome), outcome.held_out
     many = worst.wild > NAMED_ROWS and worst.wild_error > DOMINANT_SHARE * worst.total

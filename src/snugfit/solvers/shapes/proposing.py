@@ -114,6 +114,8 @@ class Proposer:
             return DEAR_PROMISE
         if not rounds and count <= FEW_PREDICTORS:
             return -np.inf
+        if rounds and not self._picked(fit):  # Lines overlap nothing, so the screen can be trusted.
+            return DEAR_PROMISE
         if fit.objective.passes:
             return DEAR_PROMISE if rounds > 1 else PROMISE
         return -np.inf if count <= VERY_FEW_PREDICTORS else PROMISE
