@@ -28,6 +28,8 @@ FEW_ROWS = 100
 # With more, the default search is repeated without one in so many parts of the rows, until it has
 # been tested on so many.
 PAIRED_FOLDS, PAIRED_ROWS = 5, 600
+# No one of those rows moves the estimate by more than this share, as a wild one would by far.
+MAX_ROW_SHARE = 0.04
 
 
 def fixed_problem(choices: Sequence[Choice], rows: Rows, lam_scale: float = 1.0) -> Problem:
@@ -117,18 +119,21 @@ def _flattery(
         try:
             found = _inner_search(data, request, validation, split[0])
         except SnugfitError:
-            return np.zeros(2)  # An early stretch of time may be too short to search on.
+            return np.zeros((2, 0))  # An early stretch of time may be too short to search on.
         view = with_indicators(data) if found.data and found.data.indexed else data
         again = replace(fixed_problem([found.choice], view.rows), validation=validation)
         try:
             honest = fit_paths(again, [found.choice.path.design])[0].held_out(0).among(split[1])
         except ShortcutUnreliable:
-            return np.zeros(2)
+            return np.zeros((2, 0))
         own = outcome.choice.held_out.among(honest.numbers)
-        return np.array([honest.among(own.numbers).errors, own.errors]) @ own.weights
+        return np.array([honest.among(own.numbers).errors, own.errors]) * own.weights
 
-    honest, flattered = np.sum(list(in_order(paired, splits)), axis=0)
-    return float(max(honest / flattered, 1)) if flattered > 0 else 1.0
+    honest, flattered = np.hstack(list(in_order(paired, splits)))
+    if not (total := flattered.sum()) > 0:
+        return 1.0
+    excess = np.clip((honest - flattered) / total, -MAX_ROW_SHARE, MAX_ROW_SHARE)
+    return 1 + max(float(excess.sum()), 0)
 
 
 def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.source import add
-from snugfit.rows.threads import in_order
+from snugfit.rows.threads import held_blas, in_order
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
@@ -26,6 +26,8 @@ ROWS = 1_024
 MIN_SHARED_CELLS = 2**17
 # In units of the terms' precision, the share of its diagonal that keeps a Hessian positive.
 JITTER = 16
+# NumPy has no triangular inverse. SciPy's is worth its slow import from this many terms.
+MIN_SCIPY_WIDTH = 300
 # A triangle of up to this many terms is inverted as any matrix is.
 PLAIN_WIDTH = 32
 
@@ -103,11 +105,21 @@ class Hessian(NamedTuple):
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats:
-    return _inverted(np.linalg.cholesky(matrix))
+    """The matrix is used up."""
+    if len(matrix) < MIN_SCIPY_WIDTH:
+        return _inverted(np.linalg.cholesky(matrix))
+    from scipy.linalg import lapack
+
+    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
+    with held_blas():
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def _inverted(lower: Floats) -> Floats:
-    """Invert a triangle in place, by halves. SciPy's is no quicker, and slow to import."""
+    """Invert a triangle in place, by halves."""
     if len(lower) <= PLAIN_WIDTH:
         lower[:] = np.tril(np.linalg.inv(lower))
         return lower
