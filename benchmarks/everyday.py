@@ -45,7 +45,7 @@ def prediction() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1_000_000, 8))
     y = X[:5000, 0] * X[:5000, 1] + X[:5000, 2] ** 3 + rng.normal(0, 0.1, 5000)
-    fit = sf.fit(X[:5000], y)
+    fit = sf.fit(X[:5000], y, degree=3)
     peer = make_pipeline(StandardScaler(), PolynomialFeatures(fit.degree), RidgeCV()).fit(
         X[:5000], y
     )
