@@ -43,7 +43,7 @@ def test_a_date_gives_a_trend_a_season_a_weekday_and_an_hour():
     rng = np.random.default_rng(0)
     hours = np.sort(rng.choice(4 * 365 * 24, 6000, replace=False))
     when = pd.Timestamp("2020-03-05") + pd.to_timedelta(hours, "h")
-    truth = hours / 5000 + 3 * np.cos(when.dayofyear / 58.1) + 2 * (when.dayofweek == 5)
+    truth = hours / 5000 + 3 * np.cos(when.day_of_year / 58.1) + 2 * (when.day_of_week == 5)
     truth = np.asarray(truth + 3 * np.exp(-((when.hour - 8) ** 2) / 4))
     X, early = pd.DataFrame({"when": when}), hours < 3 * 365 * 24
     fit = sf.fit(X[early], noisy(truth[early]))

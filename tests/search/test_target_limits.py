@@ -88,7 +88,7 @@ def test_intervals_under_a_log_link_neither_collapse_nor_explode_beyond_the_rang
 
 def test_monthly_dates_have_no_weekday():
     months = pd.date_range("2000-01-01", periods=200, freq="MS")
-    y = 5 * (months.weekday == 4) + np.random.default_rng(0).normal(size=200)
+    y = 5 * (months.day_of_week == 4) + np.random.default_rng(0).normal(size=200)
     assert "weekday(month)" not in sf.fit({"month": months}, y, shapes={}).effects()
 
 
