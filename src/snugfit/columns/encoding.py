@@ -66,6 +66,11 @@ class Encoding:
         return self.columns if self.sources is None else tuple(made.name for made in self.inputs)
 
     @cached_property
+    def first_inputs(self) -> list[int]:
+        """Each column's first input."""
+        return list(np.searchsorted(self.column_of, np.arange(len(self.columns))).tolist())
+
+    @cached_property
     def column_of(self) -> Ints:
         """Each input's index into `columns`."""
         if self.sources is None:

@@ -114,7 +114,7 @@ def grids_of(shape: Shape, encoding: Encoding, X: Matrix, ranges: Floats | None)
 
 
 def _axis(column: int, encoding: Encoding, X: Matrix, ranges: Floats | None, steps: int) -> Axis:
-    source, first = encoding.used[column], int(encoding.column_of.searchsorted(column))
+    source, first = encoding.used[column], encoding.first_inputs[column]
     gaps = source.gap_label is not None
     if source.levels:
         return Axis(first, np.arange(-gaps, len(source.levels), dtype=float), discrete=True)

@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from snugfit.families.family import TARGET_ROWS
 from snugfit.rows.source import Block
-from snugfit.search.limits import SLIGHT
+from snugfit.search.limits import SLIGHT, target_range
 from snugfit.search.outcome import Outcome
 from snugfit.spec.spelling import setting_as
-
-
-def _limits(block: Block) -> list[tuple[float, float, bool]]:
-    return [(block.y.min(), block.y.max(), not (block.y % 1).any())]
 
 
 def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
@@ -22,15 +17,15 @@ def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
     below, above = predicted < -slack, (predicted > 1 + slack) & (y.max() <= 1)
     if not (below | above).any():
         return ""
-    lows, highs, wholes = zip(*outcome.problem.rows.reduce(_limits, TARGET_ROWS), strict=True)
-    is_share = max(highs) <= 1
+    low, high, whole = target_range(outcome.problem.rows)
+    is_share = high <= 1
     impossible = below | (above & is_share)
-    if min(lows) < 0 or not impossible.any():
+    if low < 0 or not impossible.any():
         return ""
     share = f"{100 * impossible.mean():.2g}".replace("1e+02", "100")
     if is_share:
         fault, remedy = "always from 0 to 1, but this model predicts outside that", "share"
     else:
         fault = "never negative, but this model predicts below 0"
-        remedy = "poisson" if all(wholes) else "gamma" if min(lows) > 0 else "tweedie"
+        remedy = "poisson" if whole else "gamma" if low > 0 else "tweedie"
     return f"{name} is {fault} for {share}% of the rows: use {setting_as('family', remedy)}."

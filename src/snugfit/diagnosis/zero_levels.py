@@ -22,7 +22,7 @@ def zero_level_notes(data: Dataset, outcome: Outcome) -> list[Note]:
     for column, source in enumerate(encoding.used):
         if not source.indexed:
             continue
-        first, size = int(np.searchsorted(encoding.column_of, column)), len(source.levels) + 1
+        first, size = encoding.first_inputs[column], len(source.levels) + 1
 
         def counts(block: Block, first: int = first, size: int = size) -> Floats:
             levels = block.X[:, first].astype(np.intp) + 1  # A gap is -1.

@@ -10,12 +10,12 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.indicators import with_indicators
 from snugfit.columns.wild_cells import find_wild_cells
-from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, Block, MemoryRows, sample_numbers
+from snugfit.rows.source import MAX_CACHED_CELLS, SAMPLE_ROWS, MemoryRows, sample_numbers
 from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
 from snugfit.search.limits import within_limits
 from snugfit.search.many_levels import suits_sparse_indicators
-from snugfit.search.outcome import Outcome
+from snugfit.search.outcome import Outcome, mean_error
 from snugfit.search.polynomials import MIN_CURVED_ROWS, polynomial_contenders
 from snugfit.search.problems import problem_of
 from snugfit.search.rules import choose, is_as_good, simplest_as_good
@@ -158,9 +158,8 @@ def _worth_polynomials(
     if data.indicators and len(data.indicators.rough_centre) - data.rows.width > MAX_INDICATORS:
         return False
     shapes = found.choice
-    if data.rows.count <= 2 * TRIAL_ROWS or shapes.cv_error > (1 - FAR_AHEAD) * found.line.error:
-        return True
-    if validation.holdout:
+    near = shapes.cv_error > (1 - FAR_AHEAD) * found.line.error
+    if near or data.rows.count <= 2 * TRIAL_ROWS or validation.holdout:
         return True
     numbers = sample_numbers(data.rows.count, TRIAL_ROWS)
     some = with_indicators(replace(data, rows=MemoryRows(data.rows.pick(numbers))))
@@ -188,12 +187,7 @@ def _outcome(data: Dataset, request: Request, choice: Choice, paths: Sequence[Pa
     notes = [*outcome.notes, *edge_notes(choice.path.problem, request, [choice.path])]
     if holdout := choice.path.problem.validation.holdout:
         # Its rows may lie beyond the training range, where the tails now act.
-        family = choice.path.problem.family
-
-        def errors(block: Block) -> float:
-            return float(family.errors(formula.linear_predictor(block), block.y) @ block.counts)
-
-        outcome = replace(outcome, cv_error=holdout.reduce(errors, SAMPLE_ROWS) / holdout.weight)
+        outcome = replace(outcome, cv_error=mean_error(formula, outcome.family, holdout))
     outcome = replace(outcome, formula=formula, notes=notes, ranges=ends, data=data)
     # A line or a polynomial under a given penalty or subset is fitted as it was asked for.
     return within_limits(data, outcome) if request.penalty == Ridge() else outcome

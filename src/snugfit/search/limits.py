@@ -7,8 +7,8 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.families.chosen import Clipped, Floored
 from snugfit.families.family import TARGET_ROWS
-from snugfit.rows.source import SAMPLE_ROWS, Block, Rows
-from snugfit.search.outcome import Outcome
+from snugfit.rows.source import Block, Rows
+from snugfit.search.outcome import Outcome, mean_error
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note
 
@@ -25,13 +25,19 @@ def may_have_limits(data: Dataset) -> bool:
     return not (target.named_family or target.classes is not None or target.weighting == "sigma")
 
 
+def target_range(rows: Rows) -> tuple[float, float, bool]:
+    """The target's least and greatest value, and whether every value is a whole number."""
+
+    def of_block(block: Block) -> list[tuple[float, float, bool]]:
+        return [(block.y.min(), block.y.max(), bool((block.y == np.floor(block.y)).all()))]
+
+    lows, highs, wholes = zip(*rows.reduce(of_block, TARGET_ROWS), strict=True)
+    return min(lows), max(highs), all(wholes)
+
+
 def seeming_limits(rows: Rows) -> tuple[float, float] | None:
     """The limits that every value of the target keeps to, if any."""
-    low, high = rows.reduce(
-        lambda block: (block.y.min(), block.y.max()),
-        TARGET_ROWS,
-        lambda one, other: (min(one[0], other[0]), max(one[1], other[1])),
-    )
+    low, high, _ = target_range(rows)
     return None if low < 0 else (0.0, 1.0 if 0.5 < high <= 1 else np.inf)
 
 
@@ -53,16 +59,13 @@ def within_limits(data: Dataset, outcome: Outcome) -> Outcome:
     if crossing(scores) < MIN_CROSSING and carried < MIN_CARRIED:
         return outcome
 
-    def total(block: Block) -> float:
-        return float(family.errors(outcome.formula.linear_predictor(block), block.y) @ block.counts)
-
     saved = np.average(held.errors - held._replace(family=family).errors, weights=held.weights)
     ends = "0" if limits[1] == np.inf else "0 and 1"
     note = Note(f"Predictions and intervals stop at {ends}, as {data.target.name} does.")
     return replace(
         outcome,
         limited=family,
-        train_error=data.rows.reduce(total, SAMPLE_ROWS) / data.rows.weight,
+        train_error=mean_error(outcome.formula, family, data.rows),
         cv_error=max(outcome.cv_error - float(saved), 0.0),
         notes=[*outcome.notes, note],
     )

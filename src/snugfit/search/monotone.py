@@ -44,11 +44,10 @@ def input_signs(monotone: Monotone, data: Dataset) -> Floats | None:
             f"{setting('monotone')} needs one prediction to rise or fall, and {classes:,} classes "
             "have one each. Fit one class against the rest."
         )
-    column_of = data.encoding.column_of
-    signs = np.zeros(len(column_of))
+    signs = np.zeros(len(data.encoding.column_of))
     for column, sign in _column_signs(monotone, data.encoding).items():
         # A number's own input comes before the indicator of its gaps, which stays free.
-        signs[column_of.searchsorted(column)] = sign
+        signs[data.encoding.first_inputs[column]] = sign
     return signs
 
 

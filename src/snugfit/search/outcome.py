@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from snugfit.columns.dataset import Dataset
 from snugfit.families.family import Family
 from snugfit.model.formula import Formula
+from snugfit.rows.source import SAMPLE_ROWS, Block, Rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
@@ -17,6 +18,13 @@ from snugfit.validation.scoring import HeldOut
 def formula_of(choice: Choice) -> Formula:
     path, at = choice
     return Formula.of(path.design.basis, path.coef(at), path.remainder(at))
+
+
+def mean_error(formula: Formula, family: Family, rows: Rows) -> float:
+    def total(block: Block) -> float:
+        return float(family.errors(formula.linear_predictor(block), block.y) @ block.counts)
+
+    return rows.reduce(total, SAMPLE_ROWS) / rows.weight
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,7 +52,7 @@ def write_c(model: Predictor, name: str = DEFAULT_NAME, single: bool = False) ->
 
 
 def _require_room_in_float(model: Predictor, program: Program) -> None:
-    firsts = np.searchsorted(model.encoding.column_of, np.arange(len(program.columns)))
+    firsts = model.encoding.first_inputs
     for at in program.live:
         source, first = program.columns[at], firsts[at]
         coarse = source.column.kind == "date"

@@ -108,6 +108,5 @@ def _wanted_shares(problem: Problem) -> Shares:
     for column, source in enumerate(encoding.sources or () if encoding else ()):
         if encoding and source.indexed and len(source.levels) <= MAX_DENSE_LEVELS:
             sizes = count * np.array([*(level.share for level in source.levels), 1])
-            first = int(np.searchsorted(encoding.column_of, column))
-            wanted[first] = np.minimum(LEVEL_ROWS / np.maximum(sizes, 1), 1)
+            wanted[encoding.first_inputs[column]] = np.minimum(LEVEL_ROWS / np.maximum(sizes, 1), 1)
     return wanted

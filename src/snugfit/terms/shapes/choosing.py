@@ -40,13 +40,14 @@ def find_predictors(
     ends : (2, inputs), the range of each input over all the rows.
     """
     asked = {column_index(name, encoding): shape for name, shape in shapes.by_column}
-    firsts = np.searchsorted(encoding.column_of, np.arange(len(encoding.columns))).tolist()
     numbers = sum(not source.levels for source in encoding.used)
     most = int(np.clip(min(SHARED_KNOTS / max(numbers, 1), rows.count / ROWS_PER_KNOT), *KNOTS))
     # A few more knots than the fine grid has would add little but a second set of modes.
     most = most if most >= 2 * KNOTS[0] else KNOTS[0]
     found = []
-    for column, (source, first) in enumerate(zip(encoding.used, firsts, strict=True)):
+    for column, (source, first) in enumerate(
+        zip(encoding.used, encoding.first_inputs, strict=True)
+    ):
         plain = source.column.kind == "number"
         shape = asked.get(column, shapes.numbers if plain else None)
         for axis in _axes(source, first, shape, rows, ends[:, first]):
