@@ -67,3 +67,14 @@ def test_weeks_as_text_validate_as_their_numbers_do():
     )
     assert by_text.cv_error == by_number.cv_error
     assert by_text.expected_error == by_number.expected_error
+
+
+def test_a_parquet_file_orders_time_only_by_an_ordered_category(tmp_path):
+    for ordered in True, False:
+        months = pd.Categorical(MONTHS[::-1], MONTHS, ordered=ordered)
+        table = pd.DataFrame({"t": months, "x": [1.0, 2, 4, 8], "y": [0.5, 1, 3, 7]})
+        table.to_parquet(tmp_path / str(ordered))
+    times = prepare(tmp_path / "True", "y", Selection(aside=["t"])).times("t")
+    np.testing.assert_array_equal(times, [3, 2, 1, 0])
+    with pytest.raises(sf.SnugfitError, match="cannot tell which label"):
+        prepare(tmp_path / "False", "y", Selection(aside=["t"])).times("t")

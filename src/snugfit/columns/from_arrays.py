@@ -9,8 +9,9 @@ from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder, given_values
 from snugfit.columns.missing_codes import find_codes, notes_on_codes
+from snugfit.columns.ranks import GIVEN_SIDE, order_of_dtype, ranks, time_ranks
 from snugfit.columns.references import not_a_category, references_by_column
-from snugfit.columns.roles import GIVEN_SIDE, among, assign_roles, notes_on_rows, ranks, time_ranks
+from snugfit.columns.roles import among, assign_roles, notes_on_rows
 from snugfit.columns.selection import Selection
 from snugfit.columns.tallies import NumberTally
 from snugfit.columns.target import (
@@ -79,7 +80,7 @@ def prepare_arrays(X: Any, y: Any, selection: Selection) -> Dataset:
         lambda: np.arange(given) if kept is None else kept,
         place,
         lambda column: ranks(side(column), GIVEN_SIDE, place),
-        lambda column: time_ranks(side(column), GIVEN_SIDE, place, getattr(column, "dtype", None)),
+        lambda column: time_ranks(side(column), GIVEN_SIDE, place, order_of_dtype(column)),
         HeldOutEncoder(encoding, target, notes),
         check_unchanged,
         _rough_centre(X, kept, columns),

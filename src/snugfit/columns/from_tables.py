@@ -15,15 +15,8 @@ from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
 from snugfit.columns.missing_codes import find_codes, notes_on_codes
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
-from snugfit.columns.roles import (
-    GIVEN_SIDE,
-    GIVEN_TARGET,
-    RowsInUse,
-    assign_roles,
-    notes_on_rows,
-    ranks,
-    time_ranks,
-)
+from snugfit.columns.ranks import GIVEN_SIDE, order_of_dtype, ranks, time_ranks
+from snugfit.columns.roles import GIVEN_TARGET, RowsInUse, assign_roles, notes_on_rows
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import canonical_key
 from snugfit.columns.survey import Survey, Surveyor
@@ -99,7 +92,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     maker = BlockEncoder(roles, encoding.used, target, spellings)
     rows, check_unchanged = _make_rows(surveyed, maker)
     kept, place, values = _row_lookups(surveyed, selection.aside)
-    side, times = _rankers(values, place, _dtypes(X, table.names, selection.aside))
+    side, times = _rankers(values, place, table)
     notes = [*table.notes, *notes, *notes_on_columns(plans)]
     centre, ends = _centre_and_ends(encoding, survey)
     if roles.strict:
@@ -328,16 +321,8 @@ def _row_lookups(
     return kept, place, side
 
 
-def _dtypes(X: Any, names: Sequence[str], wanted: Sequence[str]) -> dict[str, Any]:
-    """The types that a frame declares for some of its columns."""
-    declared = list(getattr(X, "dtypes", ())) if wanted and len(names) > 1 else []
-    if len(declared) != len(names):
-        return {}
-    return {name: declared[list(names).index(find_name(name, names))] for name in wanted}
-
-
 def _rankers(
-    values: Callable[[Any], Values], place: Place, dtypes: dict[str, Any]
+    values: Callable[[Any], Values], place: Place, table: Table
 ) -> tuple[Callable[[Any], Floats], Callable[[Any], Floats]]:
     """A dataset's `side` and `times`."""
 
@@ -347,8 +332,9 @@ def _rankers(
 
     def times(column: Any) -> Floats:
         if isinstance(column, str):
-            return time_ranks(values(column), column, place, dtypes.get(column))
-        return time_ranks(values(column), GIVEN_SIDE, place, getattr(column, "dtype", None))
+            order = table.declared_order(find_name(column, table.names))
+            return time_ranks(values(column), column, place, order.levels if order.ranked else ())
+        return time_ranks(values(column), GIVEN_SIDE, place, order_of_dtype(column))
 
     return side, times
 

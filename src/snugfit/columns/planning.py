@@ -13,7 +13,7 @@ from snugfit.columns.references import not_a_category, reference_index, referenc
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import Level, Source, canonical_key, level_key
 from snugfit.columns.tallies import MAX_DISTINCT, LevelTally, NumberTally, Tally
-from snugfit.rows.table import SECONDS, Column
+from snugfit.rows.table import SECONDS, Column, LevelOrder
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.reading import option
 from snugfit.spec.spelling import spelled
@@ -46,7 +46,7 @@ def plan_columns(
     tallies: Mapping[str, Tally],
     used: int,
     selection: Selection,
-    declared_order: Callable[[str], Sequence[Any]],
+    declared_order: Callable[[str], LevelOrder],
 ) -> list[Plan]:
     """A plan for each of the columns, which are keyed by position.
 
@@ -62,7 +62,7 @@ def plan_columns(
             if tally is None or not tally.present:
                 plan = _aside(column, "empty")
             elif isinstance(tally, LevelTally):
-                order, reference = declared_order(column.name), references.get(column.name)
+                order, reference = declared_order(column.name).levels, references.get(column.name)
                 plan = _plan_category(column, at, tally, used, selection, order, reference)
             elif not keep_numbers and column.kind == "number" and numbers_identify(tally.head):
                 plan = _aside(column, "an identifier", _how_to_keep())

@@ -10,7 +10,7 @@ from snugfit.columns.dataset import Dataset
 from snugfit.columns.from_arrays import prepare_arrays
 from snugfit.columns.from_tables import prepare_table
 from snugfit.columns.indicators import with_indicators
-from snugfit.columns.roles import GIVEN_SIDE
+from snugfit.columns.ranks import GIVEN_SIDE
 from snugfit.columns.selection import Selection
 from snugfit.columns.target import TASKS
 from snugfit.rows.arrays import SMALLEST, as_array

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.columns.selection import Selection
-from snugfit.columns.sources import canonical_key
-from snugfit.columns.target import Place, as_offset, as_weights, in_sorted_order
+from snugfit.columns.target import Place, as_offset, as_weights
 from snugfit.rows.arrays import spread, take
 from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values
@@ -20,8 +19,6 @@ from snugfit.spec.words import counted
 
 # The keys under which values that were given beside a table join its chunks.
 GIVEN_TARGET, GIVEN_WEIGHTS, GIVEN_EXPOSURE = "\0y", "\0weights", "\0exposure"
-# What messages call values that were given for validation.
-GIVEN_SIDE = "the column of groups or times"
 
 
 class RowsInUse(NamedTuple):
@@ -70,7 +67,7 @@ class Roles(NamedTuple):
     def in_use(self, chunk: Chunk, place: Place) -> RowsInUse:
         """Leave out the rows that have no target or a weight of 0."""
         y = chunk.values[self.target]
-        lacking = _blanks(y)
+        lacking = blank_rows(y)
         if self.target_codes and not isinstance(y, Labels):
             lacking |= np.isin(y, self.target_codes)
         without_target = int(np.count_nonzero(lacking))
@@ -99,7 +96,7 @@ class Roles(NamedTuple):
         )
 
 
-def _blanks(values: Values) -> Any:
+def blank_rows(values: Values) -> Any:
     """Which rows hold nothing, or only spaces."""
     if not isinstance(values, Labels):
         return np.isnan(values)
@@ -182,38 +179,3 @@ def notes_on_rows(name: str, given: int, used: int, without_target: int = 0) -> 
         for count, why in [(without_target, f"with no {name}"), (weightless, "with a weight of 0")]
         if count
     ]
-
-
-def ranks(values: Values, name: str, place: Place, exact: bool = True) -> Floats:
-    """Return numbers that are ordered as the values are. Unless `exact`, spellings merge."""
-    _require_all(values, name, place)
-    if not isinstance(values, Labels):
-        return np.unique(values, return_inverse=True)[1].astype(np.float64)
-    keys = [v if exact or not isinstance(v, str) else canonical_key(v) for v in values.levels]
-    return _ranked(keys)[values.codes]
-
-
-def time_ranks(values: Values, name: str, place: Place, dtype: Any = None) -> Floats:
-    """As `ranks`, but labels go by the times they stand for, or by the order in their `dtype`."""
-    if not isinstance(values, Labels):
-        return ranks(values, name, place)
-    from snugfit.columns.times import declared_order, time_keys
-
-    _require_all(values, name, place)
-    used, codes = np.unique(values.codes, return_inverse=True)
-    levels = [values.levels[code] for code in used.tolist()]
-    return _ranked(time_keys(levels, declared_order(dtype), name))[codes]
-
-
-def _ranked(keys: Sequence[Any]) -> Floats:
-    rank = {key: at for at, key in enumerate(in_sorted_order(list(set(keys))))}
-    return np.array([rank[key] for key in keys], np.float64)
-
-
-def _require_all(values: Values, name: str, place: Place) -> None:
-    missing = np.flatnonzero(_blanks(values))
-    if missing.size:
-        raise SnugfitError(
-            f"In {place(int(missing[0]))}, {name} is missing. Validation needs it in every row: "
-            "fill it in, or remove the row."
-        )

@@ -18,12 +18,6 @@ _YEAR = re.compile(r"(1[6-9]|2[0-2])[0-9]{2}")
 _IRREGULAR = re.compile(r"\b(ago|before|bce?|am|pm)\b")
 
 
-def declared_order(dtype: Any) -> list[Any]:
-    """The levels of an ordered pandas categorical or a Polars enum, and otherwise none."""
-    ordered = getattr(dtype, "ordered", type(dtype).__name__ == "Enum")
-    return list(getattr(dtype, "categories", ())) if ordered else []
-
-
 def time_keys(levels: Sequence[Any], declared: Sequence[Any], name: str) -> Sequence[Any]:
     """For each level, something that sorts as its time does."""
     position = {canonical_key(level): at for at, level in enumerate(declared)}

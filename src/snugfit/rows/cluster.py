@@ -12,7 +12,7 @@ import numpy as np
 
 from snugfit.rows.arrays import as_matrix, as_values, require_length
 from snugfit.rows.streamed import Merge, Partition, Stream, Work, read_beside
-from snugfit.rows.table import Chunk, Column
+from snugfit.rows.table import UNDECLARED, Chunk, Column, LevelOrder
 from snugfit.spec.arrays import dense
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.progress import report
@@ -213,8 +213,8 @@ class DaskArrayTable:
     def columns(self, names: Sequence[str], quantities: bool = False) -> list[Column]:
         return [Column(name, "number") for name in names]
 
-    def declared_order(self, name: str) -> Sequence[Any]:
-        return ()
+    def declared_order(self, name: str) -> LevelOrder:
+        return UNDECLARED
 
     def guessing(self, names: Sequence[str]) -> "DaskArrayTable":
         return self

@@ -25,6 +25,18 @@ class Labels(NamedTuple):
     levels: Sequence[Any]
 
 
+class LevelOrder(NamedTuple):
+    """The levels of a category, in the order that its type lists them.
+
+    ranked : whether the type also says that the levels ascend, as an ordered categorical does.
+    """
+
+    levels: Sequence[Any] = ()
+    ranked: bool = False
+
+
+UNDECLARED = LevelOrder()
+
 # Numbers are float64 with NaN for a gap. Dates are seconds since 1970, times since midnight.
 Values = Floats | Labels
 
@@ -117,7 +129,7 @@ class Table(Protocol):
         The digits of `quantities` are never taken for codes.
         """
 
-    def declared_order(self, name: str) -> Sequence[Any]:
+    def declared_order(self, name: str) -> LevelOrder:
         """Return the levels of a categorical column in the order that its type declares, if any."""
 
     def guessing(self, names: Sequence[str]) -> "Table":

@@ -15,6 +15,7 @@ from snugfit.rows.reading.cells import (
     as_labels,
     as_written,
 )
+from snugfit.rows.table import UNDECLARED, LevelOrder
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 
@@ -34,6 +35,10 @@ class Batch(ABC):
     def kind(self, name: str) -> CellKind:
         """Return the kind of `cells(name)`, without reading them if the source is typed."""
         return self.cells(name).kind
+
+    def declared_order(self, name: str) -> LevelOrder:
+        """Return the order that the column's type gives its levels, if it is a category."""
+        return self.cells(name).order if self.kind(name) == "category" else UNDECLARED
 
     def parsed_mark(self, name: str) -> DecimalMark | None:
         """Return the decimal mark with which Polars parsed this column of a text, if it did."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 
 from snugfit.rows.arrays import as_float, is_gap, seconds_of, spread
-from snugfit.rows.table import Labels, Values
+from snugfit.rows.table import UNDECLARED, Labels, LevelOrder, Values
 from snugfit.spec.arrays import Floats
 
 # These mean "missing" in any column. They are compared in lower case.
@@ -40,7 +40,7 @@ class Cells(NamedTuple):
     kind: CellKind
     values: Values
     # The levels of a "category" in their declared order, if they have one.
-    order: Sequence[Any] = ()
+    order: LevelOrder = UNDECLARED
 
 
 class PlainNumbers(NamedTuple):

@@ -14,7 +14,7 @@ from snugfit.rows.reading.inference.conventions import Conventions
 from snugfit.rows.reading.inference.percentages import bare_numbers, notes_on_fractions
 from snugfit.rows.reading.inference.streams import Guess, StreamInference
 from snugfit.rows.reading.names import find_name
-from snugfit.rows.table import Chunk, Column, Part, Values
+from snugfit.rows.table import UNDECLARED, Chunk, Column, LevelOrder, Part, Values
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError
@@ -108,9 +108,9 @@ class OpenTable:
                     self._guesses[name] = guess
         return [known[name] for name in names]
 
-    def declared_order(self, name: str) -> Sequence[Any]:
+    def declared_order(self, name: str) -> LevelOrder:
         first = self._first_batch
-        return first.cells(name).order if first and first.kind(name) == "category" else ()
+        return first.declared_order(name) if first else UNDECLARED
 
     @cached_property
     def _first_batch(self) -> Batch | None:

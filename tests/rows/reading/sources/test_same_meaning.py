@@ -1,5 +1,6 @@
 """Values that mean the same give the same model, whichever source holds them."""
 
+import sys
 import warnings
 from datetime import UTC, datetime, timedelta
 
@@ -118,7 +119,11 @@ def test_the_first_declared_level_is_the_baseline(tmp_path):
     ordered = frame.astype({"size": pd.CategoricalDtype(order, ordered=True)})
     enum = pl.from_pandas(frame).cast({"size": pl.Enum(order)})
     enum.write_parquet(tmp_path / "t")
+    declared.to_parquet(tmp_path / "declared", row_group_size=2)
+    ordered.assign(part="a").to_parquet(tmp_path / "folder", partition_cols=["part"])
     for source in (
+        tmp_path / "declared",
+        tmp_path / "folder",
         declared,
         ordered,
         pa.table(ordered),
@@ -133,6 +138,18 @@ def test_the_first_declared_level_is_the_baseline(tmp_path):
         }
         assert fit.terms == ["size=medium", "size=large"]
     assert sf.fit(frame.astype({"size": "category"}), "y", **PLAIN).terms[0] == "size=medium"
+
+
+def test_parquet_levels_are_sorted_where_no_order_is_declared_or_can_be_read(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"size": ["small", "medium", "large"] * 10, "y": [0.5, 4.5, 9.5] * 10})
+    pl.from_pandas(frame).cast({"size": pl.Categorical}).write_parquet(tmp_path / "polars")
+    assert sf.fit(tmp_path / "polars", "y", **PLAIN).terms == ["size=medium", "size=small"]
+    order = pd.CategoricalDtype(["small", "medium", "large"], ordered=True)
+    frame.astype({"size": order}).to_parquet(tmp_path / "pandas")
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    fit = sf.fit(tmp_path / "pandas", "y", **PLAIN)
+    assert fit.terms == ["size=medium", "size=small"]
+    assert any("install pyarrow" in note for note in fit.notes)
 
 
 def test_spellings_of_a_level_are_one_level():

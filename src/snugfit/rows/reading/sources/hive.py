@@ -12,7 +12,7 @@ import numpy as np
 
 from snugfit.rows.reading.batches import Batch, Fragment, Source
 from snugfit.rows.reading.cells import CellKind, Cells, DecimalMark, PlainNumbers
-from snugfit.rows.table import Labels
+from snugfit.rows.table import Labels, LevelOrder
 
 _KEY_AND_VALUE = re.compile(r"([^=]+)=(.*)")
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
@@ -85,6 +85,9 @@ class _WiderBatch(Batch):
 
     def kind(self, name: str) -> CellKind:
         return self._holder(name).kind(name)
+
+    def declared_order(self, name: str) -> LevelOrder:
+        return self._holder(name).declared_order(name)
 
     def parsed_mark(self, name: str) -> DecimalMark | None:
         return self._holder(name).parsed_mark(name)

@@ -1,5 +1,6 @@
 """Read a Parquet file in slices of rows."""
 
+import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from snugfit.rows.reading.names import distinct_names
 from snugfit.rows.reading.routes import Sizes
 from snugfit.rows.reading.sources.frames import FrameBatch
 from snugfit.rows.reading.sources.stored import StoredFile
+from snugfit.rows.table import UNDECLARED, LevelOrder
+from snugfit.spec.errors import Note
 
 # Twice PyArrow's usual row group. A larger one is not measured.
 LARGEST_GROUP = 2**21
@@ -51,6 +54,38 @@ class ParquetSlice:
         yield FrameBatch(pl.DataFrame(columns), names, self.file.label, self.offset)
 
 
+class _SchemaBatch(FrameBatch):
+    """A file's columns with no rows. It adds to `notes` if it cannot read an order of levels."""
+
+    def __init__(self, file: StoredFile, empty: pl.DataFrame, names: Sequence[str]) -> None:
+        super().__init__(empty, names)
+        self.file, self.notes = file, list[Note]()
+
+    def declared_order(self, name: str) -> LevelOrder:
+        """Ask PyArrow for the order of a pandas or Arrow category, which Polars discards."""
+        series = self._series(self.positions[name])
+        if series.dtype != pl.Categorical:
+            return super().declared_order(name)
+        try:
+            parquet = importlib.import_module("pyarrow.parquet")
+        except ImportError:
+            text = (
+                f"The levels of categories in {self.file.label} are sorted. To keep an order that "
+                "the file declares, install pyarrow."
+            )
+            self.notes.append(Note(text))
+            return UNDECLARED
+        with self.file.unchanged(), parquet.ParquetFile(self.file.path) as opened:
+            first = next(opened.iter_batches(1, columns=[series.name]), None)
+            by_pandas = opened.schema_arrow.pandas_metadata is not None
+        if first is None or not hasattr(column := first.column(0), "dictionary"):
+            return UNDECLARED
+        levels, ranked = column.dictionary.to_pylist(), column.type.ordered
+        # As in a frame, pandas sorts the categories itself where none are declared.
+        declared = ranked or (by_pandas and levels != sorted(levels))
+        return LevelOrder(levels, ranked) if declared else UNDECLARED
+
+
 def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
     """Open the file as slices of rows. Also return the bytes that it takes in memory."""
     with _scan(file) as scan:
@@ -64,8 +99,10 @@ def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
     positions = {name: at for at, name in enumerate(distinct_names(own, file.label))}
     names = [name for name in positions if not name.startswith(_INDEX)]
     size = max(8 * count * len(own), file.size)
+    types = _SchemaBatch(file, schema.to_frame(), list(positions))
     if whole is not None:
-        return Source(names, [FrameBatch(whole, list(positions), file.label)]), size
+        batch = FrameBatch(whole, list(positions), file.label)
+        return Source(names, [batch], notes=types.notes, schema=types), size
     # A slice is several whole row groups or an equal share of one, since a cut decodes one twice.
     span, shares = group * max(most // group, 1), -(-group // most)
     starts = [
@@ -76,7 +113,7 @@ def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
         ParquetSlice(file, positions, start, end - start, shares == 1)
         for start, end in pairwise(edges)
     ]
-    return Source(names, slices, schema=FrameBatch(schema.to_frame(), list(positions))), size
+    return Source(names, slices, notes=types.notes, schema=types), size
 
 
 def _group_rows(scan: pl.LazyFrame, count: int) -> int:

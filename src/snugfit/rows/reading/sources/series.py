@@ -12,7 +12,7 @@ from snugfit.rows.reading.cells import Cells, cells_of_objects, labels_of, relab
 from snugfit.rows.reading.forks import polars_would_hang
 from snugfit.rows.reading.libraries import frame_class
 from snugfit.rows.reading.sources.sequences import cells_of_sequence, unreadable
-from snugfit.rows.table import Labels
+from snugfit.rows.table import UNDECLARED, Labels, LevelOrder
 from snugfit.spec.errors import SnugfitError
 
 # Up to this many rows, Python's lists are quicker than a frame library's operations.
@@ -46,7 +46,9 @@ def _cells_of_pandas(series: Any, name: str) -> Cells:
         codes, levels = series.factorize()
         # pandas sorts the categories itself where none are declared.
         declared = dtype.ordered or not dtype.categories.is_monotonic_increasing
-        order = dtype.categories.tolist() if declared else ()
+        order = (
+            LevelOrder(dtype.categories.tolist(), bool(dtype.ordered)) if declared else UNDECLARED
+        )
         return Cells("category", Labels(codes, levels.tolist()), order)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
         return cells_of_sequence(series.to_numpy(), name)
@@ -74,7 +76,8 @@ def _cells_of_polars(series: Any, name: str) -> Cells:
         return Cells("written", _labels_of_polars(series))
     if kind in ("Categorical", "Enum"):
         labels = _labels_of_polars(series if polars_would_hang() else series.cast(str))
-        return Cells("category", labels, dtype.categories.to_list() if kind == "Enum" else ())
+        order = LevelOrder(dtype.categories.to_list(), True) if kind == "Enum" else UNDECLARED
+        return Cells("category", labels, order)
     if kind == "Extension" and dtype.ext_name() == _PERIOD:
         return _cells_of_periods(series.ext.storage().to_list(), dtype.ext_metadata(), name)
     if kind == "Boolean" and len(series) > FEW_POLARS_ROWS:
@@ -112,7 +115,8 @@ def _cells_of_arrow(column: Any, name: str) -> Cells:
         return cells_of_sequence(column.to_numpy(), name)
     if types.is_dictionary(dtype):
         labels = _labels_of_dictionary(column)
-        return Cells("category", labels, labels.levels if dtype.ordered else ())
+        order = LevelOrder(labels.levels, True) if dtype.ordered else UNDECLARED
+        return Cells("category", labels, order)
     if getattr(dtype, "extension_name", None) == _PERIOD:
         return _cells_of_periods(column.to_pylist(), dtype.__arrow_ext_serialize__(), name)
     if str(dtype) in ("string", "large_string", "string_view"):
