@@ -88,3 +88,13 @@ def test_a_missed_curve_in_sorted_rows_is_not_blamed_on_time_but_drift_is():
     for errors, blamed in (noise[:300], False), (drift, True):
         fit = sf.fit(x, x + x**2 + errors, degree=1)
         assert any("TimeOrder" in note for note in fit.notes) == blamed
+
+
+def test_the_advice_names_the_settings_that_were_given():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (600, 3))
+    y = rng.normal(np.sin(3 * X[:, 0]) * X[:, 1] + np.sin(4 * X[:, 2]), 0.2)
+    additive = sf.fit(X, y, shapes="curve", interactions=False)
+    assert additive.verdict.advice.startswith("Leave the shapes and the interactions out")
+    assert sf.fit(X, y, degree=1).verdict.advice.startswith("Leave the degree out")
+    assert sf.fit(X, y).cv_error < additive.cv_error / 2

@@ -76,7 +76,7 @@ def test_an_exposure_multiplies_the_prediction_and_must_be_there():
         (ages, frame.years[1:], "same length"),
         (ages[1:], frame.years, "same length"),
         (frame.assign(years=frame.years.where(frame.index != 3)), None, "row 3 is missing"),
-        (ages, 0, "must be above 0"),
+        (ages, 0, "^exposure is 0. An exposure must be above 0"),
     ]:
         with pytest.raises(sf.SnugfitError, match=message):
             fit.predict(X, exposure)

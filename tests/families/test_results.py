@@ -124,7 +124,7 @@ def test_the_command_line_and_the_estimator_take_a_family(tmp_path, monkeypatch,
     expected = sf.fit(frame, "y", degree=1, **options)
     fitting = "fit data.csv --target y --degree 1 --family poisson --exposure exposure"
     assert not cli.run([*fitting.split(), "--save", "model.json"])
-    assert "log(y / exposure)" in capsys.readouterr().out
+    assert "log(mean y / exposure)" in capsys.readouterr().out
     for more, exposure in [([], None), (["--exposure", "2"], 2)]:
         cli.run(["predict", "model.json", "data.csv", "--output", "out.csv", *more])
         predictions = pd.read_csv("out.csv")["prediction"]

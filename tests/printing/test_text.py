@@ -35,7 +35,9 @@ def test_it_leads_with_the_error_on_new_rows_in_the_targets_units():
     )
     assert float(lead[1].replace(",", "")) == pytest.approx(fit.expected_error**0.5, rel=0.005)
     assert int(lead[2]) == pytest.approx(100 * (1 - fit.expected_error / y.var()), abs=1)
-    assert re.search(r"x0 .* rises, \+.* x1 .* falls, -.* Next: .* Model", words(fit))
+    assert re.search(
+        r"x0 .* rises: \S+ more .* x1 .* falls: \S+ less .* Next: .* Model", words(fit)
+    )
 
 
 def test_a_well_tuned_model_that_explains_little_is_not_simply_recommended():
@@ -57,7 +59,7 @@ def test_shapes_are_listed_without_refitting_the_dial(monkeypatch):
     assert {name for name, _, _ in rows} == fit.effects().keys()
     assert sum(float(share) for _, share, _ in rows) == pytest.approx(100, abs=1)
     assert sum(float(dof) for _, _, dof in rows) == pytest.approx(fit.dof - 1, abs=0.6)
-    assert re.search(r"dock .* highest for West, \+\S+ over East", text)
+    assert re.search(r"dock .* highest for West: \S+ more than for East", text)
     assert "hour*sky" in fit._repr_html_()
     assert repr(fit).startswith("<Fit of 'riders': shapes, lam 1,")
 
@@ -119,3 +121,30 @@ def test_the_printed_formula_gives_the_prediction(options, shift):
     assert_allclose(total, fit.predict({"x": x + shift}), atol=2e-3)
     assert f" {len(terms) - 1} term" in words(fit)
     assert fit.size == len(terms) - 1
+
+
+def test_a_log_link_is_not_said_to_log_the_target():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 9, (400, 3))
+    fit = sf.fit(X, rng.gamma(200, np.exp(np.sin(X).sum(axis=1))))
+    assert "shapes with a log link" in words(fit)
+    assert "log(y)" not in fit.details() + fit.importance().caption
+
+
+def test_the_first_sentences_agree_with_the_verdict():
+    """Small tables of a weak effect, or of a few huge rows, are where they could part."""
+    seen = set()
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=50)
+        y = rng.normal(0.45 * x)
+        fit = sf.fit(x, y) if seed % 2 else sf.fit(np.exp(3 * x), np.exp(2.3 * x + 0.6 * y))
+        text, verdict = words(fit), fit.verdict
+        if verdict == "no signal":
+            assert re.search("could be chance|explains (none|under 1%)", text)
+            assert re.search("Usefulness: (unproven|very low)", text)
+        if verdict == "good":
+            assert "explains none" not in text
+            assert ("explains little" in verdict.advice) == ("low Verdict" in text)
+        seen |= {str(verdict), *re.findall("unproven|rests on a few rows", text)}
+    assert seen >= {"good", "unproven", "rests on a few rows"}

@@ -1,6 +1,7 @@
 """Read a positive number for each new row, such as its exposure, beside the model's inputs."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,11 @@ class Beside:
             self.pieces = self._of_column(table, find_name(given, table.names))
             return
         lone = np.isscalar(given)
+        if isinstance(given, Real) and not 0 < float(given) < np.inf:
+            raise SnugfitError(
+                f"{setting(wanted.keyword)} is {float(given):g}. {wanted.noun} must be above 0 and "
+                "finite: give one number for all the rows, or the name of a column."
+            )
         values = values_in_memory([given] if lone else given, wanted.keyword)
         self.waiting = as_positive(values, wanted.keyword, wanted.noun, row_place)
         self.constant = float(self.waiting[0]) if lone else None

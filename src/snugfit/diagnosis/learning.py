@@ -55,7 +55,7 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
         cv_error *= outcome.cv_error / there if there > 0 else 1
     share = removable_share(outcome)
     caption = (
-        f"More rows would help: closing the gap could cut the error by up to about {share:.0%}."
+        f"More rows would help: closing the gap could cut this error by up to about {share:.0%}."
         if share >= WORTH_MORE_ROWS
         else "More rows would change little: training and validation error have nearly met."
     )

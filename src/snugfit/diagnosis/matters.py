@@ -18,7 +18,7 @@ from snugfit.spec.arrays import Floats
 from snugfit.spec.words import rounded
 
 MOST_LISTED = 60
-# A curve is described between these shares of the rows, since its very ends are unsure.
+# A curve is described between these shares of the rows, since its ends are uncertain.
 MIDDLE = 0.02, 0.98
 # A curve "rises" or "falls" if it never goes back by more than this share of its net change.
 SETBACK = 0.15
@@ -38,15 +38,19 @@ class Matter(NamedTuple):
     dof: float = np.nan
 
 
-def _change(amount: float, model: Model) -> str:
-    """A change in the score: a factor where the link makes it one."""
+def _change(amount: float, model: Model) -> tuple[str, str]:
+    """Words for a change in the score. Under a log or logit link it is a factor.
+
+    Also returns the word that goes on to what it is compared with.
+    """
     family = model.family
     if family.ratio_name and family.outputs == 1:
-        return f"×{rounded(np.exp(min(amount, MAX_EXPONENT)))}"
-    return f"{'-' if amount < 0 else '+'}{rounded(abs(amount))}"
+        return f"{rounded(np.exp(min(amount, MAX_EXPONENT)))}× as high", "as"
+    return f"{rounded(abs(amount))} {'less' if amount < 0 else 'more'}", "than"
 
 
 def value_words(value: Any) -> str:
+    """A column's value, kept short for a sentence or a label."""
     if isinstance(value, np.datetime64):
         return str(value.astype("datetime64[D]"))
     if isinstance(value, str):
@@ -62,11 +66,14 @@ def _of_class(values: Floats, model: Model) -> tuple[str, Floats]:
     if len(values) == 1 or model.classes is None:
         return "", values[0]
     at = int(np.abs(values).sum(axis=1).argmax())
-    return f"{value_words(text_of(model.classes[at]))}: ", values[at]
+    return f"{value_words(text_of(model.classes[at]))} ", values[at]
 
 
 def _direction(effect: Effect, mass: Floats, model: Model) -> str:
-    """Of a shape of one column, where the rows are."""
+    """Say whether a shape of one column rises or falls, or else where it is highest.
+
+    mass : the share of the rows in each of its cells. Cells without rows are passed over.
+    """
     (grid,), (whose, values) = effect.grids, _of_class(effect.values, model)
     axis, names = grid.axis, grid.values
     cells = np.flatnonzero(mass > 0)
@@ -82,13 +89,14 @@ def _direction(effect: Effect, mass: Floats, model: Model) -> str:
         if steady and axis.period is None and cells[-1] < len(present):
             low, high = map(value_words, names[cells[[0, -1]]])
             way = "rises" if change > 0 else "falls"
-            return f"{whose}{way}, {_change(change, model)} from {low} to {high}"
+            amount, than = _change(change, model)
+            return f"{whose}{way}: {amount} at {high} {than} at {low}"
     low, high = cells[values[cells].argmin()], cells[values[cells].argmax()]
-    change, word = _change(values[high] - values[low], model), "for" if grid.is_named else "at"
+    amount, than = _change(values[high] - values[low], model)
+    word = "for" if grid.is_named else "at"
     at = f"{word} day" if axis.part == "season" else word
-    return (
-        f"{whose}highest {at} {value_words(names[high])}, {change} over {value_words(names[low])}"
-    )
+    highest, lowest = value_words(names[high]), value_words(names[low])
+    return f"{whose}highest {at} {highest}: {amount} {than} {at} {lowest}"
 
 
 def _shape_words(shape: Shape, effects: Effects) -> str:
@@ -99,7 +107,10 @@ def _shape_words(shape: Shape, effects: Effects) -> str:
 
 
 def leading_shapes(study: Study, columns: Sequence[int]) -> dict[int, Shape]:
-    """The shape of each of these columns alone, if it has one. Of a line, no other is made."""
+    """By column, the shape of that column alone, if it has one.
+
+    A line may have very many columns, so only the shapes of the given `columns` are built for it.
+    """
     model = study.centred
     if is_plain_line(model):
         (part,) = model.formula.parts
@@ -110,7 +121,7 @@ def leading_shapes(study: Study, columns: Sequence[int]) -> dict[int, Shape]:
 
 
 def _ranked(sizes: Sizes) -> list[tuple[int, float]]:
-    """The positions of the largest that are not 0, each with its share."""
+    """The indices of the largest sizes that are not 0, each with its share of the importance."""
     order = np.argsort(-sizes.net, kind="stable")[:MOST_LISTED].tolist()
     return [(at, sizes.net[at] ** 2 / (sizes.net @ sizes.net)) for at in order if sizes.net[at]]
 

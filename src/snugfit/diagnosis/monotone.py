@@ -16,13 +16,11 @@ class Cost(NamedTuple):
     is_clear: bool
 
     def added_to(self, verdict: Verdict) -> Verdict:
-        advice = verdict.advice
         if self.is_clear:
-            advice = (
-                "The data goes against a direction that you required, so check that you need it. "
-                + advice.removeprefix("Use it. ")
+            verdict = verdict.advising_first(
+                "The data goes against a direction that you required, so check that you need it."
             )
-        return Verdict(verdict, f"{verdict.evidence} {self.sentence}", advice)
+        return Verdict(verdict, f"{verdict.evidence} {self.sentence}", verdict.advice)
 
 
 def constraint_cost(monotone: Monotone, outcome: Outcome, free: Outcome) -> Cost:

@@ -1,7 +1,6 @@
 """The plain record behind `print(fit)`, the notebook view and the top of the report."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,20 +8,19 @@ import numpy as np
 
 from snugfit.diagnosis.bias_variance import complexity_steps
 from snugfit.diagnosis.dispersion import chi_squared_tail
-from snugfit.diagnosis.effects import score_words
 from snugfit.diagnosis.imbalance import class_facts
 from snugfit.diagnosis.matters import Matter, matters
-from snugfit.diagnosis.resampling import has_quick_estimate
 from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.usefulness import Usefulness, headline
 from snugfit.diagnosis.verdict import Verdict
 from snugfit.diagnosis.written import Written, written
+from snugfit.families.links import LogitLink, LogLink
 from snugfit.model.model import Model
 from snugfit.rows.reading.cells import text_of
 from snugfit.search.designs import shape_name
-from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.errors import Note, listed
 from snugfit.spec.words import counted, plainly
 from snugfit.validation.choice import Choice
 
@@ -30,6 +28,7 @@ from snugfit.validation.choice import Choice
 SHOWN_TERMS, SHOWN_OUTPUTS = 15, 5
 SHOWN_STEPS = 9
 SHOWN_COLUMNS = 30
+LINK_WORDS = {LogLink.score_words: " with a log link", LogitLink.score_words: " with a logit link"}
 
 
 class CurvePoint(NamedTuple):
@@ -46,10 +45,12 @@ class Overview:
     """What is shown first of a fit, already in words.
 
     headline : the error to expect on new rows, and how much the model explains.
-    matters : the leading shapes or columns, as `subject` says, of `count` in all.
-    effect_on : what their effects are on.
-    facts : (label, text) pairs.
-    formula : with a coefficient for each of `outputs`. A long one has no terms.
+    matters : the most important shapes or columns.
+    subject, count : "shape" or "column", and how many of those have any effect.
+    effect_on : what their effects act on.
+    facts : (label, text) pairs on the model and its errors.
+    outputs : the heading of each column of coefficients.
+    formula : the terms and their coefficients. It is empty if it is too long to print.
     axis : what `steps` run along: "degree", "lam" or "size".
     """
 
@@ -69,23 +70,15 @@ class Overview:
     notes: Sequence[Note]
 
 
-def _chosen(study: Study) -> str:
+def _model_words(study: Study) -> str:
+    """The kind of model, its penalty and its size."""
     model, choice = study.model, study.outcome.choice
     if model.degree is not None:
         penalty = choice.path.problem.penalty.describe(choice.settings)
         return f"{shape_name(choice.path.design)}, {penalty}, {counted(model.size, 'term')}"
     shapes = counted(len(study.centred.decomposition.shapes), "shape")
-    link = "" if model.score_name == model.target else f" for {score_words(model)}"
+    link = LINK_WORDS.get(model.family.score_words, "") * (model.classes is None)
     return f"a sum of {shapes}{link}, lam {model.lam:.3g}, {study.dof:.1f} degrees of freedom"
-
-
-def _honest_error(study: Study) -> float | None:
-    """The error of the whole search on new rows, where a winner's score would flatter it."""
-    quick = has_quick_estimate(study.request, study.validated)
-    if quick and not study.request.fixed and study.data.rows.count >= 5:
-        with suppress(SnugfitError):
-            return study.expected_error
-    return None
 
 
 def _penalty_facts(study: Study) -> list[tuple[str, str]]:
@@ -108,7 +101,7 @@ def _closeness_words(study: Study) -> str:
     # Calibration curves differ only after a run of nines.
     digits = int(np.clip(2 - np.log10(max(1 - r_squared, 1e-9)), 3, 9))
     size = f"{'-' * (worst < 0)}{plainly(abs(worst))}"
-    return f"{r_squared:.{digits}f}; worst residual {size}, in {study.data.place(row)}"
+    return f"{r_squared:.{digits}f} in training; worst residual {size}, in {study.data.place(row)}"
 
 
 def _error_facts(study: Study) -> list[tuple[str, str]]:
@@ -126,16 +119,12 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     facts = [
         ("Error", family.error_name),
         ("  training", shown(outcome.train_error)),
-        (
-            "  validation",
-            f"{shown(outcome.cv_error)}, {source}",
-        ),
+        ("  validation", f"{shown(outcome.cv_error)}, {source}"),
     ]
-    if (honest := _honest_error(study)) is not None:
-        facts.append(("  expected", f"{shown(honest)}, allowing for all that the search chose"))
-    if (total := study.chi_squared) is not None and (
-        spare := study.data.rows.count - study.dof
-    ) >= 0.5:
+    if (expected := study.quick_expected_error) is not None:
+        facts.append(("  expected", f"{shown(expected)}, on new rows, allowing for the search"))
+    total = study.chi_squared
+    if total is not None and (spare := study.data.rows.count - study.dof) >= 0.5:
         chance = f"p = {chi_squared_tail(total, spare):.2g}"
         facts.append(("Chi-squared", f"{total:.4g} on {spare:.4g} degrees of freedom, {chance}"))
     if study.shows_closeness and not np.isnan(study.closeness.r_squared):
@@ -146,12 +135,10 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
 
 
 def _steps(study: Study) -> tuple[str, list[CurvePoint]]:
+    """The setting that the printed error curve runs along, and a few models on that curve."""
     outcome = study.validated
-    if (
-        study.request.fixed
-        or not (choices := complexity_steps(outcome.choice, outcome.paths))
-        or len(choices) < 3
-    ):
+    choices = [] if study.request.fixed else complexity_steps(outcome.choice, outcome.paths)
+    if len(choices) < 3:
         return "", []
     own = outcome.choice
     by_degree = choices[0].path is not choices[-1].path
@@ -176,7 +163,7 @@ def overview_of(study: Study) -> Overview:
 
 
 def _effect_on(model: Model) -> str:
-    """Effects are factors under a link that has ratios, and otherwise differences."""
+    """What the effects in "What matters" act on: the target, its odds or a class's score."""
     family = model.family
     if family.outputs > 1:
         return "a class's score"
@@ -195,19 +182,17 @@ def _overview(study: Study) -> Overview:
     if model.classes is not None and len(model.classes) > 2:
         outputs = [str(label) for label in model.classes.tolist()]
     source = inputs[0] if len(inputs) == 1 else counted(len(inputs), "column")
-    honest = _honest_error(study)
-    error = outcome.cv_error if honest is None else honest
-    usefulness = study.usefulness(error)
+    usefulness = study.usefulness._replace(is_proven=verdict != "no signal")
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
-        headline(model, outcome.held_out, study.held_score, error, usefulness),
+        headline(model, outcome.held_out, study.held_score, usefulness),
         usefulness,
         verdict,
         matters(study),
         "shape" if is_shapes else "column",
         int(np.count_nonzero((study.shape_sizes if is_shapes else study.column_sizes).net)),
         _effect_on(model),
-        [("Model", _chosen(study)), *_penalty_facts(study), *_error_facts(study)],
+        [("Model", _model_words(study)), *_penalty_facts(study), *_error_facts(study)],
         outputs,
         written(model, study.sample) if short else Written(),
         *_steps(study),

@@ -1,6 +1,7 @@
 """A fitted model with its diagnostics, and the function that runs the search for it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
@@ -33,13 +34,13 @@ from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.monotone import Cost, constraint_cost
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.references import against_references
-from snugfit.diagnosis.resampling import expected_error
+from snugfit.diagnosis.resampling import expected_error, has_quick_estimate
 from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.trust import trust_notes
-from snugfit.diagnosis.usefulness import Usefulness
-from snugfit.diagnosis.verdict import Alternatives, Verdict, judge
+from snugfit.diagnosis.usefulness import Usefulness, allowing_for_search
+from snugfit.diagnosis.verdict import SEE_WARNINGS, Alternatives, Verdict, judge
 from snugfit.diagnosis.wild_targets import drowned_signal
 from snugfit.diagnosis.zero_levels import zero_level_notes
 from snugfit.model.decision import cutoff_of
@@ -281,21 +282,30 @@ class Study:
             return missed_structure(self.validated, encoding, ranked)
 
         alternatives = Alternatives(constant, self.alternative_paths, probe)
-        verdict = judge(self.validated, alternatives, doubted)
+        verdict = judge(self.validated, self.request, alternatives)
+        if verdict == "good":
+            verdict = allowing_for_search(verdict, self.validated, self.usefulness, doubted)
+        if doubted:
+            verdict = verdict.advising_first(SEE_WARNINGS)
         if verdict == "no signal":
             verdict = drowned_signal(self.data, self.request, self.validated) or verdict
         advice = family_advice(self.outcome, self.sample, self.model.target)
-        if verdict == "good" and self.usefulness(self.validated.cv_error).is_weak:
-            use = "" if doubted else ", so use it for trends across many rows, not for single ones"
-            weak = f"It explains little{use}."
-            advice = f"{advice} {weak}" if advice else weak
-        if advice:
-            advice = f"{advice} {verdict.advice.removeprefix('Use it. ')}"
-            return Verdict(verdict, verdict.evidence, advice)
-        return verdict
+        return verdict.advising_first(advice) if advice else verdict
 
-    def usefulness(self, error: float) -> Usefulness:
-        """Of a model with this error on new rows."""
+    @property
+    def quick_expected_error(self) -> float | None:
+        """`expected_error`, for a search where it costs little. Otherwise None."""
+        quick = has_quick_estimate(self.request, self.validated)
+        if quick and not self.request.fixed and self.data.rows.count >= 5:
+            with suppress(SnugfitError):
+                return self.expected_error
+        return None
+
+    @property
+    def usefulness(self) -> Usefulness:
+        """How much the model explains, by the best estimate of its error on new rows."""
+        expected = self.quick_expected_error
+        error = self.validated.cv_error if expected is None else expected
         return Usefulness.of(self.model.family, error, self.training.constant.cv_error)
 
     @_from_rows

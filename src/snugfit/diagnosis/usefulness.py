@@ -6,22 +6,34 @@ import numpy as np
 
 from snugfit.diagnosis.imbalance import class_headline
 from snugfit.diagnosis.metrics import Score
+from snugfit.diagnosis.verdict import Verdict, no_signal
 from snugfit.families.family import Family
 from snugfit.model.model import Model
+from snugfit.search.outcome import Outcome
 from snugfit.spec.words import rounded
 from snugfit.validation.scoring import HeldOut
 
 GRADES = "very low", "low", "moderate", "high"
 # The shares of a constant's error that a model must remove to reach each grade above the first.
-# Log loss keeps a floor of chance that is higher, so less of it can be removed.
+# Much of a log loss is chance that no model can remove, so the steps for classes are lower.
 OF_NUMBERS, OF_CLASSES = (0.1, 0.3, 0.7), (0.03, 0.12, 0.35)
+# A smaller share than this would be printed as 0%.
+LEAST_SHOWN = 0.005
 
 
 class Usefulness(NamedTuple):
-    """`share` of a constant's error that the model removes, and its `grade` among `GRADES`."""
+    """How much a model explains.
 
+    error : its error on new rows.
+    share : the share of a constant's error that it removes.
+    rank : the place of that share among `GRADES`.
+    is_proven : false if the gain over the constant could be chance.
+    """
+
+    error: float
     share: float
-    grade: str
+    rank: int
+    is_proven: bool = True
 
     @classmethod
     def of(cls, family: Family, error: float, constant_error: float) -> "Usefulness":
@@ -29,33 +41,68 @@ class Usefulness(NamedTuple):
         gain = constant_error - error
         share = gain / (gain + family.ordinary_error(error)) if gain > 0 else 0.0
         steps = OF_CLASSES if family.has_classes else OF_NUMBERS
-        return cls(share, GRADES[sum(share >= step for step in steps)])
+        return cls(error, share, sum(share >= step for step in steps))
+
+    @property
+    def grade(self) -> str:
+        return GRADES[self.rank] if self.is_proven or self.rank == 0 else "unproven"
 
     @property
     def is_weak(self) -> bool:
-        return self.grade in GRADES[:2]
+        return self.rank < 2
 
     @property
     def percent(self) -> str:
-        """It never rounds up to 100%."""
+        """The share in words, which never round it up to 100%."""
         share = self.share
         return "over 99.9%" if share > 0.999 else f"{share:.1%}" if share > 0.99 else f"{share:.0%}"
 
 
-def headline(model: Model, held: HeldOut, score: Score, error: float, useful: Usefulness) -> str:
-    """The first thing said of a fit. `error` is the one to expect on new rows."""
+def allowing_for_search(
+    good: Verdict, outcome: Outcome, useful: Usefulness, doubted: bool
+) -> Verdict:
+    """Revise a "good" verdict if the model explains little on new rows.
+
+    That verdict rests on validation errors, which are too low for the winner of a search. `useful`
+    allows for that, so it can show that the search itself has overfitted.
+    """
+    if not useful.is_weak:
+        return good
+    repeated = "When the whole search is repeated without some rows, its error on them is"
+    if useful.error > 2 * outcome.cv_error:
+        evidence = (
+            f"{repeated} {rounded(useful.error / max(outcome.cv_error, 1e-300), 2)} times the "
+            "validation error: its choice rests on a few rows (high variance)."
+        )
+        advice = (
+            "Do not rely on this model. Collect more rows, or give a degree or a family that you "
+            "know to suit the data."
+        )
+        return Verdict("overfit", evidence, advice)
+    if useful.share == 0 and useful.error > outcome.cv_error:
+        return no_signal(f"{repeated} no smaller than a constant's.")
+    use = "" if doubted else ", so use it for trends across many rows, not for single ones"
+    return good.advising_first(f"It explains little{use}.")
+
+
+def headline(model: Model, held: HeldOut, score: Score, useful: Usefulness) -> str:
+    """The first thing said of a fit: how far off it is on new rows, and how much it explains."""
     family, target = held.family, model.target
+    share, doubt = useful.percent, "" if useful.is_proven else ", but that could be chance"
+    if useful.share < LEAST_SHOWN:
+        share, doubt = "under 1%" if useful.share else "none", ""
     if family.has_classes:
-        removed = f"Its probabilities remove {useful.percent} of the uncertainty."
+        removed = f"Its probabilities remove {share} of the uncertainty{doubt}."
         return f"{class_headline(model, held, score)} {removed}"
-    typical, explains = error**0.5, f"explains {useful.percent} of the variation"
+    typical, explains = useful.error**0.5, f"explains {share} of the variation"
     if not family.reports_squares:
         misses = np.abs(held.y - held.mean[0])
-        # A robust loss expects outliers, which would rule a root mean square.
+        # A robust loss expects outliers, which would dominate a root mean square.
         typical = float(
             np.sqrt(np.average(misses**2, weights=held.weights))
             if family.is_likelihood
             else np.quantile(misses, 0.5, weights=held.weights, method="inverted_cdf")
         )
         explains += f", measured by its {family.error_name}"
-    return f"Predictions of {target} are typically off by about {rounded(typical)}. It {explains}."
+    miss = f"Predictions of {target} are typically off by about {rounded(typical)}."
+    return f"{miss} It {explains}{doubt}."

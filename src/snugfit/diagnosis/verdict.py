@@ -1,4 +1,7 @@
-"""Underfit, good, overfit or no signal, from comparing held-out errors row by row."""
+"""The verdict on a model: underfit, good, overfit or no signal.
+
+It compares the model's held-out errors, row by row, with those of rival models on the same splits.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,6 +13,8 @@ from snugfit.search.designs import family_name, shape_name
 from snugfit.search.outcome import Outcome
 from snugfit.search.rules import owed_to_luck
 from snugfit.spec.errors import listed
+from snugfit.spec.penalties import Ridge
+from snugfit.spec.request import Request
 from snugfit.spec.spelling import setting_as, spelled
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import Gap, compare
@@ -23,7 +28,8 @@ WORTH_MORE_ROWS = 0.05
 NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
 
-_SEARCH = "Leave the degree and the penalty out"
+USE_IT = "Use it. "
+SEE_WARNINGS = "First see to the warnings, which may change this."
 
 
 class Verdict(str):
@@ -37,9 +43,26 @@ class Verdict(str):
         verdict.evidence, verdict.advice = evidence, advice
         return verdict
 
+    def advising_first(self, words: str) -> "Verdict":
+        """The same verdict with a caveat before its advice, which then does not say "Use it"."""
+        return Verdict(self, self.evidence, f"{words} {self.advice.removeprefix(USE_IT)}")
+
+
+def no_signal(evidence: str) -> Verdict:
+    advice = (
+        "Do not rely on these coefficients. Look for other columns, or collect more rows if you "
+        "expect a weak effect."
+    )
+    return Verdict("no signal", evidence, advice)
+
 
 class Alternatives(NamedTuple):
-    """Other models validated on the same splits. `constant` ignores every input."""
+    """What a model is judged against, all validated on the same splits as the model.
+
+    constant : the model that ignores every input.
+    paths : simpler and richer rivals.
+    probe : looks for a pattern that is left in the held-out residuals.
+    """
 
     constant: Choice
     paths: Sequence[Path]
@@ -54,6 +77,7 @@ def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
 
 
 def _luck(choice: Choice) -> float:
+    """How far its validation error is too low because its terms were picked on the same rows."""
     return owed_to_luck(choice.path.problem, choice.cv_error, choice.path.flattery)
 
 
@@ -70,9 +94,10 @@ def _same_terms(path: Path, other: Path) -> bool:
 
 
 def removable_share(outcome: Outcome) -> float:
-    """The share of the error that endless rows would remove.
+    """The share of the validation error that unlimited rows would remove.
 
-    Training and validation error close in on that limit from either side, about equally.
+    As rows are added, the training error rises and the validation error falls toward the same
+    limit, at about the same rate. So that limit lies about halfway between them.
     """
     if not outcome.cv_error > outcome.problem.negligible_error:
         return 0.0
@@ -83,7 +108,7 @@ def _on_more_rows(outcome: Outcome) -> str:
     share = removable_share(outcome)
     if share < WORTH_MORE_ROWS:
         return "More rows would change little for this model."
-    return f"More rows could cut its error by up to about {share:.0%}."
+    return f"More rows could cut its {outcome.family.error_name} by up to about {share:.0%}."
 
 
 def _described(choice: Choice) -> str:
@@ -99,23 +124,37 @@ def _described(choice: Choice) -> str:
 
 
 def _how_much(gap: Gap) -> str:
-    if gap.error > 2 * gap.other_error:
-        return f"{gap.other_error:.3g} against {gap.error:.3g}"
-    certainty = (
-        f", {gap.excess / gap.se:.1f} standard errors" if gap.excess > 2 * gap.se > 0 else ""
-    )
-    return f"{gap.excess / gap.error:.0%} lower{certainty}"
+    if not gap.other_error > 0.01 * gap.error:
+        return "over 99% lower"
+    words = f"{gap.excess / gap.error:.0%} lower"
+    if gap.excess > 2 * gap.se > 0:
+        words += f", by {gap.excess / gap.se:.1f} standard errors"
+    return words
+
+
+def _leave_settings_out(request: Request) -> str:
+    """The advice to run the default search, which names the settings that stand in its way."""
+    shapes = request.shapes
+    given = {
+        "the degree": request.degrees is not None,
+        "the shapes": bool(shapes and (shapes.numbers or shapes.by_column)),
+        "the interactions": request.interactions is False
+        or bool(shapes and shapes.interactions is not None),
+        "the penalty": request.penalty != Ridge(),
+    }
+    return f"leave {listed(name for name in given if given[name]) or 'every setting'} out"
 
 
 class _Judge:
     """Compares the fitted model with the alternatives, and words the verdict."""
 
-    def __init__(self, outcome: Outcome, alternatives: Alternatives) -> None:
+    def __init__(self, outcome: Outcome, request: Request, alternatives: Alternatives) -> None:
         self.outcome, self.alternatives, self.problem = outcome, alternatives, outcome.problem
+        self.request = request
         self.paths = [*outcome.paths, *alternatives.paths, alternatives.constant.path]
 
     def against(self, rival: Choice) -> Gap:
-        """The gap to a rival. What picking its terms has flattered it by does not count."""
+        """The gap from this model to a rival, which gets no credit for its greater luck."""
         gap = compare(self.problem, self.outcome.held_out, rival.held_out)
         luck = max(_luck(rival) - _luck(self.outcome.choice), 0)
         return gap._replace(other_error=gap.other_error + luck)
@@ -169,8 +208,10 @@ class _Judge:
         return large or (self.clear(gain, least=0) and rows > self.problem.family.noise(gain.error))
 
     def _far_simpler(self) -> Choice | None:
-        """Each needless degree of freedom costs about 1/n of the error. That is known without a
-        standard error, so a far simpler model need only come out ahead.
+        """A rival with far fewer degrees of freedom that beats a fixed model, if there is one.
+
+        On n rows, each needless degree of freedom raises the error by about 1/n. That follows from
+        theory, so the rival need not be ahead by two standard errors.
         """
         outcome, problem = self.outcome, self.problem
         if sum(len(path.candidates.lam) for path in outcome.paths) > 1:
@@ -187,18 +228,14 @@ class _Judge:
         )
 
     def _interpolates(self) -> bool:
+        """Whether an unpenalised fit passes through every row, yet misses held-out ones."""
         outcome, problem = self.outcome, self.problem
         saturated = problem.family.reports_squares and outcome.dof > problem.rows.count - 1e-6
         # On wide data the best penalty may be a tiny one, so penalised fits are judged as usual.
         return saturated and not outcome.choice.lam and outcome.cv_error > problem.negligible_error
 
     def _no_signal(self) -> Verdict:
-        return Verdict(
-            "no signal",
-            "No model that was tried clearly beats a constant on held-out rows.",
-            "Do not rely on these coefficients. Look for other columns, or collect more rows if "
-            "you expect a weak effect.",
-        )
+        return no_signal("No model that was tried clearly beats a constant on held-out rows.")
 
     def _overfit(self, rival: Choice, gap: Gap) -> Verdict:
         evidence = (
@@ -217,23 +254,29 @@ class _Judge:
         subset = self.problem.penalty.counts_terms
         return self._toward(rival, "Keep more terms" if subset else "Lower the penalty")
 
-    def _toward(self, rival: Choice | None, dial: str) -> str:
-        """The least change that was seen to match the rival. `dial` changes only the penalty."""
-        own, rows, step = self.outcome.choice.path.design, _on_more_rows(self.outcome), dial
-        if rival and not self._is_within_dial(rival):
+    def _toward(self, rival: Choice | None, step: str) -> str:
+        """Advise the least change that was seen to match the rival.
+
+        step : the advice to give if changing the penalty's strength is enough.
+        """
+        own, rows = self.outcome.choice.path.design, _on_more_rows(self.outcome)
+        search = _leave_settings_out(self.request)
+        if rival and not self._penalty_suffices(rival):
             design, penalty = rival.path.design, rival.path.problem.penalty
             degree, kind = max(design.degree, 1), family_name(design)
             plain = kind in ("linear", "powers", "interactions") and own.kind != "shapes"
             if not plain or degree == own.degree:
-                return f"{_SEARCH}, which tries {shape_name(design)}. {rows}"
+                other = "another" if own.kind == design.kind == "shapes" else "a"
+                found = shape_name(design).replace("a sum", f"{other} sum")
+                return f"{search.capitalize()}, so that the search can choose {found}. {rows}"
             step = f"{'Raise' if degree > own.degree else 'Lower'} the degree to {degree}"
             further = [setting_as("penalty", penalty.name)] * (penalty != self.problem.penalty)
             if kind == "powers" and self.problem.rows.width > 1:
                 further.append(setting_as("interactions", False))
             step += f", with {listed(further)}" if further else ""
-        return f"{step}. Or {_SEARCH.lower()}, to have them found. {rows}"
+        return f"{step}. Or {search}, and let the search choose. {rows}"
 
-    def _is_within_dial(self, rival: Choice) -> bool:
+    def _penalty_suffices(self, rival: Choice) -> bool:
         """Whether this model's own terms and penalty, at another strength, do as well as it."""
         own = self.outcome.choice
         if _same_terms(rival.path, own.path):
@@ -244,6 +287,7 @@ class _Judge:
         return self.clear(self.against(same)) and not self.clear(self._gap(same, rival))
 
     def _gap(self, plain: Choice, rival: Choice) -> Gap:
+        """The gap between two other models, in which the rival gets no credit for its luck."""
         gap = compare(self.problem, plain.held_out, rival.held_out)
         return gap._replace(other_error=gap.other_error + _luck(rival))
 
@@ -268,7 +312,7 @@ class _Judge:
         evidence = "No simpler or richer model that was tried is clearly better on held-out rows"
         searched = " Nearby rows show no clear pattern left in its errors." * probed
         advice = _on_more_rows(self.outcome)
-        return Verdict("good", f"{evidence}.{searched}{self._ties()}", f"Use it. {advice}")
+        return Verdict("good", f"{evidence}.{searched}{self._ties()}", USE_IT + advice)
 
     def _ties(self) -> str:
         """A sentence naming the searched degrees around the chosen one that are as good."""
@@ -297,12 +341,6 @@ class _Judge:
         )
 
 
-def judge(outcome: Outcome, alternatives: Alternatives, doubted: bool) -> Verdict:
-    """The verdict on a validated `outcome`, which is `doubted` if the data drew a warning."""
-    verdict = _Judge(outcome, alternatives).verdict()
-    if not doubted:
-        return verdict
-    advice = verdict.advice.removeprefix("Use it. ")
-    return Verdict(
-        verdict, verdict.evidence, f"First see to the warnings, which may change this. {advice}"
-    )
+def judge(outcome: Outcome, request: Request, alternatives: Alternatives) -> Verdict:
+    """The verdict on a validated `outcome`, from its errors alone."""
+    return _Judge(outcome, request, alternatives).verdict()

@@ -27,7 +27,7 @@ class LogLink(Linked):
     support = 0.0, np.inf
     magnitudes = 1e-20, 1e20
     takes_exposure = True
-    score_words = "log({})"
+    score_words = "log(mean {})"
     ratio_name = "ratio"
 
     def mean(self, scores: Floats) -> Floats:

@@ -96,7 +96,7 @@ class Predictor:
 
     @property
     def score_name(self) -> str:
-        """What a formula with one output gives, such as "log(claims / years)"."""
+        """What a formula with one output gives, such as "log(mean claims / years)"."""
         subject = self.target if self.classes is None else str(self.classes[1])
         if self.exposure:
             subject += f" / {self.exposure.name}"

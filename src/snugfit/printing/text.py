@@ -84,7 +84,9 @@ def formula_rows(overview: Overview) -> list[list[str]]:
 
 def matter_rows(overview: Overview, most: int) -> list[list[str]]:
     """The header, and then each leading shape or column. Only shapes have degrees of freedom."""
-    rows = [[overview.subject, "importance", "dof", f"effect on {overview.effect_on}"]]
+    rows = [
+        [overview.subject, "importance", "dof", f"effect on {overview.effect_on}, all else equal"]
+    ]
     for name, share, effect, dof in overview.matters[:most]:
         rows.append([name, percent(share), f"{dof:.1f}", effect])
     return rows if overview.subject == "shape" else [[*row[:2], row[3]] for row in rows]
