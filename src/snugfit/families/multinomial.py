@@ -1,19 +1,11 @@
 """The log loss of three or more classes."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from snugfit.families.log_loss import LogLoss
-from snugfit.spec.arrays import EPSILON, Floats, Ints
-
-
-@cache
-def class_pairs(classes: int) -> tuple[Ints, Ints]:
-    """The first and the second class of every pair."""
-    first, second = np.triu_indices(classes, 1)
-    return first, second
+from snugfit.spec.arrays import EPSILON, Floats
 
 
 @dataclass
@@ -40,9 +32,18 @@ class Multinomial(LogLoss):
     def targets(self, y: Floats) -> Floats:
         return (y == np.arange(self.outputs)[:, None]).astype(y.dtype)
 
+    def gradient(self, mean: Floats, y: Floats) -> Floats:
+        gradient = mean.copy()
+        gradient[..., y.astype(np.intp), np.arange(len(y))] -= 1
+        return gradient
+
     def pair_curvature(self, mean: Floats, y: Floats) -> Floats:
-        first, second = class_pairs(self.outputs)
-        return mean[..., first, :] * mean[..., second, :]
+        classes, end = self.outputs, 0
+        pairs = np.empty((*mean.shape[:-2], classes * (classes - 1) // 2, len(y)), mean.dtype)
+        for first in range(classes - 1):
+            own = pairs[..., end : (end := end + classes - 1 - first), :]
+            np.multiply(mean[..., first, None, :], mean[..., first + 1 :, :], out=own)
+        return pairs
 
     def margins(self, change: Floats, y: Floats) -> Floats:
         return change[y.astype(np.intp), np.arange(len(y))] - change

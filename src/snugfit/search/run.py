@@ -11,6 +11,7 @@ from snugfit.search.problems import problem_of
 from snugfit.search.rules import choose
 from snugfit.search.tuning import tuned_search
 from snugfit.solvers.descent.path import descent_path
+from snugfit.solvers.glm.likelihood import has_room_for_hessian
 from snugfit.solvers.routes import fit_paths, is_large_sparse
 from snugfit.solvers.subset.designs import able_designs
 from snugfit.spec.errors import Note
@@ -27,6 +28,9 @@ MAX_REFITTED_ROWS = 1_000
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
     smooth = all(each.penalty.quadratic for each in request.singly)
+    outputs, width = data.target.family.outputs, min(data.rows.width + 1, data.rows.count)
+    if request.degrees is None and outputs > 1 and not has_room_for_hessian(outputs, width):
+        return False  # The default search would find this out only after growing its shapes.
     return smooth and not (request.solver or request.monotone or is_large_sparse(data.rows))
 
 

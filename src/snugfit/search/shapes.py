@@ -45,8 +45,8 @@ class Found(NamedTuple):
 
 
 def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
-    if problem.signs is not None and leaves_one_out(problem.validation):
-        # The folds were made for the bounded line, and shapes do without them.
+    if problem.validation.kind == "folds" and leaves_one_out(problem.validation):
+        # The folds were made for the line, and shapes do without them.
         problem = replace(problem, validation=replace(problem.validation, label="leave-one-out"))
     sample = draw_sample(problem)
     plan = _plan(data, sample, request)

@@ -15,8 +15,11 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from snugfit.rows.source import MemoryRows, Rows
+from snugfit.solvers.glm.blockwise import blockwise_path, blockwise_pays
+from snugfit.solvers.glm.class_shares import ClassShares
 from snugfit.solvers.glm.diagonal import diagonal_path, diagonal_pays
 from snugfit.solvers.glm.interpolated import interpolated_path, interpolation_pays
+from snugfit.solvers.glm.likelihood import MAX_HESSIAN_CLASSES
 from snugfit.solvers.glm.search import newton_path
 from snugfit.solvers.glm.single import truncated_path, truncated_pays
 from snugfit.solvers.glm.tall import tall_path, tall_pays
@@ -122,6 +125,12 @@ DENSE = Need("dense terms", lambda p, d: not has_sparse_terms(p, d))
 TALL = Need("more rows than terms", lambda p, d: not is_wide(p, d))
 IN_MEMORY = Need("rows in memory", lambda p, _: isinstance(p.rows, MemoryRows))
 ONE_SCORE = Need("one score for each row", lambda p, _: p.family.outputs == 1)
+MANY_SCORES = Need("three or more classes", lambda p, _: p.family.outputs > 1)
+RANGE = Need("an automatic range of lam", lambda p, _: p.penalty.lam is p.penalty.budget is None)
+CONSTANT = Need(
+    "a free intercept and no terms", lambda _, d: d.width == 1 and d.intercept == "free"
+)
+FOLDS = Need("validation in folds", lambda p, _: p.validation.kind == "folds")
 LISTED = Need("given values of lam", lambda p, _: p.penalty.lam is not None)
 VALIDATED = Need("validation", lambda p, _: p.validation.kind != "none")
 APPROXIMATE_LOO = Need(
@@ -203,6 +212,19 @@ ROUTES = (
         (RIDGE, ONE_SCORE, APPROXIMATE_LOO, IN_MEMORY),
         _one_by_one(diagonal_path),
         pays=diagonal_pays,
+        limit=require_factorisable,
+    ),
+    Route(
+        "class shares",
+        (RIDGE, MANY_SCORES, CONSTANT, FOLDS),
+        _one_by_one(ClassShares),
+        pays=lambda problem, _: problem.family.outputs > MAX_HESSIAN_CLASSES,
+    ),
+    Route(
+        "blockwise newton",
+        (RIDGE, MANY_SCORES, RANGE, VALIDATED),
+        _one_by_one(blockwise_path),
+        pays=blockwise_pays,
         limit=require_factorisable,
     ),
     Route(

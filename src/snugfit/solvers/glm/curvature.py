@@ -79,6 +79,13 @@ def pair_forms(inverse: Floats, outputs: int) -> Floats:
     return blocks[:, k, k] + blocks[:, m, m] - blocks[:, k, m] - blocks[:, m, k]
 
 
+def separate_shifts(family: Family, forms: Floats, mean: Floats, block: Block) -> Floats:
+    """As `leave_one_out_shifts`, for scores that each have their own Hessian and so one form."""
+    forms = forms * block.counts
+    gaps = np.maximum(1 - forms * family.curvature(mean, block.y), 1e-12)
+    return forms * family.gradient(mean, block.y) / gaps
+
+
 def leave_one_out_shifts(family: Family, forms: Floats, mean: Floats, block: Block) -> Floats:
     """How a Newton step moves each row's own scores once that row is left out.
 
@@ -87,10 +94,10 @@ def leave_one_out_shifts(family: Family, forms: Floats, mean: Floats, block: Blo
     forms : (fits, pairs, rows), the quadratic forms of `pair_forms`.
     mean : (fits, outputs, rows), the fitted values or probabilities.
     """
-    forms, row_gradient = forms * block.counts, family.gradient(mean, block.y)
     outputs = mean.shape[1]
     if outputs == 1:
-        return forms * row_gradient / np.maximum(1 - forms * family.curvature(mean, block.y), 1e-12)
+        return separate_shifts(family, forms, mean, block)
+    forms, row_gradient = forms * block.counts, family.gradient(mean, block.y)
     # Scores matter only up to a shared shift, and up to that A is −½ of the pairs' forms.
     first, second = _upper(outputs, 1)
     leverage = np.zeros((len(mean), mean.shape[2], outputs, outputs))

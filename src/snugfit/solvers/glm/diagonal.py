@@ -77,14 +77,14 @@ def diagonal_path(problem: Problem, design: Design) -> GlmPath:
         task = for_tall_rows(task)
         results = estimates
         if estimates:
-            results = _rescaled(_validated(task, estimates, min(estimates)), estimates)
+            results = rescaled(validated(task, estimates, min(estimates)), estimates)
         results = solve_range(task, results) if given is None else solve_list(task, given, results)
     lams = np.array(list(results)) if given is None else given
     # Estimates are erratic near the point at which they fail, and may misplace the minimum.
     neighbours = 0 if complete else 1
     while (lam := _next_to_validate(task, lams, results, estimates, neighbours)) is not None:
         if lam in estimates:
-            results = _rescaled(_validated(task, results, lam), estimates)
+            results = rescaled(validated(task, results, lam), estimates)
         else:
             results = results | task.results_of(task.exact_fit(results, lam))
     return GlmPath(task, lams, results)
@@ -148,14 +148,14 @@ class _Estimator:
         return np.where(leverage_gaps.min(axis=1, keepdims=True) < MIN_LEVERAGE_GAP, np.nan, rows)
 
 
-def _on_diagonal(solver: GlmSolver) -> GlmSolver:
+def on_diagonal(solver: GlmSolver) -> GlmSolver:
     likelihood = replace(solver.likelihood, diagonal=True, curvature_type=np.float32)
     return replace(solver, likelihood=likelihood, max_steps=MAX_STEPS)
 
 
 def _estimator_for(solver: GlmSolver) -> _Estimator:
     block = solver.likelihood.rows.whole()
-    return _Estimator(_on_diagonal(solver), block, np.square(block.X, dtype=np.float32))
+    return _Estimator(on_diagonal(solver), block, np.square(block.X, dtype=np.float32))
 
 
 def _fit(solver: GlmSolver, lams: Floats, starts: Floats, tolerance: float) -> Fits:
@@ -180,10 +180,10 @@ def _estimate_list(estimator: _Estimator, lams: Floats) -> tuple[Results, bool]:
     return estimates, complete and filled
 
 
-def _validated(task: Task, results: Results, lam: float) -> Results:
+def validated(task: Task, results: Results, lam: float) -> Results:
     """Return `results` with this penalty solved in full, and validated on its true Hessian."""
     solver = task.solver
-    fit = _fit(_on_diagonal(solver), np.array([lam]), results[lam].coef[None], TOLERANCE)
+    fit = _fit(on_diagonal(solver), np.array([lam]), results[lam].coef[None], TOLERANCE)
     fit = solver.with_exact_inverse(fit)[0]
     if not fit.converged[0]:
         fit = solver.with_exact_inverse(solver.finish(fit))[0]
@@ -218,9 +218,13 @@ def _optimism_ratios(results: Results, estimates: Results) -> dict[float, float]
     }
 
 
-def _rescaled(results: Results, estimates: Results) -> Results:
-    """Scale the optimism of the remaining estimates to agree with the validated penalties."""
-    ratios = {max(results) * STEP: 1.0} | _optimism_ratios(results, estimates)
+def rescaled(results: Results, estimates: Results, exact_at_top: bool = True) -> Results:
+    """Scale the optimism of the remaining estimates to agree with the validated penalties.
+
+    exact_at_top : whether the estimates need no scaling where the penalty leaves only a constant.
+    """
+    top = {max(results) * STEP: 1.0} if exact_at_top else {}
+    ratios = top | _optimism_ratios(results, estimates)
     known, values = np.transpose(sorted(ratios.items()))
     scales = np.interp(np.log(list(estimates)), np.log(known), values)
     return results | {

@@ -9,7 +9,7 @@ from snugfit.families.family import Baseline
 from snugfit.rows.source import Rows, block_rows
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.newton import quasi_newton
-from snugfit.solvers.newton.hessians import apply_inverse, invert
+from snugfit.solvers.newton.hessians import apply_inverse, diagonals, invert
 from snugfit.solvers.newton.quasi_newton import Evaluate, Evaluation, Goal, Solution
 from snugfit.solvers.ridge.lam_range import eigenvalue_range
 from snugfit.solvers.ridge.spectrum import ridge_terms
@@ -189,11 +189,10 @@ class GlmSolver:
     def dof(self, fits: Fits) -> Floats:
         """Return the effective degrees of freedom, the trace of (H + ridge)⁻¹H."""
         inverse, ridge = fits.inverse, self.ridge(fits.lam)
-        diagonal = inverse if inverse.ndim == 2 else inverse.diagonal(axis1=1, axis2=2)
-        dof = (1 - ridge * diagonal).sum(axis=1)
+        dof = (1 - ridge * diagonals(inverse)).sum(axis=1)
         if self.outputs == 1:
             return dof
-        if inverse.ndim == 2:
+        if inverse.ndim != 3:
             return dof * (1 - 1 / self.outputs)
         return dof - (SHIFT_CURVATURE / (SHIFT_CURVATURE + ridge)).sum(axis=1) / self.outputs
 

@@ -3,7 +3,12 @@
 import numpy as np
 
 from snugfit.rows.source import Block, block_rows, linear_predictor
-from snugfit.solvers.glm.curvature import leave_one_out_shifts, pair_forms, quadratic_forms
+from snugfit.solvers.glm.curvature import (
+    leave_one_out_shifts,
+    pair_forms,
+    quadratic_forms,
+    separate_shifts,
+)
 from snugfit.solvers.glm.fits import Fits, GlmSolver
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut, Scores, scores_of, tally
@@ -14,14 +19,17 @@ CHECKED_ROWS = 16
 
 
 class Approximation:
-    """Predicts each row as if it were left out, from fits with exact inverse Hessians."""
+    """Predicts each row as if it were left out, from fits with exact inverse Hessians.
+
+    Where those are only a block for each class, the result is a rougher estimate.
+    """
 
     def __init__(self, solver: GlmSolver, fits: Fits) -> None:
         self.family = solver.likelihood.family
         self.coef = solver.by_class(fits.coef)
-        self.forms: Floats = pair_forms(fits.inverse, solver.outputs).astype(
-            solver.likelihood.curvature_type
-        )
+        self.by_class = solver.likelihood.has_blocks
+        forms = fits.inverse if self.by_class else pair_forms(fits.inverse, solver.outputs)
+        self.forms: Floats = forms.astype(solver.likelihood.curvature_type)
 
     def scores(self, block: Block) -> tuple[Floats, Floats]:
         """(fits, outputs, rows): the rows' scores as fitted, and as if each were left out."""
@@ -31,8 +39,8 @@ class Approximation:
         forms = quadratic_forms(
             block.X.astype(self.forms.dtype), self.forms.reshape(-1, rank, rank)
         )
-        shifts = leave_one_out_shifts(self.family, forms.reshape(fits, pairs, -1), mean, block)
-        return fitted, fitted + shifts
+        shifts = separate_shifts if self.by_class else leave_one_out_shifts
+        return fitted, fitted + shifts(self.family, forms.reshape(fits, pairs, -1), mean, block)
 
 
 def approximate(solver: GlmSolver, fits: Fits, unscored: tuple[int, ...]) -> Scores:
@@ -44,7 +52,9 @@ def approximate(solver: GlmSolver, fits: Fits, unscored: tuple[int, ...]) -> Sco
         return tally(family.errors(approximation.scores(block)[1], block.y), weights)
 
     rows = solver.likelihood.rows
-    size = block_rows(rows.width + 4 * len(fits.lam) * family.outputs**2)
+    size = block_rows(
+        rows.width + 4 * len(fits.lam) * family.outputs ** (2 - approximation.by_class)
+    )
     return scores_of(rows.reduce(of_block, size))
 
 

@@ -17,6 +17,16 @@ from snugfit.validation.splits import NO_FOLDS, WHOLE, Folds
 MAX_HESSIAN = 2_000
 # Each row has a curvature for every pair of classes.
 MAX_HESSIAN_CLASSES = 40
+# Without a whole Hessian, each class keeps its own block, up to this width and so many numbers.
+MAX_BLOCK_WIDTH, MAX_BLOCK_CELLS = 400, 2**23
+
+
+def has_room_for_hessian(outputs: int, width: int) -> bool:
+    return width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
+
+
+def has_room_for_blocks(classes: int, width: int) -> bool:
+    return width <= MAX_BLOCK_WIDTH and classes * width**2 <= MAX_BLOCK_CELLS
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +45,15 @@ class Likelihood:
 
     @property
     def has_hessian(self) -> bool:
-        outputs = self.family.outputs
-        fits = self.rows.width * outputs <= MAX_HESSIAN and outputs <= MAX_HESSIAN_CLASSES
-        return fits and not self.diagonal
+        return has_room_for_hessian(self.family.outputs, self.rows.width) and not self.diagonal
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether a block for each of many classes stands in for the Hessian."""
+        classes = self.family.outputs
+        return (
+            classes > 1 and not self.has_hessian and has_room_for_blocks(classes, self.rows.width)
+        )
 
     def evaluate(self, coef: Floats, splits: Ints, with_hessian: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
@@ -45,7 +61,8 @@ class Likelihood:
         coef : (fits, outputs, width), which is also the gradient's shape.
         splits : (fits,), each one's split, or WHOLE.
         with_hessian : the fits whose Hessian is wanted. Its unknowns run class by class.
-            Unless `has_hessian`, only the diagonal comes back.
+            Unless `has_hessian`, only its diagonal comes back or, if `has_blocks`, its diagonal
+            blocks, (fits, outputs, width, width).
         """
         if isinstance(self.rows, RotatedRows) and len(with_hessian) == 0:
             # Turning the coefficients back is far cheaper than turning every row.
@@ -53,7 +70,7 @@ class Likelihood:
             found = plain.evaluate(coef @ directions.T, splits, with_hessian)
             return found._replace(gradient=found.gradient @ directions)
         fits, outputs, width = coef.shape
-        family, full = self.family, self.has_hessian
+        family, full, blocks = self.family, self.has_hessian, self.has_blocks
         rounded = self.curvature_type
         # Many sparse fits save more on their scores than picking their columns costs.
         used = np.flatnonzero(coef.any(axis=(0, 1))) if fits >= 8 and width > 32 else ()
@@ -77,9 +94,10 @@ class Likelihood:
                     row_weights.reshape(-1, len(X)),
                     X.astype(rounded, copy=False),
                 )
-                curvature = (
-                    weighted_grams(columns, row_weights) if full else product(row_weights, X**2)
-                )
+                if full or blocks:
+                    curvature = weighted_grams(columns, row_weights)
+                else:
+                    curvature = product(row_weights, X**2)
             gradient = family.gradient(mean, block.y)
             if weights is not None:
                 gradient *= weights
@@ -95,6 +113,8 @@ class Likelihood:
             hessian: Floats = np.empty(0)
         elif full:
             hessian = assemble(curvature.reshape(len(with_hessian), -1, width, width), outputs)
+        elif blocks:
+            hessian = curvature.reshape(-1, outputs, width, width)
         else:
             hessian = curvature.reshape(len(with_hessian), -1)
         return Evaluation(total, gradient.reshape(coef.shape), hessian)

@@ -49,8 +49,11 @@ class GlmPath(Path):
         return self.task.lift(np.array([self._results[lam].coef for lam in lams]))
 
     def split_coefs(self, index: int) -> Floats:
-        found = self.task.solver.refit(self._fit(index), self.problem.validation.folds, 1e-9)
-        return self.task.lift(found.coef[0])
+        coefs = self._results[float(self.candidates.lam[index])].split_coefs
+        if coefs is None:
+            folds = self.problem.validation.folds
+            coefs = self.task.solver.refit(self._fit(index), folds, 1e-9).coef[0]
+        return self.task.lift(coefs)
 
     def dof(self, index: int) -> float:
         if self.problem.validation.kind != "none":

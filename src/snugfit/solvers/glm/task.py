@@ -27,6 +27,7 @@ class Result(NamedTuple):
 
     is_estimate : whether `dof`, `cv_error` and `cv_se` were estimated, and not computed.
     fit : the fit with its inverse Hessian, where that is known and has been kept.
+    split_coefs : (splits, unknowns), where validation refitted it.
     """
 
     coef: Floats
@@ -36,6 +37,7 @@ class Result(NamedTuple):
     cv_se: float
     is_estimate: bool = False
     fit: Fits | None = None
+    split_coefs: Floats | None = None
 
     @property
     def optimism(self) -> float:
@@ -89,23 +91,26 @@ class Task:
         """Score fits. Unless nothing is validated, their inverse Hessians must be exact."""
         validated = self.problem.validation.kind != "none"
         dof = self.solver.dof(fits) if validated else np.full(len(fits.lam), np.nan)
-        rows = np.array([dof, self.solver.train_errors(fits), *self._validate(fits)]).T.tolist()
+        scores, refitted = self._validate(fits)
+        rows = np.array([dof, self.solver.train_errors(fits), *scores]).T.tolist()
+        splits = [None] * len(rows) if refitted is None else list(refitted)
         return {
-            lam: Result._make([fits.coef[at], *rows[at], False, fits.only(at)])
+            lam: Result._make([fits.coef[at], *rows[at], False, fits.only(at), splits[at]])
             for at, lam in enumerate(fits.lam.tolist())
         }
 
-    def _validate(self, fits: Fits) -> Scores:
+    def _validate(self, fits: Fits) -> tuple[Scores, Floats | None]:
+        """Return the scores and, if that took refits, their coefficients in each split."""
         solver, family, validation = self.solver, self.problem.family, self.problem.validation
         if validation.kind == "none":
-            return unscored(len(fits.lam))
+            return unscored(len(fits.lam)), None
         if validation.holdout:
-            return self.problem.score_by_rows(self.design, self.lift(fits.coef)[:, None])
+            return self.problem.score_by_rows(self.design, self.lift(fits.coef)[:, None]), None
         if self.approximates_loo:
-            return leave_one_out.approximate(solver, fits, validation.unscored)
+            return leave_one_out.approximate(solver, fits, validation.unscored), None
         tolerance = COMPARISON_TOLERANCE if validation.automatic else TOLERANCE
         coefs = solver.refit(fits, validation.folds, tolerance).coef
-        return score_rows(self.basis.rows, family, validation, solver.by_class(coefs))
+        return score_rows(self.basis.rows, family, validation, solver.by_class(coefs)), coefs
 
     def exact_fit(self, results: Mapping[float, Result], lam: float) -> Fits:
         """Return the fit at one of these penalties with its inverse Hessian.

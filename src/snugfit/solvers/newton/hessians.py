@@ -1,4 +1,6 @@
-"""Invert penalised Hessians, which are whole matrices or only their diagonals."""
+"""Invert penalised Hessians. For each group of fits there is a diagonal, a whole matrix, or a
+matrix for each class, so the stack has 2, 3 or 4 axes.
+"""
 
 import numpy as np
 
@@ -15,6 +17,10 @@ def invert(hessians: Floats, ridge: Floats) -> Floats:
     """Return the inverse of each Hessian plus its diagonal `ridge`, shape (count, unknowns)."""
     if hessians.ndim == 2:
         return 1 / (hessians + ridge + JITTER)
+    if hessians.ndim == 4:
+        width = hessians.shape[-1]
+        blocks = invert(hessians.reshape(-1, width, width), ridge.reshape(-1, width))
+        return blocks.reshape(hessians.shape)
     matrices = hessians.copy()
     np.einsum("gii->gi", matrices)[...] += ridge + JITTER
     if ridge.shape[1] < MIN_CHOLESKY_UNKNOWNS:
@@ -44,4 +50,17 @@ def _floored_inverse_root(matrix: Floats) -> Floats:
 
 def apply_inverse(inverse: Floats, vectors: Floats) -> Floats:
     """Multiply vectors (groups, members, unknowns) by their group's inverse."""
-    return vectors * inverse[:, None] if inverse.ndim == 2 else vectors @ inverse
+    if inverse.ndim < 4:
+        return vectors * inverse[:, None] if inverse.ndim == 2 else vectors @ inverse
+    # A shift that all the classes share changes no probability, so it is kept out on both sides.
+    by_class = vectors.reshape(*vectors.shape[:2], *inverse.shape[1:3]).swapaxes(1, 2)
+    products = (by_class - by_class.mean(axis=1, keepdims=True)) @ inverse
+    products -= products.mean(axis=1, keepdims=True)
+    return products.swapaxes(1, 2).reshape(vectors.shape)
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """Return (groups, unknowns), whichever form the matrices have."""
+    if matrices.ndim == 2:
+        return matrices
+    return matrices.diagonal(axis1=-2, axis2=-1).reshape(len(matrices), -1)

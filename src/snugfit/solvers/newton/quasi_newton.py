@@ -20,14 +20,15 @@ MAX_STEPS = 500
 MEMORY = 8
 # With no more unknowns than this, a Hessian costs little more than a gradient.
 ALWAYS_RENEW = 24
-# A diagonal Hessian is recomputed after this many steps. L-BFGS keeps what it has learned.
-DIAGONAL_PATIENCE = 4
+# A Hessian's diagonal is recomputed after this many steps, and its blocks for each class after
+# this many. L-BFGS keeps what it has learned.
+DIAGONAL_PATIENCE, BLOCK_PATIENCE = 4, 20
 
 
 class Evaluation(NamedTuple):
     """The loss and its derivatives, without the penalty.
 
-    hessian : (groups that asked for one, unknowns, unknowns), or only the diagonals.
+    hessian : (groups that asked for one, unknowns, unknowns), or only their diagonals or blocks.
     """
 
     loss: Floats
@@ -132,6 +133,8 @@ class QuasiNewtonStep(Step):
         _, members, unknowns = here.coef.shape
         if self.inverse.ndim == 2:
             self.renew = self.age >= DIAGONAL_PATIENCE
+        elif self.inverse.ndim == 4:
+            self.renew = self.age >= BLOCK_PATIENCE
         elif members == 1 and unknowns <= ALWAYS_RENEW:
             self.renew = np.full(len(self.age), True)
         else:

@@ -30,6 +30,8 @@ JITTER = 16
 MIN_SCIPY_WIDTH = 300
 # A triangle of up to this many terms is inverted as any matrix is.
 PLAIN_WIDTH = 32
+# The matrices of several classes are inverted in one call up to this width, and then on threads.
+MAX_STACKED_WIDTH = 100
 
 
 def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
@@ -88,15 +90,20 @@ class Hessian(NamedTuple):
     def inverse(self, penalties: Floats) -> "Covariance":
         """Invert it, once these `penalties`, (width,), are added to its diagonal."""
         dense = len(self.grams[0])
-        run: Any = in_order if len(self.grams) > 1 and dense > 100 else map
-        roots = run(lambda gram: self._inverse_root(gram, penalties[:dense]), list(self.grams))
+        roots: Any
+        if len(self.grams) > 1 and dense <= MAX_STACKED_WIDTH:
+            roots = self._inverse_root(np.array(self.grams), penalties[:dense])
+        else:
+            run: Any = in_order if len(self.grams) > 1 else map
+            roots = run(lambda gram: self._inverse_root(gram, penalties[:dense]), list(self.grams))
         return Covariance(list(roots), 1 / (self.diagonal + penalties[dense:]))
 
     def _inverse_root(self, gram: Floats, penalties: Floats) -> Floats:
-        """The lower triangular R for which R'R inverts the penalised matrix."""
+        """The lower triangular R for which R'R inverts the penalised matrix, or each of a stack."""
         for attempt in range(16):
             matrix, jitter = gram.copy(), JITTER * self.precision * 16.0**attempt
-            matrix.flat[:: len(gram) + 1] += penalties + jitter * np.abs(gram.diagonal()) + 1e-300
+            diagonal = np.einsum("...ii->...i", matrix)
+            diagonal += penalties + jitter * np.abs(diagonal) + 1e-300
             with suppress(np.linalg.LinAlgError):
                 return _inverse_cholesky(matrix)
         raise SnugfitError(
@@ -106,7 +113,7 @@ class Hessian(NamedTuple):
 
 def _inverse_cholesky(matrix: Floats) -> Floats:
     """The matrix is used up."""
-    if len(matrix) < MIN_SCIPY_WIDTH:
+    if matrix.shape[-1] < MIN_SCIPY_WIDTH:
         return _inverted(np.linalg.cholesky(matrix))
     from scipy.linalg import lapack
 
@@ -120,12 +127,12 @@ def _inverse_cholesky(matrix: Floats) -> Floats:
 
 def _inverted(lower: Floats) -> Floats:
     """Invert a triangle in place, by halves."""
-    if len(lower) <= PLAIN_WIDTH:
+    if lower.shape[-1] <= PLAIN_WIDTH:
         lower[:] = np.tril(np.linalg.inv(lower))
         return lower
-    half = len(lower) // 2
-    first, second = _inverted(lower[:half, :half]), _inverted(lower[half:, half:])
-    lower[half:, :half] = -(second @ lower[half:, :half]) @ first
+    half = lower.shape[-1] // 2
+    first, second = _inverted(lower[..., :half, :half]), _inverted(lower[..., half:, half:])
+    lower[..., half:, :half] = -(second @ lower[..., half:, :half]) @ first
     return lower
 
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior
 from snugfit.spec.arrays import Floats
+from snugfit.spec.caching import cached_property
 from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.components import BANDS, Component, product
 from snugfit.terms.shapes.predictor import Predictor
-from snugfit.terms.shapes.table import spread
+from snugfit.terms.shapes.table import MANY_SETS, spread_each
 
 # Prior variances are tried that give a component's strongest term these ratios of signal to noise.
 RATIOS = 10.0 ** np.arange(-1, 6.1, 0.5)
@@ -51,6 +52,12 @@ class Screen:
         # A term's information about its coefficient, for each unit of its score's variance.
         self.information = (fit.hessian.weights.sum() / self.noise.sum(dtype=float) / unit) ** 2
 
+    @cached_property
+    def _amounts(self) -> Floats:
+        """The residuals and then the noise, laid out as `spread_each` reads them."""
+        amounts = np.vstack([self.residuals, self.noise])
+        return amounts if len(amounts) < MANY_SETS else np.asfortranarray(amounts, float)
+
     def _gains(self, scores: Floats, noise: Floats, spectra: Floats) -> tuple[Floats, Floats]:
         """The best gain and variance of each candidate, from (candidates, outputs, terms)."""
         chi_squared, strength = scores**2 / (noise + 1e-30), noise * spectra
@@ -75,9 +82,8 @@ class Screen:
             # Summing the residuals by cell first spares making the terms.
             (axis,), vectors = component.axes, component.modes[0].vectors[component.picks[0]]
             if axis not in self._by_cell:
-                amounts = [*self.residuals, *self.noise]
-                sums = [spread(sample.corners(axis), own, axis.cells) for own in amounts]
-                self._by_cell[axis] = np.reshape(sums, (2, -1, axis.cells))
+                sums = spread_each(sample.corners(axis), self._amounts, axis.cells)
+                self._by_cell[axis] = sums.reshape(2, -1, axis.cells)
             residuals, noise = self._by_cell[axis]
             return residuals @ vectors.T, noise @ (vectors**2).T, spectrum
         if len(component.modes) == 2:

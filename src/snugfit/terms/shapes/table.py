@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # For each row, a cell of the flattened table, and the weight that the row gives it.
 Corner = tuple[Ints, Floats]
+# With this many sets of amounts to spread, one sparse product is worth SciPy's import.
+MANY_SETS = 20
 
 
 def corners(axes: Sequence[Axis], positions: Sequence[Floats]) -> list[Corner]:
@@ -47,6 +49,18 @@ def look_up(around: Sequence[Corner], table: Floats) -> Floats:
 def spread(around: Sequence[Corner], amounts: Floats, cells: int) -> Floats:
     """Share each row's amount among the cells around it. This is `look_up` transposed."""
     return np.sum([np.bincount(at, amounts * weights, cells) for at, weights in around], axis=0)
+
+
+def spread_each(around: Sequence[Corner], amounts: Floats, cells: int) -> Floats:
+    """Apply `spread` to each set of amounts, (sets, rows), giving (sets, cells)."""
+    if len(amounts) < MANY_SETS:
+        return np.array([spread(around, own, cells) for own in amounts])
+    from scipy.sparse import csr_array
+
+    places, weights = (np.column_stack(each).ravel() for each in zip(*around, strict=True))
+    starts = np.arange(0, len(places) + 1, len(around))
+    shares = csr_array((weights, places, starts), shape=(amounts.shape[1], cells))
+    return np.asarray(shares.T @ amounts.T).T
 
 
 @dataclass(frozen=True, eq=False)
