@@ -17,10 +17,9 @@ class ClassShares(Path):
         folds, classes = problem.validation.folds, problem.family.outputs
 
         def of_block(block: Block) -> Floats:
-            places = folds.cell_of(block.numbers).astype(np.intp) * classes + block.y.astype(
-                np.intp
-            )
-            return np.bincount(places, block.counts, folds.cells * classes)
+            cells = folds.cell_of(block.numbers).astype(np.intp)
+            places = cells * classes + block.y.astype(np.intp)
+            return np.bincount(places, block.counts, folds.cells * classes).astype(float)
 
         by_cell = problem.rows.reduce(of_block, block_rows(problem.rows.width)).reshape(-1, classes)
         counts = np.vstack([folds.train @ by_cell, by_cell.sum(axis=0)])
@@ -30,7 +29,7 @@ class ClassShares(Path):
         (error,), (se,) = problem.score_by_rows(design, self._coefs[None, :-1])
         lams = values_of(0.0 if problem.penalty.lam is None else problem.penalty.lam)
         row = 0, classes - 1.0, -shares[-1] @ logs[-1], error, se
-        self.candidates = Candidates(lams, *(np.full(len(lams), value) for value in row))
+        self.candidates = Candidates._make([lams, *(np.full(len(lams), each) for each in row), {}])
 
     def coef(self, index: int) -> Floats:
         return self._coefs[-1]

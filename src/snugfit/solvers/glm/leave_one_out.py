@@ -52,9 +52,8 @@ def approximate(solver: GlmSolver, fits: Fits, unscored: tuple[int, ...]) -> Sco
         return tally(family.errors(approximation.scores(block)[1], block.y), weights)
 
     rows = solver.likelihood.rows
-    size = block_rows(
-        rows.width + 4 * len(fits.lam) * family.outputs ** (2 - approximation.by_class)
-    )
+    forms = family.outputs if approximation.by_class else family.outputs**2
+    size = block_rows(rows.width + 4 * len(fits.lam) * forms)
     return scores_of(rows.reduce(of_block, size))
 
 
