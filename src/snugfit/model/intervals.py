@@ -124,6 +124,24 @@ def normal_scores(shares: Floats) -> Floats:
     return np.reshape([NormalDist().inv_cdf(v) for v in shares.ravel().tolist()], shares.shape)
 
 
+def _drift_reach(family: Family, scores: Floats, variance: Floats, tail: float) -> Floats:
+    """Return how far the true mean may lie below and above the predicted one, (2, rows).
+
+    Distances are on the `stabilised` scale, and each is exceeded with probability `tail`.
+    """
+    if family.is_bounded:
+        variance = np.minimum(variance, MAX_LINKED_DRIFT**2)
+    moved = scores + normal_scores(np.array([[tail], [1 - tail]])) * np.sqrt(variance)
+    return family.stabilised(family.mean(moved)) - family.stabilised(family.mean(scores[None]))
+
+
+def _widened(ends: Floats, median: Floats, reach: Floats) -> Floats:
+    """Widen intervals, (2, rows), by an independent error: distances add in quadrature."""
+    middle = np.clip(median, *ends)
+    wider = middle + np.array([[-1], [1]]) * np.hypot(ends - middle, reach)
+    return np.where(reach != 0, wider, ends)
+
+
 @dataclass(frozen=True, eq=False)
 class Intervals:
     """The distribution of held-out residuals, each divided by the size that `noise` predicts.
@@ -153,29 +171,16 @@ class Intervals:
         below, above = tail * (low <= tail), tail * (high <= tail)
         wanted = np.array([below * (1 + (above == 0)), 1 - above * (1 + (below == 0))])
         inner = (wanted.reshape(2, -1) - low) / np.maximum(1 - low - high, 1e-9)
-        size, shares = self.noise.size(X, centre), np.clip(inner, 1e-16, 1 - 1e-16)
-        reach = size * self._quantiles(shares)
-        if self.drift and (variance := self.drift.variance(X)).any():
-            if family.is_bounded:
-                variance = np.minimum(variance, MAX_LINKED_DRIFT**2)
-            # The noise and the drift are independent, so their reaches add in squares.
-            middle, normal = size * self._quantiles(np.array([0.5])), normal_scores(shares)
-            moved = (scores + normal * np.sqrt(variance))[:, None]
-            means = family.mean(moved)[:, 0]
-            drifted = family.stabilised(means) - family.stabilised(family.mean(scores[None]))
-            wider = middle + np.sign(normal) * np.hypot(reach - middle, drifted)
-            reach = np.where(variance > 0, wider, reach)
-        found = family.unstabilised(family.stabilised(centre) + reach)
+        size, centre = self.noise.size(X, centre), family.stabilised(centre)
+        stable = centre + size * self._quantiles(np.clip(inner, 1e-16, 1 - 1e-16))
         if self.ends is not None:
-            least, most = family.support
-            found = np.where(inner <= 0, least, found)
-            found = np.where((inner >= 1) & np.isfinite(most), most, found)
-        if self.ends is not None and self.drift and variance.any():
-            # However sure an end is at the predicted mean, the true mean may have drifted away.
-            doubt = np.array([[-1], [1]]) * normal_scores(np.array([1 - tail])) * np.sqrt(variance)
-            means = family.mean((scores + doubt)[:, None])[:, 0]
-            wider = np.array([np.minimum(found[0], means[0]), np.maximum(found[1], means[1])])
-            found = np.where(variance > 0, wider, found)
+            least, most = family.stabilised(np.array(family.support))
+            stable = np.where(inner <= 0, least, stable)
+            stable = np.where((inner >= 1) & np.isfinite(most), most, stable)
+        if self.drift and (variance := self.drift.variance(X)).any():
+            median = centre + size * self._quantiles(np.array([0.5]))
+            stable = _widened(stable, median, _drift_reach(family, scores, variance, tail))
+        found = family.unstabilised(stable)
         if self.whole:
             # A whole number is in if at least half of the unit around it is.
             inside = np.array([np.ceil(found[0]), np.floor(found[1])])
