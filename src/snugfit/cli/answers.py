@@ -6,10 +6,10 @@ import numpy as np
 
 from snugfit.cli.values import UsageError
 from snugfit.fitting import Fit
-from snugfit.model.explanation import distinct_names
 from snugfit.model.intervals import require_level
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.table import Table
+from snugfit.spec.names import made_unique
 from snugfit.spec.results import ResultTable
 
 # Each is shown when the option of its name is given.
@@ -57,7 +57,7 @@ def _band(fit: Fit, rows: Table, level: float) -> ResultTable:
 
 def _inverse(fit: Fit, y: list[float], level: float, sigma: float | None) -> ResultTable:
     found, column = fit.inverse(y, level, sigma), fit.encoding.columns[0]
-    names = [*distinct_names([_subject(fit), column], ["low", "high"]), "low", "high"]
+    names = [*made_unique([_subject(fit), column], ["low", "high"]), "low", "high"]
     return ResultTable(
         dict(zip(names, [y, *found.T], strict=True)),
         f"The {column} that gives each value, with a {level * 100:g}% interval.",

@@ -85,7 +85,7 @@ def _check_kinds(options: Namespace) -> None:
     for name in _plot_options(options):
         if not any(kind in PLOT_OPTIONS[name] for kind, _ in options.plot):
             kinds = [kind for kind in PLOT_OPTIONS[name] if kind]
-            either = listed(kinds).replace(" and ", " or ")
+            either = listed(kinds, last="or")
             raise UsageError(f"--plot-{name} needs a {either} plot. Add --plot {kinds[0]}=FILE.")
     for over, path in options.animate:
         _check_choice("animation over", over, ANIMATED)
@@ -111,7 +111,7 @@ def _check_choice(noun: str, choice: str | None, known: tuple[str, ...]) -> None
 
 def _check_suffix(path: str, suffixes: tuple[str, ...]) -> None:
     if Path(path).suffix.lower() not in suffixes:
-        raise UsageError(f"{path!r} must end in {listed(suffixes).replace(' and ', ' or ')}.")
+        raise UsageError(f"{path!r} must end in {listed(suffixes, last='or')}.")
 
 
 def _writers(fitted: Fit, options: Namespace, asked: dict[str, ResultTable]) -> dict[str, Writer]:

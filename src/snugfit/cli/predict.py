@@ -13,13 +13,13 @@ from snugfit.cli.outputs import check_ending, check_outputs, destinations, text_
 from snugfit.cli.settings import reading_of
 from snugfit.cli.terminal import show_notes, watching
 from snugfit.cli.values import UsageError
-from snugfit.model.explanation import distinct_names
 from snugfit.model.model import Model, load
 from snugfit.model.predictor import Encoded, Given
 from snugfit.rows.reading import find_name, open_table
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.table import Table
 from snugfit.spec.errors import Note, SnugfitError
+from snugfit.spec.names import made_unique
 from snugfit.spec.progress import report
 from snugfit.spec.spreadsheets import inert
 
@@ -70,7 +70,7 @@ def _header(model: Model, copied: Sequence[str], options: Namespace) -> list[str
         # Without a prefix, a shape would have the same name as its column.
         shapes = {shape.name for shape in model.decomposition.shapes}
         added += [f"effect_{name}" if name in shapes else name for name in model.explanation_names]
-    return list(map(inert, [*copied, *distinct_names(added, copied)]))
+    return list(map(inert, [*copied, *made_unique(added, copied)]))
 
 
 def _answers(model: Model, table: Table, options: Namespace, notes: list[Note]) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.columns.target import as_positive, onwards, row_place
+from snugfit.columns.checks import as_positive, onwards, row_place
 from snugfit.rows.opening import values_in_memory
 from snugfit.rows.reading import find_name
 from snugfit.rows.table import Column, Table

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.columns.checks import Place
 from snugfit.columns.sources import Source, canonical_key, level_key, level_label
-from snugfit.columns.target import Place
-from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
+from snugfit.rows.arrays import as_labels, spread
+from snugfit.rows.scanning import fault_of, surely_usable, unusable
 from snugfit.rows.table import Chunk, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed

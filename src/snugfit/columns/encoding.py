@@ -9,14 +9,14 @@ import numpy as np
 from snugfit.columns.encoder import BLOCK_VALUES, Encoder, write_all
 from snugfit.columns.new_rows import NewRows, wrong_width
 from snugfit.columns.sources import Input, Source
-from snugfit.rows.arrays import as_matrix, check_matrix
+from snugfit.rows.arrays import as_matrix
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.reading import is_table
+from snugfit.rows.scanning import check_matrix
 from snugfit.rows.table import Column
 from snugfit.spec.arrays import Bools, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note
-from snugfit.spec.reading import Reading
 
 # SciPy's usual index type ends here.
 MAX_WIDTH = 2**31
@@ -98,25 +98,23 @@ class Encoding:
             return self
         return Encoding(self.width, tuple(self.used[at] for at in positions))
 
-    def encode(self, X: Any, reading: Reading | None = None) -> tuple[Matrix, list[Note]]:
+    def encode(self, X: Any) -> tuple[Matrix, list[Note]]:
         """The inputs for each row of X, and what the user should know about them.
 
         The inputs may be X's own memory, of any real type and order: never write to them.
         """
         notes: list[Note] = []
-        pieces = list(self._pieces(X, reading, notes))
+        pieces = list(self._pieces(X, notes))
         if len(pieces) == 1 and not isinstance(pieces[0], Encoder):
             return pieces[0], notes
         return write_all(pieces, len(self.column_of)), notes
 
-    def encode_chunks(
-        self, X: Any, notes: list[Note], reading: Reading | None = None
-    ) -> Iterator[Matrix]:
+    def encode_chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
         """Yield the inputs a bounded stretch of rows at a time, and at the end add to `notes`.
 
         X may be anything that `encode` takes, or a `Table` that is already open.
         """
-        for piece in self._pieces(X, reading, notes):
+        for piece in self._pieces(X, notes):
             if isinstance(piece, Encoder):
                 yield from piece.blocks()
             elif is_sparse(piece) or piece.size <= BLOCK_VALUES:
@@ -124,11 +122,11 @@ class Encoding:
             else:
                 yield from np.array_split(piece, min(-(-piece.size // BLOCK_VALUES), len(piece)))
 
-    def _pieces(self, X: Any, reading: Reading | None, notes: list[Note]) -> Iterator[Any]:
+    def _pieces(self, X: Any, notes: list[Note]) -> Iterator[Any]:
         if self.sources is None and not (is_table(X) or is_dask(X)):
             X = as_matrix(X)
             if X.shape[1] != self.width:
                 raise wrong_width(X.shape[1], self.columns)
             check_matrix(X)
             return iter([X])
-        return NewRows(self.used, self.width, notes, self._plain).read(X, reading)
+        return NewRows(self.used, self.width, notes, self._plain).read(X)

@@ -5,6 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.columns.checks import (
+    Place,
+    as_numbers,
+    as_offset,
+    as_weights,
+    row_place,
+    within_family,
+)
 from snugfit.columns.dataset import Dataset
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder, given_values
@@ -15,18 +23,12 @@ from snugfit.columns.roles import among, assign_roles, notes_on_rows
 from snugfit.columns.selection import Selection
 from snugfit.columns.tallies import NumberTally
 from snugfit.columns.target import (
-    Place,
     Target,
-    as_numbers,
-    as_offset,
-    as_weights,
     choose_classes,
     code_target,
     count_labels,
     given_column,
     numeric_target,
-    row_place,
-    within_family,
 )
 from snugfit.rows import arrays
 from snugfit.rows.holding import Picked, hold
@@ -121,8 +123,8 @@ def _read_target(
     assert y is not None
     within_family(y, selection.family, "y", place)
     tally = NumberTally.of(y, weights)
-    if tally.peeled:
-        codes = find_codes({"y": tally.peeled}, selection.reading.not_missing)
+    if tally.code_tally:
+        codes = find_codes({"y": tally.code_tally}, selection.reading.not_missing)
         notes = [*notes, *notes_on_codes(codes, taken=False)]
     return numeric_target("y", tally.mean, selection.family), y, notes
 

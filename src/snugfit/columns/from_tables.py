@@ -3,59 +3,39 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
+from snugfit.columns.block_encoder import BlockEncoder
+from snugfit.columns.checks import Place
 from snugfit.columns.dataset import ColumnUse, Dataset, Indicators
 from snugfit.columns.encoder import UNSEEN, UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.held_out import HeldOutEncoder
 from snugfit.columns.leaks import notes_on_leaks, sample_size
-from snugfit.columns.missing_codes import find_codes, notes_on_codes
 from snugfit.columns.planning import Plan, commonest_spellings, notes_on_columns, plan_columns
 from snugfit.columns.ranks import GIVEN_SIDE, order_of_dtype, ranks, time_ranks
-from snugfit.columns.roles import GIVEN_TARGET, RowsInUse, assign_roles, notes_on_rows
+from snugfit.columns.roles import GIVEN_TARGET, assign_roles, notes_on_rows
 from snugfit.columns.selection import Selection
 from snugfit.columns.sources import canonical_key
-from snugfit.columns.survey import Survey, Surveyor
-from snugfit.columns.table_reader import BlockEncoder, TableReader
+from snugfit.columns.survey import Survey
+from snugfit.columns.table_reader import TableReader
+from snugfit.columns.table_survey import AsMatrix, Surveyed, infer_and_survey, with_codes_missing
 from snugfit.columns.tallies import NumberTally
-from snugfit.columns.target import Place, Target, choose_classes, given_column, numeric_target
+from snugfit.columns.target import Target, choose_classes, given_column, numeric_target
 from snugfit.rows import arrays
-from snugfit.rows.checksums import FirstPass
 from snugfit.rows.cluster import computed_together, is_dask, is_dask_array
 from snugfit.rows.holding import Picked, hold, never_changes
 from snugfit.rows.opening import as_table, choose_runner, values_in_memory
 from snugfit.rows.reading import find_name
-from snugfit.rows.reading.convert import marker_values
 from snugfit.rows.reading.libraries import collected
 from snugfit.rows.source import Block, MemoryRows, Rows, sample_numbers, stack
-from snugfit.rows.streamed import Stream, StreamedRows, run_here
-from snugfit.rows.table import Column, GuessContradicted, Table, Values
-from snugfit.spec.arrays import Floats, Ints, Matrix
-from snugfit.spec.errors import Note, SnugfitError, listed
-
-
-class AsStream(NamedTuple):
-    """A surveyed table whose columns are read as a stream, which may be `held` in memory."""
-
-    stream: Stream
-    held: bool
-
-
-class AsMatrix(NamedTuple):
-    """A surveyed table whose rows in use have all their inputs in one `matrix`."""
-
-    matrix: Matrix
-    used: RowsInUse
-
-
-class Surveyed(NamedTuple):
-    reader: TableReader
-    survey: Survey
-    rows: AsStream | AsMatrix
+from snugfit.rows.streamed import StreamedRows
+from snugfit.rows.table import Column, Table, Values
+from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note, listed
 
 
 def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
@@ -75,8 +55,8 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     reader = TableReader(
         table, roles, y, selection.weights, runner, regression, exposure=selection.exposure
     )
-    columns, surveyed = _infer_and_survey(reader, selection)
-    columns, surveyed, notes = _with_codes_missing(columns, surveyed, selection)
+    columns, surveyed = infer_and_survey(reader, selection)
+    columns, surveyed, notes = with_codes_missing(columns, surveyed, selection)
     reader, survey = surveyed.reader, surveyed.survey
     table, roles = reader.table, reader.roles
     notes += notes_on_rows(roles.target_name, survey.given, survey.used, survey.without_target)
@@ -89,8 +69,8 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         selection = replace(selection, columns=roles.inputs)
     plans = plan_columns(offered, survey.tallies, survey.used, selection, table.declared_order)
     encoding = Encoding(len(position), tuple(plan.source for plan in plans if plan.source))
-    maker = BlockEncoder(roles, encoding.used, target, spellings)
-    rows, check_unchanged = _make_rows(surveyed, maker)
+    block_encoder = BlockEncoder(roles, encoding.used, target, spellings)
+    rows, check_unchanged = _make_rows(surveyed, block_encoder)
     kept, place, values = _row_lookups(surveyed, selection.aside)
     side, times = _rankers(values, place, table)
     notes = [*table.notes, *notes, *notes_on_columns(plans)]
@@ -98,7 +78,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     if roles.strict:
         encoding = Encoding(len(position)).only(list(offered))
     else:
-        notes += notes_on_leaks(_sample(rows, survey, maker), encoding, target)
+        notes += notes_on_leaks(_sample(rows, survey, block_encoder), encoding, target)
 
     uses = () if roles.strict else _uses(reader, zip(columns, plans, strict=True), survey)
     indicators = None
@@ -121,7 +101,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         place,
         side,
         times,
-        HeldOutEncoder(encoding, target, notes, maker, selection.reading),
+        HeldOutEncoder(encoding, target, notes, block_encoder, selection.reading),
         check_unchanged,
         centre,
         uses,
@@ -132,56 +112,6 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
     )
 
 
-def _infer_and_survey(reader: TableReader, selection: Selection) -> tuple[list[Column], Surveyed]:
-    """Guess a stream's columns from its start, and start again if the survey contradicts that."""
-
-    def attempt(table: Table) -> tuple[list[Column], Surveyed]:
-        own = structs.replace(reader, table=table)
-        _require_a_target(own)
-        columns = table.columns(own.roles.inputs)
-        return columns, _survey(own, columns, selection, expects_codes=True)
-
-    try:
-        return attempt(reader.table.guessing([*reader.roles.filtering, *reader.roles.inputs]))
-    except GuessContradicted:
-        return attempt(reader.table)
-
-
-def _with_codes_missing(
-    columns: list[Column], surveyed: Surveyed, selection: Selection
-) -> tuple[list[Column], Surveyed, list[Note]]:
-    """If the survey found codes such as -999, survey again with those as gaps.
-
-    A target that lay outside its family, and was no code after all, is then refused.
-    """
-    reader, survey = surveyed.reader, surveyed.survey
-    roles, numbers = reader.roles, {c.name for c in columns if c.kind == "number"}
-    tallies = {name: tally for name, tally in survey.tallies.items() if name in numbers}
-    peeled = {
-        name: tally.peeled
-        for name, tally in ({roles.target: survey.target} | tallies).items()
-        if isinstance(tally, NumberTally) and tally.peeled
-    }
-    if selection.task == "classification" or survey.labelled:
-        peeled.pop(roles.target, None)
-    codes = find_codes(peeled, selection.reading.not_missing) if peeled else {}
-    if roles.strict:  # A Dask array's inputs are looked at later, as any array's are.
-        codes = {name: found for name, found in codes.items() if name == roles.target}
-    notes = notes_on_codes({name.lstrip("\0"): v for name, v in codes.items()}, not roles.strict)
-    codes, family = {} if roles.strict else codes, selection.family
-    if not codes:
-        ends = np.array([survey.target.low, survey.target.high] if survey.target else [])
-        if not (family and family.outside(ends).any()):
-            return columns, surveyed, notes
-    columns = [
-        structs.replace(c, markers=(*c.markers, *codes[c.name])) if c.name in codes else c
-        for c in columns
-    ]
-    roles = roles._replace(target_codes=marker_values(tuple(codes.get(roles.target, ()))))
-    reader = structs.replace(reader, roles=roles, first_pass=None)
-    return columns, _survey(reader, columns, selection), notes
-
-
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
     """Whether y is `X[name]`, which must then not be an input as well."""
     name = getattr(y, "name", None)
@@ -190,45 +120,6 @@ def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
     if name not in X.columns or type(column := X[name]) is not type(y):
         return False
     return column.__dask_keys__() == y.__dask_keys__() if is_dask(y) else column.equals(y)
-
-
-def _require_a_target(reader: TableReader) -> None:
-    if reader.y is None:
-        raise SnugfitError(f"Name the column to predict: one of {listed(reader.table.names, 12)}.")
-    for column in reader.filtering:
-        if column.kind in ("date", "time"):
-            raise SnugfitError(
-                f"{column.name} holds {column.kind}s, so it cannot be the "
-                f"{reader.roles.others[column.name]}. Turn it into a number, such as days elapsed."
-            )
-
-
-def _survey(
-    reader: TableReader,
-    columns: Sequence[Column],
-    selection: Selection,
-    expects_codes: bool = False,
-) -> Surveyed:
-    table, roles, task, family = reader.table, reader.roles, selection.task, selection.family
-    here = reader.runner is run_here and not table.streamed
-    matrix = table.matrix(roles.inputs) if here and all(c.plain for c in columns) else None
-    if matrix is not None and len(matrix):
-        used = reader.in_use(len(matrix))
-        X = Picked(used.rows).of(matrix)
-        surveyor = Surveyor(roles, (), task, family=family, expects_codes=expects_codes)
-        if len(X) and (survey := surveyor.of_matrix(X, len(matrix), used)):
-            return Surveyed(reader, survey, AsMatrix(X, used))
-    columns = [column for column in columns if column.kind != "empty"]
-    stream = reader.stream(columns)
-    # Files are known to be unchanged by their size and time. What Dask computes is not.
-    computed = any(partition.needs for partition in stream.partitions)
-    watched = [*roles.filtering, *(column.name for column in columns)] if computed else []
-    surveyor = Surveyor(roles, columns, task, not here, watched, family, expects_codes)
-    survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
-    if watched:
-        reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
-    lengths = [given for given, _ in survey.stretches]
-    return Surveyed(reader, survey, AsStream(stream._replace(lengths=lengths), here))
 
 
 def _choose_target(
@@ -269,24 +160,26 @@ def _with_columns(target: Target, reader: TableReader) -> Target:
     return replace(target, exposure=exposure, weighting=roles.weighting, sigma=sigma)
 
 
-def _make_rows(surveyed: Surveyed, maker: BlockEncoder) -> tuple[Rows, Callable[[], None]]:
+def _make_rows(surveyed: Surveyed, block_encoder: BlockEncoder) -> tuple[Rows, Callable[[], None]]:
     reader, survey, found = surveyed
     place, roles = reader.table.place, reader.roles
     if isinstance(found, AsMatrix):
         matrix, used = found
-        if len(maker.sources) < len(roles.inputs):
-            names = {source.column.name for source in maker.sources}
+        if len(block_encoder.sources) < len(roles.inputs):
+            names = {source.column.name for source in block_encoder.sources}
             matrix = matrix[:, [name in names for name in roles.inputs]]
-        return hold(matrix, Picked(), maker.targets(used), used.weights, used.offset, checked=True)
+        return hold(
+            matrix, Picked(), block_encoder.targets(used), used.weights, used.offset, checked=True
+        )
     stream, held = found
-    width = sum(source.width for source in maker.sources)
+    width = sum(source.width for source in block_encoder.sources)
     counts = [count for _, count in survey.stretches]
     if not held:
-        stream = reader.guarded(stream, [source.column.name for source in maker.sources])
-        rows = StreamedRows(stream, maker, counts, width)
+        stream = reader.guarded(stream, [source.column.name for source in block_encoder.sources])
+        rows = StreamedRows(stream, block_encoder, counts, width)
         rows.weight = survey.weight
         return rows, never_changes
-    return MemoryRows(maker.whole(stream.chunks(), place, UnseenCounts())), never_changes
+    return MemoryRows(block_encoder.whole(stream.chunks(), place, UnseenCounts())), never_changes
 
 
 def _row_lookups(
@@ -359,9 +252,9 @@ def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats
     return by_input[0], by_input[1:]
 
 
-def _sample(rows: Rows, survey: Survey, maker: BlockEncoder) -> Block:
+def _sample(rows: Rows, survey: Survey, block_encoder: BlockEncoder) -> Block:
     if survey.samples:
-        return stack([block for sample in survey.samples for block in maker(sample.chunk)])
+        return stack([block for sample in survey.samples for block in block_encoder(sample.chunk)])
     return rows.pick(sample_numbers(rows.count, sample_size(rows.width)))
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from snugfit.columns.beside import Beside, wanted_exposure
+from snugfit.columns.block_encoder import BlockEncoder
 from snugfit.columns.encoder import UnseenCounts
 from snugfit.columns.encoding import Encoding
 from snugfit.columns.new_rows import NewRows
 from snugfit.columns.roles import GIVEN_TARGET, assign_roles
 from snugfit.columns.selection import Selection
-from snugfit.columns.table_reader import BlockEncoder, TableReader
+from snugfit.columns.table_reader import TableReader
 from snugfit.columns.target import Target, code_target
 from snugfit.rows import arrays
 from snugfit.rows.cluster import computed_together, is_dask
@@ -41,19 +42,19 @@ def given_values(given: Any, name: str, count: int) -> Values:
 class HeldOutEncoder:
     """Turns further rows (X, y) into a block of numbers, and adds to `notes` what it finds.
 
-    It holds no training rows. `maker` is None if those were an array and not a table.
+    It holds no training rows. `block_encoder` is None if those were an array and not a table.
     """
 
     encoding: Encoding
     target: Target
     notes: list[Note]
-    maker: BlockEncoder | None = None
+    block_encoder: BlockEncoder | None = None
     reading: Reading | None = None
 
     def __call__(self, X: Any, y: Any, exposure: Any = None) -> Block:
         paired = check_indexes({"X": X, "y": y, "the exposure": exposure})
-        if self.maker and (is_table(X) or is_dask(X)):
-            block, found = self._of_table(X, y, exposure, self.maker)
+        if self.block_encoder and (is_table(X) or is_dask(X)):
+            block, found = self._of_table(X, y, exposure, self.block_encoder)
         else:
             block, found = self._of_values(X, y, exposure)
         for note in [*paired, *found]:
@@ -77,22 +78,24 @@ class HeldOutEncoder:
         return Block(private_copy(matrix), numbers, offset=offset), notes
 
     def _of_table(
-        self, X: Any, y: Any, exposure: Any, maker: BlockEncoder
+        self, X: Any, y: Any, exposure: Any, block_encoder: BlockEncoder
     ) -> tuple[Block, list[Note]]:
         """The rows carry weights if their table has the training table's column of them."""
         X, (y, exposure) = computed_together(X, [y, exposure])
         table = as_table(X, self.reading)
-        if y is None and maker.roles.target != GIVEN_TARGET:
-            y = maker.roles.target
-        weights = maker.roles.weights if maker.roles.weights in table.names else None
+        if y is None and block_encoder.roles.target != GIVEN_TARGET:
+            y = block_encoder.roles.target
+        weights = (
+            block_encoder.roles.weights if block_encoder.roles.weights in table.names else None
+        )
         if wanted := wanted_exposure(self.target.exposure, exposure):
             exposure = wanted.require(exposure, table)
         weighting = self.target.weighting if weights else "precision"
         family = self.target.named_family
         selection = Selection(weights, family=family, exposure=exposure, weighting=weighting)
         roles = assign_roles(table.names, y, selection)
-        roles = roles._replace(target_codes=maker.roles.target_codes)
-        new_rows = NewRows(maker.sources, self.encoding.width, [])
+        roles = roles._replace(target_codes=block_encoder.roles.target_codes)
+        new_rows = NewRows(block_encoder.sources, self.encoding.width, [])
         sources = new_rows.renamed(new_rows.match(roles.inputs))
         reader = TableReader(
             table, roles, y, weights, run_here, self.target.classes is None, exposure=exposure
@@ -101,8 +104,8 @@ class HeldOutEncoder:
         if not chunks:
             raise SnugfitError(_NO_ROWS)
         unseen_counts = UnseenCounts()
-        maker = BlockEncoder(roles, sources, maker.target, maker.spellings)
-        block = maker.whole(chunks, table.place, unseen_counts)
+        block_encoder = BlockEncoder(roles, sources, block_encoder.target, block_encoder.spellings)
+        block = block_encoder.whole(chunks, table.place, unseen_counts)
         if not len(block.y):
             raise SnugfitError(f"No held-out row has a {roles.target_name} and a positive weight.")
         notes = unseen_counts.notes(sources)

@@ -89,9 +89,9 @@ def with_indicators(data: Dataset, sparse: bool = False) -> Dataset:
     if view is None:
         return data
     notes = [*data.notes, *view.notes]
-    maker = data.held_out.maker
-    assert maker is not None
-    maker = maker.with_sources(view.encoding.used)
+    block_encoder = data.held_out.block_encoder
+    assert block_encoder is not None
+    block_encoder = block_encoder.with_sources(view.encoding.used)
     expansion = Expansion(data.encoding, view.encoding)
     most = MAX_HELD_FOR_SQUARES if data.target.family.quadratic else MAX_HELD_VALUES
     return replace(
@@ -99,7 +99,9 @@ def with_indicators(data: Dataset, sparse: bool = False) -> Dataset:
         rows=expansion.sparse(data.rows) if sparse else expansion.of(data.rows, most),
         encoding=view.encoding,
         notes=notes,
-        held_out=replace(data.held_out, encoding=view.encoding, notes=notes, maker=maker),
+        held_out=replace(
+            data.held_out, encoding=view.encoding, notes=notes, block_encoder=block_encoder
+        ),
         rough_centre=view.rough_centre,
         uses=view.uses,
         ends=view.ends,

@@ -37,7 +37,7 @@ with np.errstate(over="ignore"):
     CODE_TEXTS = {float(kind(text)): text for kind in (np.float32, float) for text in _TEXTS}
 
 
-class Peeled(NamedTuple):
+class CodeTally(NamedTuple):
     """A column with the values that look like codes taken off both its ends.
 
     codes : the rows with each of those values.
@@ -52,7 +52,7 @@ class Peeled(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, numbers: Floats, weights: Floats | None) -> "Peeled":
+    def of(cls, numbers: Floats, weights: Floats | None) -> "CodeTally":
         codes = Counter[float]()
         while len(numbers):
             ends = float(numbers.min()), float(numbers.max())
@@ -65,8 +65,8 @@ class Peeled(NamedTuple):
             numbers, weights = numbers[other], None if weights is None else weights[other]
         return cls(codes, 0, 0.0, 0.0, np.inf, -np.inf)
 
-    def merged(self, later: "Peeled") -> "Peeled":
-        return Peeled(
+    def merged(self, later: "CodeTally") -> "CodeTally":
+        return CodeTally(
             self.codes + later.codes,
             self.rows + later.rows,
             self.weight + later.weight,
@@ -109,7 +109,7 @@ class Peeled(NamedTuple):
 Codes = dict[str, dict[str, int]]
 
 
-def find_codes(columns: Mapping[str, Peeled], not_missing: Collection[str]) -> Codes:
+def find_codes(columns: Mapping[str, CodeTally], not_missing: Collection[str]) -> Codes:
     """The codes in these columns, less the values that the user says are real."""
     real = marker_values(tuple(not_missing))
     suspects = [

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from snugfit.columns.checks import Place, as_numbers, onwards, row_place
 from snugfit.columns.encoder import BLOCK_VALUES, Encoder, UnseenCounts
 from snugfit.columns.sources import Source
-from snugfit.columns.target import Place, as_numbers, onwards, row_place
 from snugfit.rows import arrays
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.opening import as_table
 from snugfit.rows.reading import find_name, is_table, open_table
 from snugfit.rows.reading.inference.percentages import notes_on_fractions
+from snugfit.rows.scanning import surely_usable
 from snugfit.rows.table import COMPACT_DATE, Chunk, Labels, Table, Values
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.spec.errors import Note, SnugfitError, listed
-from snugfit.spec.reading import Reading
 from snugfit.spec.words import counted
 
 # Looking for each absent column's nearest name is slow, so the search stops after this many.
@@ -44,10 +44,10 @@ class NewRows:
         self.sources, self.width, self.notes, self.plain = sources, width, notes, plain
         self.unseen_counts = UnseenCounts()
 
-    def read(self, X: Any, reading: Reading | None) -> Iterator[Encoder | Matrix]:
+    def read(self, X: Any) -> Iterator[Encoder | Matrix]:
         """Yield consecutive rows: their encoder, or their matrix where it needs no change."""
         if is_table(X) or is_dask(X):
-            table = as_table(X, reading, empty_rows=True)
+            table = as_table(X, None, empty_rows=True)
             yield from self._read_table(table)
             self.notes += table.notes
         else:
@@ -65,7 +65,7 @@ class NewRows:
         positions = self._positions(X.shape[1])
         if is_sparse(X) or X.dtype.kind in "fiub":
             X = arrays.as_matrix(X)
-            if self.plain and arrays.surely_usable(X.data if is_sparse(X) else X):
+            if self.plain and surely_usable(X.data if is_sparse(X) else X):
                 yield X if positions == list(range(X.shape[1])) else X[:, positions]
                 return
         size = max(BLOCK_VALUES // X.shape[1], 1)
@@ -83,7 +83,7 @@ class NewRows:
     def _read_table(self, table: Table) -> Iterator[Encoder | Matrix]:
         names = self.match(table.names)
         matrix = table.matrix(names) if self.plain else None
-        if matrix is not None and arrays.surely_usable(matrix):
+        if matrix is not None and surely_usable(matrix):
             yield matrix
             return
         sources, first = self.renamed(names), 0

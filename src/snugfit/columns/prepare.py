@@ -13,10 +13,11 @@ from snugfit.columns.indicators import with_indicators
 from snugfit.columns.ranks import GIVEN_SIDE
 from snugfit.columns.selection import Selection
 from snugfit.columns.target import TASKS
-from snugfit.rows.arrays import SMALLEST, as_array
+from snugfit.rows.arrays import as_array
 from snugfit.rows.cluster import is_dask
 from snugfit.rows.reading import is_table
 from snugfit.rows.reading.indexes import check_indexes, first_indexed
+from snugfit.rows.scanning import SMALLEST
 from snugfit.rows.source import Block, block_rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, SnugfitError, unknown

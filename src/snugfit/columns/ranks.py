@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.columns.checks import Place
 from snugfit.columns.roles import blank_rows
 from snugfit.columns.sources import canonical_key
-from snugfit.columns.target import Place, in_sorted_order
+from snugfit.columns.target import in_sorted_order
 from snugfit.rows.table import Labels, Values
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError

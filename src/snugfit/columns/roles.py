@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.columns.checks import Place, as_offset, as_weights
 from snugfit.columns.selection import Selection
-from snugfit.columns.target import Place, as_offset, as_weights
 from snugfit.rows.arrays import spread, take
 from snugfit.rows.reading import find_name
 from snugfit.rows.table import Chunk, Labels, Values

@@ -9,22 +9,17 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from snugfit.columns.checks import Place, as_numbers, within_family
 from snugfit.columns.encoder import gaps_in
 from snugfit.columns.identifiers import suspects
 from snugfit.columns.missing_codes import CODE_TEXTS
 from snugfit.columns.roles import Roles, RowsInUse
 from snugfit.columns.tallies import HEAD_ROWS, MAX_DISTINCT, LevelTally, NumberTally, Tally
-from snugfit.columns.target import (
-    FEW_VALUES,
-    Place,
-    as_numbers,
-    count_labels,
-    too_many_classes,
-    within_family,
-)
+from snugfit.columns.target import FEW_VALUES, count_labels, too_many_classes
 from snugfit.families.family import Family
-from snugfit.rows.arrays import LARGEST, as_labels, column_ends, compact, scan_rows, take
+from snugfit.rows.arrays import as_labels, compact, take
 from snugfit.rows.checksums import checksums
+from snugfit.rows.scanning import LARGEST, column_ends, scan_rows
 from snugfit.rows.source import Block, MemoryRows, sample_numbers
 from snugfit.rows.streamed import Stream
 from snugfit.rows.table import Chunk, Column, Labels
@@ -127,7 +122,7 @@ class Surveyor(Struct, frozen=True, dict=True):
         if not labelled or self.task == "regression":
             y = as_numbers(used.y, self.roles.target_name, used.place)
             target = NumberTally.of(y, used.weights)
-            if not (target.peeled and self.expects_codes):
+            if not (target.code_tally and self.expects_codes):
                 within_family(y, self.family, self.roles.target_name, used.place)
         return Survey(
             given,

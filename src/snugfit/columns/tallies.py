@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from snugfit.columns.missing_codes import CODE_TEXTS, Peeled
+from snugfit.columns.missing_codes import CODE_TEXTS, CodeTally
 from snugfit.columns.sources import level_label
 from snugfit.rows.table import Labels
 from snugfit.spec.arrays import Floats
@@ -22,7 +22,7 @@ NO_HEAD = np.empty(0)
 class NumberTally(Struct, frozen=True):
     """Of the `present` rows: their weight, their weighted sum, their range and first values.
 
-    peeled : set if an end of the range looks like a code for a missing value.
+    code_tally : set if an end of the range looks like a code for a missing value.
     """
 
     present: int
@@ -31,7 +31,7 @@ class NumberTally(Struct, frozen=True):
     low: float
     high: float
     head: Floats = NO_HEAD
-    peeled: Peeled | None = None
+    code_tally: CodeTally | None = None
 
     @classmethod
     def of(cls, numbers: Floats, weights: Floats | None, head: int = 0) -> "NumberTally":
@@ -45,7 +45,7 @@ class NumberTally(Struct, frozen=True):
             low,
             high,
             numbers[:head].copy() if head else NO_HEAD,
-            Peeled.of(numbers, weights) if low in CODE_TEXTS or high in CODE_TEXTS else None,
+            CodeTally.of(numbers, weights) if low in CODE_TEXTS or high in CODE_TEXTS else None,
         )
 
     def __add__(self, later: Any) -> "NumberTally":
@@ -56,13 +56,15 @@ class NumberTally(Struct, frozen=True):
             min(self.low, later.low),
             max(self.high, later.high),
             np.concatenate([self.head, later.head])[:HEAD_ROWS] if len(later.head) else self.head,
-            self._peeled.merged(later._peeled) if self.peeled or later.peeled else None,
+            self._code_tally.merged(later._code_tally)
+            if self.code_tally or later.code_tally
+            else None,
         )
 
     @property
-    def _peeled(self) -> Peeled:
+    def _code_tally(self) -> CodeTally:
         plain = self.present, self.weight, self.total, self.low, self.high
-        return self.peeled or Peeled(Counter(), *plain)
+        return self.code_tally or CodeTally(Counter(), *plain)
 
     @property
     def mean(self) -> float:

@@ -1,8 +1,7 @@
 """Decide whether the target is numbers or classes, and turn it into numbers."""
 
-import itertools
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.columns.checks import Place, as_numbers, within_family
 from snugfit.columns.sources import canonical_key
 from snugfit.families import family_for
 from snugfit.families.family import Family
-from snugfit.rows.arrays import as_labels, fault_of, spread, surely_usable, unusable
+from snugfit.rows.arrays import as_labels, spread
 from snugfit.rows.table import Column, Labels, Values
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
+from snugfit.spec.names import made_unique
 from snugfit.spec.spelling import setting, spelled
 from snugfit.spec.weights import Weighting
 
@@ -26,20 +27,6 @@ MAX_CLASSES = 1000
 # Whole numbers look like labels when there are this few of them, each on several rows.
 FEW_VALUES = 10
 ROWS_PER_LABEL = 3
-# A weight is 1 / sigma², and sums of squared weights must not overflow.
-MIN_SIGMA = 1e-60
-
-# Says where the user finds the row with this number.
-Place = Callable[[int], str]
-
-
-def row_place(row: int) -> str:
-    return f"row {row}"
-
-
-def onwards(first: int, place: Place) -> Place:
-    """A function that says where the user finds the i-th row after `first`."""
-    return lambda row: place(first + row)
 
 
 @dataclass(frozen=True)
@@ -88,9 +75,7 @@ def numeric_target(name: str, mean: float, family: Family | None) -> Target:
 
 def given_column(keyword: str, names: Collection[str] = ()) -> Column:
     """What values that were given under this keyword are called, beside columns with `names`."""
-    spellings = (f"{keyword}_{number}" for number in itertools.count(2))
-    name = next(v for v in itertools.chain([keyword], spellings) if v not in names)
-    return Column(name, "number")
+    return Column(made_unique([keyword], names)[0], "number")
 
 
 def count_labels(values: Values, task: str) -> Counter[Any] | None:
@@ -141,6 +126,14 @@ def choose_classes(
     return target, [Note(text, doubt=True)]
 
 
+def class_index(wanted: Any, labels: list[Any]) -> int | None:
+    """Return the position of the class that a user means, by its value or else by its text."""
+    for keyed in (lambda label: label, canonical_key):
+        if np.ndim(wanted) == 0 and keyed(wanted) in (keys := list(map(keyed, labels))):
+            return keys.index(keyed(wanted))
+    return None
+
+
 def _is_first(positive: Any, labels: list[Any], name: str) -> bool:
     """Which of two labels the user means. Its text will do, as the command line gives it."""
     known = listed(map(repr, labels))
@@ -149,9 +142,8 @@ def _is_first(positive: Any, labels: list[Any], name: str) -> bool:
             f"{setting('positive')} chooses one of two classes, but {name} has {len(labels):,}: "
             f"{known}. Leave it out, or fit a column that says whether the event happened."
         )
-    for keyed in (lambda label: label, canonical_key):
-        if np.ndim(positive) == 0 and keyed(positive) in (keys := list(map(keyed, labels))):
-            return keys.index(keyed(positive)) == 0
+    if (at := class_index(positive, labels)) is not None:
+        return at == 0
     raise SnugfitError(
         f"{setting('positive')} is {positive!r:.60}, which is no class of {name}. Choose one of "
         f"{known}."
@@ -208,79 +200,6 @@ def too_many_classes(name: str, counts: Counter[Any]) -> SnugfitError:
         f"{name} has {len(counts):,} different values in {counts.total():,} rows. Classes must "
         f"repeat, and the limit is {MAX_CLASSES:,} of them: this looks like {guess}."
     )
-
-
-def as_numbers(values: Values, name: str, place: Place) -> Floats:
-    """A private, checked float64 copy of a numeric target or of weights."""
-    if isinstance(values, Labels):
-        numeric = [isinstance(level, Real | np.bool_) for level in values.levels]
-        if (text := np.flatnonzero(~spread(values, np.array(numeric, bool), True))).size:
-            raise SnugfitError(
-                f"{name} must be numbers, but in {place(int(text[0]))} it is "
-                f"{values.levels[values.codes[text[0]]]!r}."
-            )
-        numbers = [float(v) if ok else 0.0 for v, ok in zip(values.levels, numeric, strict=True)]
-        values = spread(values, np.array(numbers), np.nan)
-    floats = np.array(values, np.float64)
-    if not surely_usable(floats) and (bad := np.flatnonzero(unusable(floats))).size:
-        raise SnugfitError(f"In {name}, {place(int(bad[0]))} is {fault_of(floats[bad[0]])}.")
-    return floats
-
-
-def as_weights(values: Values, name: str, place: Place, weighting: Weighting) -> Floats:
-    if weighting == "sigma":
-        sigma = as_positive(values, name, "A standard deviation", place)
-        if (extreme := (sigma < MIN_SIGMA) | (sigma > 1 / MIN_SIGMA)).any():
-            raise SnugfitError(
-                f"In {name}, {place(int(extreme.argmax()))} is beyond the limits of {MIN_SIGMA:g} "
-                f"and {1 / MIN_SIGMA:g} on a standard deviation. Rescale it, and the target."
-            )
-        return sigma**-2
-    if not isinstance(values, Labels) and (gaps := np.flatnonzero(np.isnan(values))).size:
-        raise SnugfitError(
-            f"In {name}, {place(int(gaps[0]))} is missing (NaN). Give it a weight; 0 leaves it out."
-        )
-    weights = as_numbers(values, name, place)
-    if len(weights) and weights.min() < 0:
-        row = int(np.argmax(weights < 0))
-        raise SnugfitError(
-            f"In {name}, {place(row)} is negative ({weights[row]:g}). A weight must be 0 or more."
-        )
-    return weights
-
-
-def as_positive(values: Values, name: str, noun: str, place: Place) -> Floats:
-    """Checked numbers above 0. `noun` says what one of them is, such as "An exposure"."""
-    gaps = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
-    if gaps.any():
-        raise SnugfitError(
-            f"In {name}, {place(int(gaps.argmax()))} is missing. {noun} is needed in every row: "
-            "fill it in, or remove the row."
-        )
-    numbers = as_numbers(values, name, place)
-    if len(numbers) and numbers.min() <= 0:
-        row = int(np.argmax(numbers <= 0))
-        raise SnugfitError(
-            f"In {name}, {place(row)} is {numbers[row]:g}. {noun} must be above 0: correct it, or "
-            "remove the row."
-        )
-    return numbers
-
-
-def as_offset(exposure: Values, name: str, place: Place) -> Floats:
-    """What an exposure adds to the linear predictor of a log link."""
-    return np.log(as_positive(exposure, name, "An exposure", place))
-
-
-def within_family(y: Floats, family: Family | None, name: str, place: Place) -> Floats:
-    """`y`, unless a value lies outside the family's range."""
-    if family and (outside := family.outside(y)).any():
-        row = int(outside.argmax())
-        raise SnugfitError(
-            f"In {name}, {place(row)} is {y[row]:g}, but the {family.name} family needs a target "
-            f"that is {family.range_words}. Correct the row, or use another family."
-        )
-    return y
 
 
 def code_target(target: Target, values: Values, place: Place) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
-from snugfit.columns.missing_codes import CODE_TEXTS, Codes, Peeled, find_codes, notes_on_codes
+from snugfit.columns.missing_codes import CODE_TEXTS, Codes, CodeTally, find_codes, notes_on_codes
 from snugfit.columns.sources import Source
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, block_rows, sample_numbers
 from snugfit.spec.arrays import Floats, Ints, dense, is_sparse
@@ -139,13 +139,13 @@ def _codes_in_array(data: Dataset, ends: Floats) -> Codes:
     )
     if not (suspects := list(islice(coded, MAX_EXAMINED))):
         return {}
-    peeled = data.rows.reduce(
-        lambda block: [Peeled.of(v, block.weights) for v in dense(block.X[:, suspects]).T],
+    suspected = data.rows.reduce(
+        lambda block: [CodeTally.of(v, block.weights) for v in dense(block.X[:, suspects]).T],
         8 * block_rows(data.rows.width),
-        lambda first, later: list(map(Peeled.merged, first, later)),
+        lambda first, later: list(map(CodeTally.merged, first, later)),
     )
     names = [data.encoding.names[at] for at in suspects]
-    return find_codes(dict(zip(names, peeled, strict=True)), data.not_missing)
+    return find_codes(dict(zip(names, suspected, strict=True)), data.not_missing)
 
 
 def _note(data: Dataset, cells: WildCells) -> Note:

@@ -8,7 +8,8 @@ import numpy as np
 
 from snugfit.diagnosis.dispersion import dispersion
 from snugfit.diagnosis.rivals import Rivals, rivals_of
-from snugfit.model.intervals import Drift, normal_scores, require_level
+from snugfit.model.drift import Drift
+from snugfit.model.intervals import normal_scores, require_level
 from snugfit.model.model import Model
 from snugfit.model.predictor import Encoded, Given
 from snugfit.rows.source import block_rows

@@ -8,7 +8,7 @@ degree swings.
 import numpy as np
 
 from snugfit.diagnosis.effects import Effect, Effects
-from snugfit.model.intervals import Drift, swing_growth
+from snugfit.model.drift import Drift, swing_growth
 from snugfit.rows.source import Block, sample_numbers
 from snugfit.search.extrapolation import coef_deviations
 from snugfit.spec.arrays import Floats, Ints, is_sparse

@@ -8,7 +8,7 @@ import numpy as np
 
 from snugfit.diagnosis.dispersion import dispersion
 from snugfit.diagnosis.grids import Grid, grids_of, on_grids
-from snugfit.model.explanation import Shape, decompose, distinct_names
+from snugfit.model.explanation import Shape, decompose
 from snugfit.model.formula import Formula
 from snugfit.model.intervals import normal_scores, require_level
 from snugfit.model.model import Model
@@ -16,9 +16,10 @@ from snugfit.rows.source import Block
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
+from snugfit.spec.names import made_unique
 from snugfit.spec.results import ResultTable
-from snugfit.terms.block import Side
 from snugfit.terms.shapes.table import corners, spread
+from snugfit.terms.side import Side
 
 LEVEL = 0.95
 
@@ -130,7 +131,7 @@ class Effects:
         (outputs, count), band = effect.values.shape, self.band(effect, level)
         low, high = np.full((2, outputs, count), np.nan) if band is None else band
         cells = np.indices([grid.axis.cells for grid in effect.grids]).reshape(-1, count)
-        names = distinct_names((g.name for g in effect.grids), ["class", "effect", "low", "high"])
+        names = made_unique((g.name for g in effect.grids), ["class", "effect", "low", "high"])
         columns: dict[str, Any] = {
             name: np.tile(grid.values[at], outputs)
             for name, grid, at in zip(names, effect.grids, cells, strict=True)

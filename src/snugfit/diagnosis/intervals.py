@@ -8,8 +8,8 @@ import numpy as np
 from snugfit.model.intervals import (
     NO_MASS,
     Intervals,
+    Mixture,
     NoiseModel,
-    Parts,
     end_chances,
     noise_features,
 )
@@ -137,7 +137,7 @@ def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
     if whole:
         # Spread over the unit around it, a whole number has quantiles like any other.
         y = y + scramble(np.arange(count)) / 2**63 - 0.5
-    predictions = Parts.of(family, ends, scores).centre
+    predictions = Mixture.of(family, ends, scores).centre
     residuals = family.stabilised(y) - family.stabilised(predictions)
     some = sample_numbers(count, MAX_NOISE_ROWS)
     noise = fit_noise(X[some], predictions[some], np.abs(residuals[some]) + 1e-300)

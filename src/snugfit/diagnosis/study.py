@@ -44,7 +44,8 @@ from snugfit.diagnosis.verdict import SEE_WARNINGS, Alternatives, Verdict, judge
 from snugfit.diagnosis.wild_targets import drowned_signal
 from snugfit.diagnosis.zero_levels import zero_level_notes
 from snugfit.model.decision import cutoff_of
-from snugfit.model.intervals import Drift, KnownSigma
+from snugfit.model.drift import Drift
+from snugfit.model.intervals import KnownSigma
 from snugfit.model.model import Model
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
 from snugfit.rows.threads import own_threads

@@ -1,8 +1,7 @@
 """A formula as a base plus one shape for each set of columns, and the table of those by row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,9 @@ from snugfit.model.formula import Formula
 from snugfit.rows.source import block_rows
 from snugfit.spec.arrays import Floats, Matrix, dense, is_sparse
 from snugfit.spec.errors import SnugfitError
-from snugfit.terms.block import Piece, Side
+from snugfit.spec.names import made_unique
+from snugfit.terms.block import Piece
+from snugfit.terms.side import Side
 
 # The values of every shape in a run of rows may take 4 GiB.
 MAX_VALUES = 2**29
@@ -62,21 +63,6 @@ class Decomposition(NamedTuple):
         return values
 
 
-def side_name(side: Side, encoding: Encoding) -> str:
-    column = encoding.columns[side.column]
-    return column if side.part is None else f"{side.part}({column})"
-
-
-def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    """The names, with _2, _3 and so on after any that is taken or came before."""
-    seen, found = set(taken), []
-    for name in names:
-        numbered = (f"{name}_{number}" for number in count(2))
-        found.append(next(each for each in chain([name], numbered) if each not in seen))
-        seen.add(found[-1])
-    return found
-
-
 def decompose(formula: Formula, encoding: Encoding) -> Decomposition:
     """Columns whose terms are all 0 get no shape."""
     base, found = np.zeros(len(formula.parts[0].coef)), dict[tuple[Side, ...], list[Piece]]()
@@ -90,6 +76,6 @@ def decompose(formula: Formula, encoding: Encoding) -> Decomposition:
                 base = base + piece.coef[:, 0]
     used = [sides for sides, pieces in found.items() if any(piece.coef.any() for piece in pieces)]
     used.sort(key=lambda sides: (len(sides), [side.column for side in sides]))
-    joined = ("*".join(side_name(side, encoding) for side in sides) for sides in used)
-    pairs = zip(distinct_names(joined, ["base", "class"]), used, strict=True)
+    joined = ("*".join(side.name(encoding) for side in sides) for sides in used)
+    pairs = zip(made_unique(joined, ["base", "class"]), used, strict=True)
     return Decomposition(base, [Shape(name, key, found[key], parts[key]) for name, key in pairs])

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.families.family import Family
+from snugfit.model.drift import Drift
 from snugfit.rows.table import Column
-from snugfit.spec.arrays import Floats, Ints, Matrix, dense
+from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import spelled
 
@@ -42,43 +44,6 @@ class NoiseModel:
         return np.exp(sum(map(np.interp, features, self.knots, self.heights)))
 
 
-def swing_growth(distances: Floats, power: int) -> Floats:
-    """How a polynomial that keeps within ±1 over a range can grow beyond it, at most.
-
-    That is Chebyshev's polynomial, less its value at the end. Distances are in ranges.
-    """
-    return np.cosh(np.minimum(power * np.arccosh(1 + 2 * distances), 100)) - 1
-
-
-@dataclass(frozen=True, eq=False)
-class Drift:
-    """How far the truth may have drifted from the scores, beyond the training range.
-
-    At a distance of u ranges beyond one end of an input, that has the variance
-    (slope · u)² + (bend · u^1.5)² + (swing · `swing_growth`)². The inputs' variances add up.
-
-    ends, slope, bend, swing : (2, inputs), for the low and the high end.
-    """
-
-    inputs: Ints
-    ends: Floats
-    slope: Floats
-    bend: Floats
-    swing: Floats
-    power: int
-
-    def variance(self, X: Matrix) -> Floats:
-        """(rows,). It is 0 within the range."""
-        values, (low, high) = dense(X[:, self.inputs]), self.ends
-        rows, at = np.nonzero((values < low) | (values > high))
-        x = values[rows, at]
-        end = (x > high[at]).astype(np.intp), at
-        u = np.minimum(np.abs(x - self.ends[end]) / (high - low)[at], 1e30)
-        each = (self.slope[end] * u) ** 2 + self.bend[end] ** 2 * u**3
-        each += (self.swing[end] * swing_growth(u, self.power)) ** 2
-        return np.bincount(rows, each, X.shape[0]).astype(float)
-
-
 def end_chances(lines: Floats, scores: Floats) -> Floats:
     """(ends, rows): the chance of a value at each end of the range, exp(−exp(a + b·score)).
 
@@ -87,7 +52,7 @@ def end_chances(lines: Floats, scores: Floats) -> Floats:
     return np.exp(-np.exp(np.minimum(lines[:, :1] + lines[:, 1:] * scores, NO_MASS[0])))
 
 
-class Parts(NamedTuple):
+class Mixture(NamedTuple):
     """Each row's chance of a value at the low end of the range and at the high end, and its
     mean value if it is at neither.
     """
@@ -97,7 +62,7 @@ class Parts(NamedTuple):
     centre: Floats
 
     @classmethod
-    def of(cls, family: Family, ends: Floats | None, scores: Floats) -> "Parts":
+    def of(cls, family: Family, ends: Floats | None, scores: Floats) -> "Mixture":
         mean = family.mean(scores[None])[0]
         if ends is None:
             return cls(0.0, 0.0, mean)
@@ -108,7 +73,7 @@ class Parts(NamedTuple):
 
 
 def require_level(level: object, flag: str = "--interval") -> None:
-    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
         name = spelled("level", flag)
         raise SnugfitError(f"{name} must lie between 0 and 1, as 0.9 does, not {level!r}.")
 
@@ -165,14 +130,14 @@ class Intervals:
     def around(self, family: Family, X: Matrix, scores: Floats, level: float) -> Floats:
         """The low and high ends of the interval for each row, (rows, 2)."""
         require_level(level)
-        low, high, centre = Parts.of(family, self.ends, scores)
+        low, high, centre = Mixture.of(family, self.ends, scores)
         # An end that is likelier than a tail lies in the interval, and the other tail doubles.
         tail = (1 - level) / 2
         below, above = tail * (low <= tail), tail * (high <= tail)
         wanted = np.array([below * (1 + (above == 0)), 1 - above * (1 + (below == 0))])
         inner = (wanted.reshape(2, -1) - low) / np.maximum(1 - low - high, 1e-9)
         size, centre = self.noise.size(X, centre), family.stabilised(centre)
-        stable = centre + size * self._quantiles(np.clip(inner, 1e-16, 1 - 1e-16))
+        stable: Floats = centre + size * self._quantiles(np.clip(inner, 1e-16, 1 - 1e-16))
         if self.ends is not None:
             least, most = family.stabilised(np.array(family.support))
             stable = np.where(inner <= 0, least, stable)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from snugfit.columns.beside import Beside, wanted_exposure, wanted_sigma
 from snugfit.columns.encoding import Encoding
-from snugfit.columns.sources import canonical_key
+from snugfit.columns.target import class_index
 from snugfit.families.family import Family
 from snugfit.model.decision import checked_threshold, cutoff_of, require_two_classes
-from snugfit.model.explanation import Decomposition, decompose, distinct_names
+from snugfit.model.explanation import Decomposition, decompose
 from snugfit.model.formula import Coefficients, Formula
 from snugfit.model.intervals import Intervals, KnownSigma
 from snugfit.rows.cluster import is_dask
@@ -29,6 +29,7 @@ from snugfit.rows.threads import Result, in_order, own_threads
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import Note, SnugfitError, listed, warn_of
+from snugfit.spec.names import made_unique
 from snugfit.spec.penalties import PENALTIES
 from snugfit.spec.results import ResultTable
 from snugfit.spec.spelling import spelled
@@ -201,7 +202,7 @@ class Predictor:
         """The columns of `explain`."""
         names = [*["class"] * (self.family.outputs > 1), "base"]
         names += [shape.name for shape in self.decomposition.shapes]
-        return distinct_names([*names, f"log({self.exposure.name})"] if self.exposure else names)
+        return made_unique([*names, f"log({self.exposure.name})"] if self.exposure else names)
 
     def explained_class(self, label: Any) -> int | None:
         """The position among `classes` of the one that `explain` was asked about, if any was."""
@@ -214,12 +215,8 @@ class Predictor:
                 f"{self.score_name}. Leave it out."
             )
         labels = self.classes.tolist()
-        for keys, wanted in (
-            (labels, label),
-            (list(map(canonical_key, labels)), canonical_key(label)),
-        ):
-            if np.ndim(label) == 0 and wanted in keys:
-                return keys.index(wanted)
+        if (at := class_index(label, labels)) is not None:
+            return at
         raise SnugfitError(f"{name} must be one of {listed(map(repr, labels))}, not {label!r:.60}.")
 
     def explanation(self, rows: Encoded, chosen: int | None = None) -> list[NDArray[Any]]:

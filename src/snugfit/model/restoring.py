@@ -9,8 +9,9 @@ from msgspec import Struct, structs
 from snugfit.columns.encoding import Encoding
 from snugfit.families import family_for, stored_family
 from snugfit.families.family import Family
+from snugfit.model.drift import Drift
 from snugfit.model.formula import Formula, Part
-from snugfit.model.intervals import Drift, Intervals, KnownSigma, NoiseModel
+from snugfit.model.intervals import Intervals, KnownSigma, NoiseModel
 from snugfit.model.labels import restored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import StoredDrift, StoredIntervals, StoredModel

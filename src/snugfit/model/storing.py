@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import structs
 
+from snugfit.model.drift import Drift
 from snugfit.model.formula import Part
-from snugfit.model.intervals import Drift, Intervals
+from snugfit.model.intervals import Intervals
 from snugfit.model.labels import stored_labels
 from snugfit.model.predictor import Predictor
 from snugfit.model.schema import (

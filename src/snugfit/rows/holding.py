@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.arrays import check_matrix, fingerprint
+from snugfit.rows.scanning import check_matrix, fingerprint
 from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import SnugfitError

@@ -45,12 +45,12 @@ def add_new_notes(notes: list[Note], found: Iterable[Note]) -> None:
     warn_of(fresh)
 
 
-def listed(items: Iterable[object], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Join items for a sentence, cutting a long list short."""
     words = [str(item) for item in items]
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> SnugfitError:

@@ -13,6 +13,7 @@ from snugfit.rows.source import Rows, block_rows
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
+from snugfit.terms.side import Side
 
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores
@@ -20,13 +21,6 @@ if TYPE_CHECKING:
 
 # The name of the constant column, with which the first block of every design begins.
 INTERCEPT = "intercept"
-
-
-class Side(NamedTuple):
-    """One of the things that a shape depends on: a column, or a part of a date such as "season"."""
-
-    column: int
-    part: str | None = None
 
 
 class Piece(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.arrays import column_ends
+from snugfit.rows.scanning import column_ends
 from snugfit.rows.source import Block, MemoryRows, Rows, block_rows
 from snugfit.spec.arrays import EPSILON, Bools, Floats, dense, is_sparse
 from snugfit.terms.polynomial.variables import Variables

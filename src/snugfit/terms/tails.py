@@ -11,8 +11,9 @@ from snugfit.columns.encoding import Encoding
 from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.expressions import Clamp, plus
-from snugfit.terms.block import Piece, Side, TermBlock
+from snugfit.terms.block import Piece, TermBlock
 from snugfit.terms.scores import ExportedScores
+from snugfit.terms.side import Side
 from snugfit.terms.stored import Index, InvalidField, StoredBlock, require_input
 
 

@@ -170,8 +170,7 @@ class Printer(ABC):
                 return self.number(expression)
 
     def number(self, value: float) -> str:
-        """The shortest digits that give back the same float64."""
-        return repr(float(value)).removesuffix(".0")
+        return digits(value)
 
     def factor(self, expression: Expression | float) -> str:
         text = self.text(expression)
@@ -249,6 +248,11 @@ class Printer(ABC):
             name = f"{stem}_{self.repeats[stem] + 1}"
         self.taken.add(name)
         return name
+
+
+def digits(value: float) -> str:
+    """Return the shortest text that reads back as the same float64."""
+    return repr(float(value)).removesuffix(".0")
 
 
 def leading(text: str) -> str:

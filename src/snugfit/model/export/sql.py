@@ -14,6 +14,7 @@ from snugfit.model.export.lookups import Curve, Grid
 from snugfit.model.export.printer import (
     Printer,
     batches,
+    digits,
     filled,
     gap_numbers,
     indented,
@@ -25,7 +26,6 @@ from snugfit.model.export.program import Program, program_of
 from snugfit.model.export.sql_tables import JOINED, Wanted, joined
 from snugfit.model.export.sql_text import (
     LINE_BREAK,
-    digits,
     literal,
     materialized,
     quoted,
@@ -38,6 +38,7 @@ from snugfit.model.predictor import Predictor
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.expressions import Choice, Expression, Lookup, Step, Sum, operands
+from snugfit.spec.names import numbered
 
 # PostgreSQL allows a query 1,664 columns, and SQLite 2,000. The rest is left for the target, and
 # for what a user's table may hold besides the columns of the training data.
@@ -149,8 +150,7 @@ class SqlPrinter(Printer):
 
     def _heading(self, wanted: str) -> str:
         """Numbered if another column has that name in any letter case, and so would hide it."""
-        numbered = (f"{wanted}_{number}" for number in count(2))
-        name = next(v for v in chain([wanted], numbered) if v.lower() not in self.taken)
+        name = next(v for v in numbered(wanted) if v.lower() not in self.taken)
         self.taken.add(name.lower())
         return name if name == "prediction" else quoted(name, '"')
 

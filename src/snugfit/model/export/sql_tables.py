@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.model.export.lookups import Cells, Curve
-from snugfit.model.export.printer import filled, indented, lines
-from snugfit.model.export.sql_text import digits, literal, materialized, real, select
+from snugfit.model.export.printer import digits, filled, indented, lines
+from snugfit.model.export.sql_text import literal, materialized, real, select
 from snugfit.spec.arrays import Floats
 
 # A join's work grows as the square of its shapes, so it reads at most this many.

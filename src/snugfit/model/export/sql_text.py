@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from snugfit.model.export.printer import indented
+from snugfit.model.export.printer import digits, indented
 from snugfit.spec.errors import SnugfitError
 
 # A line break in a user's text must escape indentation, so a NUL stands for it until the end.
@@ -22,10 +22,6 @@ def materialized(name: str, query: str) -> str:
 
 def real(text: str) -> str:
     return f"CAST({text} AS DOUBLE PRECISION)"
-
-
-def digits(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
 
 
 def literal(value: float, typed: bool = False) -> str:

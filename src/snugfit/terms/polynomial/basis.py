@@ -10,12 +10,13 @@ from snugfit.columns.encoding import Encoding
 from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_column_major, is_sparse
 from snugfit.spec.caching import cached_property
-from snugfit.terms.block import CONSTANT, INTERCEPT, Piece, Side, TermBlock
+from snugfit.terms.block import CONSTANT, INTERCEPT, Piece, TermBlock
 from snugfit.terms.polynomial.expansion import expand
 from snugfit.terms.polynomial.extended import Extended
 from snugfit.terms.polynomial.monomials import term_name
 from snugfit.terms.polynomial.sharing import share_out
 from snugfit.terms.polynomial.variables import Term, Variables, degree_of, powers
+from snugfit.terms.side import Side
 
 if TYPE_CHECKING:
     from snugfit.terms.scores import ExportedScores

@@ -7,6 +7,7 @@ import numpy as np
 
 from snugfit.columns.encoding import Encoding
 from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.terms.side import Side
 
 # What a date gives besides its trend. A shape of one is named as in "season(day)".
 DatePart = Literal["season", "weekday", "hour"]
@@ -78,9 +79,11 @@ class Axis:
             matrix[-1, -1] = 1
         return matrix
 
+    def side(self, encoding: Encoding) -> Side:
+        return Side(int(encoding.column_of[self.input]), self.part)
+
     def name(self, encoding: Encoding) -> str:
-        column = encoding.columns[encoding.column_of[self.input]]
-        return column if self.part is None else f"{self.part}({column})"
+        return self.side(encoding).name(encoding)
 
     def labels(self, encoding: Encoding) -> list[str]:
         """What each cell stands for: a level, or a number."""

@@ -6,11 +6,12 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from snugfit.columns.encoding import Encoding
+from snugfit.spec.shapes import MAX_ORDER
 from snugfit.terms.shapes.axis import WEEKDAYS, Axis, DatePart
 from snugfit.terms.shapes.table import Table
 from snugfit.terms.stored import Index, InvalidField, StoredBlock, require_input
 
-MAX_AXES, MAX_CELLS = 3, 2**24
+MAX_CELLS = 2**24
 # Sums and products of a few numbers within this size stay finite, and so do their quotients.
 Moderate = Annotated[float, Meta(ge=-1e151, le=1e151)]
 LEAST_SPACING = 1e-300
@@ -60,7 +61,7 @@ class StoredAxis(Struct):
 
 
 class StoredTable(StoredBlock, tag="table"):
-    axes: Annotated[list[StoredAxis], Meta(min_length=1, max_length=MAX_AXES)]
+    axes: Annotated[list[StoredAxis], Meta(min_length=1, max_length=MAX_ORDER)]
 
     @classmethod
     def of(cls, block: Table) -> "StoredTable":

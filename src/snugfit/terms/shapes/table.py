@@ -11,7 +11,7 @@ import numpy as np
 from snugfit.columns.encoding import Encoding
 from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats, Ints, Matrix
-from snugfit.terms.block import Piece, Side, TermBlock
+from snugfit.terms.block import Piece, TermBlock
 from snugfit.terms.shapes.axis import Axis
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Table(TermBlock):
         """A shape's table is centred as it is made."""
 
     def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
-        sides = tuple(Side(int(encoding.column_of[axis.input]), axis.part) for axis in self.axes)
+        sides = tuple(axis.side(encoding) for axis in self.axes)
         place = self.inputs.index
         renumbered = tuple(
             replace(

@@ -46,14 +46,13 @@ def open_delimited(
     separator = reading.separator or find_separator(rows)
     lines = split_rows(rows, separator, file.label)
     layout = find_layout(lines, reading.names, empty_rows, separator == " ")
-    notes = layout.notes
-    notes += encoding_notes
     body, below = without_footer(lines.part(layout.start), layout)
     if whole and small:
         if layout.optional_last:
             _require_remarks(body.rows, body, layout.width)
         batch = TextBatch(with_empty_rows(body, layout), layout)
-        return Source(list(layout.positions), [batch], notes=notes + below, separator=separator)
+        notes = [*layout.notes, *encoding_notes, *below]
+        return Source(list(layout.positions), [batch], notes=notes, separator=separator)
 
     from snugfit.rows.reading.sources.text_blocks import TextFile
 
@@ -71,8 +70,9 @@ def open_delimited(
     )
     if filled := blocks.filled_later():
         layout = find_layout(lines, reading.names, empty_rows, separator == " ", filled)
-        notes = layout.notes
-        notes += encoding_notes
+    # The blocks add to this same list what they find further down the file.
+    notes = layout.notes
+    notes += encoding_notes
     if layout.optional_last:
         _require_remarks(blocks.rows(), body, layout.width)
     head = TextBatch(body.part(0, HEAD_LINES), layout)

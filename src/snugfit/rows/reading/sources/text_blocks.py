@@ -90,10 +90,15 @@ class TextFile:
 
     def rows(self) -> Iterator[Row]:
         """Yield every row as `csv` tokenises it, however many cells it has."""
+        for data, line, last in self._numbered_blocks():
+            yield from self._lines(data, line, last).rows
+
+    def _numbered_blocks(self) -> Iterator[tuple[bytes, int, bool]]:
+        """Yield each block, the number of its first line, and whether it ends the file."""
+        line = self.first_line
         with self.file.open() as stream:
-            line = self.first_line
             for data, last in self._blocks(stream):
-                yield from self._lines(data, line, last).rows
+                yield data, line, last
                 line += _count_lines(data)
 
     def filled_later(self) -> set[int]:
@@ -106,12 +111,9 @@ class TextFile:
             return set()
         filled: set[int] = set()
         trailing = min(unused) + len(unused) == self.layout.width
-        with self.file.open() as stream:
-            line = self.first_line
-            for data, last in self._blocks(stream):
-                if not (trailing and _all_lines_end_in(data, self.separator * len(unused))):
-                    filled |= self._filled_in(data, line, last, unused)
-                line += _count_lines(data)
+        for data, line, last in self._numbered_blocks():
+            if not (trailing and _all_lines_end_in(data, self.separator * len(unused))):
+                filled |= self._filled_in(data, line, last, unused)
         return filled
 
     def _filled_in(self, data: bytes, line: int, last: bool, positions: set[int]) -> set[int]:

@@ -1,0 +1,44 @@
+"""Drift: how far the truth may stray from a model's scores beyond the training range."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from snugfit.spec.arrays import Floats, Ints, Matrix, dense
+
+
+def swing_growth(distances: Floats, power: int) -> Floats:
+    """How a polynomial that keeps within ±1 over a range can grow beyond it, at most.
+
+    That is Chebyshev's polynomial, less its value at the end. Distances are in ranges.
+    """
+    return np.cosh(np.minimum(power * np.arccosh(1 + 2 * distances), 100)) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """How far the truth may have drifted from the scores, beyond the training range.
+
+    At a distance of u ranges beyond one end of an input, that has the variance
+    (slope · u)² + (bend · u^1.5)² + (swing · `swing_growth`)². The inputs' variances add up.
+
+    ends, slope, bend, swing : (2, inputs), for the low and the high end.
+    """
+
+    inputs: Ints
+    ends: Floats
+    slope: Floats
+    bend: Floats
+    swing: Floats
+    power: int
+
+    def variance(self, X: Matrix) -> Floats:
+        """(rows,). It is 0 within the range."""
+        values, (low, high) = dense(X[:, self.inputs]), self.ends
+        rows, at = np.nonzero((values < low) | (values > high))
+        x = values[rows, at]
+        end = (x > high[at]).astype(np.intp), at
+        u = np.minimum(np.abs(x - self.ends[end]) / (high - low)[at], 1e30)
+        each = (self.slope[end] * u) ** 2 + self.bend[end] ** 2 * u**3
+        each += (self.swing[end] * swing_growth(u, self.power)) ** 2
+        return np.bincount(rows, each, X.shape[0]).astype(float)
