@@ -4,7 +4,7 @@ import gc
 import sys
 import threading
 
-# Imports make many objects and next to no garbage, so collecting waits this many seconds.
+# Garbage collection is off for this many seconds, since imports make many objects and no garbage.
 START_UP = 1.0
 
 

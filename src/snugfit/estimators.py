@@ -53,7 +53,7 @@ def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
 
 
 def _is_masked(values: Any) -> bool:
-    """scikit-learn would drop the mask, and use the values that it hides."""
+    """Return whether an array has masked values, whose mask scikit-learn would drop."""
     return np.ma.isMaskedArray(values) and np.ma.is_masked(values)
 
 
@@ -110,7 +110,7 @@ class _Estimator(BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
     ) -> Self:
-        """`groups` keeps each group's rows on one side of every split."""
+        """Fit the model. `groups` keeps each group's rows on one side of every split."""
         with _as_refusal():
             if y is None:
                 raise ValueError(
@@ -145,9 +145,9 @@ class _Estimator(BaseEstimator):
         """Keep what this kind of estimator must know of the target, beyond `result_`."""
 
     def _with_gaps_marked(self, X: Any) -> Any:
-        """An array with NaNs becomes a table, since `fit` takes gaps only in those.
+        """Return an array that has NaNs as a table, since `fit` accepts gaps only in tables.
 
-        Of one without, the columns' means are kept, to fill any gaps in new rows.
+        For an array with none, remember the columns' means, to fill any gaps in new rows.
         """
         self._means = None
         if not _can_have_gaps(X):
@@ -160,7 +160,7 @@ class _Estimator(BaseEstimator):
         return X
 
     def _checked(self, X: Any, reset: bool) -> Any:
-        """Frames go through as they are, with their categories and gaps."""
+        """Validate X as scikit-learn does, but leave a frame its categories and gaps."""
         if _is_plain(X, 2, "biuf") and not hasattr(self, "feature_names_in_"):
             if reset:
                 self.n_features_in_ = X.shape[1]
@@ -258,7 +258,7 @@ class _Estimator(BaseEstimator):
         return np.array([shares.get(name, 0.0) for name in self._features])
 
     def __getstate__(self) -> Any:
-        """A pickle carries no rows, so the importances are worked out while they are at hand."""
+        """Compute the importances before pickling, since a pickle carries no training rows."""
         if hasattr(self, "result_"):
             with suppress(SnugfitError):
                 self.result_.importance()
@@ -274,7 +274,7 @@ _SETTINGS = tuple(inspect.signature(_Estimator).parameters)
 
 
 class Regressor(RegressorMixin, _Estimator):
-    """Takes the keywords of `fit`. `result_` is the full `Fit`."""
+    """A scikit-learn regressor that takes the keywords of `fit`. `result_` is the full `Fit`."""
 
     _task = "regression"
 
@@ -293,7 +293,7 @@ class Regressor(RegressorMixin, _Estimator):
 
 
 class Classifier(ClassifierMixin, _Estimator):
-    """Takes the keywords of `fit`. `result_` is the full `Fit`."""
+    """A scikit-learn classifier that takes the keywords of `fit`. `result_` is the full `Fit`."""
 
     _task = "classification"
 
@@ -303,7 +303,9 @@ class Classifier(ClassifierMixin, _Estimator):
             check_classification_targets(values[np.isfinite(values)])
 
     def _note_target(self, y: Any, weighted: bool) -> None:
-        """A class whose rows all have weight 0 is not in the model, but is in `classes_`.
+        """Set `classes_`, and the position in it of each class that the model has.
+
+        A class whose rows all have weight 0 is not in the model, but is in `classes_`.
 
         Those are sorted, as scikit-learn's scorers assume, whichever of them is `positive`.
         """
@@ -353,12 +355,12 @@ class Classifier(ClassifierMixin, _Estimator):
 
 
 def _check_pairing(X: Any, y: Any, weights: Any = None) -> None:
-    """scikit-learn would pair the rows of pandas objects by position, whatever their indexes."""
+    """Check the indexes of pandas objects, which scikit-learn would pair by position."""
     warn_of(check_indexes({"X": X, "y": y, "the weights": weights}))
 
 
 def _is_label(value: Any) -> bool:
-    """False for a gap: None, NaN, pandas' NA or blank text."""
+    """Return whether a value is a class label, and not None, NaN, NA or blank text."""
     return (
         bool(value.strip())
         if isinstance(value, str)

@@ -21,7 +21,7 @@ TRACEBACK_SWITCH = "SNUGFIT_TRACEBACK"
 
 def main() -> int:
     """Run the program's arguments, and return its exit status."""
-    # Ending as Ctrl-C does removes the files that are half written.
+    # Treat SIGTERM as Ctrl-C, so that half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout = _buffered(sys.stdout)
@@ -34,7 +34,7 @@ def main() -> int:
 
 
 def _buffered(stream: io.TextIOWrapper) -> io.TextIOWrapper:
-    """Buffer the stream. Unbuffered, what a closed pipe or full disk cuts off raises no error."""
+    """Return the stream with a buffer. Without one, a closed pipe or full disk may go unnoticed."""
     if not isinstance(stream.buffer, io.RawIOBase):
         return stream
     return open(stream.fileno(), "w", buffering=1, encoding=stream.encoding, closefd=False)

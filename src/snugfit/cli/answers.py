@@ -1,4 +1,4 @@
-"""The tables of `snugfit fit` that answer a question with values of its own."""
+"""The tables of `snugfit fit` that need values from the user: band, inverse and thresholds."""
 
 from argparse import Namespace
 
@@ -26,7 +26,7 @@ def check_options(options: Namespace) -> None:
 
 
 def asked_tables(fit: Fit, options: Namespace, rows: Table | None) -> dict[str, ResultTable]:
-    """`rows` are those of --band."""
+    """Return the tables that the options ask for. `rows` is the file given to --band."""
     tables = {} if rows is None else {"band": _band(fit, rows, options.level)}
     if options.inverse is not None:
         tables["inverse"] = _inverse(fit, options.inverse, options.level, options.inverse_sigma)
@@ -36,7 +36,7 @@ def asked_tables(fit: Fit, options: Namespace, rows: Table | None) -> dict[str, 
 
 
 def _costs(options: Namespace) -> dict[str, float]:
-    """Those that were given. Either asks for the table of thresholds."""
+    """Return the costs that were given. Either one asks for the table of thresholds."""
     given = {name: getattr(options, name) for name in ("miss_cost", "alarm_cost")}
     return {name: cost for name, cost in given.items() if cost is not None}
 

@@ -70,13 +70,13 @@ def _output_paths(options: Namespace) -> list[str]:
 
 
 def _plot_options(options: Namespace) -> dict[str, object]:
-    """Those that were given. A value of 0 counts, as in --plot-at 0."""
+    """Return the --plot-NAME options that were given. A value of 0 counts as given."""
     found = {name: getattr(options, f"plot_{name}") for name in PLOT_OPTIONS}
     return {name: v for name, v in found.items() if v is not False and v not in (None, [])}
 
 
 def _check_kinds(options: Namespace) -> None:
-    """Refuse at once what would otherwise be refused after the fit."""
+    """Refuse unknown plots, animations and tables now, and not after a long fit."""
     for kind, path in options.plot:
         from snugfit.pictures.scenes.gallery import KINDS
 

@@ -47,7 +47,7 @@ def check_ending(path: str | None, ending: str) -> None:
 
 
 def _identity(path: PathLike) -> object:
-    """The same for every name of one file."""
+    """Return a key that is equal for every path to the same file."""
     if not os.path.exists(path):
         return os.path.normcase(path)
     found = os.stat(path)
@@ -83,7 +83,7 @@ def _opened(path: Path) -> TextIO:
 
 
 def write_rows(rows: Iterable[Iterable[object]], file: TextIO) -> None:
-    """Write CSV with LF line ends. The csv module, set to those, leaves a CR unquoted."""
+    """Write CSV with LF line ends. They replace CRLF, since csv quotes a CR only under CRLF."""
     lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
     csv.writer(lines).writerows(rows)
 

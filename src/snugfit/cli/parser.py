@@ -1,4 +1,4 @@
-"""The commands and their options. argparse loads in a twentieth of the time of its rivals."""
+"""The commands and their options, in argparse because it imports far faster than its rivals."""
 
 import argparse
 import copy
@@ -83,6 +83,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace | None:
 
 
 def _joined(arguments: Sequence[str]) -> list[str]:
+    """Join each option to a negative value with "=", so that argparse takes it for a value."""
     joined: list[str] = []
     for argument in arguments:
         if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and _NEGATIVE.match(argument):

@@ -25,7 +25,8 @@ from snugfit.spec.spreadsheets import inert
 
 # Rows become Python objects this many at a time.
 BATCH = 8192
-# A cell, between NULs, that is no negative number and starts unlike a word, a number or a price.
+# Matches the start of a cell that might be a formula, in cells joined by NULs. Words, numbers and
+# prices do not match.
 _ODD_START = re.compile(r"\0(?![\w$€£\0]|\Z|-[\d.]*\d(?:[eE][-+]?\d+)?\0)")
 _SPECIAL = ',"\r\n'
 _QUOTED = re.compile(f"[{_SPECIAL}]")
@@ -112,6 +113,7 @@ def _columns(model: Model, rows: Encoded, level: float | None) -> list[Any]:
 
 
 def _beside(rows: Iterator[Sequence[str]], answers: Iterator[Batch]) -> Iterator[Batch]:
+    """Put the copied input columns before each batch of answers, and check that they line up."""
     changed = SnugfitError("The file changed while it was read. Wait until it is complete.")
     for added in answers:
         copied = list(itertools.islice(rows, len(added[0])))

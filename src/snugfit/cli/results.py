@@ -110,7 +110,7 @@ def as_json(findings: Findings) -> str:
 
 
 def plain(value: Any) -> Any:
-    """In JSON's own types, with null for a number that is not finite."""
+    """Convert a value to JSON's types, with None for a number that is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
@@ -144,7 +144,7 @@ def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, s
 
 
 def _reading(fit: Fit) -> Iterator[Line]:
-    """Columns that were read and used alike share a line."""
+    """Yield the lines on how columns were read and used. Columns treated alike share a line."""
     alike: dict[str, list[str]] = {}
     for name, reading, use, missing in fit.uses:
         news = use.removeprefix("number").removeprefix(", ")

@@ -20,7 +20,7 @@ _TAKES = {
     name: {field.name for field in fields(usual)} if name != "none" else set()
     for name, usual in PENALTIES.items()
 }
-# Groups are spread over at most this many folds, so that each gets its own.
+# A number of folds so large that every group gets its own: leave one group out.
 _EACH_GROUP = 2**31
 
 
@@ -83,7 +83,7 @@ def _monotone(options: Namespace) -> dict[str, str]:
 
 
 def _family(options: Namespace) -> Any:
-    """--power and --quantile each imply their family."""
+    """Return the family. --power implies Tweedie, and --quantile implies Quantile."""
     given = _given(options, "power", "quantile")
     if not given:
         return options.family

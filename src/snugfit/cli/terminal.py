@@ -99,7 +99,7 @@ def _say(text: str) -> None:
 
 @contextmanager
 def watching(task: str, with_bar: bool = True) -> Iterator[None]:
-    """Show the progress of long work on a terminal. A wait for the compiler is always said."""
+    """Show the progress of long work on a terminal, and always say when Numba is compiling."""
     progress = _Progress(task)
     timer = threading.Timer(PATIENCE, progress.start)
     if with_bar and sys.stderr.isatty():

@@ -93,7 +93,7 @@ def sheet(text: str) -> str | int:
 
 
 def factor(text: str) -> tuple[str, float]:
-    """A term's own name may hold "=", as city=Oslo does."""
+    """Parse NAME=NUMBER at the last "=", since a term such as city=Oslo has one too."""
     name, _, value = text.rpartition("=")
     if not name:
         raise ArgumentTypeError(f"takes NAME=NUMBER, such as age=0, not {text!r}")
@@ -101,7 +101,7 @@ def factor(text: str) -> tuple[str, float]:
 
 
 def shape(text: str) -> tuple[str | None, Shape]:
-    """COL=SHAPE, or just SHAPE. A column's own name may hold "="."""
+    """Parse COL=SHAPE, or just SHAPE. A column's own name may hold "="."""
     column, equals, word = text.rpartition("=")
     kind, _, period = word.strip().lower().partition(":")
     try:
@@ -115,7 +115,7 @@ def shape(text: str) -> tuple[str | None, Shape]:
 
 
 def direction(text: str) -> tuple[str, str]:
-    """COL=DIRECTION. A column's own name may hold "="."""
+    """Parse COL=DIRECTION. A column's own name may hold "="."""
     column, _, word = text.rpartition("=")
     if not column or word.strip().lower() not in SIGNS:
         raise ArgumentTypeError(f"takes COL=rising or COL=falling, not {text!r}")
@@ -123,7 +123,7 @@ def direction(text: str) -> tuple[str, str]:
 
 
 def interaction(text: str) -> tuple[str, ...]:
-    """Names between commas. One that holds a comma goes in double quotes, as in CSV."""
+    """Parse names between commas. One that holds a comma goes in double quotes, as in CSV."""
     try:
         names = tuple(next(csv.reader([text], skipinitialspace=True)))
     except csv.Error:
@@ -136,7 +136,7 @@ def interaction(text: str) -> tuple[str, ...]:
 
 
 def reference(text: str) -> tuple[str, str]:
-    """A level may hold "=" too, as >=65 does."""
+    """Parse COL=LEVEL at the first "=", since a level such as >=65 may have one too."""
     column, _, level = text.partition("=")
     if not (column and level):
         raise ArgumentTypeError(f"takes COL=LEVEL, such as grade=A, not {text!r}")
@@ -144,7 +144,7 @@ def reference(text: str) -> tuple[str, str]:
 
 
 def kind_and_file(text: str) -> tuple[str | None, str]:
-    """KIND=FILE, or just FILE. A folder's name may hold "=" too."""
+    """Parse KIND=FILE, or just FILE, whose path may hold "=" too."""
     kind, equals, path = text.partition("=")
     return (kind, path) if equals and kind.replace("-", "").isalpha() else (None, text)
 

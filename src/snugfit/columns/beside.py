@@ -16,8 +16,11 @@ from snugfit.spec.spelling import setting
 
 
 class Wanted(NamedTuple):
-    """keyword : the one that gives the numbers. `noun` names one of them, as in "An exposure".
-    column : where a table holds them, unless the keyword says otherwise.
+    """A value that a model needs for each new row besides its inputs: an exposure or a sigma.
+
+    keyword : the keyword of `predict` that gives the values.
+    noun : how a message names one value, as in "An exposure".
+    column : the column that held them in training, which is used unless the keyword is given.
     """
 
     keyword: str
@@ -25,7 +28,7 @@ class Wanted(NamedTuple):
     column: Column
 
     def find(self, given: Any, table: Table | None) -> Any:
-        """`given` or, failing that, the table's name for the usual column. None if neither is."""
+        """Return `given`, or else the table's name for the training column, or else None."""
         if given is not None or table is None:
             return given
         try:
@@ -43,21 +46,21 @@ class Wanted(NamedTuple):
 
 
 def wanted_exposure(column: Column | None, given: Any) -> Wanted | None:
-    """None for a model that was fitted without an exposure, which must then be given none."""
+    """Return the exposure to read, or None for a model without one, which refuses any `given`."""
     if column is None and given is not None:
         raise SnugfitError("This model was fitted without an exposure, so it takes none.")
     return None if column is None else Wanted("exposure", "An exposure", column)
 
 
 def wanted_sigma(column: Column | None, given: Any) -> Wanted | None:
-    """None for a model that was fitted without known standard deviations."""
+    """Return the sigma to read, or None for a model without one, which refuses any `given`."""
     if column is None and given is not None:
         raise SnugfitError("This model was not fitted with known sigmas, so it takes none.")
     return None if column is None else Wanted("sigma", "A standard deviation", column)
 
 
 class Beside:
-    """Hands out the numbers of consecutive rows. A file is read only as far as they are taken.
+    """Supplies a `Wanted` value for consecutive rows, reading a file only as far as needed.
 
     given : one number for every row, a value for each, or the name of a column of `table`.
     """

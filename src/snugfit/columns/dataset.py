@@ -23,7 +23,7 @@ class ColumnUse(NamedTuple):
 
 
 class Indicators(NamedTuple):
-    """What a `Dataset`'s fields become once its categories are indicators, and further notes."""
+    """The fields that a `Dataset` takes on when its categories are expanded into indicators."""
 
     encoding: Encoding
     notes: Sequence[Note]
@@ -34,7 +34,7 @@ class Indicators(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """The rows in use: those with a target and a positive weight.
+    """The training data as numbers. The "rows in use" have a target and a positive weight.
 
     given : how many rows the user gave.
     kept : returns the position among those of each row in use.

@@ -21,7 +21,7 @@ BLOCK_VALUES = 2**19
 # The codes of rows with no known level. They index `Source.odd_rows` from its end.
 UNSEEN, GAP = -2, -1
 EXAMPLES = 5
-# Up to this many levels, a comparison for each beats scattering the ones.
+# Up to this many levels, one comparison for each level is faster than indexed assignment.
 FEW_LEVELS = 16
 
 
@@ -62,7 +62,7 @@ class UnseenCounts:
 
 
 def gaps_in(numbers: Floats, name: str, place: Place, allowed: bool = True) -> Any:
-    """Which numbers are gaps, or None if none is. Any other unusable number is refused."""
+    """Return a mask of the missing numbers, or None if there are none. Refuse any infinite one."""
     if surely_usable(numbers):
         return None
     gaps = np.isnan(numbers)
@@ -122,7 +122,7 @@ def write_all(pieces: Sequence[Encoder | Floats], width: int) -> Floats:
 
 
 def _measure(source: Source, values: Any, place: Place, unseen_counts: UnseenCounts) -> list[Any]:
-    """A number's input, and its indicator of gaps if it has one."""
+    """Return a numeric column's input with gaps filled, and its missing indicator if it has one."""
     gaps = gaps_in(values, source.column.name, place, allowed=source.fill is not None)
     if source.origin or source.unit != 1:
         values = (values - source.origin) / source.unit

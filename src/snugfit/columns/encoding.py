@@ -46,7 +46,7 @@ class Encoding:
 
     @cached_property
     def used(self) -> tuple[Source, ...]:
-        """The columns in use, spelled out for a plain array too."""
+        """The columns in use. For a plain array they are made up here, as x0, x1, ..."""
         if self.sources is not None:
             return self.sources
         return tuple(Source(Column(name, "number"), at) for at, name in enumerate(self.columns))

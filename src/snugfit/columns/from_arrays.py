@@ -95,7 +95,7 @@ def _among(values: Values, kept: Ints | None) -> Values:
 
 
 def _read_weights(selection: Selection, count: int) -> tuple[Floats | None, Ints | None]:
-    """The positive weights, and their rows if there are others."""
+    """Return the positive weights, and the rows that have them if some weights are 0."""
     if (given := selection.weights) is None:
         return None, None
     weights = as_weights(
@@ -130,7 +130,7 @@ def _read_target(
 
 
 def _choose_columns(width: int, selection: Selection) -> tuple[Encoding, Ints | None]:
-    """An array's columns are x0, x1, ..., and may also be given by number."""
+    """Return the encoding of the chosen columns, and their positions unless all are used."""
     whole = Encoding(width)
     if selection.columns is None and not (selection.drop or selection.aside):
         return whole, None

@@ -113,7 +113,7 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
 
 
 def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
-    """Whether y is `X[name]`, which must then not be an input as well."""
+    """Return whether y is a column of X, which must then not be an input as well."""
     name = getattr(y, "name", None)
     if name is None or len(names) == 1 or not hasattr(type(X), "dtypes"):
         return False
@@ -125,7 +125,7 @@ def _is_own_column(X: Any, y: Any, names: Sequence[str]) -> bool:
 def _choose_target(
     surveyed: Surveyed, selection: Selection, notes: list[Note]
 ) -> tuple[Target, dict[str, Any] | None]:
-    """The target, and for a column of labels the one spelling of each."""
+    """Return the target and, for text labels, the commonest spelling of each class."""
     survey, roles, task = surveyed.survey, surveyed.reader.roles, selection.task
     name, labels, spellings = roles.target_name, survey.labels, None
     if labels and survey.labelled and roles.target != GIVEN_TARGET:
@@ -173,7 +173,7 @@ def _make_rows(surveyed: Surveyed, block_encoder: BlockEncoder) -> tuple[Rows, C
         )
     stream, held = found
     width = sum(source.width for source in block_encoder.sources)
-    counts = [count for _, count in survey.stretches]
+    counts = [count for _, count in survey.partition_rows]
     if not held:
         stream = reader.guarded(stream, [source.column.name for source in block_encoder.sources])
         rows = StreamedRows(stream, block_encoder, counts, width)
@@ -185,7 +185,10 @@ def _make_rows(surveyed: Surveyed, block_encoder: BlockEncoder) -> tuple[Rows, C
 def _row_lookups(
     surveyed: Surveyed, aside: Sequence[str]
 ) -> tuple[Callable[[], Ints], Place, Callable[[Any], Values]]:
-    """A dataset's `kept`, `place` and side values. A stream pays for their passes only if asked."""
+    """Return a dataset's `kept` and `place`, and a function that reads groups or times.
+
+    For a streamed table each takes a pass, which is made only when it is first called.
+    """
     reader, survey = surveyed.reader, surveyed.survey
     table, given, complete = reader.table, survey.given, survey.used == survey.given
 
@@ -217,7 +220,7 @@ def _row_lookups(
 def _rankers(
     values: Callable[[Any], Values], place: Place, table: Table
 ) -> tuple[Callable[[Any], Floats], Callable[[Any], Floats]]:
-    """A dataset's `side` and `times`."""
+    """Return a dataset's `side` and `times` functions, which rank a column for validation."""
 
     def side(column: Any) -> Floats:
         named = isinstance(column, str)
@@ -233,7 +236,7 @@ def _rankers(
 
 
 def _centre_and_ends(encoding: Encoding, survey: Survey) -> tuple[Floats, Floats]:
-    """Each input's mean, and (2, inputs) its range. An indicator's is 0 to 1."""
+    """Return each input's mean, and its range as (2, inputs). An indicator's is 0 to 1."""
     found: list[float] = []
     for source in encoding.used:
         tally = survey.tallies[source.column.name]

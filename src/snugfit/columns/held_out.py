@@ -80,7 +80,7 @@ class HeldOutEncoder:
     def _of_table(
         self, X: Any, y: Any, exposure: Any, block_encoder: BlockEncoder
     ) -> tuple[Block, list[Note]]:
-        """The rows carry weights if their table has the training table's column of them."""
+        """Encode a table's rows, with weights if it has the training table's weights column."""
         X, (y, exposure) = computed_together(X, [y, exposure])
         table = as_table(X, self.reading)
         if y is None and block_encoder.roles.target != GIVEN_TARGET:

@@ -1,4 +1,4 @@
-"""Tell a column that only names its rows from one that says something about them.
+"""Recognise identifier columns, such as row numbers, which must not be used as inputs.
 
 Values alone cannot tell a row number from a year or a dose of 1, 2, 3, ..., so a numeric
 identifier must also be named like one.
@@ -31,7 +31,7 @@ NAME_WORDS = 4
 
 
 def suspects(names: Sequence[str]) -> set[str]:
-    """The names that an identifier might have."""
+    """Return the column names that suggest an identifier."""
     hinted = names if _HINT.search(" ".join(names).casefold()) else ()
     found = {n for n in hinted if _HINT.search(n.casefold()) and _named_like_an_identifier(n)}
     # pandas and R write their row numbers under a blank heading, which is read as "column1".
@@ -54,7 +54,7 @@ def numbers_identify(head: Floats) -> bool:
 
 
 def text_identifies(rows: Counter[str]) -> str | None:
-    """What to call text whose values, in most rows, occur in no other row."""
+    """Return "an identifier" or "free text" if most rows have a unique value, or else None."""
     if sum(count == 1 for count in rows.values()) <= max(rows.total() / 2, 2):
         return None
     words = sum(label.count(" ") + 1 for label in rows) / len(rows)

@@ -18,12 +18,12 @@ from snugfit.spec.caching import cached_property
 # Indicators that would pass this many values (1 GiB), and several times the table's own size, are
 # made afresh at each pass.
 MAX_HELD_VALUES, MAX_GROWTH = 2**27, 4
-# Least squares makes so few passes that it holds only this many (128 MiB).
+# Least squares makes few passes, so it keeps indicators in memory only up to this many (128 MiB).
 MAX_HELD_FOR_SQUARES = 2**24
 
 
 class Expansion:
-    """The function from the inputs of an `indexed` encoding to those of one with `indicators`."""
+    """One-hot encodes the level indices among a block's inputs, and copies its other inputs."""
 
     def __init__(self, indexed: Encoding, indicators: Encoding) -> None:
         self.width = len(indicators.column_of)
@@ -52,7 +52,7 @@ class Expansion:
         return MappedRows(rows, self, self.width)
 
     def sparse(self, rows: Rows) -> MemoryRows:
-        """The same as a sparse matrix, whose size follows the table's."""
+        """Return the expanded rows as a sparse matrix, whose size does not grow with the levels."""
 
         def of_block(block: Block) -> list[Block]:
             return [block._replace(X=self._as_sparse(block.X))]

@@ -11,9 +11,11 @@ from snugfit.rows.source import Block
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, listed
 
-# The share of the target's variance, or of a guesser's errors, that a leak leaves unexplained.
+# A column is a leak if it leaves at most this share of the target's variance unexplained, or of the
+# errors made by always predicting the commonest class.
 UNEXPLAINED = 0.002
-# Chance rarely lines up this many rows, or this many for each level or outside the largest class.
+# A leak is reported only with this many rows: in all, for each level, and outside the largest
+# class. Fewer could match by chance.
 MIN_ROWS, ROWS_PER_LEVEL, MIN_MINORITY = 20, 5, 10
 # Only this many numeric columns, the most related to the target, are looked at closely.
 SUSPECTS = 12
@@ -28,7 +30,7 @@ def sample_size(width: int) -> int:
 
 
 def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[Note]:
-    """Warnings of leaks. A lone column is none, since a calibration is meant to fit closely."""
+    """Return a warning of any leaks. A lone input is exempt: a calibration should fit closely."""
     X, y = np.asarray(sample.X, np.float64), sample.y
     if len(encoding.columns) < 2 or len(y) < MIN_ROWS or not np.count_nonzero(y != y[0]):
         return []
@@ -74,7 +76,7 @@ def _standard(values: Floats) -> Floats:
 
 
 def _most_related(X: Floats, y: Floats, classes: bool) -> list[int]:
-    """The few columns that are worth sorting."""
+    """Return the few columns most related to y, which are then tested in full."""
     if classes:
         related = np.square(_standard(y[:, None] == np.unique(y)).T @ _standard(X)).sum(axis=0)
         return np.argsort(-related)[:SUSPECTS].tolist()
@@ -84,20 +86,24 @@ def _most_related(X: Floats, y: Floats, classes: bool) -> list[int]:
 
 
 def _agreement(X: Floats, y: Floats) -> Any:
-    """The rank agreement of pairs of rows with their targets, which no monotone change alters."""
+    """Return |Kendall's tau| between each column and y, estimated from disjoint pairs of rows."""
     half = len(y) // 2
     steps, rises = np.sign(X[:half] - X[-half:]), np.sign(y[:half] - y[-half:])
     return np.abs(rises @ steps) / max(np.count_nonzero(rises), 1)
 
 
 def _unexplained(x: Floats, y: Floats) -> float:
+    """Return 1 − r², where r is the correlation of x and y."""
     x, y = x - np.add.reduce(x) / len(x), y - np.add.reduce(y) / len(y)
     lengths = math.sqrt(x @ x) * math.sqrt(y @ y)
     return 1 - (float(x @ y) / lengths) ** 2 if lengths else 1
 
 
 def _follows(x: Floats, y: Floats) -> bool:
-    """A near copy or a monotone transform. One shared outlier can fake only the first."""
+    """Return whether y is nearly a linear or a monotone function of x.
+
+    Ranks are checked in both cases, since one shared outlier can fake a high correlation.
+    """
     copy = _unexplained(x, y) < UNEXPLAINED
     if not copy and _agreement(x, y) < ORDERED:
         return False
@@ -105,7 +111,7 @@ def _follows(x: Floats, y: Floats) -> bool:
 
 
 def _separates(x: Floats, y: Floats) -> bool:
-    """Whether thresholds on x tell the classes apart: in its order, they come in few runs."""
+    """Return whether thresholds on x separate the classes: sorted by x, they form few runs."""
     counts = np.bincount(y.astype(np.intp))
     changes = 0
     # Both orders of tied rows are tried, so that ties cannot pass for a threshold.
@@ -127,6 +133,7 @@ def _errors(level: Ints, y: Floats) -> int:
 
 
 def _levels_determine(level: Ints, y: Floats, classes: bool) -> bool:
+    """Return whether a row's level predicts its target almost perfectly."""
     sizes = np.bincount(level)
     if len(y) < ROWS_PER_LEVEL * np.count_nonzero(sizes):
         return False

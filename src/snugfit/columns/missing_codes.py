@@ -14,14 +14,14 @@ from snugfit.spec.words import counted
 
 # Fewer other rows than this cannot show that a value is out of place.
 MIN_OTHER_ROWS = 8
-# A code lies beyond the other values by this many times their range: below them, and above them.
+# A code must lie this many times the other values' range away from them: below, and above.
 FAR_BELOW, FAR_ABOVE = 2, 3
-# A long tail raises that factor to at most this, which spares a top-coded income.
+# In a long tail that factor rises, up to this, so that a top-coded income is not taken for a code.
 FAR_IN_A_TAIL = 10
 # A round negative number in more of the rows than this may be a stake or a fee.
 MAX_ROUND_SHARE = 0.3
 
-# Where numbers end, or what instruments and their formats write for no reading.
+# The limits of integer types, and the fill values of instruments and scientific file formats.
 _LIMITS = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 1e20, 1e30, 1e35, 1e36, 1e38]
 _LIMITS += [9.96921e36, 9.9e37, 3.4e38, 3.4028235e38]
 _REPEATED = [
@@ -38,7 +38,7 @@ with np.errstate(over="ignore"):
 
 
 class CodeTally(NamedTuple):
-    """A column with the values that look like codes taken off both its ends.
+    """A column's statistics once any values that look like codes are removed from both ends.
 
     codes : the rows with each of those values.
     rows, weight, total, low, high : the count, weight, weighted sum and range of the other rows.
@@ -80,7 +80,7 @@ class CodeTally(NamedTuple):
         return max(self.low - code, code - self.high) / (self.high - self.low)
 
     def shows(self, code: float) -> bool:
-        """Whether this column alone shows that the value is a code."""
+        """Return whether this column by itself is evidence enough that the value is a code."""
         count, text, mean = self.codes[code], CODE_TEXTS[code], self.total / self.weight
         if count < 2:
             return False
@@ -96,11 +96,11 @@ class CodeTally(NamedTuple):
         return self.distance(code) > min(max(tail, least), FAR_IN_A_TAIL)
 
     def admits(self, code: float) -> bool:
-        """Whether a value that is a code in another column is one here too."""
+        """Return whether a value that another column shows to be a code is one here too."""
         return code < 0 <= self.low or self.distance(code) > FAR_BELOW
 
     def _are_prices(self) -> bool:
-        """Among prices such as 4.99 and 29.99, one of 999.99 is just another."""
+        """Return whether the values end in 9, as prices do. Then 999.99 is just another price."""
         low, high = f"{self.low:g}", f"{self.high:g}"
         return high.endswith("99") or low[-1] == high[-1] == "9"
 

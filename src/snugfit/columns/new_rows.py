@@ -35,7 +35,7 @@ def wrong_width(found: int, columns: Sequence[str]) -> SnugfitError:
 class NewRows:
     """Reads rows for a model whose training data had `width` columns, and adds to `notes`.
 
-    plain : whether every source is, so that a matrix of numbers needs no encoding.
+    plain : whether every source is `plain`, so that a matrix of numbers needs no encoding.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class NewRows:
         ]
 
     def match(self, names: Sequence[str]) -> list[str]:
-        """The table's name for each source. Where either side has no real names, by position."""
+        """Return the table's name for each source, by position if either lacks real names."""
         known, found, lacking = set(names), [source.column.name for source in self.sources], []
         for at, name in () if known.issuperset(found) else enumerate(found):
             try:

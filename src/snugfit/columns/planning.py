@@ -158,14 +158,14 @@ def _category_use(source: Source) -> str:
 
 
 def _plan_indicators(indexed: Source, tally: LevelTally, all_levels: bool) -> Plan:
-    """Each indicator costs a column, so rare levels are pooled."""
+    """Plan a category's indicators. Each costs a column, so rare levels are pooled into one."""
     column, keys = indexed.column, _rare(_by_key(tally.weights), tally.present)
     reference = [key for level in indexed.levels if not level.indicated for key in level.keys]
     keys = [key for key in keys if key not in reference]
     order = [level.label for level in indexed.levels]
     levels = _levels(tally, column.kind == "boolean", keys, order) if keys else list(indexed.levels)
     rare = [indexed.levels[indexed.level_of[key]].label for key in keys]
-    # Of two levels, one indicator says all; of more, an unpenalised fit needs a baseline.
+    # Two levels need only one indicator. With more, only an unpenalised fit needs a baseline level.
     if reference or len(levels) <= 2 or not all_levels:
         at = next((at for at, level in enumerate(levels) if level.keys[0] in reference), 0)
         levels[at] = replace(levels[at], indicated=False)
@@ -206,7 +206,7 @@ def _levels(
 
 
 def _without_zeros(keys: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """What a spreadsheet or a frame may make of codes such as 01234: 1234, or 1234.0."""
+    """Map codes such as 01234 to the spellings that a spreadsheet gives them: 1234 and 1234.0."""
     if not any(key[0] == "0" and key[1:].isdecimal() for key in keys):
         return {}
     numbers = {key: key.lstrip("0") or "0" for key in keys if key.isdecimal()}
@@ -239,6 +239,7 @@ def _numbers_first(key: str) -> tuple[bool, float, str]:
 
 
 def _unused(label: str, keys: Mapping[str, Any]) -> str:
+    """Return the label, in as many brackets as it takes to differ from every key."""
     while label in keys:
         label = f"({label})"
     return label

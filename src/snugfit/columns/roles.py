@@ -22,7 +22,7 @@ GIVEN_TARGET, GIVEN_WEIGHTS, GIVEN_EXPOSURE = "\0y", "\0weights", "\0exposure"
 
 
 class RowsInUse(NamedTuple):
-    """A chunk's rows in use. `rows` are their positions in it, or None if it lost none."""
+    """A chunk's rows in use. `rows` are their positions in it, or None if that is every row."""
 
     chunk: Chunk
     y: Values
@@ -36,7 +36,7 @@ class RowsInUse(NamedTuple):
 class Roles(NamedTuple):
     """The names of the columns that are the target, the weights, the exposure and the inputs.
 
-    others : the use of each column that is not on offer.
+    others : the use of each column that cannot be an input, such as "target" or "dropped".
     strict : whether gaps are refused, as in an array.
     target_codes : the values of the target that stand for a missing one.
     """
@@ -118,14 +118,14 @@ def _as_names(names: Any, known: Collection[str]) -> list[str]:
 
 
 def _key(given: Any, names: Sequence[str], of_values: str) -> str | None:
-    """Where a chunk holds what the user gave: nothing, a column's name, or values."""
+    """Return the chunk's key for a keyword: the column that it names, `of_values`, or None."""
     if given is None:
         return None
     return find_name(given, names) if isinstance(given, str) else of_values
 
 
 def _refuse_several_targets(y: Any, names: Sequence[str]) -> None:
-    """Tell a list of column names from a list of class labels, which would repeat."""
+    """Refuse a `y` that lists column names. A list of class labels would have repeats."""
     if not isinstance(y, list | tuple) or len(y) > len(names):
         return
     if all(isinstance(v, str) for v in y) and len(set(y)) == len(y) and set(y) & set(names):

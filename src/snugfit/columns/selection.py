@@ -14,7 +14,7 @@ from snugfit.spec.weights import Weighting
 
 @dataclass(frozen=True)
 class Selection:
-    """Which of the user's columns serve what.
+    """The keywords of `fit` that say how each of the user's columns is used.
 
     weights : one for each row, or a column's name. `weighting` says what they stand for.
     columns : the only columns to use as inputs. None offers all that have no other use.
@@ -45,7 +45,7 @@ class Selection:
     reference: Any = None
 
     def __post_init__(self) -> None:
-        """Take a lone name, or any collection of names. A named family is one of numbers."""
+        """Refuse contradictory settings, infer the task, and make each list of names a tuple."""
         if self.positive is not None:
             if self.family or self.task == "regression":
                 raise SnugfitError(

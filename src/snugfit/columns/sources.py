@@ -23,7 +23,7 @@ def canonical_key(value: Any) -> str:
     """
     key = level_key(value)
     if not key.isascii():
-        # NFKC would do both, but also make 102 of 10².
+        # Only full-width forms get NFKC, which would also turn 10² into 102.
         narrow = _OTHER_WIDTH.sub(lambda found: normalize("NFKC", found[0]), key)
         key = normalize("NFC", narrow)
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
@@ -56,7 +56,7 @@ class Level(Struct, frozen=True):
 
 
 class Input(NamedTuple):
-    """One input, in the words that an exporter needs. By `kind`, its value is:
+    """One numeric input of the model, described for the exports. By `kind`, its value is:
 
     "number" : (the column - origin) / unit, or `fill` at a gap. A date is first taken as
         seconds since 1970, and a time as seconds since midnight.
@@ -126,12 +126,12 @@ class Source(Struct, frozen=True, dict=True):
 
     @property
     def plain(self) -> bool:
-        """Whether the column's numbers, where it has no gap, are its one input as they are."""
+        """Whether the column is its own single input, with no shift, scale or missing indicator."""
         return self.column.plain and self.gap_label is None and (self.origin, self.unit) == (0, 1)
 
     @property
     def width(self) -> int:
-        """How many `inputs` there are. A wide table would feel the cost of making them."""
+        """The number of `inputs`, counted without building them, which is slow on a wide table."""
         if self.indexed:
             return 1
         made = sum(level.indicated for level in self.levels) if self.levels else 1

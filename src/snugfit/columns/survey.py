@@ -39,20 +39,20 @@ class BadRow(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A few rows in use. Each chunk's sample has a random `draw`, and the lowest are kept."""
+    """A few rows of one chunk. The samples with the lowest pseudo-random `draw` are kept."""
 
     draw: int
     chunk: Chunk
 
 
 class Survey(Struct, frozen=True):
-    """What some consecutive rows hold. All but the counts describe only the rows in use.
+    """The statistics of some consecutive rows. All but the counts cover only the rows in use.
 
     labels : the rows with each value of the target, or None once it cannot be classes.
     target : the tally of a target that may be numbers.
     fault : the first row that must be refused.
-    stretches : the rows given and in use in each stretch.
-    checksums : for each stretch, those of each of its chunks, if any columns are watched.
+    partition_rows : for each partition, the number of its rows and of those in use.
+    checksums : for each partition, those of each of its chunks, if any columns are watched.
     """
 
     given: int = 0
@@ -65,7 +65,7 @@ class Survey(Struct, frozen=True):
     tallies: Mapping[str, Tally] = {}
     samples: tuple[Sample, ...] = ()
     fault: BadRow | None = None
-    stretches: tuple[tuple[int, int], ...] = ()
+    partition_rows: tuple[tuple[int, int], ...] = ()
     checksums: tuple[tuple[Any, ...], ...] = ()
 
 
@@ -85,12 +85,12 @@ class Surveyor(Struct, frozen=True, dict=True):
     expects_codes: bool = False
 
     def survey(self, stream: Stream, place: Place, task: str = "") -> Survey:
-        found: Survey = stream.run(stream, self._of_stretch, self._merge, task)
+        found: Survey = stream.run(stream, self._of_partition, self._merge, task)
         if found.fault:
             raise SnugfitError(found.fault.message.replace(_PLACE, place(found.fault.row)))
         return found
 
-    def _of_stretch(self, _: int, chunks: Iterator[Chunk]) -> Survey:
+    def _of_partition(self, _: int, chunks: Iterator[Chunk]) -> Survey:
         found, sums = Survey(), []
         for chunk in chunks:
             later = self._of_chunk(chunk)
@@ -99,7 +99,7 @@ class Surveyor(Struct, frozen=True, dict=True):
                 break
             if self.watched:
                 sums.append(checksums(chunk, self.watched))
-        return replace(found, stretches=((found.given, found.used),), checksums=(tuple(sums),))
+        return replace(found, partition_rows=((found.given, found.used),), checksums=(tuple(sums),))
 
     def _of_chunk(self, chunk: Chunk) -> Survey:
         asked = [0]
@@ -189,7 +189,7 @@ class Surveyor(Struct, frozen=True, dict=True):
             used=first.used + later.used,
             without_target=first.without_target + later.without_target,
             weight=first.weight + later.weight,
-            stretches=first.stretches + later.stretches,
+            partition_rows=first.partition_rows + later.partition_rows,
             checksums=first.checksums + later.checksums,
         )
 

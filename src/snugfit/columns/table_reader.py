@@ -1,4 +1,4 @@
-"""Read a table's rows in use, with the target and weights that may lie beside it."""
+"""Read a table's rows in use, with any target, weights and exposure that were passed separately."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -52,7 +52,7 @@ class TableReader(Struct, frozen=True, dict=True):
         return self.guarded(stream, list(by_name))
 
     def in_use(self, count: int) -> RowsInUse:
-        """The rows in use, without their inputs, of a table that is one stretch of `count`."""
+        """Return the rows in use, without their inputs, of a table that is one chunk in memory."""
         values: dict[str, Values] = {}
         if self.filtering:
             ((_, values),) = self.table.parts(self.filtering)[0]()
@@ -109,5 +109,5 @@ def _mask(rows: Ints, count: int) -> Any:
 
 
 def changed_place(row: int) -> str:
-    """The place of a fault in rows that have already been surveyed, and had none then."""
+    """Describe the place of a fault in a later pass, which the survey did not find."""
     return "a row that has changed since it was first read"

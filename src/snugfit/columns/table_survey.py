@@ -126,5 +126,5 @@ def _survey(
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     if watched:
         reader = structs.replace(reader, first_pass=FirstPass(watched, survey.checksums))
-    lengths = [given for given, _ in survey.stretches]
+    lengths = [given for given, _ in survey.partition_rows]
     return Surveyed(reader, survey, AsStream(stream._replace(lengths=lengths), here))

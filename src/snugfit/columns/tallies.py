@@ -20,7 +20,7 @@ NO_HEAD = np.empty(0)
 
 
 class NumberTally(Struct, frozen=True):
-    """Of the `present` rows: their weight, their weighted sum, their range and first values.
+    """The count, weight, weighted sum, range and first values of a column's present numbers.
 
     code_tally : set if an end of the range looks like a code for a missing value.
     """

@@ -74,12 +74,12 @@ def numeric_target(name: str, mean: float, family: Family | None) -> Target:
 
 
 def given_column(keyword: str, names: Collection[str] = ()) -> Column:
-    """What values that were given under this keyword are called, beside columns with `names`."""
+    """Return a column for values passed under this keyword, named unlike any in `names`."""
     return Column(made_unique([keyword], names)[0], "number")
 
 
 def count_labels(values: Values, task: str) -> Counter[Any] | None:
-    """The rows with each value, or None where the values are plainly not classes."""
+    """Count the rows with each value. Return None if the values clearly are not classes."""
     if task == "regression":
         return None
     if isinstance(values, Labels):
@@ -135,7 +135,7 @@ def class_index(wanted: Any, labels: list[Any]) -> int | None:
 
 
 def _is_first(positive: Any, labels: list[Any], name: str) -> bool:
-    """Which of two labels the user means. Its text will do, as the command line gives it."""
+    """Return whether `positive` names the first of two labels. Refuse it if it names neither."""
     known = listed(map(repr, labels))
     if len(labels) != 2:
         raise SnugfitError(

@@ -46,7 +46,10 @@ def _as_values(texts: Sequence[str]) -> list[float] | None:
 
 
 def _by_numbers(texts: Sequence[str]) -> list[tuple[int, ...]] | None:
-    """The numbers in labels of one pattern, the weightiest first, if it is plain which that is."""
+    """Return the numbers in labels that share one pattern, such as "Q3 2023", as sort keys.
+
+    The most significant number comes first. Return None if it is unclear which that is.
+    """
     pieces = [_NUMBER.split(text.casefold()) for text in texts]
     words = pieces[0][::2]
     if any(other[::2] != words for other in pieces) or _IRREGULAR.search(" ".join(words)):

@@ -1,4 +1,4 @@
-"""Find the few cells that lie so far from the rest of their column that they flatten it."""
+"""Find "wild" input cells: outliers so extreme that they flatten their column's effect."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -19,7 +19,7 @@ MIN_ROWS = 12
 MAX_SHARE = 0.03
 # A wild cell lies beyond the rest by this many times their range, and by more in a long tail.
 FAR, FAR_IN_A_TAIL = 4, 30
-# A column is looked at closely if so many rows, less a few at either end, span little of it.
+# Columns are first screened on this many rows, with this share trimmed from each end.
 SCREENED_ROWS, TRIMMED_SHARE = 64, 0.1
 # The rest of the column must take this many values, or it may be a few doses or counts.
 MIN_VALUES = 6
@@ -37,7 +37,10 @@ class WildCells(NamedTuple):
 
 
 def find_wild_cells(data: Dataset, ends: Floats) -> list[WildCells]:
-    """Clean data costs a look at a few rows. `ends` is (2, inputs), the range of every row."""
+    """Find each input's wild cells. `ends` is (2, inputs), the range over all the rows.
+
+    Only the columns that fail a screening on a few rows are read in full.
+    """
     rows = data.rows
     if rows.count < MIN_ROWS or (isinstance(rows, MemoryRows) and is_sparse(rows.block.X)):
         return []
@@ -67,14 +70,14 @@ def _source(data: Dataset, at: int) -> Source:
 
 
 def _tame_bounds(ordered: Floats) -> tuple[float, float] | None:
-    """Bounds in the empty stretches that set a few values apart, if there are any such."""
+    """Return a low and a high cut-off in the gaps that isolate a few sorted values, or None."""
     most = max(int(MAX_SHARE * len(ordered)), 1)
     core = ordered[most:-most]
     if np.count_nonzero(np.diff(core)) + 1 < MIN_VALUES:
         return None
 
     def bound(values: Floats, mean: float) -> float:
-        """The same on the upper side alone."""
+        """Return the upper cut-off, or infinity if there is none."""
         last, following, low = values[-1 - most : -1], values[-most:], values[most]
         tail = (last - mean) / max(mean - low, 1e-300)
         factor = np.clip(2 * tail, FAR, FAR_IN_A_TAIL)

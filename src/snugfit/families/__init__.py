@@ -19,7 +19,7 @@ FAMILIES = {
     "huber": "snugfit.families.huber:Huber",
     "quantile": "snugfit.families.quantile:Quantile",
 }
-# Those that only a search chooses, and so only a model file names.
+# The families that only the default search chooses. Users cannot name them, but model files do.
 CHOSEN_FAMILIES = {
     "log link": "snugfit.families.chosen:Positive",
     "logit link": "snugfit.families.chosen:Proportion",

@@ -23,7 +23,7 @@ class Binomial(LogLoss, LogitLink):
             np.minimum(against, MAX_LOG_ODDS, out=against)
         odds = np.exp(against, out=against)
         value = np.log1p(odds)
-        # The chance of the other class, then of the second one.
+        # This gives the probability of the wrong class. |that − y| is that of the second class.
         odds /= odds + 1
         odds -= y
         mean = np.abs(odds, out=odds)[..., None, :]

@@ -15,6 +15,8 @@ from snugfit.spec.expressions import Clamp, Expression, Step
 
 
 class SquaredErrors(Family):
+    """A base for families that are fitted by their own loss, but report squared errors."""
+
     error_name = "mean squared error"
     reports_loss = unit_dispersion = False
     reports_squares = True
@@ -24,20 +26,20 @@ class SquaredErrors(Family):
 
 
 class Positive(SquaredErrors, Poisson):
-    """For a target with a floor at 0, whose effects multiply."""
+    """A log link, for a non-negative target whose effects multiply."""
 
     name = "log link"
     ratio_name = "ratio"
 
 
 class Proportion(SquaredErrors, Share):
-    """For a target between 0 and 1."""
+    """A logit link, for a target between 0 and 1."""
 
     name = "logit link"
 
 
 class Floored(Gaussian):
-    """A least squares fit whose predictions stop at the target's floor. It is never fitted."""
+    """Clips a least squares model's predictions at 0. It is applied only after fitting."""
 
     name = "floor at 0"
     limits = 0.0, np.inf
@@ -60,7 +62,7 @@ class Floored(Gaussian):
 
 
 class Clipped(Floored):
-    """The same for a target between 0 and 1."""
+    """Clips a least squares model's predictions to the range from 0 to 1."""
 
     name = "limits at 0 and 1"
     limits = 0.0, 1.0

@@ -22,7 +22,7 @@ TARGET_ROWS = 2**16
 
 
 class Baseline(NamedTuple):
-    """A model with no terms. Solvers start from it, and take from it the scale of the loss.
+    """The null model, with no terms. It gives solvers their start and the scale of the loss.
 
     score : its intercept.
     loss, curvature : their means over the rows.
@@ -53,7 +53,7 @@ class Fitted(NamedTuple):
 
     @property
     def residuals(self) -> Floats:
-        """Scaled up, unless they are held out, by as much as fitting has shrunk them."""
+        """The residuals. Training ones are divided by √(1 − dof/rows), to undo their shrinkage."""
         left = 1.0 if self.held_out else max(1 - self.dof / self.rows, 0.01)
         return (self.y - self.mean) / left**0.5
 
@@ -76,16 +76,16 @@ class Family(ABC):
     # A bound on `curvature`, where there is one.
     max_curvature: float = np.inf
 
-    # The reported error is this times the loss: a squared error or a deviance has no half.
+    # The reported error is this times the loss, which is half a squared error or half a deviance.
     error_scale: float = 2.0
     # False where `errors` is some other measure, which solvers cannot get from their loss.
     reports_loss: bool = True
     # Whether `errors` are squared errors in the target's units, so that their root means something.
     reports_squares: bool = False
-    # Whether the likelihood itself says how far rows scatter, with a dispersion of 1.
+    # Whether the dispersion is fixed at 1, as in the Poisson and binomial likelihoods.
     unit_dispersion: bool = False
-    # False for a loss that makes no claim about how rows scatter. Its standard errors then rest
-    # on the gradients as observed.
+    # False for a loss that is not a likelihood. Its standard errors are then sandwich estimates,
+    # from the observed gradients.
     is_likelihood: bool = True
 
     # Whether an offset is the logarithm of an exposure, which multiplies the mean.
@@ -116,15 +116,15 @@ class Family(ABC):
 
     @property
     def needs_tuning(self) -> bool:
-        """Whether some setting is still to be found, so that only `tuned` can be fitted."""
+        """Whether a setting must still be estimated, by `tuned`, before this can be fitted."""
         return False
 
     def tuned(self, fitted: Fitted) -> "Family":
-        """This family with the settings that suit a fit. A search repeats until they settle."""
+        """Return this family with its settings estimated from a fit. A search iterates this."""
         return self
 
     def is_near(self, other: "Family", tolerance: float) -> bool:
-        """Whether each setting is within this share of the other's, so that a refit is needless."""
+        """Whether every setting is within a relative `tolerance` of the other's."""
         return all(abs(v / other.settings[k] - 1) <= tolerance for k, v in self.settings.items())
 
     # The link.
@@ -143,7 +143,7 @@ class Family(ABC):
 
     @property
     def level(self) -> float | None:
-        """About what share of the rows lie below the prediction. None where that is their mean."""
+        """The quantile that the family predicts, at least roughly. None if it predicts the mean."""
         return None
 
     # The loss.
@@ -169,13 +169,15 @@ class Family(ABC):
 
     @property
     def kink(self) -> tuple[float, float] | None:
-        """Where the loss only smooths a V-shaped one, the V's slopes for rows above and below the
-        fit. The chosen model is then solved again on the V itself.
+        """The slopes of the piecewise linear loss that this one smooths, or None if there is none.
+
+        They are for rows above the fit and below it. The chosen model is solved again on that exact
+        loss.
         """
         return None
 
     def targets(self, y: Floats) -> Floats:
-        """(outputs, rows): the `mean` that would predict each row perfectly."""
+        """Return the `mean` that would predict each row perfectly, (outputs, rows)."""
         return y[None, :]
 
     def errors(self, scores: Floats, y: Floats) -> Floats:
@@ -197,7 +199,7 @@ class Family(ABC):
         return float(self.link(total / exposure))
 
     def baseline(self, rows: Rows, intercept: bool) -> Baseline:
-        """Measure the model with no terms, and with or without a free `intercept`."""
+        """Measure the null model, with or without a free `intercept`."""
         score = self.start(rows) if intercept else 0.0
 
         def sums(block: Block) -> Floats:
@@ -230,24 +232,28 @@ class Family(ABC):
         return f"{low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
 
     def margins(self, change: Floats, y: Floats) -> Floats:
-        """How far a `change` in scores, (outputs, rows), takes each row the way that its loss
-        falls for ever. It is negative where the loss would rise in the end.
+        """Return each row's margin along a `change` in scores, (outputs, rows), to test separation.
+
+        It is positive where the row's loss keeps falling in that direction, and negative where the
+        loss would in the end rise.
         """
         return -np.abs(change)
 
     def separation(self, names: str) -> str:
-        """Words for a fit that has no finite optimum, because of the terms with these names."""
+        """Return the message for a fit that has no finite optimum, because of the named terms."""
         return f"Some rows are separated from the rest by {names}"
 
     # Uncertainty.
 
     def information(self, mean: Floats, y: Floats) -> Floats:
-        """The curvature to expect at this `mean` (Fisher's information), for standard errors."""
+        """Return Fisher's information, the expected curvature at this `mean`."""
         return self.curvature(mean, y)
 
     def scatter(self, mean: Floats, y: Floats) -> Floats:
-        """(2, rows), for one output. The ratio of their weighted sums is the dispersion: the
-        gradient's variance for each unit of information. By default that is Pearson's estimate.
+        """Return each row's numerator and denominator, (2, rows), of the dispersion estimate.
+
+        The dispersion is the ratio of their weighted sums: the gradient's variance for each unit of
+        information. By default that is Pearson's estimate. There must be one output.
         """
         squares = self.gradient(mean, y) ** 2 / np.maximum(self.information(mean, y), 1e-100)
         return np.vstack([squares, np.ones(len(y))])
@@ -257,15 +263,15 @@ class Family(ABC):
         return "actual − predicted", y - mean[0]
 
     def with_residual(self, other: Floats, mean: Floats, y: Floats) -> Floats:
-        """Values that miss the `other` means as `y` misses its own, for plots of one effect."""
+        """Return partial residuals for a plot: the `other` means, each plus its row's residual."""
         return np.clip(y - mean + other, *self.support)
 
     def ordinary_error(self, error: float) -> float:
-        """The part of a mean error beside which a difference is judged large or small."""
+        """Return the typical error, by which to judge whether two mean errors differ much."""
         return error
 
     def noise(self, error: float) -> float:
-        """What one row's chance variation adds to a total of errors whose mean is `error`."""
+        """Return how much one row's chance variation adds to a sum of errors with this mean."""
         return self.ordinary_error(error)
 
     def information_fit(self, error: Floats) -> Floats:
@@ -278,7 +284,7 @@ class Family(ABC):
         return np.log(np.maximum(error, 1e-300))
 
     def stabilised(self, y: Floats) -> Floats:
-        """The target on a scale where its scatter is about even, for prediction intervals."""
+        """Apply the variance-stabilising transform, on whose scale intervals are built."""
         return y
 
     def unstabilised(self, values: Floats) -> Floats:

@@ -19,7 +19,8 @@ class Gamma(LogLink):
         value = y / mean
         value += scores[..., 0, :]
         value -= np.log(y) + 1
-        # Below the cap, the line through it would fall where the true loss only rises.
+        # Where a very low score was clipped, this formula turns negative though the true loss
+        # rises.
         return np.abs(value, out=value), mean[..., None, :]
 
     def gradient(self, mean: Floats, y: Floats) -> Floats:

@@ -29,7 +29,7 @@ class Huber(Robust):
         return f"mean Huber loss (threshold {self.threshold:.3g})"
 
     def tuned(self, fitted: Fitted) -> Family:
-        """The scale is the residuals' median size, put in standard deviations."""
+        """Estimate the scale from the median absolute residual, in units of standard deviation."""
         scale = float(quantiles(np.abs(fitted.residuals), fitted.weights, 0.5)) / NORMAL_MEDIAN
         return Huber(max(scale, LEAST_SCALE * target_spread(fitted)))
 
@@ -49,5 +49,5 @@ class Huber(Robust):
         return np.maximum(size == self.threshold, LEAST_CURVATURE * self.threshold / size)
 
     def ordinary_error(self, error: float) -> float:
-        """Outliers add the same large amount to every model's error."""
+        """Cap the error, since outliers add the same large amount to that of every model."""
         return min(error, self.scale**2)

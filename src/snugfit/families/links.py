@@ -14,10 +14,10 @@ MAX_EXPONENT = 700.0
 
 
 class Linked(Family):
-    """A family whose scatter changes with its mean."""
+    """A base for families whose variance depends on the mean."""
 
     def residuals(self, mean: Floats, y: Floats) -> tuple[str, Floats]:
-        """Pearson's: each in units of the scatter to expect, so that a sound fit has no funnel."""
+        """Return Pearson residuals, whose spread is even when the family is right."""
         return "Pearson residual", np.sign(y - mean[0]) * np.sqrt(self.scatter(mean, y)[0])
 
 
@@ -34,7 +34,7 @@ class LogLink(Linked):
         return np.exp(np.clip(scores, -MAX_EXPONENT, MAX_EXPONENT))
 
     def link(self, mean: Floats) -> Floats:
-        """Finite, even where every row is 0."""
+        """Return the logarithm, kept finite where the mean is 0."""
         return np.log(np.maximum(mean, np.exp(-MAX_LOG_MEAN)))
 
     def mean_expression(self, score: Step) -> Expression:
@@ -69,7 +69,7 @@ class LogitLink(Linked):
             return 1 / (1 + np.exp(-scores))
 
     def link(self, mean: Floats) -> Floats:
-        """Finite, even where every row is 0 or 1."""
+        """Return the log odds, kept finite where the mean is 0 or 1."""
         mean = np.clip(mean, EPSILON, 1 - EPSILON)
         return np.log(mean / (1 - mean))
 

@@ -17,14 +17,14 @@ class LogLoss(Family):
 
     @property
     def settings(self) -> dict[str, float]:
-        """A model's classes say all that there is to know."""
+        """There are none to save, since the model's classes determine the family."""
         return {}
 
     def curvature(self, mean: Floats, y: Floats) -> Floats:
         return mean * (1 - mean)
 
     def baseline(self, rows: Rows, intercept: bool) -> Baseline:
-        """Even odds, which take no pass over the rows to measure."""
+        """Start from equal probabilities, which needs no pass over the rows."""
         return Baseline(0.0, float(np.log(max(self.outputs, 2))), self.max_curvature, 0.25)
 
     def noise(self, error: float) -> float:

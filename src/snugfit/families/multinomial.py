@@ -49,6 +49,6 @@ class Multinomial(LogLoss):
         return change[y.astype(np.intp), np.arange(len(y))] - change
 
     def link(self, mean: Floats) -> Floats:
-        """Finite, even where a class has no rows."""
+        """Return log probabilities, kept finite where a class has no rows."""
         mean = np.clip(mean, EPSILON, 1 - EPSILON)
         return np.log(mean)

@@ -15,8 +15,8 @@ from snugfit.rows.source import Rows
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import SnugfitError
 
-# The width is this many scales, times the rate that balances smoothing's bias against variance:
-# ((dof + log rows) / rows)^0.4.
+# The smoothing width is WIDTH · scale · ((dof + log rows) / rows)^0.4. That rate balances the bias
+# of smoothing against the variance.
 WIDTH = 0.7
 # Where many rows tie at the quantile, the scale stops at this share of the target's spread.
 LEAST_SCALE = 1e-3
@@ -66,7 +66,7 @@ class Quantile(Robust):
         return NormalDist().pdf(NormalDist().inv_cdf(self.q))
 
     def tuned(self, fitted: Fitted) -> Family:
-        """The scale is that of a normal curve with the residuals' density at the quantile."""
+        """Estimate the scale: that of a normal with the residuals' density at this quantile."""
         reach = max(min(self.q, 1 - self.q) / 2, min(5 / len(fitted.y), 0.25))
         low, high = max(self.q - reach, 0), min(self.q + reach, 1)
         gap = float(np.ptp(quantiles(fitted.residuals, fitted.weights, [low, high])))
@@ -75,7 +75,7 @@ class Quantile(Robust):
         return Quantile(self.q, scale=scale, width=float(WIDTH * scale * rate))
 
     def is_near(self, other: Family, tolerance: float) -> bool:
-        """The width only guides the search, so twice or half as much will do."""
+        """Accept a width within a factor of 2, since it only guides the search."""
         return 0.5 < self.width / other.settings["width"] < 2
 
     def _size(self, excess: Floats) -> Floats:
@@ -106,15 +106,15 @@ class Quantile(Robust):
         return np.maximum((1 - self.q) * excess, -self.q * excess)
 
     def baseline(self, rows: Rows, intercept: bool) -> Baseline:
-        """Near a good fit, the mean curvature is the residuals' density."""
+        """Use the residuals' density at the quantile, the curvature near a good fit."""
         return (
             super().baseline(rows, intercept)._replace(curvature=self._normal_density / self.scale)
         )
 
     def ordinary_error(self, error: float) -> float:
-        """Outliers add the same large amount to every model's error."""
+        """Cap the error, since outliers add the same large amount to that of every model."""
         return min(error, 2 * self.scale)
 
     def information_fit(self, error: Floats) -> Floats:
-        """Of the asymmetric Laplace distribution, whose log density is the pinball loss."""
+        """Use the asymmetric Laplace likelihood, whose log density is the pinball loss."""
         return 2 * super().information_fit(error)

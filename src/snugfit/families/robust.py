@@ -1,4 +1,4 @@
-"""What the losses that grow only in proportion to a large residual have in common."""
+"""The base of the robust losses, which grow only linearly in a large residual."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from snugfit.families.family import Family, Fitted
 from snugfit.rows.source import SAMPLE_ROWS, Rows, sample_numbers
 from snugfit.spec.arrays import Floats
 
-# Far from the fit such a loss has no curvature, and Newton's step would be endless. So a row keeps
-# at least this share of its weight in reweighted least squares. The minimum is the same.
+# Far from the fit such a loss has no curvature, so Newton's step could be infinite. Each row
+# therefore keeps at least this share of its IRLS weight. The minimum is the same.
 LEAST_CURVATURE = 0.01
 
 
@@ -19,13 +19,13 @@ def quantiles(values: Floats, weights: Floats, shares: float | list[float]) -> F
 
 
 def target_spread(fitted: Fitted) -> float:
-    """A positive size for the target's variation, whatever its outliers and ties."""
+    """Return a robust measure of the target's spread, which is positive even with ties."""
     gaps = np.abs(fitted.y - np.median(fitted.y))
     return float(np.median(gaps[gaps > 0])) if gaps.any() else abs(float(fitted.y[0])) or 1.0
 
 
 class Robust(Family):
-    """`scale` is the standard deviation of the ordinary rows, or None until it has been found."""
+    """A robust loss. `scale` is the standard deviation of the inliers, or 0 until it is tuned."""
 
     error_scale = 1.0
     is_likelihood = False

@@ -19,9 +19,9 @@ from snugfit.spec.numbers import checked, values_of
 
 USUAL_POWERS = 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9
 MAX_POWERS = 100
-# A power this near an end of its range takes that end's loss, since its own would cancel.
+# Within this of 1 or 2, the Tweedie formula loses its digits, so Poisson or gamma is used.
 NEAR_END = 1e-6
-# The density has no such series at the ends, so powers are compared within these.
+# The series for the density fails at powers 1 and 2, so likelihoods use powers clipped to these.
 COMPARED_POWERS = 1.02, 1.99
 # The series is summed at this many points on either side of its largest term.
 SERIES_REACH = 8
@@ -50,7 +50,7 @@ class Tweedie(LogLink):
         return isinstance(self.power, tuple)
 
     def tuned(self, fitted: Fitted) -> Family:
-        """Deviances of different powers cannot be compared, but likelihoods can."""
+        """Choose the power by profile likelihood, since deviances of two powers do not compare."""
         return Tweedie(max(self.power, key=lambda power: _profile_likelihood(power, fitted)))
 
     def is_near(self, other: Family, tolerance: float) -> bool:
@@ -95,7 +95,7 @@ class Tweedie(LogLink):
 
     @property
     def _exponent(self) -> float:
-        """It would reach 0, and stand for a logarithm, at power 2."""
+        """The variance-stabilising exponent, 1 − power/2, kept away from 0."""
         return float(max(1 - self.power / 2, 0.1))
 
 

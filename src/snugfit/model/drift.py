@@ -8,9 +8,9 @@ from snugfit.spec.arrays import Floats, Ints, Matrix, dense
 
 
 def swing_growth(distances: Floats, power: int) -> Floats:
-    """How a polynomial that keeps within ±1 over a range can grow beyond it, at most.
+    """Return the most that a polynomial bounded by ±1 on a range can exceed 1 beyond it.
 
-    That is Chebyshev's polynomial, less its value at the end. Distances are in ranges.
+    Chebyshev's polynomial attains that bound. Distances are in units of the range's width.
     """
     return np.cosh(np.minimum(power * np.arccosh(1 + 2 * distances), 100)) - 1
 
@@ -22,7 +22,8 @@ class Drift:
     At a distance of u ranges beyond one end of an input, that has the variance
     (slope · u)² + (bend · u^1.5)² + (swing · `swing_growth`)². The inputs' variances add up.
 
-    ends, slope, bend, swing : (2, inputs), for the low and the high end.
+    ends, slope, bend, swing : (2, inputs), for the low and the high end. The last three are the
+        scales of an error in the slope, of curvature that wanders, and of a polynomial's growth.
     """
 
     inputs: Ints
@@ -33,7 +34,7 @@ class Drift:
     power: int
 
     def variance(self, X: Matrix) -> Floats:
-        """(rows,). It is 0 within the range."""
+        """Return each row's drift variance, which is 0 within the training range."""
         values, (low, high) = dense(X[:, self.inputs]), self.ends
         rows, at = np.nonzero((values < low) | (values > high))
         x = values[rows, at]

@@ -21,7 +21,7 @@ MAX_VALUES = 2**29
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """All that a model makes of one column, or of some columns together.
+    """A model's whole effect of one column, or of one interaction of columns.
 
     parts : the position in the formula of each of the `pieces`.
     """
@@ -64,7 +64,7 @@ class Decomposition(NamedTuple):
 
 
 def decompose(formula: Formula, encoding: Encoding) -> Decomposition:
-    """Columns whose terms are all 0 get no shape."""
+    """Split a formula into its base and its shapes. Columns whose terms are all 0 get none."""
     base, found = np.zeros(len(formula.parts[0].coef)), dict[tuple[Side, ...], list[Piece]]()
     parts: dict[tuple[Side, ...], list[int]] = {}
     for at, part in enumerate(formula.parts):

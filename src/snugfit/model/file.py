@@ -87,7 +87,7 @@ def _decode(content: bytes) -> Predictor:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars and subclasses of str, as the types that they stand for."""
+    """Convert a NumPy scalar, or a subclass of str, to the built-in type for JSON."""
     return value.item() if isinstance(value, np.generic) else str(value)
 
 

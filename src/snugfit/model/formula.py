@@ -87,7 +87,7 @@ class Formula:
         return scores
 
     def coefficients(self, encoding: Encoding) -> Coefficients:
-        """Multiply out, and add up the terms that the parts share. Powers ascend."""
+        """Return the coefficients in the user's units, by ascending degree, merging like terms."""
         values = [part.basis.in_user_units(part.coef, part.remainder) for part in self.parts]
         if len(values) == 1:
             names = self.parts[0].basis.names(encoding)

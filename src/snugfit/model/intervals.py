@@ -14,7 +14,7 @@ from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import spelled
 
-# The intercept and slope of an end of the range that no row reaches.
+# The intercept and slope at which `end_chances` gives 0, for an end that no row reaches.
 NO_MASS = 40.0, 0.0
 # Under a log or logit link, the drift's standard deviation stops at this: a factor of 20.
 MAX_LINKED_DRIFT = 3.0
@@ -53,8 +53,10 @@ def end_chances(lines: Floats, scores: Floats) -> Floats:
 
 
 class Mixture(NamedTuple):
-    """Each row's chance of a value at the low end of the range and at the high end, and its
-    mean value if it is at neither.
+    """A prediction as point masses at the ends of the target's range, and a part between them.
+
+    low, high : each row's probability of a value exactly at that end.
+    centre : its mean value if it is at neither.
     """
 
     low: Floats | float
@@ -131,7 +133,7 @@ class Intervals:
         """The low and high ends of the interval for each row, (rows, 2)."""
         require_level(level)
         low, high, centre = Mixture.of(family, self.ends, scores)
-        # An end that is likelier than a tail lies in the interval, and the other tail doubles.
+        # If a point mass outweighs one tail, the interval includes it, and the other tail doubles.
         tail = (1 - level) / 2
         below, above = tail * (low <= tail), tail * (high <= tail)
         wanted = np.array([below * (1 + (above == 0)), 1 - above * (1 + (below == 0))])
@@ -147,13 +149,13 @@ class Intervals:
             stable = _widened(stable, median, _drift_reach(family, scores, variance, tail))
         found = family.unstabilised(stable)
         if self.whole:
-            # A whole number is in if at least half of the unit around it is.
+            # Keep the whole numbers inside the interval. If there are none, take the nearest.
             inside = np.array([np.ceil(found[0]), np.floor(found[1])])
             found = np.where(inside[0] > inside[1], np.round(found.mean(axis=0)), inside)
         return found.T
 
     def _quantiles(self, shares: Floats) -> Floats:
-        """Past the last residual that was seen, the tails go on as a normal curve's would."""
+        """Interpolate the residuals' quantiles, and extrapolate them with normal tails."""
         # Only the ends of the table, and the entries around those wanted, matter.
         after, last = self.shares.searchsorted(shares.ravel()), len(self.shares) - 1
         near = np.unique(np.concatenate([[0, last], after, after - 1]).clip(0, last))

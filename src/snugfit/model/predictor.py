@@ -42,7 +42,7 @@ SMALL_VALUES = 10_000
 
 
 class Given(NamedTuple):
-    """What the caller gave beside new rows. A sigma is read only `for_intervals`."""
+    """The values passed along with new rows. A sigma is read only `for_intervals`."""
 
     exposure: Any = None
     sigma: Any = None
@@ -235,7 +235,7 @@ class Predictor:
         return linear_predictor(self.formula.scores(rows.inputs), rows.offset)
 
     def predictions(self, rows: Encoded) -> NDArray[Any]:
-        """As `predict`, from rows that are already encoded. So are the next two."""
+        """Return what `predict` does, for rows that are already encoded."""
         scores = self.scores(rows)
         if self.classes is None:
             return self.family.mean(scores)[0]
@@ -290,7 +290,7 @@ class Predictor:
     def answers(
         self, X: Any, answer: Callable[[Encoded], Result], notes: list[Note], given: Given
     ) -> Iterator[Result]:
-        """Yield the `answer` to each run of consecutive rows, and at the end add to `notes`."""
+        """Yield `answer(rows)` for each encoded chunk of X, and then add warnings to `notes`."""
         chunks, outside = self._encoded(X, given, notes), 0
         first = list(islice(chunks, 2))
         each: Any = in_order if len(first) > 1 else map

@@ -1,4 +1,4 @@
-"""Check the user's arrays and lists, and bring them to a few plain forms."""
+"""Convert the user's arrays and lists to a few plain forms, and refuse those that have none."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -59,7 +59,7 @@ def seconds_of(items: Sequence[Any]) -> list[float] | None:
 
 
 def as_grid(X: Any) -> Matrix:
-    """X with two dimensions, dense or CSR, whatever it holds. A list is one column."""
+    """Return X with two dimensions, whatever type it holds. A flat list becomes one column."""
     if not is_sparse(X):
         X = as_array(X, "X")
     if X.ndim == 0 and X.dtype.kind not in "fiu":
@@ -95,7 +95,7 @@ def as_matrix(X: Any) -> Matrix:
 def _as_csr(X: Any) -> Matrix:
     from scipy import sparse
 
-    # The caller's matrix may remember the answer, which its new wrapper would have to work out.
+    # Ask before wrapping: the caller's matrix may have cached this, and a new one has not.
     canonical = X.format == "csr" and X.has_canonical_format
     X = sparse.csr_array(X)
     if as_array(X.data, "X").dtype not in (np.float32, np.float64):
@@ -186,26 +186,26 @@ def _factorise(vector: Any, name: str) -> Labels:
 
 
 def _as_python(value: Any) -> Any:
-    """NumPy would turn a duration in nanoseconds into a bare integer."""
+    """Convert a NumPy scalar to Python, but not a duration, which could become a bare integer."""
     convertible = isinstance(value, np.generic) and not isinstance(value, np.timedelta64)
     return value.item() if convertible else value
 
 
 def is_gap(value: Any) -> bool:
-    """None, NaN, NaT and pandas' NA: all but the first fail to equal themselves."""
+    """Return whether a value is missing: None, or one unequal to itself, such as NaN or NA."""
     same = value == value
     return value is None or not (same is True or same is np.True_)
 
 
 def spread(labels: Labels, per_level: Any, gap: float) -> Any:
-    """Give each row the entry of `per_level` for its level, or `gap` where it has none."""
+    """Map each row to the entry of `per_level` for its level, or to `gap` if it is missing."""
     if len(labels.codes) and labels.codes.min() < 0:
         per_level = np.append(per_level, gap)
     return np.asarray(per_level)[labels.codes]
 
 
 def as_labels(values: Values) -> Labels:
-    """Take numbers as levels."""
+    """Factorise numbers into `Labels`, with each distinct value as a level."""
     if isinstance(values, Labels):
         return values
     distinct, codes = np.unique(values, return_inverse=True)
@@ -225,7 +225,7 @@ def compact(values: Values) -> Values:
 
 
 def join(pieces: list[Values]) -> Values:
-    """Consecutive pieces of one column as one. A level may then be listed more than once."""
+    """Concatenate the pieces of one column. The result may list a level more than once."""
     if not isinstance(pieces[0], Labels):
         return np.concatenate(pieces)
     codes, levels = [], list[Any]()

@@ -1,4 +1,4 @@
-"""Notice that Dask has computed other values than it did in the first pass."""
+"""Detect a Dask collection whose values change from one pass to the next."""
 
 import functools
 import zlib
@@ -38,7 +38,7 @@ def _bits(values: Values) -> Any:
 
 
 def _folded(bits: Any) -> Any:
-    """Bring the high bits down, since a product carries only the low ones up."""
+    """XOR the high 32 bits into the low ones, since multiplication mixes bits only upward."""
     return bits ^ (bits >> _HALF)
 
 

@@ -117,7 +117,7 @@ class _Boxed:
 
 
 def _literal(function: Callable[..., Any]) -> Any:
-    """One node of the graph, so that the function is sent once however many tasks use it."""
+    """Wrap a function as one node of the graph, so that it is sent to each worker only once."""
     from dask.delayed import delayed
 
     return delayed(_Boxed(function), name=f"snugfit-{uuid.uuid4().hex}", traverse=False)
@@ -168,7 +168,7 @@ def computed_together(X: Any, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
 
 
 def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Stream | None:
-    """Add a Dask series or array as a column, or return None if it cannot be cut alike."""
+    """Add a Dask series or array as a column. Return None if their partitions do not match."""
     if is_dask_array(column) and not np.isnan(column.shape[0]):
         stream = stream.counted()
         assert stream.lengths is not None

@@ -10,9 +10,9 @@ from snugfit.rows.source import Block, MappedRows, MemoryRows, Rows
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.spec.errors import SnugfitError
 
-# Up to this many values (4 MB), a private copy costs less than watching the caller's array.
+# Up to this many values (4 MB), a private copy costs less than checksums of the caller's array.
 COPY_VALUES = 2**19
-# A watched sparse matrix's indices and values are summed as rows of this length.
+# For its checksum, each array of a sparse matrix is reshaped to rows of this length.
 FOLD = 256
 
 

@@ -51,7 +51,7 @@ def values_in_memory(given: Any, name: str, count: int | None = None) -> Values:
 
 
 def with_values(stream: Stream, key: str, given: Any, name: str) -> Stream:
-    """Add a column of values that were given beside the table, one for each row."""
+    """Add a column of values that the user passed separately from the table, one for each row."""
     on_workers = is_dask(given) and stream.run is not run_here
     if on_workers and (joined := beside_on_workers(stream, key, given, name)):
         return joined

@@ -1,4 +1,4 @@
-"""Draw a sample that keeps rare kinds of row: the even sample, and further rows of those kinds."""
+"""Draw a sample of evenly spread rows, with extra rows of any rare class or level."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from snugfit.spec.arrays import Floats, Ints
 # The classes share this many rows of a sample between them, if they have so many.
 CLASS_ROWS = 4_000
 
-# By input, or None for the target, the share of its rows that each code should have in a sample.
+# The sampling rate wanted for each code of an input, keyed by its index, or by None for the target.
 Shares = Mapping[int | None, Floats]
 
 
@@ -35,7 +35,7 @@ class Drawn(NamedTuple):
 def draw(rows: Rows, wanted: Shares, size: int = SAMPLE_ROWS) -> Drawn:
     """Take an even sample of this size, and further rows wherever a larger share is `wanted`.
 
-    Each row has one fixed lot, so wanting more gives a sample that holds the smaller one.
+    Each row's random number is a hash of its position, so a higher rate only adds rows.
     """
     even = sample_numbers(rows.count, size)
     usual = len(even) / rows.count
@@ -57,7 +57,7 @@ def draw(rows: Rows, wanted: Shares, size: int = SAMPLE_ROWS) -> Drawn:
 
 
 def class_shares(rows: Rows, classes: int) -> Shares:
-    """The shares that keep rare classes, judged from the even sample. Numbers have 0 classes."""
+    """Return each class's sampling rate, high enough to keep rare ones. A number has 0 classes."""
     if not classes or rows.count <= SAMPLE_ROWS:
         return {}
     rows, even = _unmapped(rows), sample_numbers(rows.count, SAMPLE_ROWS)
@@ -66,7 +66,7 @@ def class_shares(rows: Rows, classes: int) -> Shares:
     return {None: np.minimum(CLASS_ROWS / classes / sizes, 1)}
 
 
-# A search asks many times, and each answer may take a pass over a file.
+# Samples are cached, since a search asks many times and each draw may take a pass over a file.
 _class_samples = WeakKeyDictionary[Rows, Drawn]()
 
 
@@ -81,5 +81,5 @@ def class_sample(rows: Rows, classes: int) -> Drawn:
 
 
 def _unmapped(rows: Rows) -> Rows:
-    """The same rows without the work of making their inputs."""
+    """Return the rows beneath any `MappedRows`, whose targets are the same and cheaper to read."""
     return _unmapped(rows.rows) if isinstance(rows, MappedRows) else rows

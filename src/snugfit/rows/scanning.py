@@ -15,7 +15,7 @@ SMALLEST, LARGEST = 1e-145, 1e145
 # A scan takes about this many values at a time; fewer if they must be copied to change type.
 SCAN_VALUES, CAST_VALUES = 2**20, 2**17
 SCAN_ROWS = (64, 2**16)
-# NumPy pays for each row of a row-major array, so short ones are joined to about this length.
+# NumPy has an overhead for each row of a row-major array, so short rows are joined to this length.
 LONG_ROW = 1024
 
 
@@ -34,13 +34,13 @@ def unusable(values: Any) -> Any:
 
 
 def surely_usable(values: Any) -> bool:
-    """A quick test that nothing is `unusable`. It may fail sound values, and never the reverse."""
+    """Test quickly that no value is `unusable`. True is certain, and False only a suspicion."""
     flat = values.ravel("K")
     return flat.dtype.kind != "f" or float(np.vdot(flat, flat)) < LARGEST**2
 
 
 def column_ends(X: Any) -> tuple[Any, Any]:
-    """The lowest and the highest value in each column of a dense X. NaN spoils both."""
+    """Return the minimum and maximum of each column of a dense X. A NaN makes both NaN."""
     count, width = X.shape
     side_by_side = min(LONG_ROW // width, count // 8) if X.flags.c_contiguous else 0
     if side_by_side < 2:
@@ -85,10 +85,10 @@ def scan_rows(X: Matrix) -> int:
 def fingerprint(
     X: Matrix, kept: Ints | None = None, used: Ints | None = None, check: bool = True
 ) -> bytes:
-    """Weighted column sums of each stretch of rows, from one pass at the speed of memory.
+    """Return a checksum of X: its randomly weighted column sums, for each block of rows.
 
-    They change when X does, and an unusable value spoils its sum, so with `check` the same
-    pass finds those in the `kept` rows and `used` columns.
+    An unusable value makes its sum unusable too. So with `check`, the same pass also refuses such
+    values in the `kept` rows and `used` columns.
     """
     size = scan_rows(X)
     weights = _row_weights(np.float32 if X.dtype == np.float32 else np.float64)

@@ -22,12 +22,12 @@ MAX_CACHED_CELLS = 2**26
 
 
 def block_rows(width: int) -> int:
-    """Rows in a block this wide: about a megabyte, to stay in cache, yet enough for BLAS."""
+    """Return how many rows to put in a block: about a megabyte, yet enough rows for BLAS."""
     return max(2**17 // max(width, 8), min(512, 2**22 // max(width, 1)), 1)
 
 
 def linear_predictor(products: Floats, offset: Floats | None) -> Floats:
-    """Complete the products of coefficients and terms, (..., rows), by adding each row's offset.
+    """Add each row's offset to the products of coefficients and terms, (..., rows).
 
     `products` is changed in place.
     """
@@ -37,7 +37,7 @@ def linear_predictor(products: Floats, offset: Floats | None) -> Floats:
 
 
 def part(values: Floats | None, rows: slice | Ints) -> Floats | None:
-    """Some rows of optional values, such as weights or offsets."""
+    """Index optional values, such as weights or offsets. None stays None."""
     return None if values is None else values[rows]
 
 
@@ -66,7 +66,7 @@ class Block(NamedTuple):
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def places_of(self, numbers: Ints) -> Ints:
-        """Where in this block those of these ascending row numbers are that it holds."""
+        """Return the positions in this block of those ascending row numbers that it contains."""
         start, end = numbers.searchsorted([self.first, self.first + len(self.y)])
         return numbers[start:end] - self.first
 
@@ -96,6 +96,7 @@ class Block(NamedTuple):
 
 
 def stack(blocks: list[Block]) -> Block:
+    """Concatenate blocks into one, numbered from 0."""
     if len(blocks) == 1:
         return blocks[0]._replace(first=0)
     matrices = [block.X for block in blocks]
@@ -189,7 +190,7 @@ class MemoryRows(Rows):
 
 
 class MappedRows(Rows):
-    """Other rows, with `columns` applied to each block's inputs as it passes."""
+    """A view of other rows, which applies `columns` to each block's inputs as it is read."""
 
     def __init__(self, rows: Rows, columns: Callable[[Matrix], Matrix], width: int) -> None:
         self.rows, self.columns = rows, columns
@@ -219,7 +220,7 @@ class MappedRows(Rows):
         return picked._replace(X=X)
 
     def cached(self) -> Rows:
-        """Keep the mapped rows for many passes, if they are in memory and do not outgrow it."""
+        """Compute and keep the mapped rows, if the source is in memory and the result fits too."""
         if not isinstance(self.rows, MemoryRows) or self.count * self.width > MAX_CACHED_CELLS:
             return self
         return MemoryRows(self.whole())
@@ -234,7 +235,7 @@ def scramble(numbers: Ints) -> Ints:
 
 
 def sample_numbers(count: int, size: int) -> Ints:
-    """Up to `size` ascending row numbers: one at random from each of `size` equal stretches.
+    """Return a stratified sample of row numbers: one from each of `size` equal ranges.
 
     Smaller samples lie within that of SAMPLE_ROWS, so one pass over a file serves them all.
     """

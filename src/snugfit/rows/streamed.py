@@ -29,7 +29,7 @@ Merge = Callable[[Any, Any], Any]
 # Summarises one partition, given its index and its chunks.
 Work = Callable[[int, Iterator[Chunk]], Any]
 
-# Where a pass is this long, the first one also brings the sample, which most fits come to need.
+# With this many rows, the first pass also collects the sample, which most fits need later.
 MIN_ROWS_SAMPLED_IN_PASSING = 10 * SAMPLE_ROWS
 MAX_KEPT_ROWS = 4 * SAMPLE_ROWS
 
@@ -188,7 +188,10 @@ class StreamedRows(Rows):
         return self.stream.run(self.stream, work, merge_lists, "Reading rows")[0]
 
     def pick(self, numbers: Ints) -> Block:
-        """The even sample is kept once it has been read, and so is a larger one that holds it."""
+        """Read these rows, from the cached sample if it has them all.
+
+        The standard sample is cached on first use. A larger one that contains it replaces it.
+        """
         kept, block = self._sample or (sample_numbers(self.count, SAMPLE_ROWS), None)
         if not _holds(kept, numbers):
             block = self._read(numbers)
@@ -221,6 +224,7 @@ class StreamedRows(Rows):
 
 
 def _holds(numbers: Ints, others: Ints) -> bool:
+    """Return whether the ascending `numbers` include all the `others`."""
     return bool((numbers.take(numbers.searchsorted(others), mode="clip") == others).all())
 
 
@@ -232,6 +236,7 @@ def changed_while_read(what: str) -> SnugfitError:
 
 
 def _numbered(blocks: Iterator[Block], first: int, end: int) -> Iterator[Block]:
+    """Number a partition's blocks from `first`, and check that its length has not changed."""
     offset = first
     for block in blocks:
         if offset + len(block.y) > end:

@@ -67,12 +67,12 @@ class Column(Struct, frozen=True):
 
     @property
     def plain(self) -> bool:
-        """Whether numbers need no change, so that `Table.matrix` may stand in for the parts."""
+        """Whether the numbers need no conversion, so that `Table.matrix` can supply them."""
         return self.kind == "number" and not self.markers and not self.percent
 
     @property
     def percent(self) -> bool:
-        """Whether a bare 0.5 in new rows could be meant as a fraction of the whole."""
+        """Whether the unit is % or ‰, so that a bare 0.5 in new rows is ambiguous."""
         return self.unit in ("%", "‰")
 
     def describe(self) -> str:
@@ -107,6 +107,8 @@ class GuessContradicted(SnugfitError):
 
 
 class Table(Protocol):
+    """An opened frame, file or set of files, whose columns are inferred and read on demand."""
+
     @property
     def names(self) -> Sequence[str]:
         """Every column's name, in order."""

@@ -17,8 +17,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# BLAS's threads spin for a while after their work, and slow ours. That pays only on large matrices:
-# to factorise one this wide, or to multiply by one of this many cells.
+# BLAS's threads keep spinning after their work, and slow ours. So they are used only to factorise a
+# matrix this wide, or to multiply by one with this many cells.
 MIN_LENT_WIDTH, MIN_LENT_CELLS = 600, 1_500_000
 
 # Set inside a pool's task, to the event that asks the task to stop.
@@ -32,12 +32,12 @@ np.empty(30 * 2**20, dtype=np.uint8)
 
 @cache
 def _blas_libraries(with_scipy: bool) -> list[Any]:
-    """The loaded BLAS libraries. SciPy brings its own, so its import starts a new look."""
+    """Return the loaded BLAS libraries. `with_scipy` is a cache key: SciPy loads another."""
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasHold:
-    """BLAS's thread count is global: the first holder lowers it and the last restores it."""
+    """A reference-counted limit on BLAS's threads, whose number is global to the process."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -57,7 +57,7 @@ class _BlasHold:
             return min(counts) if counts else os.cpu_count() or 1
 
     def lend(self, lent: bool) -> None:
-        """Give BLAS its threads, unless other threads are at work, or take them back."""
+        """Lift the limit if `lent` and no other thread holds it. Otherwise apply it again."""
         with self.lock:
             alone = set(self.holders) == {threading.get_ident()}
             for library, count in self.saved.values():
@@ -90,7 +90,7 @@ def held_blas() -> Iterator[int]:
 
 @contextmanager
 def own_threads() -> Iterator[None]:
-    """`held_blas`, with NumPy set up for our work whatever the caller's settings."""
+    """Limit BLAS as `held_blas` does, and set NumPy's error handling and buffer size."""
     with held_blas(), np.errstate(all="warn", under="ignore"):
         # NumPy copies rows shorter than its buffer when it broadcasts, at three times the cost.
         np.setbufsize(512)
@@ -98,7 +98,7 @@ def own_threads() -> Iterator[None]:
 
 
 def lent_blas(worthwhile: bool) -> AbstractContextManager[None]:
-    """Let BLAS use its own threads, on work that ours cannot share."""
+    """Let BLAS use all its threads in this block, if `worthwhile` and outside a pool's task."""
     return _lent() if worthwhile and not _stop.get() else nullcontext()
 
 
@@ -113,7 +113,7 @@ def _lent() -> Iterator[None]:
 
 @cache
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
-    """A lasting pool, for each process: a forked child inherits none of its parent's threads."""
+    """Return a cached pool. `process` is a cache key, since a fork inherits no threads."""
     return ThreadPoolExecutor(workers, thread_name_prefix="snugfit")
 
 
@@ -144,7 +144,7 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 
 def check_interrupt() -> None:
-    """End a task whose caller has gone, as after Ctrl-C. Long tasks call this now and then."""
+    """Raise if this task was cancelled, as after Ctrl-C. Long tasks call it now and then."""
     stop = _stop.get()
     if stop and stop.is_set():
         raise CancelledError

@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""The array types used throughout, and small helpers for dense and sparse matrices."""
 
 from math import prod
 from typing import Any, TypeAlias
@@ -21,17 +21,17 @@ def is_sparse(matrix: object) -> bool:
 
 
 def dense(matrix: Matrix) -> Any:
-    """An array as it is, and a sparse matrix filled out."""
+    """Return a sparse matrix as a dense array, and anything else unchanged."""
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
 def is_column_major(matrix: Matrix) -> bool:
-    """Unlike NumPy's flag, this also holds for a slice of a column-major array's rows."""
+    """Return whether columns are contiguous. NumPy's own flag misses a slice of the rows."""
     return isinstance(matrix, np.ndarray) and matrix.strides[0] < matrix.strides[1]
 
 
 def aligned(shape: tuple[int, ...], kind: type = np.float64) -> Floats:
-    """An empty array that, if large, starts on a cache line: vector loops are then faster."""
+    """Return an empty array. A large one starts on a cache line, which speeds up vector loops."""
     size = prod(shape)
     if size < 2**15:
         return np.empty(shape, kind)
@@ -41,7 +41,9 @@ def aligned(shape: tuple[int, ...], kind: type = np.float64) -> Floats:
 
 
 def product(left: Floats, right: Floats) -> Floats:
-    """`left @ right`, for a small result. There `@` keeps other threads waiting, and `dot` does
-    not, but it would copy a matrix that has gaps.
+    """Return `left @ right`, releasing the GIL even when the result is small.
+
+    `@` holds the GIL for a small result and `dot` does not. But `dot` would copy a matrix that is
+    not contiguous, so such a matrix still uses `@`.
     """
     return np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right

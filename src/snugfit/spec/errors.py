@@ -1,4 +1,4 @@
-"""Refusals, and notes on what the user should know."""
+"""The error and the warning that snugfit raises, and the notes that it collects for the user."""
 
 import difflib
 import os
@@ -39,7 +39,7 @@ def warn_of(notes: Iterable[Note]) -> None:
 
 
 def add_new_notes(notes: list[Note], found: Iterable[Note]) -> None:
-    """Add to `notes` those found that it lacks, and warn of the doubtful ones among them."""
+    """Append each note that is not yet in `notes`, and warn of those that are doubts."""
     fresh = [note for note in found if note not in notes]
     notes += fresh
     warn_of(fresh)

@@ -13,7 +13,7 @@ class Expression(Struct, frozen=True):
 
 
 class Step(Expression, frozen=True, eq=False):
-    """A value with a name, computed once. Its `role` is a word such as "input" or "score"."""
+    """A named value, computed once. Its `role` is a word such as "input" or "score"."""
 
     role: str
     label: str
@@ -25,6 +25,8 @@ Product = tuple[float, tuple[Expression, ...]]
 
 
 class Sum(Expression, frozen=True):
+    """A sum of products, each with its coefficient."""
+
     terms: tuple[Product, ...]
 
 
@@ -41,7 +43,7 @@ class Modulo(Expression, frozen=True):
 
 
 class Clamp(Expression, frozen=True):
-    """The value, held between two ends. Either may be infinite."""
+    """The value clipped to [low, high]. Either limit may be infinite."""
 
     value: Expression
     low: float
@@ -76,7 +78,7 @@ class Equals(Expression, frozen=True):
 
 
 class Where(Expression, frozen=True):
-    """A number where the `flag` is 1, and another value where it is 0."""
+    """`then` where the `flag` is 1, and `otherwise` where it is 0."""
 
     flag: Step
     then: float
@@ -88,7 +90,7 @@ class Largest(Expression, frozen=True):
 
 
 class Choice(Expression, frozen=True, eq=False):
-    """The number that goes with a key, which is a category's text or a number."""
+    """The number that `cases` maps a key to, or else `default`. A key is text or a number."""
 
     key: Step
     cases: Mapping[Any, float]
@@ -96,7 +98,7 @@ class Choice(Expression, frozen=True, eq=False):
 
 
 class Dimension(Struct, frozen=True):
-    """One side of a `Lookup`: a cell for each of the ascending `knots`, then one for a `gap`.
+    """One axis of a `Lookup`: a cell for each of the ascending `knots`, then one for a `gap`.
 
     discrete : whether the value must equal a knot. Any other value makes the lookup 0.
     gap : a flag that is 1 where the value is missing.
@@ -112,7 +114,7 @@ class Dimension(Struct, frozen=True):
 
 
 class Lookup(Expression, frozen=True, eq=False):
-    """A table of 1 to 3 dimensions, linear between its knots and level beyond them."""
+    """A table of 1 to 3 dimensions, interpolated linearly and constant beyond its knots."""
 
     name: str
     dimensions: tuple[Dimension, ...]

@@ -13,7 +13,7 @@ Monotone: TypeAlias = tuple[tuple[str, str], ...]
 
 
 def monotone_of(given: Any) -> Monotone:
-    """Read the keyword of `fit`."""
+    """Check the `monotone` keyword of `fit`, and return it as (column, direction) pairs."""
     if given is None:
         return ()
     if not hasattr(given, "items"):

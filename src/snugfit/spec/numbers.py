@@ -1,4 +1,4 @@
-"""Checks on settings, where a number fixes one, a list searches it and None finds it."""
+"""Check numeric settings: a number fixes one, a list searches it, and None has it found."""
 
 from collections.abc import Iterable
 from itertools import islice

@@ -11,12 +11,12 @@ from snugfit.spec.errors import SnugfitError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# The end of the target's name, suffix included, that fits in a temporary name on any system.
+# A temporary name keeps this many of the target's last characters, which fits on any system.
 _NAME_KEPT = 48
 
 
 def check_output(path: PathLike) -> Path:
-    """Refuse a path that cannot be written. Return the file that it stands for."""
+    """Refuse a path that cannot be written. Return it with ~ and any links resolved."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise SnugfitError(f"Give the path of the file to write, not {path!r}.")
     given = os.path.expanduser(path)

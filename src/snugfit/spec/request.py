@@ -12,9 +12,9 @@ from snugfit.spec.shapes import Shapes, is_listed
 from snugfit.spec.spelling import setting, setting_as
 
 RULES = ("auto", "min", "one-se", "aic", "bic")
-# No data set tells higher powers apart in float64.
+# Higher powers cannot be told apart in float64.
 MAX_DEGREE = 200
-# The cost at every step is kept.
+# Gradient descent records its cost at every step, so the steps are limited to bound memory.
 MAX_STEPS = 10_000_000
 
 
@@ -43,7 +43,7 @@ class GradientDescent:
 
 @dataclass(frozen=True)
 class Request:
-    """`degrees` and `interactions` are None where they are to be found.
+    """The checked settings of one fit. `degrees` and `interactions` are None if to be found.
 
     shapes : set if a sum of shapes was asked for.
     penalties : set if several were listed. `penalty` is then the first or, after the search, the
@@ -95,12 +95,12 @@ class Request:
 
     @property
     def singly(self) -> list["Request"]:
-        """The same request with each of its penalties alone."""
+        """One request for each listed penalty."""
         return [replace(self, penalty=each, penalties=()) for each in self.penalties] or [self]
 
     @property
     def obstacle_to_shapes(self) -> str | None:
-        """The first setting, in words, that only a line or a polynomial can honour."""
+        """The first setting that rules out a sum of shapes, worded for a message, or None."""
         penalty = self.penalty
         obstacles = {
             f"a given {setting('degree')}": self.degrees is not None,
@@ -133,7 +133,7 @@ class Request:
     def of(
         cls, degree: Any, penalty: Any, interactions: Any, shapes: Any = None, **others: Any
     ) -> "Request":
-        """Read the keywords of `fit`."""
+        """Build a request from the keywords of `fit`."""
         degrees = None
         if not _is_auto(degree):
             degrees = checked(setting("degree"), degree, whole=True, most=MAX_DEGREE)

@@ -36,7 +36,7 @@ class ResultTable(dict[str, NDArray[Any]]):
         return list(self.keys())
 
     def __iter__(self) -> Iterator[str]:
-        # With an iterator of its own, `dict(table)` asks `__getitem__`, and so gets copies.
+        # Overriding this makes `dict(table)` go through `__getitem__`, and so receive copies.
         return iter(self.keys())
 
     def __getitem__(self, name: str) -> NDArray[Any]:

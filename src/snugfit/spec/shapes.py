@@ -50,7 +50,7 @@ class Shapes:
 
     @classmethod
     def of(cls, shapes: Any, interactions: Any) -> "Shapes | None":
-        """Read the keywords of `fit`. None means that they do not ask for shapes."""
+        """Read `shapes` and `interactions` of `fit`. Return None if they do not ask for shapes."""
         listed = _interactions(interactions) if is_listed(interactions) else None
         if shapes is None:
             return None if listed is None else cls(interactions=listed)
@@ -64,7 +64,7 @@ def is_listed(interactions: Any) -> bool:
 
 
 def column_name(name: Any) -> str:
-    """An array's column 3 is x3."""
+    """Return a column's name as text. An array's column 3 is called x3."""
     return f"x{name}" if isinstance(name, Integral) else str(name)
 
 

@@ -26,7 +26,7 @@ def at_command_line() -> bool:
 
 
 def spelled(python: str, command_line: str) -> str:
-    """Whichever of two wordings suits the reader."""
+    """Return the wording for Python, or the one for the command line if that is in use."""
     return command_line if at_command_line() else python
 
 

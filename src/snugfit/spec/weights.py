@@ -1,6 +1,6 @@
-"""What weights stand for. Plain ones are relative precisions, and these say otherwise.
+"""The kinds of weight besides plain ones, which are relative precisions.
 
-The fit is the same whichever they are. Standard errors, criteria and intervals are not.
+The kind does not change the fit. It changes standard errors, AIC, BIC and intervals.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Sigma:
 
 
 def weighting_of(weights: Any) -> tuple[Any, Weighting]:
-    """The values or column behind the `weights` keyword, and what they stand for."""
+    """Split the `weights` keyword into its values or column, and its kind."""
     if isinstance(weights, Counts | Sigma):
         return weights.values, "counts" if isinstance(weights, Counts) else "sigma"
     return weights, "precision"

@@ -2,7 +2,7 @@
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 row" and "1,200 rows"."""
+    """Return a count with its noun, as in "1 row" and "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -22,5 +22,5 @@ def percent(share: float) -> str:
 
 
 def plainly(size: float) -> str:
-    """As in "65,930" and "0.1235": an exponent only where the digits would be too many."""
+    """Format a number as in "65,930" or "0.1235", with an exponent only for extreme sizes."""
     return f"{size:,.0f}" if 1e3 <= size < 1e12 else f"{size:.4g}"

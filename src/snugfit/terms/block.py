@@ -24,7 +24,7 @@ INTERCEPT = "intercept"
 
 
 class Piece(NamedTuple):
-    """What one block adds to one shape: `block.combine(X[:, inputs], coef)`.
+    """One block's contribution to one shape, which is `block.combine(X[:, inputs], coef)`.
 
     sides : those of the shape. The constant has none, and its `coef` is (outputs, 1).
     axes : set if `coef` is a table of the piece's values on these axes.
@@ -72,7 +72,7 @@ class TermBlock(ABC):
         return coef
 
     def recentred(self) -> "TermBlock":
-        """The same columns, named so that their coefficients in the user's units cancel least."""
+        """Return the same columns, written about an origin at which they cancel least."""
         return self
 
     def named_columns(self, X: Matrix) -> Floats:
@@ -86,7 +86,7 @@ class TermBlock(ABC):
 
     @property
     def centres(self) -> Floats | None:
-        """If the columns are just the constant and then each input less a number, those numbers.
+        """Each input's centre, if the columns are just the constant and the centred inputs.
 
         Solvers can then work on X itself, which may be sparse.
         """
@@ -104,7 +104,7 @@ class TermBlock(ABC):
 
     @property
     def swings(self) -> bool:
-        """Whether the columns can grow faster than a line beyond the training range."""
+        """Whether the columns can grow faster than linearly beyond the training range."""
         return False
 
     @property
@@ -135,7 +135,7 @@ class TermBlock(ABC):
         ]
 
     def parts(self, coef: Floats) -> list[tuple["TermBlock", Floats]]:
-        """The same sum as whole blocks of one kind each, with their coefficients."""
+        """Return the same sum as a list of (block, coefficients), none joined or selected."""
         return [(self, coef)]
 
     def only(self, kept: Ints) -> "TermBlock":
@@ -150,7 +150,7 @@ class TermBlock(ABC):
         return sums / rows.weight
 
     def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
-        """`combine`, shared out among the shapes that it belongs to. Each is linear in `coef`."""
+        """Split `combine` among the shapes that it adds to. Each piece is linear in `coef`."""
         columns = np.unique(encoding.column_of[list(self.inputs)]).tolist()
         sides, inputs = tuple(map(Side, columns)), np.arange(len(encoding.column_of))
         yield Piece(sides, inputs, self, coef)

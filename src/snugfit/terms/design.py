@@ -82,7 +82,7 @@ class Design:
 
     @cached_property
     def offsets(self) -> Floats:
-        """(width,): what centring took off each linear column, which bounds its rounding."""
+        """(width,): the centre subtracted from each linear column, which bounds its rounding."""
         offsets, variables = np.zeros(self.width), self.polynomial.variables
         if self.polynomial.terms is None:
             offsets[1 : self.polynomial.width] = variables.centre * (
@@ -109,7 +109,8 @@ class Design:
         factors = np.where(unset, 1.0, self.factors[at])
         constant = is_rounding(spread, np.abs(mean) + np.abs(self.offsets[at]))
         if self.intercept != "free":
-            # With nothing free to stand in for it, a constant column is a term like any other.
+            # Without a free intercept, a constant column is not redundant, and is fitted as any
+            # other.
             spread = np.where(constant, np.abs(mean), spread)
             constant = spread == 0
         if self.standardize:

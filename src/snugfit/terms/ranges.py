@@ -39,7 +39,7 @@ class Ranges(NamedTuple):
 
     @property
     def two_valued(self) -> Bools:
-        """Only an input that keeps to its two extremes has the largest possible variance."""
+        """Which inputs take just two values, shown by the largest variance for their range."""
         return self.variance >= (1 - 1e-9) * (self.mean - self.low) * (self.high - self.mean)
 
 

@@ -45,7 +45,7 @@ class ExportedScores:
                 self.add(output, Step("shape", label, Lookup(label, tuple(dimensions), values)))
 
     def add_curve(self, dimension: Dimension, tables: Floats) -> None:
-        """As `add_table`, but curves of one value and one flag of gaps become a single table."""
+        """As `add_table`, but merge curves of the same value and missing flag into one table."""
         if dimension.value not in self.curves:
             self.curves[dimension.value] = dimension, tables
         elif self.curves[dimension.value][0].gap is dimension.gap:

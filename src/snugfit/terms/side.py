@@ -6,7 +6,7 @@ from snugfit.columns.encoding import Encoding
 
 
 class Side(NamedTuple):
-    """One of the things that a shape depends on: a column, or a part of a date such as "season"."""
+    """One axis of a shape: a column's position, and for a date a `part` such as "season"."""
 
     column: int
     part: str | None = None

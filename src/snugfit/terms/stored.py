@@ -53,7 +53,7 @@ class Ends(Struct):
 
 
 def stored_ends(ends: Floats | None) -> Ends | None:
-    """The encoder writes an infinite end as null."""
+    """Return the record of (2, inputs) limits. An infinite one is written as null."""
     return None if ends is None else Ends(*ends.tolist())
 
 
@@ -81,7 +81,7 @@ def restored_ends(stored: Ends | None, count: int, place: str) -> Any:
 
 
 def restored_vector(values: Sequence[float | None] | None, count: int, place: str) -> Any:
-    """None within it becomes NaN."""
+    """Return the values as an array of length `count`, with NaN for each None."""
     if values is not None and len(values) != count:
         raise InvalidField(f"Expected a length of {count:,}, got {len(values):,}", place)
     return None if values is None else np.array(values, dtype=float)

@@ -42,7 +42,7 @@ class Tails(TermBlock):
 
     @property
     def degrees(self) -> Floats:
-        """They count as of the highest degree, so that they are listed after every other term."""
+        """Infinite, so that tails are listed after every other term."""
         return np.full(2, np.inf)
 
     def columns(self, X: Matrix) -> Floats:
@@ -59,7 +59,7 @@ class Tails(TermBlock):
         return [f"min({below},0)", f"max({above},0)"]
 
     def means(self, rows: Rows) -> None:
-        """They are 0 in every training row."""
+        """Return None: tails are 0 in every training row, and need no centring."""
 
     def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
         side = Side(int(encoding.column_of[self.input]))
@@ -79,7 +79,7 @@ class Tails(TermBlock):
 
 
 class StoredTails(StoredBlock, tag="tails"):
-    """The encoder writes an infinite reach as null."""
+    """The record of `Tails` in a model file. An infinite `reach` is written as null."""
 
     input: Index
     low: float
@@ -94,6 +94,6 @@ class StoredTails(StoredBlock, tag="tails"):
 
 
 def damped(slope: Floats, variance: Floats) -> Floats:
-    """Shrink a slope toward 0 as far as it is unsure: to half at two standard errors."""
+    """Shrink a slope toward 0 by its uncertainty. At two standard errors it is halved."""
     squared = slope**2
     return slope * squared / np.maximum(squared + 4 * variance, np.finfo(float).tiny)

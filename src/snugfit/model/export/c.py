@@ -67,7 +67,7 @@ def _require_room_in_float(model: Predictor, program: Program) -> None:
 
 
 class CPrinter(Printer):
-    """Everything outside the function starts with its name, so that models can share a file."""
+    """Prints C99. Every global name starts with the function's, so that models can share a file."""
 
     FORMS: ClassVar = {
         "log": "log({})",
@@ -180,12 +180,12 @@ class CPrinter(Printer):
         return f"({' * '.join([base] * degree)})"
 
     def clamp(self, text: str, low: float, high: float) -> str:
-        """fmin and fmax would turn a NaN into a bound."""
+        """Clip with comparisons, since fmin and fmax would turn a NaN into a bound."""
         tests = "".join(f"{text} {sign} {end} ? {end} : " for sign, end in self.ends(low, high))
         return f"({tests}{text})"
 
     def exp(self, text: str) -> str:
-        """C rounds an overflow to infinity, and needs no clamp."""
+        """Print exp without a clamp, since C rounds an overflow to infinity."""
         return self.forms["exp"].format(text)
 
     def define(self, step: Step, text: str) -> str:
@@ -271,6 +271,6 @@ def _array(items: Iterable[str]) -> str:
 
 
 def _string(text: str) -> str:
-    """Octal escapes end after three digits, and an escaped "?" starts no trigraph."""
+    """Return a C string literal. Bytes are escaped in octal, and "?" too, to avoid trigraphs."""
     plain = set(range(32, 127)) - set(b'"\\?')
     return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in text.encode()) + '"'

@@ -44,7 +44,7 @@ _DAMAGED = "The tables have changed: paste the model again"
 
 
 def write_excel(model: Predictor) -> str:
-    """The tables start where the formulas end, so a draft finds that column first."""
+    """Return the cells as text. A first draft finds the column at which the tables start."""
     program = program_of(model)
     draft = ExcelPrinter(program)
     text = draft.document()
@@ -97,7 +97,7 @@ class ExcelPrinter(Printer):
         return lines([row.rstrip("\t") for row in rows]) + "\n"
 
     def _check(self) -> str:
-        """Deleting, inserting or overwriting a whole row of the sheet would harm the tables."""
+        """Return a formula that detects a deleted, inserted or overwritten row in the tables."""
         height = max(map(len, self.tables))
         if height > MAX_ROWS:
             raise _refusal(f"has a table of over {MAX_ROWS:,} rows")
@@ -120,7 +120,7 @@ class ExcelPrinter(Printer):
         return self._add(f"{step.role} {step.label}".strip(), text)
 
     def term(self, coef: float, factors: Sequence[Expression]) -> str:
-        """Excel reads -A2^2 as (-A2)^2."""
+        """Print a term, with an explicit −1 before a power, since Excel reads -A2^2 as (-A2)^2."""
         text = super().term(coef, factors)
         return (
             f"- 1*{text[2:]}" if coef == -1 and factors and isinstance(factors[0], Power) else text
@@ -167,7 +167,8 @@ class ExcelPrinter(Printer):
         # LOWER does the rest, though programs differ over these two capitals.
         folds = case_folds(read.source).items()
         changes = [(string(a), string(b)) for a, b in folds if a.lower() != b or a in "İΣ"]
-        # As themselves, since UNICHAR has another name in a workbook's file than in a paste.
+        # The spaces are written literally, since UNICHAR has another name in a file than in a
+        # paste.
         changes += [(string(space), '" "') for space in SPACES.values()]
         for at, batch in enumerate(batches(changes, NESTED_CALLS)):
             text = self._add(title, text) if at else text
@@ -181,7 +182,7 @@ class ExcelPrinter(Printer):
         return f'IF({text}="","",IFERROR(VALUE({text})&"",{text}))'
 
     def choice(self, choice: Choice) -> str:
-        """EXACT has no wildcards, as MATCH does."""
+        """Print a lookup by key. Text is compared by EXACT, since MATCH would apply wildcards."""
         key, default = self.text(choice.key), self.number(choice.default)
         textual = isinstance(next(iter(choice.cases)), str)
         equals = "EXACT({},{})" if textual else "({}={})"
@@ -260,7 +261,7 @@ class ExcelPrinter(Printer):
 
 
 def _seconds(cell: str, column: Column) -> str:
-    """A date, time or duration counts days in its cell, and is exact only to the millisecond."""
+    """Return a formula for a cell's seconds. Excel stores days, exact to the millisecond."""
     days = cell
     if column.unit == COMPACT_DATE:
         # The cell may be a date's own number, or ISO text, or digits such as 20240131:0600.
@@ -288,7 +289,7 @@ def _any(tests: Sequence[str]) -> str:
 
 
 def _text_cell(text: str) -> str:
-    """A formula, since a paste would take such text as 007 or 1/2 for a number."""
+    """Return text as a formula, since a paste would take 007 or 1/2 for a number."""
     if length(formula := f"={string(text)}") >= MAX_FORMULA:
         raise _refusal(f"has a label of over {MAX_FORMULA:,} characters, {text[:30]!r}")
     return formula

@@ -8,23 +8,24 @@ MAX_STRING = 255
 
 
 def length(text: str) -> int:
-    """Excel counts in UTF-16."""
+    """Return a text's length as Excel counts it, in UTF-16 code units."""
     return len(text.encode("utf-16-le")) // 2
 
 
 def letters(column: int) -> str:
+    """Return a column's letters: 1 is A, and 27 is AA."""
     rest, letter = divmod(column - 1, 26)
     return (letters(rest) if rest else "") + chr(ord("A") + letter)
 
 
 def heading(text: str) -> str:
-    """A quote at the start would make a paste run on into the next cells."""
+    """Return a heading that is safe to paste. A leading quote would join the cells after it."""
     text = " ".join(text.split())
     return f"'{text}" if text.startswith('"') else inert(text)
 
 
 def string(text: str) -> str:
-    """Short literals joined by "&". Control characters would break the paste, so go by code."""
+    """Return text as short Excel literals joined by "&", with CHAR() for control characters."""
     parts: list[str] = []
     for piece in batches(text, MAX_STRING // 2) or [""]:
         quoted = "".join(f'"&CHAR({ord(v)})&"' if v < " " else v.replace('"', '""') for v in piece)

@@ -15,7 +15,7 @@ _SCALES = {"date": "in seconds since 1970", "time": "in seconds since midnight"}
 
 
 class Read(Expression, frozen=True, eq=False):
-    """Something about the column at this `position` among those that the model reads.
+    """Reads the column at this `position` among the model's. By `what`, its value is:
 
     "number" : its value, or `fill` at a gap. A date, time or duration is in seconds.
     "gap" : 1 where a number is missing, else 0.

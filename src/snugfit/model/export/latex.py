@@ -82,7 +82,7 @@ class LatexPrinter(Printer):
         return lines([r"{\allowdisplaybreaks\raggedright", *macro, body, "}", ""])
 
     def _name(self, name: str, scale: str = "") -> str:
-        """A long name would push its line off the page, so a symbol stands for it."""
+        """Return a name as text in maths mode, or a symbol for it if it is too long."""
         if scale or width(name) > WIDEST_NAME:
             return self.aliases.setdefault(quoted(name) + scale, f"v_{{{len(self.aliases) + 1}}}")
         return _text(quoted(name) if _LIKE_MATHS.search(name) else escaped(name))
@@ -92,7 +92,7 @@ class LatexPrinter(Printer):
         return self.target if numeric else f"P({self.target} = {self._name(step.label)})"
 
     def define_inputs(self) -> None:
-        """Each is defined where it is first used, since a table shows its own gaps."""
+        """Do nothing: each input is defined where it is first used, and some never need to be."""
 
     def text(self, expression: Expression | float) -> str:
         if not isinstance(expression, Equals):

@@ -48,18 +48,18 @@ def _letter(letter: str) -> str:
 
 
 def escaped(text: str, between: str = "") -> str:
-    """Pairs such as -- are parted, or TeX would set them as one sign."""
+    """Escape text for LaTeX, and break up pairs such as -- that TeX would set as one sign."""
     letters = between.join(map(_letter, unicodedata.normalize("NFC", text)))
     return re.sub(r"([-',])(?=\1)", r"\1{}", letters)
 
 
 def width(text: str) -> int:
-    """About how many digits wide it is at most, with stand-ins for letters beyond Latin."""
+    """Return an upper estimate of the text's printed width, in digits."""
     return sum(1 if letter < "ƀ" or letter in _MATHS else len("[U+0000]") for letter in text)
 
 
 def quoted(text: str) -> str:
-    """A word too wide for a line may break anywhere."""
+    """Return escaped text in quotation marks. A word too wide for a line may break anywhere."""
     words = (escaped(v, r"\allowbreak{}" * (width(v) > WIDEST_WORD)) for v in text.split(" "))
     return f"``{{}}{' '.join(words)}{{}}''"
 

@@ -20,12 +20,12 @@ SPACES = {
 
 
 def level_code(source: Source, at: int) -> int:
-    """A pool takes unseen levels too, so its members need no listing."""
+    """Return a level's code. The pool of rare levels has `OTHER`, as unseen levels do."""
     return OTHER if source.pooled and at == len(source.levels) - 1 else at + 1
 
 
 def tells_gaps(source: Source) -> bool:
-    """Whether a gap gives other inputs than an unseen level does."""
+    """Return whether a missing value is encoded differently from an unseen level."""
     return source.pooled or source.gap_label is not None
 
 

@@ -77,7 +77,8 @@ class Printer(ABC):
             self._count_uses(self.lookups.restated(expression), count)
         else:
             self.interpolated += [expression] if isinstance(expression, Curve | Grid) else []
-            # Some language prints each other kind's operands more than once.
+            # Operands of the other kinds count twice, since some language prints them more than
+            # once.
             once = isinstance(expression, Sum | Quotient | Choice | Where | Curve)
             for operand in operands(expression):
                 self._count_uses(operand, count if once else 2)
@@ -102,7 +103,7 @@ class Printer(ABC):
         raise NotImplementedError
 
     def lookup(self, lookup: Lookup) -> str:
-        """A language either prints this whole, or prints choices, curves and grids."""
+        """Print a lookup as choices, curves and grids. A language may instead print it whole."""
         return self.text(self.lookups.restated(lookup))
 
     def define_inputs(self) -> None:
@@ -193,7 +194,7 @@ class Printer(ABC):
         return [self.term(*term) for term in terms]
 
     def term(self, coef: float, factors: Sequence[Expression]) -> str:
-        """Its sign, a space, and its product."""
+        """Print one term of a sum, as its sign, a space and its product."""
         shown = [] if abs(coef) == 1 and factors else [self.number(abs(coef))]
         return ("- " if coef < 0 else "+ ") + self.TIMES.join([*shown, *map(self.factor, factors)])
 
@@ -214,7 +215,7 @@ class Printer(ABC):
         return self.forms["power"].format(base, degree)
 
     def exp(self, text: str) -> str:
-        """Clamped, since some languages refuse an exponential that overflows or underflows."""
+        """Print exp with a clamp, since some languages raise on overflow or underflow."""
         return self.forms["exp"].format(self.clamp(text, -MAX_EXPONENT, MAX_EXPONENT))
 
     def logistic(self, exponent: str) -> str:
@@ -230,7 +231,7 @@ class Printer(ABC):
         return text
 
     def chebyshev(self, power: Power) -> str:
-        """T(m + n) = 2 T(m) T(n) − T(m − n), with m and n as equal as can be: few levels deep."""
+        """Print a Chebyshev polynomial by T(m + n) = 2 T(m) T(n) − T(m − n), with m ≈ n."""
         if power not in self.known:
             base, half = power.base, power.degree // 2
             halves = [base if d == 1 else Power(base, d, True) for d in (half, power.degree - half)]
@@ -239,7 +240,7 @@ class Printer(ABC):
         return self.known[power]
 
     def identifier(self, role: str, label: str = "") -> str:
-        """A new name, which its role keeps clear of every keyword."""
+        """Return an unused name. Starting it with the role keeps it from being a keyword."""
         plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode().lower()
         words = "_".join(re.findall("[a-z0-9]+", plain))[:LABEL_LENGTH]
         name = stem = f"{role}_{words}".rstrip("_")
@@ -256,7 +257,7 @@ def digits(value: float) -> str:
 
 
 def leading(text: str) -> str:
-    """A sum's text, its first sign written as that of a number."""
+    """Rewrite a sum's first sign: "+ a" becomes "a", and "- a" becomes "-a"."""
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
@@ -265,7 +266,7 @@ def lines(texts: Sequence[str]) -> str:
 
 
 def filled(items: Iterable[str], between: str = " ") -> str:
-    """As many items to a line as will fit."""
+    """Join the items into lines, with as many on each as fit."""
     rows: list[str] = []
     for item in items:
         if rows and len(rows[-1]) + len(item) < LINE_LENGTH:
@@ -298,7 +299,7 @@ def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 def nested(texts: Sequence[str], join: Callable[[Sequence[str]], str], size: int = GROUP) -> str:
-    """Join texts in groups, and those in groups, until one is left."""
+    """Join texts in groups of `size`, and those again in groups, until one is left."""
     joined = [join(group) for group in batches(texts, size)]
     return joined[0] if len(joined) == 1 else nested(joined, join, size)
 

@@ -45,7 +45,7 @@ from snugfit.spec.names import numbered
 MAX_COLUMNS = 1600
 # SQLite's parser holds 100 open constructs, and a nested call takes three.
 NESTED_CALLS = 12
-# Shortening runs of these lengths in turn leaves one space of up to 38.
+# Replacing runs of these lengths in turn by one space collapses any run of up to 38 spaces.
 SPACE_RUNS = (5, 3, 2, 2)
 FEW_CATEGORIES = 4
 
@@ -58,7 +58,7 @@ _NO_JIT = "\n-- If PostgreSQL is slow to start it, SET jit = off."
 
 
 def write_sql(model: Predictor) -> str:
-    """Stages pass on every column of the table if there is room, or else only those in use."""
+    """Return the query. If it has too many columns, minor steps are repeated and not named."""
     program = program_of(model)
     for repeated in ((), ("input", "clamped", "logged", "shape")):
         printer = SqlPrinter(program, repeated)
@@ -149,23 +149,23 @@ class SqlPrinter(Printer):
         ]
 
     def _heading(self, wanted: str) -> str:
-        """Numbered if another column has that name in any letter case, and so would hide it."""
+        """Return a result column's name, numbered if another has that name in any letter case."""
         name = next(v for v in numbered(wanted) if v.lower() not in self.taken)
         self.taken.add(name.lower())
         return name if name == "prediction" else quoted(name, '"')
 
     def number(self, value: float) -> str:
-        """An exponent makes it a float, where a bare point would make it a decimal."""
+        """Print a number. A fraction gets an exponent, without which SQL would read a decimal."""
         text = super().number(value)
         return text if "e" in text or value == int(value) else f"{text}e0"
 
     def quotient(self, above: Expression, below: Expression | float) -> str:
-        """SQLite would divide two whole numbers as integers."""
+        """Print a division, with a float below, since SQLite would divide integers as integers."""
         shown = self.factor(below) if isinstance(below, Expression) else literal(below, typed=True)
         return f"{self.factor(above)} / {shown}"
 
     def is_inlined(self, step: Step) -> bool:
-        """A category's shape stands in the sum, as its effect in a linear model does."""
+        """Also inline a category's shape, which then stands in the sum as one CASE."""
         if isinstance(step.value, Lookup) and isinstance(self.lookups.restated(step.value), Choice):
             return True
         return step.role in self.repeated or super().is_inlined(step)
@@ -272,7 +272,7 @@ class SqlPrinter(Printer):
         return value
 
     def _key(self, source: Source) -> str:
-        """As `level_key`. LOWER knows only ASCII in SQLite."""
+        """Return SQL for a category's `level_key`. SQLite's LOWER handles only ASCII letters."""
         name, keys = source.column.name, level_indices(source)
         text = f"CAST({_column(source)} AS TEXT)"
         text = f"COALESCE({text}, '')" if "" in keys else text
@@ -297,7 +297,7 @@ class SqlPrinter(Printer):
 
     @cached_property
     def _all_spaces(self) -> str:
-        """Written in place for a few categories, which spares a small model a stage."""
+        """SQL for all the space characters: inline for a few categories, or else a column."""
         spaces = visible(" " + "".join(SPACES.values()))
         categories = sum(bool(self.program.columns[at].levels) for at in self.program.live)
         return spaces if categories <= FEW_CATEGORIES else self._add("spaces", "", spaces)
@@ -311,7 +311,7 @@ class SqlPrinter(Printer):
 
 
 def _column(source: Source) -> str:
-    """Qualified, since SQLite takes a bare quoted name that is no column's for a string."""
+    """Return a column's qualified name. SQLite would take a bare unknown one for a string."""
     return "data." + quoted(source.column.name, '"')
 
 

@@ -124,7 +124,7 @@ def _lines(grids: Sequence[Cells], number: int) -> list[str]:
 
 
 def _in_units(values: Floats) -> tuple[float, Floats]:
-    """A power of ten of which the values are all whole multiples, and those; or else 1."""
+    """Return a power of ten and the values as whole multiples of it, or else 1 and the values."""
     for decimals in range(-9, 16):
         if np.abs(values).max() > 10.0 ** (12 - decimals):
             break

@@ -16,7 +16,7 @@ def select(columns: Sequence[str], rest: str) -> str:
 
 
 def materialized(name: str, query: str) -> str:
-    """Without MATERIALIZED, an engine would compute a column again wherever it is used."""
+    """Return a WITH clause, MATERIALIZED so that its columns are computed only once."""
     return f"{name} AS MATERIALIZED (\n{query}\n)"
 
 
@@ -40,5 +40,5 @@ def quoted(text: str, quote: str = "'") -> str:
 
 
 def visible(text: str) -> str:
-    """Unseen characters by their codes. JSON has the only escapes that the engines share."""
+    """Return SQL for text with invisible characters, by JSON escapes, which all engines share."""
     return f"JSON({quoted(json.dumps([text]))}) ->> 0"

@@ -57,7 +57,7 @@ class Batch(ABC):
         return self.text_cells(name)
 
     def first_number(self, name: str) -> float:
-        """Return the first cell of a column of numbers, without reading the others."""
+        """Return the first cell of a numeric column, without reading the others."""
         return float(cast(Floats, self.cells(name).values)[0])
 
     def written(self, name: str) -> Iterator[list[str]]:

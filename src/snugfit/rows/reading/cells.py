@@ -51,7 +51,7 @@ class PlainNumbers(NamedTuple):
 
 
 class NumberText(str):
-    """The text of a cell that its source stores as a number: its point is a decimal point."""
+    """The text of a cell that was stored as a number, so that its "." is a decimal point."""
 
     __slots__ = ()
 

@@ -32,7 +32,7 @@ TRUTHS = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 _NOUNS = {"number": "numbers", "date": "dates", "time": "times", "boolean": "true or false"}
-# Space, and what fixed-width exports and web pages leave around a value unseen.
+# White space, and the invisible characters that exports and web pages leave around a value.
 _PADDING = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -146,7 +146,7 @@ def _categories(cells: Cells, column: Column) -> Labels:
         return relabel(labels, texts)
     values = read_present(texts, replace(column, kind="number")).tolist()
     absent = marker_values(column.markers)
-    # A word among the codes is just one more level.
+    # A word among numbered categories is simply another level.
     levels = [
         text if math.isnan(value) else None if value in absent else whole_if_possible(value)
         for text, value in zip(texts, values, strict=True)

@@ -24,7 +24,7 @@ _LONGEST = 80
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 
-# Dotted dates put the day first everywhere. Only these formats also exist with the month first.
+# Only these formats are also written with the month first. Dotted dates never are.
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y")
 # "M%m" stands for a month's name. `%b` would follow the program's locale, and these are English.
 _ONE_ORDER = (
@@ -58,7 +58,7 @@ _TIME = re.compile(
 # A date with no separators, such as 20240131, 20240131:0600 or 20240131T060000.
 COMPACT = re.compile(r"((?:19|20)\d{6})(?:[Tt:_ ]?(\d\d)(\d\d)(\d\d)?)?(?:Z|\.0)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
-# Every year and every minute has these.
+# A quick test: every date or time has two digits in a row.
 _TWO_DIGITS = re.compile(r"\d\d")
 # Lines of ISO dates, with a time or without and with no zone, which NumPy parses all at once.
 _PLAIN_ISO = re.compile(r"(?:[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?\n)++", re.ASCII)

@@ -52,7 +52,7 @@ def _is_pandas(item: Any) -> bool:
 
 
 def _differ(label: Any, other: Any) -> bool:
-    """Compare their texts too, since a missing label does not equal itself."""
+    """Return whether two labels differ. Texts are compared too, since NaN is unequal to itself."""
     same = label == other
     return same is not True and same is not np.True_ and str(label) != str(other)
 

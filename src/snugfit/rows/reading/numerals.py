@@ -33,7 +33,7 @@ _DIGITS = {
 }
 _AROUND = re.compile(r"-?([^-\d.,]*)-?\d[\d.,]*(\D*)")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-# Normalising would make 102 of 10².
+# Superscripts and subscripts are refused, since Unicode normalisation would turn 10² into 102.
 _POWER = re.compile(r"\d[⁰¹²³⁴-⁹₀-₉]")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
 # Longer than any number that a person or a program writes.
@@ -67,7 +67,7 @@ def read_numbers(texts: Sequence[str], mark: DecimalMark | None) -> Numerals:
 
 
 def _written_alike(texts: Sequence[str], mark: DecimalMark) -> Numerals | None:
-    """Read all the texts at once, if each has the unit of the first and regular digits."""
+    """Parse all the texts in one step, if they share the first one's unit and format."""
     around = _AROUND.fullmatch(texts[0])
     value, unit = read_number(texts[0], mark)
     if not around or math.isnan(value) or unit != "".join(around.groups()).strip():

@@ -19,7 +19,7 @@ __all__ = [
     "as_penalties",
 ]
 
-# Each is a search of its own.
+# Each listed penalty costs a full search, so their number is limited.
 MAX_PENALTIES = 100
 
 NO_PENALTY = Ridge(0.0)

@@ -43,7 +43,7 @@ class ElasticNet(Penalty):
         return {"lam": self.lam, "mix": self.mix}
 
     def fixed_at(self, settings: Mapping[str, Floats], weight_share: float = 1.0) -> Self:
-        # As inside a fold, an L1 penalty follows the share of the weight.
+        # An L1 penalty is scaled by the rows' share of the total weight, as it is inside a fold.
         return replace(self, lam=settings["lam"] * weight_share, mix=float(settings["mix"][0]))
 
     def describe(self, settings: Settings, digits: int = 3) -> str:

@@ -26,7 +26,7 @@ class GroupPenalty(WeightedPenalty):
 
     @cached_property
     def _runs(self) -> tuple[Ints, Ints, Ints]:
-        """An order that sorts by group, where each group starts in it, and each one's number."""
+        """The order that sorts by group, each group's start in it, and each coefficient's group."""
         _, numbers, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
         return np.argsort(numbers, kind="stable"), np.cumsum(sizes) - sizes, numbers
 
@@ -50,13 +50,14 @@ class GroupPenalty(WeightedPenalty):
         l1, pulls = lams[:, None] * self.l1, slopes - lams[:, None] * self.l2 * coefs
         scaled = self.l1 * coefs
         norms, entry = self._own_norms(scaled), self.entry_slopes(pulls)
-        # The penalty pushes an active group straight toward 0. It holds a zero one against any
-        # pull, up to a limit on the pull's norm.
+        # Optimality: a non-zero group's slope must balance the gradient of its norm. A zero group
+        # may have any slope whose norm is within the threshold.
         active = np.abs(pulls - l1 * scaled / np.where(norms > 0, norms, 1))
         return np.where(norms > 0, active, np.abs(pulls) * (1 - l1 / np.where(entry, entry, 1)))
 
     def curvatures(self, coefs: Floats) -> Floats:
-        # A norm is curved in every direction but its own, which the largest member stands for.
+        # The Hessian of a norm is 0 along the group's own direction. This diagonal approximates
+        # that direction by the group's largest coefficient.
         scaled, (order, starts, numbers) = np.abs(self.l1 * coefs), self._runs
         largest = np.maximum.reduceat(scaled[..., order], starts, axis=-1)[..., numbers]
         return self.l2 + self.l1**2 / np.where(scaled < largest, self._own_norms(scaled), np.inf)

@@ -27,7 +27,7 @@ class Penalty(ABC):
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
-    # The setting that runs from underfit to overfit: "lam" or "size".
+    # The "dial": the one setting, "lam" or "size", that runs from underfit to overfit.
     dial: ClassVar[str] = "lam"
     # Whether it is a weighted sum of squares, which leaves the objective smooth.
     quadratic: ClassVar[bool] = False
@@ -67,7 +67,7 @@ class Penalty(ABC):
 
     @property
     def absent(self) -> bool:
-        """Whether this stands for no penalty at all."""
+        """Whether this is no penalty at all, as `Ridge(0)` is."""
         return False
 
     @property
@@ -87,7 +87,7 @@ class Penalty(ABC):
 
     @property
     def unbound(self: Any) -> Any:
-        """The same penalty, with its dial left to be found."""
+        """The same penalty with its `dial` setting cleared, so that a search finds it."""
         return replace(self, **{self.dial: None})
 
     def describe(self, settings: Settings, digits: int = 3) -> str:

@@ -15,13 +15,13 @@ class SignedPenalty(WeightedPenalty):
 
     signs: Floats
 
-    # The methods that admit and drop single coefficients know nothing of bounds.
+    # The solvers for separable penalties do not handle sign bounds, so they must not be chosen.
     separable = False
 
     def take(self, chosen: Ints) -> Self:
         return replace(super().take(chosen), signs=self.signs[chosen])
 
     def violations(self, coefs: Floats, slopes: Floats, lams: Floats) -> Floats:
-        """A coefficient at its bound may be pulled beyond it by any amount."""
+        """As in the base class, but a slope that points out of the allowed side is no violation."""
         blocked = (coefs == 0) & (self.signs * slopes < 0)
         return super().violations(coefs, np.where(blocked, 0, slopes), lams)

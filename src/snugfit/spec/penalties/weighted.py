@@ -42,11 +42,11 @@ class WeightedPenalty:
         return np.abs(pulls - l1 * np.sign(coefs)) - l1 * (coefs == 0)
 
     def entry_slopes(self, slopes: Floats) -> Floats:
-        """Return the size of slope that must exceed lam · l1 for each zero coefficient to enter."""
+        """Return the slope sizes to compare with lam · l1. A zero coefficient enters above that."""
         return np.abs(slopes)
 
     def curvatures(self, coefs: Floats) -> Floats:
-        """Return a diagonal that stands for the penalty's Hessian at the non-zero `coefs`."""
+        """Return a diagonal approximation to the penalty's Hessian at the non-zero `coefs`."""
         return self.l2
 
     def with_their_groups(self, chosen: Bools) -> Bools:

@@ -56,7 +56,7 @@ class Polynomial(TermBlock):
 
     @cached_property
     def degrees(self) -> Floats:
-        """The constant counts as of degree 1."""
+        """Each column's total degree. The constant is given degree 1."""
         if self.terms is None:
             return np.ones(self.width)
         return np.array([1.0, *map(degree_of, self.terms)])
@@ -119,7 +119,7 @@ class Polynomial(TermBlock):
         return np.array([expanded[term] for term in [(), *self.listed_terms]], dtype=float).T
 
     def recentred(self) -> "Polynomial":
-        """Powers are named about a round number near each variable's centre."""
+        """Return the polynomial with its powers shown about a round number near each centre."""
         centre, gain = self.variables.centre, self.variables.gain
         if self.terms is None or gain is None:
             return self
@@ -128,7 +128,7 @@ class Polynomial(TermBlock):
         return replace(self, origin=np.array(rounded))
 
     def named_columns(self, X: Matrix) -> Floats:
-        """Powers are about the origin, and linear terms about 0."""
+        """Return the columns as they are shown: powers about the origin, linear terms about 0."""
         origin = np.zeros_like(self.variables.centre) if self.origin is None else self.origin
         variables = replace(self.variables, centre=origin, gain=None, chebyshev=False)
         shifts = [origin[term[0][0]] if degree_of(term) == 1 else 0 for term in self.listed_terms]
@@ -198,7 +198,7 @@ class Polynomial(TermBlock):
         return coef[:, :1] + np.einsum("ksm,sm->km", weights @ table, products)
 
     def _table(self, X: Matrix) -> Floats:
-        """A row of ones, then a row for each power of each variable."""
+        """Return every factor's values: a row of ones, then one for each power of each variable."""
         count, inputs = X.shape
         table = np.empty((1 + self.highest_power * inputs, count))
         table[0] = 1
@@ -221,7 +221,7 @@ class Polynomial(TermBlock):
 
     @cached_property
     def _stems(self) -> tuple[Ints, Ints, Ints]:
-        """The distinct products of all factors but the last, each term's, and its last factor."""
+        """The distinct stems (terms less their last factor), each term's stem, and that factor."""
         slots = self._slots
         leading = slots[:-1] if len(slots) > 1 else np.zeros_like(slots)
         stems, stem_of = np.unique(leading, axis=1, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Choose the variables and terms that serve a request with the most accuracy."""
+"""Build a polynomial's design, in the basis that fits it most accurately."""
 
 from dataclasses import dataclass, replace
 
@@ -21,14 +21,14 @@ from snugfit.terms.ranges import Ranges, measure_ranges
 # A fit holds a square matrix of the terms or, with fewer rows than terms, the terms themselves.
 MAX_CELLS = 20_000**2
 MAX_POLYNOMIAL_TERMS = 1_000_000
-# From this degree on, plain powers are too alike to be fitted to full accuracy.
+# From this degree on, plain powers are too collinear to be fitted to full accuracy.
 CHEBYSHEV_DEGREE = 4
 # Changing basis takes dense algebra on the terms, which pays only for this many.
 MAX_CHEBYSHEV_TERMS = 500
 
 
 def _readable_origin(ranges: Ranges, degree: int) -> Floats:
-    """0, or a round number mid-range where raw powers would cancel most of their digits."""
+    """Return 0 for each input, or a round mid-range value where raw powers would cancel."""
     middle, half = (ranges.high + ranges.low) / 2, (ranges.high - ranges.low) / 2
     half = np.where(ranges.constant, np.abs(middle) + 1, half)
     unit = 10 ** np.floor(np.log10(half))
@@ -63,7 +63,7 @@ class Designer:
         return intercept_kind(self.request.intercept, self.request.penalty.factors)
 
     def clamped(self, bounds: Floats) -> "Designer":
-        """The same with `bounds`, which leave the ranges already measured as they are."""
+        """Return this designer with `bounds`, keeping the ranges that it has already measured."""
         return replace(self, bounds=bounds, measured=self.ranges)
 
     def monomials(self, mixes: Bools | bool) -> Monomials:
@@ -88,7 +88,8 @@ class Designer:
         return replace(design, factors=factors)
 
     def _design(self, basis: Polynomial, degree: int) -> Design:
-        # With no penalty the scaling only picks among equal fits, and units must not.
+        # With no penalty, scaling only breaks ties among equal fits. Standardise, so that units do
+        # not.
         standardize = self.request.standardize or self._unpenalised
         return Design(basis, degree, np.full(basis.width, np.nan), self.intercept, standardize)
 
@@ -126,7 +127,7 @@ class Designer:
         elif self.bounds is not None:
             origin = _readable_origin(ranges, degree)
         design = self._design(Polynomial(seen, terms, origin), degree)
-        # Raw powers are alike at any degree when an input lies far from 0.
+        # Raw powers are nearly collinear at any degree when an input lies far from 0.
         alike = degree >= CHEBYSHEV_DEGREE or not seen.centre.any()
         possible = smooth and not request.solver and self.intercept != "none"
         if keeps_form and self.bounds is not None:

@@ -12,7 +12,7 @@ from snugfit.terms.polynomial.expansion import expand
 from snugfit.terms.polynomial.variables import Term, Variables, degree_of
 from snugfit.terms.scores import ExportedScores
 
-# A linear term sheds its centre if that adds at most this many times the constant: two digits.
+# b·(x − c) is written as b·x if |b·c| is at most this times the constant, which loses two digits.
 HARMLESS_SHIFT = 100
 # Plainer powers may magnify rounding errors this many times: four of float64's digits.
 HARMLESS_GROWTH = 1e4

@@ -1,4 +1,4 @@
-"""Arrays with twice float64's digits, held as an unevaluated sum of two floats.
+"""Double-double arithmetic: arrays with twice float64's digits, each the sum of two floats.
 
 Knuth's and Dekker's error-free sums and products give this on every platform, whereas
 `numpy.longdouble` is plain float64 on some.
@@ -20,6 +20,8 @@ def _halves(value: Any) -> tuple[Any, Any]:
 
 
 class Extended:
+    """An array whose values are `high + low`, with `low` holding the rounding error of `high`."""
+
     def __init__(self, high: Any, low: Any = None) -> None:
         self.high: Floats = np.asarray(high, dtype=float)
         self.low: Floats = np.zeros_like(self.high) if low is None else low
@@ -53,7 +55,7 @@ class Extended:
         return self._normalised(rounded, error + self.high * other.low + self.low * other.high)
 
     def sum(self, axis: int) -> "Extended":
-        """Adding and removing a large power of two leaves parts that sum without rounding."""
+        """Sum along an axis, splitting each value into a part that adds exactly and a rest."""
         bound = np.abs(self.high).sum(axis=axis, keepdims=True)
         large = np.ldexp(2.0, np.frexp(bound)[1])
         coarse = (self.high + large) - large

@@ -1,4 +1,4 @@
-"""Share a polynomial out among the sets of columns that its terms involve.
+"""Split a polynomial into main effects and interactions: its functional ANOVA decomposition.
 
 Each factor p of a term is written as its mean m plus the rest, p − m. Multiplied out, a·b becomes
 (a − ā)(b − b̄) + b̄·(a − ā) + ā·(b − b̄) + ā·b̄. So a pair keeps only what its columns do together,

@@ -41,7 +41,7 @@ class StoredPolynomial(StoredBlock, tag="polynomial"):
 
     @classmethod
     def of(cls, basis: Polynomial) -> "StoredPolynomial":
-        """The encoder writes a shift that is NaN as null."""
+        """Return a polynomial's record. A `log_shift` of NaN is written as null."""
         variables = basis.variables
         return cls(
             bounds=stored_ends(variables.bounds),

@@ -35,11 +35,11 @@ class Variables:
 
     @property
     def signature(self) -> bytes:
-        """Equal for variables that are the same."""
+        """A key that is equal for two `Variables` with the same fields."""
         return b"|".join(np.asarray(field, dtype=float).tobytes() for field in vars(self).values())
 
     def unclamped(self) -> "Variables":
-        """A logarithm may run on upwards, but keeps its floor, below which it may have no value."""
+        """Return these variables without bounds, except the floor that a logarithm needs."""
         if self.log_shift is None or self.bounds is None:
             return self if self.bounds is None else replace(self, bounds=None)
         low = np.where(np.isnan(self.log_shift), -np.inf, self.bounds[0])

@@ -1,4 +1,4 @@
-"""One side of a shape's table: where a row falls among its knots or levels."""
+"""One axis of a shape's table, which locates each row among its knots or levels."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -70,7 +70,7 @@ class Axis:
         return np.where(self.knots.take(at, mode="clip") == values, at, float(self.cells))
 
     def onto(self, finer: "Axis") -> Floats:
-        """(finer's cells, cells): the matrix that restates a table on an axis with more knots."""
+        """Return the matrix, (finer's cells, cells), that interpolates a table onto more knots."""
         matrix = np.zeros((finer.cells, self.cells))
         positions = self.locate(finer.knots)
         distance = np.abs(positions[:, None] - np.arange(len(self.knots)))

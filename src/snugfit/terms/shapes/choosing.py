@@ -20,7 +20,7 @@ from snugfit.terms.shapes.knots import place_knots
 from snugfit.terms.shapes.predictor import MAX_DENSE_LEVELS, Predictor
 from snugfit.terms.shapes.table import corners, spread
 
-# The numbers share this many knots. Each gets one for every few rows, within these limits.
+# The numeric columns share this many knots. Each gets one for every few rows, within these limits.
 SHARED_KNOTS, ROWS_PER_KNOT, KNOTS = 1_200, 10, (32, 256)
 # The categories whose levels are dense terms have at most this many between them.
 SHARED_DENSE_LEVELS = 600
@@ -42,7 +42,7 @@ def find_predictors(
     asked = {column_index(name, encoding): shape for name, shape in shapes.by_column}
     numbers = sum(not source.levels for source in encoding.used)
     most = int(np.clip(min(SHARED_KNOTS / max(numbers, 1), rows.count / ROWS_PER_KNOT), *KNOTS))
-    # A few more knots than the fine grid has would add little but a second set of modes.
+    # Just a few knots beyond the fine grid would cost a second eigendecomposition, and add little.
     most = most if most >= 2 * KNOTS[0] else KNOTS[0]
     found = []
     for column, (source, first) in enumerate(
@@ -60,12 +60,12 @@ def find_predictors(
 
 
 def _is_monthly(axis: Axis, sample: Block) -> bool:
-    """Whether dates are a month or more apart. They then name periods, and have no weekday."""
+    """Return whether dates are a month or more apart, so that their weekday means nothing."""
     return bool(np.diff(np.unique(sample.X[:, axis.input])).min(initial=np.inf) >= 27)
 
 
 def _with_many_levels_marked(predictors: list[Predictor]) -> list[Predictor]:
-    """The smallest categories are dense, as far as their levels together stay within a limit."""
+    """Mark the categories too large for dense terms. The smallest share a budget of levels."""
     sizes = np.array([each.axis.cells * each.axis.discrete for each in predictors], int)
     totals = np.array([sizes[sizes <= size].sum() for size in sizes], int)
     many = (sizes > MAX_DENSE_LEVELS) | ((totals > SHARED_DENSE_LEVELS) & (sizes > 2))
@@ -99,7 +99,7 @@ def named_predictors(
 def _axes(
     source: Source, first: int, shape: Shape | None, rows: Rows, ends: Floats
 ) -> Iterator[Axis]:
-    """The column's axes. Those of curves do not have their knots yet."""
+    """Yield a column's axes: one, and for a date its cycles too. Curves have no knots yet."""
     name, unset = source.column.name, np.empty(0)
     if source.levels:
         if shape not in (None, "levels"):
@@ -153,7 +153,7 @@ def _present(axis: Axis, block: Block) -> tuple[Floats, Floats]:
 
 
 def _measured(column: int, axis: Axis, sample: Block, ends: Floats, most: int) -> Predictor:
-    """Give an axis its knots, and find where the rows lie along it."""
+    """Place an axis's knots, and measure the share of the rows' weight at each."""
     coordinates: Floats = np.empty(0)
     if not axis.discrete:
         values, weights = _present(axis, sample)

@@ -20,8 +20,9 @@ from snugfit.terms.shapes.predictor import Grid, Modes, Predictor
 Kind = Literal["line", "gap", "levels", "log", "tail", "smooth", "rough", "detail", "product"]
 
 SMOOTH_MODES, ROUGH_MODES = 8, 32
-# A line levels off this many times the spread of the middle 96% beyond it, so that a wild value
-# cannot tilt it. The "tail" component carries it on, if the rows out there agree.
+# The linear component is clipped at fences, as in a box plot, so that an outlier cannot tilt it.
+# They lie FENCE times the width of the middle 96% outside it. The "tail" component carries the line
+# on beyond them, if the rows there agree.
 FENCE, OUTER_SHARE = 0.25, 0.02
 # A number may get a line in its logarithm if it is non-negative and this skewed.
 SKEWED = 0.75
@@ -48,7 +49,7 @@ BANDS = {
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """Its terms are products of one mode of each predictor, and have a ridge prior.
+    """A group of terms under one ridge prior. Each is a product of one mode of each predictor.
 
     picks : (predictors, width), the modes in each term.
     scale : (width,), what multiplies each term: the root of its share of the prior variance.
@@ -69,7 +70,7 @@ class Component:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for components that are the same."""
+        """A key that is equal for the same component, however often it is built."""
         return self.kind, self.predictors, self.band
 
     @cached_property
@@ -78,7 +79,7 @@ class Component:
 
     @property
     def is_diagonal(self) -> bool:
-        """Whether its terms are the levels of a large category themselves, and not modes."""
+        """Whether its terms are a large category's indicators, whose Hessian is diagonal."""
         return not self.modes
 
     @cached_property
@@ -115,7 +116,7 @@ class Component:
 
 
 def _alone(kind: Kind, predictor: Predictor, modes: Modes, first: int = 0) -> Component:
-    """The modes from `first` on, under the prior that its kind names."""
+    """Return a component of one predictor: its modes from `first` on, with this kind's prior."""
     end = {"smooth": SMOOTH_MODES, "rough": ROUGH_MODES}.get(kind, len(modes.spectrum))
     picks = np.arange(first, min(end, len(modes.spectrum)))
     # Variances that fall with the square of the frequency are those of a random walk.
@@ -124,7 +125,7 @@ def _alone(kind: Kind, predictor: Predictor, modes: Modes, first: int = 0) -> Co
 
 
 def _fenced(predictor: Predictor) -> Floats:
-    """The knots, held within the outermost ones that are not far from the bulk of the rows."""
+    """Return the knots, clipped to the outermost ones that lie within the fences."""
     knots = predictor.axis.knots
     below = np.cumsum(predictor.mass[: len(knots)])
     shares = below[-1] * np.array([OUTER_SHARE, 1 - OUTER_SHARE])
@@ -134,7 +135,7 @@ def _fenced(predictor: Predictor) -> Floats:
 
 
 def _broken_line(kind: Kind, predictor: Predictor, fenced: Floats) -> Component:
-    """A function that bends only at the fences, and so needs no other knots."""
+    """Return the "line" or the "tail": a piecewise linear term that bends only at the fences."""
     knots = predictor.axis.knots
     values = fenced if kind == "line" else knots - fenced
     corners = sorted({0, *knots.searchsorted(fenced[[0, -1]]).tolist(), len(knots) - 1})
@@ -157,7 +158,7 @@ def linear_components(predictor: Predictor) -> Iterator[Component]:
 
 
 def smooth_components(predictor: Predictor) -> Iterator[Component]:
-    """The broad ways in which a number's effect can depart from its line."""
+    """Yield a number's broad departures from a line: a smooth curve, tails and a logarithm."""
     axis, knots = predictor.axis, predictor.axis.knots
     if axis.discrete or predictor.straight or len(knots) < 3:
         return

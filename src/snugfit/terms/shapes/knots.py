@@ -37,7 +37,7 @@ def thinned(coordinates: Floats, most: int) -> Ints:
     """Pick at most this many evenly spaced coordinates, with both ends among them."""
     if len(coordinates) <= most:
         return np.arange(len(coordinates))
-    # A very common value makes a long stride, which would waste every knot that fell within it.
+    # A very common value makes a long step in the coordinate. Cap it, so that it wastes no knots.
     strides = np.minimum(np.diff(coordinates), 1 / most)
     along = np.append(0, np.cumsum(strides))
     nearest = np.interp(np.linspace(0, along[-1], most), along, np.arange(len(along)))

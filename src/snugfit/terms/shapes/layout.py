@@ -1,4 +1,4 @@
-"""Some components side by side, and the way from their coefficients to tables and back."""
+"""Lay components out in one coefficient vector, and convert between that and the shapes' tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Values(NamedTuple):
     table: Floats
 
     def on(self, finer: Sequence[Axis]) -> "Values":
-        """The same functions, on axes that have these ones' knots and perhaps more."""
+        """Interpolate the tables onto finer axes, which include these axes' knots."""
         table = self.table
         for at, (axis, other) in enumerate(zip(self.axes, finer, strict=True), start=1):
             if axis.cells != other.cells:
@@ -32,7 +32,7 @@ class Values(NamedTuple):
         return Values(tuple(finer), table)
 
     def summed_to(self, coarser: Sequence[Axis]) -> Floats:
-        """The transpose of `on`, for sums over rows such as gradients."""
+        """Apply the transpose of `on`, which takes sums such as gradients to coarser axes."""
         table = self.table
         for at, (axis, other) in enumerate(zip(coarser, self.axes, strict=True), start=1):
             if axis.cells != other.cells:
@@ -105,7 +105,7 @@ class Layout:
         return np.diff(self.starts)
 
     def each(self, values: Floats | Bools, first: float) -> Floats:
-        """(width,): `first` for the intercept, then each component's value for all its terms."""
+        """Expand a value for each component to one for each term. The intercept gets `first`."""
         return np.append(first, np.repeat(values, self._widths))
 
     def totals(self, values: Floats) -> Floats:

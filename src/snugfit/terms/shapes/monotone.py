@@ -54,7 +54,7 @@ def steps_along(
 def make_monotone(
     tabulation: Tabulation, tables: dict[ShapeKey, Floats], signs: Floats, unit: float
 ) -> None:
-    """Add to the curves, in place, what rounding and the solver's tolerance have left them short.
+    """Adjust the curves in place, to remove violations left by rounding and solver tolerance.
 
     Every step is left at least one `unit` of rounding, so that the rounding of a prediction cannot
     turn a flat stretch the wrong way.

@@ -18,11 +18,11 @@ from snugfit.terms.shapes.knots import thinned
 # Curves that may be rough get every knot. Other shapes get fewer, each set within the one before.
 Grid = Literal["full", "fine", "coarse"]
 GRID_KNOTS = {"fine": 32, "coarse": 10}
-# The distance, in a number's coordinate, over which a curve's values are alike.
+# The length scale of the Matérn covariance, in a number's coordinate from 0 to 1.
 LENGTH = 0.3
 # A category with more levels than this has modes for only that many, the most frequent.
 MAX_DENSE_LEVELS = 64
-# Modes are weighted this much as if every cell had as many rows, which keeps rare cells in them.
+# The cells' weights are mixed with this share of uniform ones, so that rare cells count too.
 EVENNESS = 0.2
 
 
@@ -40,7 +40,8 @@ class Modes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """
+    """One column, or one part of a date, that shapes can be fitted in.
+
     column : its position among the encoding's columns.
     axis : with every knot.
     mass : (cells,), the share of the rows' weight at each cell of that axis.
@@ -70,7 +71,7 @@ class Predictor:
         return self._known[grid]
 
     def single(self, axis: Axis, values: Floats) -> Modes:
-        """One function, with these values at the knots of a sub-axis and its mean at a gap."""
+        """Return one standardised mode with these values at the knots of `axis`, and 0 at a gap."""
         mass = self.mass_on(axis)[: len(values)]
         vector = np.zeros(axis.cells)
         vector[: len(values)] = values - mass @ values / mass.sum()
@@ -78,7 +79,7 @@ class Predictor:
         return Modes(axis, vector[None] / np.sqrt(mass @ vector[: len(values)] ** 2), np.ones(1))
 
     def gap_mode(self) -> Modes:
-        """The one function that tells a gap from a value."""
+        """Return the centred indicator of a missing value, as a mode."""
         axis = self.axis.with_knots(self.axis.knots[[0, -1][: len(self.axis.knots)]])
         vector = (np.arange(axis.cells) == len(axis.knots)) - self.mass[-1]
         return Modes(axis, 2 * vector[None], np.ones(1))
@@ -106,7 +107,7 @@ class Predictor:
         return Modes(axis, vectors, spectrum)
 
     def _level_modes(self) -> Modes:
-        """Levels are independent. The rare ones among very many get no effect."""
+        """Return the modes of independent levels, for only the commonest of very many."""
         common = np.sort(np.argsort(-self.mass, kind="stable")[:MAX_DENSE_LEVELS])
         mass = self.mass[common]
         own, spectrum = _eigenvectors(np.eye(len(common)), mass / mass.sum())

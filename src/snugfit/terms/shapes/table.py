@@ -83,7 +83,7 @@ class Table(TermBlock):
 
     @property
     def degrees(self) -> Floats:
-        """Curves are listed first, then pairs, then triples."""
+        """The number of axes, so that curves are listed first, then pairs, then triples."""
         return np.full(self.width, float(len(self.axes)))
 
     @property
@@ -110,7 +110,7 @@ class Table(TermBlock):
         return look_up(self.corners(X), coef)
 
     def means(self, rows: Rows) -> None:
-        """A shape's table is centred as it is made."""
+        """Return None: a shape's table is already centred."""
 
     def pieces(self, encoding: Encoding, coef: Floats, means: Floats | None) -> Iterator[Piece]:
         sides = tuple(axis.side(encoding) for axis in self.axes)

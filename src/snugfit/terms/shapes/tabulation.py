@@ -23,7 +23,8 @@ from snugfit.terms.shapes.predictor import Predictor
 from snugfit.terms.shapes.table import Table
 from snugfit.terms.tails import Tails
 
-# Cells with no rows count this much, as if the columns were independent, so that a split exists.
+# The product of the margins is added to each cell's weight with this factor, so that a table with
+# empty cells still has a unique split.
 INDEPENDENCE = 1e-3
 # The slope at a curve's end is taken over this share of its coordinate.
 END_SHARE = 0.1
@@ -69,7 +70,7 @@ def _split(axes: tuple[Axis, ...], mass: Floats, sides: list[tuple[int, ...]]) -
 
 
 def _within(key: ShapeKey, layout: Layout) -> list[tuple[int, ...]]:
-    """The sides of a shape that get its simpler part: each axis, and pairs that the model has."""
+    """Return the lower-order shapes that an interaction is split into, as tuples of its axes."""
     pairs = combinations(range(len(key)), 2) if len(key) > 2 else ()
     sides: list[tuple[int, ...]] = [p for p in pairs if (key[p[0]], key[p[1]]) in layout.shapes]
     return sides + [(at,) for at in range(len(key)) if not any(at in side for side in sides)]
@@ -77,7 +78,8 @@ def _within(key: ShapeKey, layout: Layout) -> list[tuple[int, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class Tabulation:
-    """
+    """The linear map from a layout's coefficients to the centred tables of the saved model.
+
     axes : of each shape, in the model's order.
     masses : of each shape, as `Measure` gives them.
     splits : of each pair and triple.
@@ -109,7 +111,7 @@ class Tabulation:
 
     @cached_property
     def curves(self) -> list[Predictor]:
-        """The predictors that can be left behind at either end, and so have tails."""
+        """The numeric predictors whose range a new row can leave, so that they have tails."""
         alone = (key[0] for key in self.axes if len(key) == 1)
         numbers = (p for p in alone if not p.axis.discrete and p.axis.period is None)
         return [predictor for predictor in numbers if len(predictor.axis.knots) > 1]
@@ -169,7 +171,7 @@ class Tabulation:
 
 
 class Prior(NamedTuple):
-    """What was learned of a sum of shapes, which is all that fitting it again needs.
+    """The learned penalties of a sum of shapes, which are all that a refit needs.
 
     variances : (components,). With the `dispersion`, they give the penalties at a `lam` of 1.
     coef : the fit on every row, which other fits start from.

@@ -38,9 +38,9 @@ from snugfit.spec.arrays import Bools
 from snugfit.spec.errors import Note, SnugfitError
 from snugfit.spec.reading import DateOrder, Reading, option
 
-# Words in up to this share of a column's rows are slips. More of them make it a text column,
+# Words in up to this share of a numeric column's rows are typing errors. More make it text.
 STRAY_SHARE = 0.05
-# unless they are a few words among many different values, and so markers such as "unknown".
+# The exception is a few words among many different values, which are markers such as "unknown".
 FEW_WORDS, MANY_VALUES = 3, 20
 
 _DIGIT = re.compile(r"\d")

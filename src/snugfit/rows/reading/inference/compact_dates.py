@@ -13,7 +13,7 @@ from snugfit.rows.reading.dates import COMPACT, read_date
 from snugfit.rows.reading.names import words_of
 from snugfit.rows.table import Column
 
-# Under 4% of such numbers are dates, so this many that all are cannot be chance.
+# Under 4% of eight-digit numbers in this range are valid dates, so this many in a row is no chance.
 CONVINCING_DATES = 8
 # The first cell that is not missing is sought in this many rows.
 OPENING_ROWS = 64
@@ -22,7 +22,7 @@ _DATE_WORD = re.compile(r"\w*(date|datum|day|time|timestamp)|dt|fecha|ymd|yyyymm
 
 
 def starts_with_compact_date(head: Batch, name: str) -> bool:
-    """Return whether a column's first value has the form. Most columns are ruled out by this."""
+    """Return whether the first value looks like 20240131, a quick test that most columns fail."""
     if not head.count:
         return False
     if (kind := head.kind(name)) == "written":

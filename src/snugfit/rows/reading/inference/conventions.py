@@ -31,7 +31,10 @@ def common_parsed_mark(
 
 
 class Conventions:
-    """Finds a source's conventions on first use, from every row or a stream's first batch."""
+    """Finds the decimal mark and the date order that a source's unambiguous columns share.
+
+    Each is found on first use, from every row or else from a stream's first batch.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source

@@ -73,7 +73,7 @@ def shown_marks(columns: Iterable[Sequence[str]]) -> set[DecimalMark]:
 
 def locate(batches: Sequence[Batch], name: str, text: str) -> str:
     """Return the place of the first cell that holds this text."""
-    # Numbers are slow to write out, and seldom the cell_error.
+    # Numeric batches come last: they are slow to turn into text, and seldom hold the faulty cell.
     for batch in sorted(batches, key=lambda batch: batch.kind(name) == "number"):
         labels = as_written(batch.cells(name))
         hits = [level == text for level in present(labels.levels, ())]

@@ -41,7 +41,8 @@ def find_float_columns(head: TextBatch, reading: Reading, separator: str) -> Flo
     shown = marks.pop() if len(marks) == 1 else None
     mark = shown or ("." if decimals else reading.decimal or ".")
     settled = mark == (reading.decimal or shown)
-    # Where the mark is open, whole numbers may go on as 25.461, which must then be judged.
+    # With the mark unknown, a column that starts with whole numbers may later hold an ambiguous
+    # 25.461.
     point_is_usual = not reading.decimal and separator != ";"
     ambiguous = {name for name, found in texts.items() if infer_decimal_mark(found).example}
     gaps = {

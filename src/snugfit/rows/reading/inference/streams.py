@@ -29,8 +29,8 @@ from snugfit.spec.reading import Reading
 
 # A first guess rests on no fewer rows than this.
 GUESS_ROWS = 200
-# A batch of text is checked for numbers and dates in this many of its rows. With this share of
-# them, the whole column could be half values, which inference would not take for plain text.
+# A batch of text is checked for numbers and dates in this many rows. If this share of them are, the
+# column as a whole may not be plain text, and is inferred again.
 CHECKED_ROWS, VALUE_SHARE = 200, 1 / 3
 
 # The columns to infer, each with what the user asked of it.
@@ -257,7 +257,7 @@ class StreamInference:
 
 
 def _stands_alone(column: Column, start: ColumnSummary) -> bool:
-    """Return whether a column's first rows settle its spelling, with no help from the others."""
+    """Return whether a column's own first rows settle its decimal mark or date order."""
     texts = count_values([start], column.name, ()).texts
     if column.kind == "date":
         return weigh_orders(texts).example is None

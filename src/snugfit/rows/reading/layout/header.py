@@ -61,7 +61,8 @@ def find_layout(
     where = "the names given" if given or header is None else lines.place(header)
     positions = dict(zip(distinct_names(named, where), used, strict=True))
     empty_after = lines.numbers[start - (header is not None)] if empty_rows else None
-    # Spaces leave no trace of an empty last cell. After numbers, a word cannot be mistaken for one.
+    # With spaces as separators, an empty last cell is invisible. So a last column of words that
+    # follows numbers is taken for an optional remark.
     remark = spaced and len(names) == head.width + 1 and head.width - 1 in head.types
     return Layout(positions, max(head.width, len(names)), start, notes, empty_after, remark)
 
@@ -130,7 +131,7 @@ class _Head:
         return all(self._words(row) and not self._values(row) for row in others)
 
     def _header_among(self, above: list[int]) -> int:
-        """Choose between details above the header, the header, and odd rows of data below it."""
+        """Choose the header among the rows above the data, which may include titles."""
         if len(above) == 1:
             return above[0]
         rows, numbers = self.rows, self.numbers

@@ -12,7 +12,7 @@ Row = Sequence[str]
 
 
 class Lines(NamedTuple):
-    """Rows that are not empty, each with its number as a `noun` ("line", "row") of `origin`.
+    """The non-empty rows of `origin`, with their numbers. `noun` is "line" or "row".
 
     `empty` has the number of each empty row that was set aside, and its count of cells.
     """
@@ -66,7 +66,7 @@ def filled_lines(
 
 
 def with_empty_rows(lines: Lines, layout: Layout, end: int | None = None) -> Lines:
-    """Put back the empty rows that are data, above the line `end` or else the last row.
+    """Put back the empty rows that lie among the data, up to line `end` or the last row.
 
     A blank line has no separators, so it is a row only in a table of one column.
     """

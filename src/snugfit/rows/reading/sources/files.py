@@ -45,7 +45,7 @@ def open_files(
     fragments = [fragment for source in sources for fragment in source.fragments]
     if not streamed:
         fragments = [batch for fragment in fragments for batch in _held(fragment, first.names)]
-    # A lone file keeps its own list, to which a stream adds what it finds at its end.
+    # A single file keeps its own list of notes, since later reads append to it.
     notes = [note for source in sources for note in source.notes] if files[1:] else first.notes
     paths = [file.path for file in files]
     return first._replace(fragments=fragments, streamed=streamed, notes=notes, paths=paths)
@@ -95,14 +95,14 @@ def _find(pattern: str) -> list[StoredFile]:
 
 
 def _names_in(folder: str) -> list[str]:
-    """List a folder, and its partitions. Writers leave markers such as _SUCCESS, which are not."""
+    """List a folder's files and partitions, skipping marker files such as _SUCCESS."""
     names = glob.glob(os.path.join(glob.escape(folder), "[!_]*"))
     partitions = [name for name in names if is_partition(name) and os.path.isdir(name)]
     return names + [name for partition in partitions for name in _names_in(partition)]
 
 
 def _natural_order(name: str) -> list[str | int]:
-    """Put part.2 before part.10."""
+    """Return a sort key that puts part.2 before part.10."""
     return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", name))]
 
 

@@ -17,7 +17,7 @@ from snugfit.rows.reading.sources.stored import StoredFile
 from snugfit.rows.table import UNDECLARED, LevelOrder
 from snugfit.spec.errors import Note
 
-# Twice PyArrow's usual row group. A larger one is not measured.
+# Row groups are measured up to this many rows, which is twice PyArrow's default.
 LARGEST_GROUP = 2**21
 # Polars may hold a whole row group's bytes to decode part of it: it gets a few columns at a time.
 COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10

@@ -62,7 +62,10 @@ class SheetXml:
 
 
 def _unsaved_formulas(sheet: Element, recalculated: bool) -> list[Cell]:
-    """Some writers store no value. Others store 0 in all, and ask that they be `recalculated`."""
+    """Return the cells whose formulas have no saved value.
+
+    Some writers store none. Others store 0 in every one, and ask to have them `recalculated`.
+    """
     formulas = {
         place: (cell.findtext("{*}v"), cell.get("t"))
         for place, cell in _excel_cells(sheet)

@@ -38,7 +38,7 @@ class StoredFile:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Check the file before and after reading it. A change explains any other error."""
+        """Refuse a file that changes during the block. That error replaces any other refusal."""
         self._check()
         try:
             yield

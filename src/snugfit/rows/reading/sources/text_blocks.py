@@ -28,7 +28,7 @@ from snugfit.rows.reading.sources.tokens import SEPARATORS, split_leniently, spl
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 
-# A quote that stays open for this many lines is an inch mark or a slip.
+# A quote that stays open for this many lines is taken for an inch mark or a typing error.
 LONGEST_CELL_LINES = 1_000
 
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -74,7 +74,7 @@ class TextFile:
                     line += frame.height
 
     def held(self) -> list[Batch]:
-        """Read every row. A file that is regular throughout is one batch, which Polars maps."""
+        """Read every row into memory. A file with no irregular row is one batch, read by Polars."""
         direct = not self.recode and not self.file.magic.startswith(GZIP)
         if direct and self.floats.mark == "." and self.separator in SEPARATORS:
             with self.file.unchanged():
@@ -203,7 +203,7 @@ class TextFile:
         return lines
 
     def _rows_with(self, word: str) -> Iterator[Row]:
-        """Yield the rows that hold this word, but for those at the end of the file."""
+        """Yield the rows that contain this word, except those in the file's last block."""
         wanted = word.encode()
         with self.file.open() as stream:
             for data, last in self._blocks(stream):

@@ -113,7 +113,7 @@ def split_leniently(lines: list[str], separator: str) -> list[Row]:
 
 
 def _is_one_column(head: list[str]) -> bool:
-    """Return whether one name stands above values, whose commas and spaces separate nothing."""
+    """Return whether the lines are one heading over values, whose commas are no separators."""
     if len(head) < 2 or any(mark in head[0] for mark in SEPARATORS):
         return False
     spaced_alike = {len(line.split()) for line in head} == {len(head[0].split())} != {1}
