@@ -8,7 +8,7 @@ how fast they converge, and not where.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ ROWS = 1_024
 # Products of fewer cells than this are done before a second thread could help.
 MIN_SHARED_CELLS = 2**17
 # In units of the terms' precision, the share of its diagonal that keeps a Hessian positive.
-JITTER = 16
+JITTER, EPSILON = 16, float(np.finfo(float).eps)
 # NumPy has no triangular inverse. SciPy's is worth its slow import from this many terms.
 MIN_SCIPY_WIDTH = 300
 # A triangle of up to this many terms is inverted as any matrix is.
@@ -90,25 +90,27 @@ class Hessian(NamedTuple):
     def inverse(self, penalties: Floats) -> "Covariance":
         """Invert it, once these `penalties`, (width,), are added to its diagonal."""
         dense = len(self.grams[0])
+        root_of = partial(inverse_root, penalties=penalties[:dense], precision=self.precision)
         roots: Any
         if len(self.grams) > 1 and dense <= MAX_STACKED_WIDTH:
-            roots = self._inverse_root(np.array(self.grams), penalties[:dense])
+            roots = root_of(np.array(self.grams))
         else:
             run: Any = in_order if len(self.grams) > 1 else map
-            roots = run(lambda gram: self._inverse_root(gram, penalties[:dense]), list(self.grams))
+            roots = run(root_of, list(self.grams))
         return Covariance(list(roots), 1 / (self.diagonal + penalties[dense:]))
 
-    def _inverse_root(self, gram: Floats, penalties: Floats) -> Floats:
-        """The lower triangular R for which R'R inverts the penalised matrix, or each of a stack."""
-        for attempt in range(16):
-            matrix, jitter = gram.copy(), JITTER * self.precision * 16.0**attempt
-            diagonal = np.einsum("...ii->...i", matrix)
-            diagonal += penalties + jitter * np.abs(diagonal) + 1e-300
-            with suppress(np.linalg.LinAlgError):
-                return _inverse_cholesky(matrix)
-        raise SnugfitError(
-            "The numbers are too extreme to fit shapes to. Rescale the target or the weights."
-        )
+
+def inverse_root(gram: Floats, penalties: Floats | float = 0.0, precision: float = EPSILON) -> Floats:
+    """The lower triangular R for which R'R inverts the penalised matrix, or each of a stack."""
+    for attempt in range(16):
+        matrix, jitter = gram.copy(), JITTER * precision * 16.0**attempt
+        diagonal = np.einsum("...ii->...i", matrix)
+        diagonal += penalties + jitter * np.abs(diagonal) + 1e-300
+        with suppress(np.linalg.LinAlgError):
+            return _inverse_cholesky(matrix)
+    raise SnugfitError(
+        "The numbers are too extreme to fit shapes to. Rescale the target or the weights."
+    )
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats:

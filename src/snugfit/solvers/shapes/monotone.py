@@ -1,223 +1,171 @@
 """Fit a sum of shapes, at its learned penalties, under the constraint that it is monotone.
 
 Each interval of each product gets a further unknown, its floor, which no cell's step may be below.
-The curve's step plus the floors must not be negative. Those inequalities are many, so they are
-added as they are violated (the cutting-plane method). Every Newton step is projected onto them, in
-the metric of the penalised Hessian.
+The curve's step plus the floors must not be negative. Every Newton step is projected onto those
+inequalities, in the metric of the penalised Hessian.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt
 from snugfit.solvers.newton import driver
 from snugfit.solvers.shapes.evidence import STALE, Posterior, posterior_at
 from snugfit.solvers.shapes.hessian import Covariance
+from snugfit.solvers.shapes.projection import Inequalities, Projection, Rows, project
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.terms.shapes.monotone import Steps, monotone_curves, steps_along
 from snugfit.terms.shapes.predictor import Predictor
 from snugfit.terms.shapes.tabulation import Tabulation
 
-# A floor is as free to move as a step with this many times its standard error.
-FLOOR_FREEDOM = 100.0
-# An inequality may be missed by this many standard errors. The model's tables then make that up.
-SLACK = 1e-5
-# A round adds at most so many cuts for each floor. One that does not bind lasts so many rounds.
-CUTS_PER_FLOOR, IDLE_ROUNDS = 4, 2
-MAX_CUTTING_ROUNDS, MAX_STEPS = 200, 50
+MAX_STEPS = 50
 # The fit ends this near its minimum, in log likelihood, plus this for each dof.
 TOLERANCE, DOF_TOLERANCE = 1e-3, 1e-3
 # Terms are turned into tables this many at a time.
 TERMS = 128
 
 
-class Column(NamedTuple):
-    """A monotone column: the `terms` that involve it, and the steps that each gives each table.
+def _steps_of_terms(
+    tabulation: Tabulation, curves: list[tuple[Predictor, float]]
+) -> Iterator[list[tuple[Ints, Steps]]]:
+    """For each curve and then each of its products: the terms that move it, and their steps."""
+    layout, places = tabulation.layout, np.arange(tabulation.layout.width)
+    bound = {curve for curve, _ in curves}
+    own = [places[layout.places[c]] for c in layout.dense if not bound.isdisjoint(c.predictors)]
+    terms, parts = np.concatenate([places[:0], *own]), [[] for _ in curves]  # type: ignore[var-annotated]
+    for first in range(0, len(terms), TERMS):
+        some = terms[first : first + TERMS]
+        tables = tabulation.tables(1.0 * (some[:, None] == places))[1]
+        for found, (curve, sign) in zip(parts, curves, strict=True):
+            found.append([])
+            for steps in steps_along(tabulation, tables, curve, sign):
+                moving = steps.values.any(axis=(1, 2))
+                found[-1].append((some[moving], steps._replace(values=steps.values[moving])))
+    for found in parts:
+        yield [
+            (
+                np.concatenate([terms for terms, _ in same]),
+                same[0][1]._replace(values=np.concatenate([steps.values for _, steps in same])),
+            )
+            for same in zip(*found, strict=True)
+        ]
 
-    floors : for each of `products`, its floors' places among the unknowns.
+
+class Constraint(NamedTuple):
+    """The `inequalities` on the floors and then the dense coefficients.
+
+    firsts : (floors + 1,), the first row that bounds each floor, and then the curves' first row.
     """
 
-    terms: Ints
-    curve: Steps
-    products: list[Steps]
-    floors: list[Ints]
+    inequalities: Inequalities
+    firsts: Ints
 
     @classmethod
-    def of(cls, tabulation: Tabulation, curve: Predictor, sign: float, place: int) -> "Column":
-        """Its floors start at this `place`."""
-        layout, places = tabulation.layout, np.arange(tabulation.layout.width)
-        own = [places[layout.places[c]] for c in layout.dense if curve in c.predictors]
-        terms, parts = np.concatenate(own), []
-        for first in range(0, len(terms), TERMS):
-            tables = tabulation.tables(1.0 * (terms[first : first + TERMS, None] == places))[1]
-            parts.append(list(steps_along(tabulation, tables, curve, sign)))
-        alone, *products = (
-            same[0]._replace(values=np.concatenate([each.values for each in same]))
-            for same in zip(*parts, strict=True)
-        )
-        ends = np.cumsum([place, *(each.values.shape[1] for each in products)])
-        return cls(terms, alone, products, [np.arange(*pair) for pair in pairwise(ends)])
+    def of(cls, tabulation: Tabulation, signs: Floats) -> "Constraint":
+        columns = list(_steps_of_terms(tabulation, monotone_curves(tabulation, signs)))
+        floors = sum(steps.values.shape[1] for column in columns for _, steps in column[1:])
+        bounds, totals, sizes = [], [], []  # type: ignore[var-annotated]
+        for (terms, curve), *products in columns:
+            first, shares = len(sizes), []
+            for own, steps in products:
+                _, intervals, cells = steps.values.shape
+                places = np.append(len(sizes) + np.arange(intervals), floors + own)
+                identity, values = np.eye(intervals), steps.values.reshape(len(own), intervals * cells)
+                bounds.append(Rows(places, np.hstack([-identity.repeat(cells, axis=0), values.T])))
+                shares.append(identity[steps.within] * steps.shares[:, None])
+                sizes += [cells] * intervals
+            places = np.append(np.arange(first, len(sizes)), floors + terms)
+            totals.append(Rows(places, np.hstack([*shares, curve.values[..., 0].T])))
+        width = floors + tabulation.layout.dense_width
+        return cls(Inequalities([*bounds, *totals], width), np.cumsum([0, *sizes]))
 
-    def least_steps(self, coef: Floats) -> Iterator[Floats]:
-        for product in self.products:
-            yield np.tensordot(coef[self.terms], product.values, 1).min(axis=1)
-
-    def step_errors(self, root: Floats) -> Iterator[Floats]:
-        """For each floor, the standard error of the step that the terms move most."""
-        for values, _, _ in self.products:
-            cells = np.einsum("tic,tic->ic", values, values).argmax(axis=1)
-            rows = values[:, np.arange(len(cells)), cells]
-            yield np.linalg.norm(root[:, self.terms] @ rows, axis=0)
-
-    def violated(self, unknowns: Floats) -> Iterator[Floats]:
-        """(cuts, unknowns): the inequalities that these coefficients and floors break most."""
-        totals = np.zeros((len(self.curve.shares), len(unknowns)))
-        totals[:, self.terms] = self.curve.values[..., 0].T
-        for (values, within, shares), floors in zip(self.products, self.floors, strict=True):
-            totals[np.arange(len(totals)), floors[within]] = shares
-            room = np.tensordot(unknowns[self.terms], values, 1) - unknowns[floors, None]
-            worst = np.argsort(room, axis=1)[:, :CUTS_PER_FLOOR]
-            intervals, ranks = np.nonzero(np.take_along_axis(room, worst, 1) < 0)
-            cuts = np.zeros((len(intervals), len(unknowns)))
-            cuts[:, self.terms] = values[:, intervals, worst[intervals, ranks]].T
-            cuts[np.arange(len(cuts)), floors[intervals]] = -1
-            yield cuts
-        yield totals[totals @ unknowns < 0]
-
-
-def _root_with_floors(fit: Posterior, columns: list[Column]) -> Floats:
-    """A root of the covariance of the unknowns: the dense coefficients, and then the floors."""
-    (root,) = fit.covariance.roots
-    errors = [each for column in columns for each in column.step_errors(root)]
-    whole = np.diag(FLOOR_FREEDOM * np.concatenate([np.zeros(len(root)), *errors]))
-    whole[: len(root), : len(root)] = root
-    return whole
+    def nearest(self, coef: Floats, root: Floats, dispersion: float, tolerance: float) -> Projection:
+        """Project dense coefficients whose covariance is `dispersion` times root'root."""
+        inequalities, (*firsts, last) = self.inequalities, self.firsts
+        floors, width = len(firsts), inequalities.width
+        start = np.append(np.zeros(floors), coef)
+        if not inequalities.count:
+            return Projection(coef, root)
+        if floors:
+            start[:floors] = np.minimum.reduceat(inequalities.times(start)[:last], firsts)
+        if (inequalities.times(start)[last:] >= 0).all():
+            return Projection(coef, root)
+        # In units of the noise, the objective is a log likelihood whatever the target's scale.
+        noise, (covariance, metric) = dispersion**0.5, np.zeros((2, width, width))
+        factor = np.linalg.inv(root)
+        covariance[floors:, floors:], metric[floors:, floors:] = root.T @ root, factor @ factor.T
+        errors = np.sqrt(np.abs(inequalities.variances(covariance)))
+        if floors:
+            # The cells under one floor share a scale, since some of them no term moves.
+            shared = np.maximum.reduceat(errors[:last], firsts)
+            errors[:last] = shared.repeat(np.diff(self.firsts))
+        errors = np.maximum(errors, 1e-6 * errors.max())
+        found = project(inequalities, metric, start / noise, errors, tolerance)
+        return Projection(noise * found.point[floors:], found.root[floors:, floors:])
 
 
 @dataclass(frozen=True, eq=False)
 class MonotonePosterior(Posterior):
-    """A constrained fit. Its `covariance` ignores the constraints, which keeps bands wide enough.
+    """A constrained fit. Its `covariance` ignores the constraint, which keeps bands wide enough.
 
-    active : (cuts, unknowns), the inequalities that hold the fit back.
+    bound_root : the root of the covariance that is left when binding inequalities are equalities.
     """
 
-    columns: list[Column]
-    active: Floats
+    constraint: Constraint
+    bound_root: Floats
 
     def constrain(self, other: Posterior) -> Posterior:
-        return _solved(other, self.columns, self.active)
-
-    @cached_property
-    def _restricted(self) -> Posterior:
-        covariance, dense = self.covariance, self.objective.layout.dense_width
-        if len(self.active):
-            root = _root_with_floors(self, self.columns)
-            _, sizes, directions = np.linalg.svd(_whitened(self.active, root)[0], False)
-            held, root = directions[sizes > 1e-9 * sizes[0]], root[:, :dense]
-            # A trace of the free root keeps the factor invertible.
-            root = np.vstack([root - held.T @ (held @ root), 1e-6 * root[:dense]])
-            # Reversing the columns makes the factor lower triangular, as a root must be.
-            factor: Any = np.linalg.qr(root[:, ::-1], mode="r")
-            covariance = Covariance([factor[::-1, ::-1].copy()], covariance.diagonal)
-        known = self.objective, self.point, self.variances, self.dispersion, self.hessian
-        return Posterior(*known, covariance, self.penalties)
+        return _solved(other, self.constraint)
 
     @property
     def restricted(self) -> Posterior:
-        return self._restricted
+        covariance = Covariance([self.bound_root], self.covariance.diagonal)
+        known = self.objective, self.point, self.variances, self.dispersion, self.hessian
+        return Posterior(*known, covariance, self.penalties)
 
     @cached_property
     def term_dof(self) -> Floats:
-        covariance, hessian = self.restricted.covariance, self.hessian
-        (root,), (gram,) = covariance.roots, hessian.grams
+        root, (gram,) = self.bound_root, self.hessian.grams
         dense = np.einsum("ij,ij->j", root, root @ gram)
-        return np.append(dense, covariance.diagonal[0] * hessian.diagonal[0])
+        return np.append(dense, self.covariance.diagonal[0] * self.hessian.diagonal[0])
 
 
 def constrained(fit: Posterior, tabulation: Tabulation, signs: Floats | None) -> Posterior:
     """The same fit, made to rise or fall with each input that has a sign."""
-    if signs is None:
-        return fit
-    columns, unknowns = [], fit.objective.layout.dense_width
-    for curve, sign in monotone_curves(tabulation, signs):
-        columns.append(Column.of(tabulation, curve, sign, unknowns))
-        unknowns += sum(map(len, columns[-1].floors))
-    return _solved(fit, columns, np.empty((0, unknowns)))
+    return fit if signs is None else _solved(fit, Constraint.of(tabulation, signs))
 
 
-def _solved(fit: Posterior, columns: list[Column], cuts: Floats) -> MonotonePosterior:
-    """Constrain an unconstrained `fit`. The `cuts` of a similar one save some rounds."""
-    step = _ProjectedStep(fit, columns, cuts)
+def _solved(fit: Posterior, constraint: Constraint) -> MonotonePosterior:
+    step, objective = _ProjectedStep(fit, constraint), fit.objective
     start = step.projected(fit.point.coef)
-    objective = fit.objective
     exact = objective.family.quadratic and not objective.passes and not objective.levels
-    if len(step.cuts) and exact:  # The quadratic model is then the loss itself.
-        step.fit = replace(fit, point=objective.at(start))
-    elif len(step.cuts):
+    if (moved := (start != fit.point.coef).any()) and exact:
+        step.fit = replace(fit, point=objective.at(start))  # The quadratic model is the loss.
+    elif moved:
         driver.minimise(step, start, MAX_STEPS)
     fit = step.fit
     known = fit.objective, fit.point, fit.variances, fit.dispersion, fit.hessian, fit.covariance
-    return MonotonePosterior(*known, fit.penalties, columns, step.cuts)
-
-
-def _whitened(cuts: Floats, root: Floats) -> tuple[Floats, Floats]:
-    """The cuts' unit normals where the covariance is the identity, and their former lengths."""
-    normals = cuts @ root.T
-    lengths = np.maximum(np.linalg.norm(normals, axis=1), 1e-300)
-    return normals / lengths[:, None], lengths
-
-
-def _least_distance(normals: Floats, bounds: Floats) -> tuple[Floats, Floats]:
-    """The shortest z with normals · z ≥ bounds, and a multiple of the Lagrange multipliers.
-
-    Lawson and Hanson's reduction to non-negative least squares allows dependent normals.
-    """
-    from scipy.optimize import nnls
-
-    if (scale := bounds.max(initial=0)) <= 0:
-        return np.zeros(normals.shape[1]), np.zeros(len(bounds))
-    system = np.vstack([normals.T, bounds / scale])
-    target = np.append(np.zeros(normals.shape[1]), 1)
-    multipliers = nnls(system, target, maxiter=100 * len(bounds))[0]
-    residual = system @ multipliers - target
-    return -scale * residual[:-1] / residual[-1], multipliers
+    return MonotonePosterior(*known, fit.penalties, constraint, step.bound_root)
 
 
 class _ProjectedStep(driver.Step):
     """Steps to the constrained minimum of the quadratic model. `fit` is where it stands."""
 
-    def __init__(self, fit: Posterior, columns: list[Column], cuts: Floats) -> None:
-        self.fit, self.columns, self.cuts = fit, columns, cuts
+    def __init__(self, fit: Posterior, constraint: Constraint) -> None:
+        self.fit, self.constraint = fit, constraint
         self.tolerance = (TOLERANCE + DOF_TOLERANCE * fit.dof) * fit.dispersion
-        self.latest = fit.point
+        self.latest, (self.bound_root,) = fit.point, fit.covariance.roots
         self.proposal: driver.Proposal | None = None
 
     def projected(self, coef: Floats) -> Floats:
-        """The nearest monotone coefficients, (1, width). The cuts that bind there are kept."""
-        root, nearest = _root_with_floors(self.fit, self.columns), coef.copy()
-        dense, slack = self.fit.objective.layout.dense_width, SLACK * self.fit.dispersion**0.5
-        floors = [each for column in self.columns for each in column.least_steps(coef[0])]
-        free, idle = np.concatenate([coef[0, :dense], *floors]), np.zeros(len(self.cuts))
-        cuts, (normals, lengths) = self.cuts, _whitened(self.cuts, root)
-        for _ in range(MAX_CUTTING_ROUNDS):
-            check_interrupt()
-            shift, multipliers = _least_distance(normals, -(cuts @ free) / lengths)
-            unknowns, idle = free + shift @ root, np.where(multipliers > 0, 0, idle + 1)
-            nearest[0, :dense] = unknowns[:dense]
-            self.cuts, kept = cuts[idle == 0], idle < IDLE_ROUNDS
-            new = np.vstack([cuts[:0], *(v for c in self.columns for v in c.violated(unknowns))])
-            new_normals, new_lengths = _whitened(new, root)
-            if not (missed := new @ unknowns < -slack * new_lengths).any():
-                break
-            cuts = np.vstack([cuts[kept], new[missed]])
-            idle = np.append(idle[kept], np.zeros(missed.sum()))
-            normals = np.vstack([normals[kept], new_normals[missed]])
-            lengths = np.append(lengths[kept], new_lengths[missed])
+        """The nearest monotone coefficients, (1, width)."""
+        (root,), dispersion, nearest = self.fit.covariance.roots, self.fit.dispersion, coef.copy()
+        nearest[0, : len(root)], self.bound_root = self.constraint.nearest(
+            coef[0, : len(root)], root, dispersion, self.tolerance / dispersion / 2
+        )
         return nearest
 
     def evaluate(self, problems: Ints, coef: Floats) -> driver.Point:
