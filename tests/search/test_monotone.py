@@ -205,6 +205,46 @@ def test_a_curve_that_goes_wholly_the_other_way_is_flat():
     assert "falling with x0 raises the held-out error" in fit.verdict.evidence
 
 
+@pytest.mark.parametrize("settings", [{}, {"shapes": "curve"}, {"degree": 1}])
+def test_a_column_that_is_held_flat_is_named_and_not_listed(settings):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(size=(600, 2)), columns=["a", "b"])
+    y = np.sin(5 * table.a) + 2 * table.b + rng.normal(0, 0.3, 600)
+    fit = sf.fit(table, y, monotone={"b": "falling"}, **settings)
+    assert list(fit.effects()) == ["a"]
+    np.testing.assert_array_equal(fit.predict(table), fit.predict(table.assign(b=0.5)))
+    assert "does not change with b at all" in fit.verdict.evidence
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"penalty": None},
+        {"penalty": sf.Ridge(20.0)},
+        {"penalty": sf.Ridge(20.0), "intercept": False},
+        {"penalty": None, "family": "huber"},
+        {"penalty": sf.Ridge(2.0), "family": "poisson"},
+    ],
+)
+def test_a_bound_that_is_slack_leaves_a_lines_uncertainty_as_it_was(settings):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"x": rng.uniform(size=300), "group": rng.choice(list("abc"), 300)})
+    y = rng.normal(3 + table.x + (table.group == "a"), 0.3)
+    bounded, free = (
+        sf.fit(table, y, degree=1, monotone=each, **settings) for each in ({"x": "rising"}, None)
+    )
+    assert bounded.dof == pytest.approx(free.dof, abs=1e-4)
+    np.testing.assert_allclose(bounded.summary()["stderr"], free.summary()["stderr"], atol=1e-7)
+    np.testing.assert_allclose(bounded.confidence_band(table), free.confidence_band(table), 1e-6)
+
+
+def test_a_bounded_line_of_copied_columns_has_no_band():
+    X, score, _ = correlated(11)
+    fit = sf.fit(X[:, [0, 0]], score, degree=1, penalty=None, monotone={0: "rising"})
+    with pytest.raises(sf.SnugfitError, match="not a unique"):
+        fit.confidence_band(X[:, :2])
+
+
 def test_a_bounded_line_is_not_called_underfit_for_its_bounds():
     X, score, rng = correlated(9, rows=600)
     fit = sf.fit(X, score + rng.normal(0, 0.2, len(X)), degree=1, penalty=None, monotone=MONOTONE)

@@ -99,11 +99,6 @@ def band_of(outcome: Outcome, searched: bool, drift: Callable[[], Drift | None])
             "choosing terms on the same rows makes the usual one too narrow",
             f"Use {setting_as('penalty', 'ridge')}, or no penalty.",
         )
-    if problem.slope_signs(path.design) is not None:
-        raise _no_band(
-            "the usual one does not hold for slopes with bounds",
-            f"Use {setting_as('shapes', 'line')} with no degree or penalty, which has one.",
-        )
     is_wide = path.design.prior is None and path.design.width > problem.rows.count
     if is_wide or problem.observations - outcome.dof < 0.5:
         raise _no_band("it has no rows to spare for the noise", "Use fewer terms, or more rows.")

@@ -73,6 +73,8 @@ def _meaning(outcome: Outcome, scale: Dispersion | None, level: float) -> str:
     if len(outcome.paths) > 1:
         meaning += " They take the chosen degree as given."
     problem = outcome.problem
+    if problem.signs is not None:
+        meaning += " They ignore the bounds on the slopes, and so err on the wide side."
     meaning = f"{meaning} {scale.remark}".strip()
     if problem.weight != problem.rows.count and problem.weighting != "sigma":
         counts = problem.weighting == "counts"

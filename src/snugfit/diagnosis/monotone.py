@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from snugfit.diagnosis.verdict import MATERIAL, Verdict
+from snugfit.rows.reading import find_name
 from snugfit.search.outcome import Outcome
+from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import listed
 from snugfit.spec.monotone import Monotone
 from snugfit.validation.comparison import compare
@@ -23,14 +25,21 @@ class Cost(NamedTuple):
         return Verdict(verdict, f"{verdict.evidence} {self.sentence}", verdict.advice)
 
 
-def constraint_cost(monotone: Monotone, outcome: Outcome, free: Outcome) -> Cost:
-    """Compare the constrained `outcome` with the `free` one, row by row."""
+def constraint_cost(monotone: Monotone, outcome: Outcome, free: Outcome, sizes: Floats) -> Cost:
+    """Compare the constrained `outcome` with the `free` one, row by row.
+
+    sizes : (columns,), how much each column moves the constrained model.
+    """
     problem = outcome.problem
+    assert problem.encoding is not None
+    columns = problem.encoding.columns
+    flat = [name for name, _ in monotone if not sizes[columns.index(find_name(name, columns))]]
+    flatness = f" The prediction does not change with {listed(flat, 6)} at all." if flat else ""
     gap = compare(problem, outcome.held_out, free.held_out)
     kept = "Keeping the prediction " + listed([f"{way} with {name}" for name, way in monotone], 6)
     certain = gap.excess > 2 * gap.se or gap.error > 2 * gap.other_error
     errors = f"{gap.error:.3g}, against {gap.other_error:.3g} without the constraint"
     if not (certain and gap.excess > 1e-3 * gap.error + problem.negligible_error):
-        return Cost(f"{kept} has no clear cost in held-out error ({errors}).", False)
+        return Cost(f"{kept} has no clear cost in held-out error ({errors}).{flatness}", False)
     material = gap.excess > MATERIAL * problem.family.ordinary_error(gap.error)
-    return Cost(f"{kept} raises the held-out error to {errors}.", material)
+    return Cost(f"{kept} raises the held-out error to {errors}.{flatness}", material)

@@ -267,7 +267,7 @@ class Study:
         if not (monotone := self.request.monotone):
             return self._verdict(None)
         free = self.search(replace(self.request, monotone=()))
-        cost = constraint_cost(monotone, self.validated, free)
+        cost = constraint_cost(monotone, self.validated, free, self.column_sizes.net)
         return cost.added_to(self._verdict(cost))
 
     def _verdict(self, cost: Cost | None) -> Verdict:

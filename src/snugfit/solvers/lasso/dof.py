@@ -13,7 +13,7 @@ from snugfit.solvers.lasso.by_columns import by_columns
 from snugfit.solvers.lasso.columns import Curvature, columns_of
 from snugfit.solvers.lasso.path_solver import PathSolver
 from snugfit.solvers.lasso.working_set import MAX_HESSIAN_TERMS
-from snugfit.spec.arrays import Floats, Ints, Matrix
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix
 
 
 def _approximate(pulls: Floats, capacity: int) -> Floats:
@@ -48,10 +48,7 @@ def degrees_of_freedom(solver: PathSolver, coefs: Floats, ridges: Floats) -> Flo
     if problem.rule in ("aic", "bic") and len(shrunk):
         sample = SampledLoss.of(solver)
         for fit in shrunk:
-            active = np.flatnonzero(coefs[fit])
-            hessian = sample.hessian(coefs[fit], active)
-            penalised = hessian + np.diag(ridges[fit, active] + 1e-12 * hessian.diagonal())
-            dof[fit] = np.trace(np.linalg.solve(penalised, hessian))
+            dof[fit] = sample.dof(coefs[fit], ridges[fit])
     return np.minimum(dof, capacity)
 
 
@@ -78,3 +75,16 @@ class SampledLoss(NamedTuple):
         weights = block.counts * (solver.tolerance.weight / block.counts.sum())
         curvature = Curvature(family, means, block.y, weights)
         return curvature.hessian(columns_of(terms, chosen, family.outputs))
+
+    def dof(self, coef: Floats, ridge: Floats) -> float:
+        """The trace of (H + L)⁻¹H on the non-zero coefficients. L has the diagonal `ridge`."""
+        active = np.flatnonzero(coef)
+        hessian = self.hessian(coef, active)
+        penalised = hessian + np.diag(ridge[active] + 1e-12 * hessian.diagonal() + 1e-300)
+        return float(np.trace(np.linalg.solve(penalised, hessian)))
+
+    def is_strict(self, coef: Floats, ridge: Floats, live: Bools) -> bool:
+        """Whether H + L curves in every direction of the `live` coefficients."""
+        penalised = self.hessian(coef, np.flatnonzero(live)) + np.diag(ridge[live])
+        sizes = np.sqrt(np.maximum(penalised.diagonal(), 1e-300))
+        return bool(np.linalg.eigvalsh(penalised / sizes / sizes[:, None]).min(initial=1) > 1e-12)

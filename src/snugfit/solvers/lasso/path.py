@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from snugfit.solvers.glm.covariance import sandwich
 from snugfit.solvers.glm.separation import separates, separating_terms
 from snugfit.solvers.lasso.by_columns import ColumnSolver
 from snugfit.solvers.lasso.by_passes import PassSolver
 from snugfit.solvers.lasso.by_summaries import SummarySolver
-from snugfit.solvers.lasso.dof import degrees_of_freedom
+from snugfit.solvers.lasso.dof import SampledLoss, degrees_of_freedom
 from snugfit.solvers.lasso.path_solver import PathSolver
 from snugfit.solvers.lasso.polish import polished
 from snugfit.solvers.lasso.search import Candidate, is_solved_at_once, search
@@ -49,7 +50,8 @@ def path_by_passes(problem: Problem, design: Design) -> Path:
 
 
 def path_within_bounds(problem: Problem, design: Design) -> Path:
-    return (path_by_summaries if problem.family.quadratic else path_by_passes)(problem, design)
+    solver = (SummarySolver if problem.family.quadratic else PassSolver)(problem, design)
+    return _searched(solver, BoundedRidgePath if problem.penalty.quadratic else LassoPath)
 
 
 def path_by_gradient_steps(problem: Problem, design: Design) -> Path:
@@ -60,7 +62,7 @@ def path_by_columns(problem: Problem, design: Design) -> Path:
     return _searched(ColumnSolver(problem, design, gradient_steps=False))
 
 
-def _searched(solver: PathSolver) -> Path:
+def _searched(solver: PathSolver, kind: type["LassoPath"] | None = None) -> Path:
     problem, found = solver.problem, search(solver)
     mixes, lams, losses, error, se = np.transpose([each.summary() for each in found])
     coefs = np.array([each.coef for each in found])
@@ -78,7 +80,7 @@ def _searched(solver: PathSolver) -> Path:
         se,
         {"mix": mixes} if "mix" in problem.penalty.settings else {},
     )
-    return LassoPath(solver, found, candidates)
+    return (kind or LassoPath)(solver, found, candidates)
 
 
 def _sizes(coefs: Floats) -> Ints:
@@ -150,3 +152,37 @@ class LassoPath(Path):
             return ""
         norms = np.where(free, tolerance.norms, 0)[: self.design.width]
         return separating_terms(self, step, norms)
+
+
+class BoundedRidgePath(LassoPath):
+    """Ridge, or no penalty, with bounds on the slopes' signs.
+
+    Its covariance ignores the bounds. A slope that they hold at 0 might be free in another sample.
+    """
+
+    def _ridge(self, index: int) -> Floats:
+        return self.found[index].lam * self.solver.strengths.l2
+
+    def confirm(self, index: int) -> None:
+        """Also count the chosen fit's degrees of freedom exactly."""
+        super().confirm(index)
+        coef = self.coef(index)[0]
+        self.candidates.dof[index] = SampledLoss.of(self.solver).dof(coef, self._ridge(index))
+
+    def covariance_factor(self, index: int) -> Floats | None:
+        return self._factor(index, posterior=False)
+
+    def posterior_factor(self, index: int) -> Floats | None:
+        return self._factor(index, posterior=True)
+
+    def _factor(self, index: int, posterior: bool) -> Floats | None:
+        coef, ridge = self.coef(index), self._ridge(index)
+        live = np.isfinite(self.solver.tolerance.norms)
+        if self.notes(index) or not SampledLoss.of(self.solver).is_strict(coef[0], ridge, live):
+            return None
+        # A term that cannot enter, such as an absent intercept, is pinned by a huge penalty.
+        rows, pinned = self.problem.term_rows(self.design), np.where(live, ridge, 1e150)
+        covariance = sandwich(self.problem, rows, coef, pinned[None], posterior)
+        sizes = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+        values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])
+        return ((vectors * np.sqrt(np.maximum(values, 0))).T * sizes * live)[:, None]

@@ -100,7 +100,9 @@ class Hessian(NamedTuple):
         return Covariance(list(roots), 1 / (self.diagonal + penalties[dense:]))
 
 
-def inverse_root(gram: Floats, penalties: Floats | float = 0.0, precision: float = EPSILON) -> Floats:
+def inverse_root(
+    gram: Floats, penalties: Floats | float = 0.0, precision: float = EPSILON
+) -> Floats:
     """The lower triangular R for which R'R inverts the penalised matrix, or each of a stack."""
     for attempt in range(16):
         matrix, jitter = gram.copy(), JITTER * precision * 16.0**attempt

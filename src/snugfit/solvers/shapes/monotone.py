@@ -73,7 +73,10 @@ class Constraint(NamedTuple):
             for own, steps in products:
                 _, intervals, cells = steps.values.shape
                 places = np.append(len(sizes) + np.arange(intervals), floors + own)
-                identity, values = np.eye(intervals), steps.values.reshape(len(own), intervals * cells)
+                identity, values = (
+                    np.eye(intervals),
+                    steps.values.reshape(len(own), intervals * cells),
+                )
                 bounds.append(Rows(places, np.hstack([-identity.repeat(cells, axis=0), values.T])))
                 shares.append(identity[steps.within] * steps.shares[:, None])
                 sizes += [cells] * intervals
@@ -82,7 +85,9 @@ class Constraint(NamedTuple):
         width = floors + tabulation.layout.dense_width
         return cls(Inequalities([*bounds, *totals], width), np.cumsum([0, *sizes]))
 
-    def nearest(self, coef: Floats, root: Floats, dispersion: float, tolerance: float) -> Projection:
+    def nearest(
+        self, coef: Floats, root: Floats, dispersion: float, tolerance: float
+    ) -> Projection:
         """Project dense coefficients whose covariance is `dispersion` times root'root."""
         inequalities, (*firsts, last) = self.inequalities, self.firsts
         floors, width = len(firsts), inequalities.width

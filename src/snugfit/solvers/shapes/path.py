@@ -13,7 +13,7 @@ from snugfit.solvers.shapes.validating import Scored, leaves_one_out, refit_spli
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
-from snugfit.terms.shapes.monotone import make_monotone
+from snugfit.terms.shapes.monotone import drop_flat, make_monotone
 from snugfit.terms.shapes.tabulation import Prior, Tabulation
 from snugfit.terms.tails import damped
 from snugfit.validation.path import Candidates, Path, Problem
@@ -25,6 +25,8 @@ DIAL = 10.0 ** np.arange(5, -3.1, -0.5)
 TOLERANCE, DOF_TOLERANCE = 1e-4, 2e-3
 # Tables are rounded to this share of the scores' spread or, if less, this share of the noise.
 SPREAD_KEPT, NOISE_KEPT = 1e-6, 1e-4
+# A monotone shape is flat if its size is below this share of the overall mean's standard error.
+FLAT = 0.1
 # Standard errors are summed over this many directions at a time.
 DIRECTIONS = 128
 
@@ -111,11 +113,13 @@ class ShapesPath(Path):
         decimals = _decimals(fit)
         if (signs := self.problem.signs) is not None:
             tables = {key: _rounded(table, decimals) for key, table in tables.items()}
+            mean_error = (fit.dispersion / fit.hessian.grams[0][0, 0]) ** 0.5
+            drop_flat(tabulation, tables, signs, FLAT * mean_error)
             largest = max([1e-280, *(np.abs(table).max() for table in tables.values())])
             unit = 1e-12 * largest if decimals is None else 10.0**-decimals
             make_monotone(tabulation, tables, signs, unit)
             for curve, ends in zip(tabulation.curves, slopes, strict=True):
-                ends[signs[curve.axis.input] * ends < 0] = 0
+                ends[(signs[curve.axis.input] * ends < 0) | ~tables[curve,].any()] = 0
         values = _rounded(np.hstack([coef[:, :0], *tables.values()]), decimals)
         return np.column_stack([constant, values, *slopes])
 

@@ -90,13 +90,13 @@ def project(
     slacks = np.maximum(values, errors)
     multipliers = max((-values / errors).max(), 1) / slacks
     # Both residuals are linear, so every step leaves the same share of each.
-    left, gap = 1.0, slacks @ multipliers
+    left, gap = 1.0, float(slacks @ multipliers)
     first_gap = gap
     for _ in range(MAX_STEPS):
         check_interrupt()
         weights, pull = multipliers / slacks, metric @ shift
         root = inverse_root(inequalities.added_to(metric, weights))
-        if max(gap, left * first_gap) <= max(tolerance, RELATIVE * (shift @ pull)):
+        if max(gap, left * first_gap) <= max(tolerance, RELATIVE * float(shift @ pull)):
             break
         excess = values + inequalities.times(shift) - slacks
         forces = -weights * excess
@@ -112,5 +112,5 @@ def project(
                 aim = (stepped[0] @ stepped[1] / gap) ** 3 * gap / len(slacks)
                 forces += (aim - slack_step * multiplier_step) / slacks
         (slacks, multipliers), shift = stepped, shift + length * step
-        left, gap = left * (1 - length), slacks @ multipliers
+        left, gap = left * (1 - length), float(slacks @ multipliers)
     return Projection(start + shift, root)

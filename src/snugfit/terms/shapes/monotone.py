@@ -51,6 +51,19 @@ def steps_along(
         yield Steps(values, within, np.diff(fine) / np.diff(knots)[within])
 
 
+def drop_flat(
+    tabulation: Tabulation, tables: dict[ShapeKey, Floats], signs: Floats, negligible: float
+) -> None:
+    """Set to 0, in place, each table of a monotone column whose root mean square is `negligible`.
+
+    The solver stops just inside its bounds, so a shape that they hold flat is not quite 0.
+    """
+    bound = {curve for curve, _ in monotone_curves(tabulation, signs)}
+    for key, table in tables.items():
+        if bound.intersection(key) and table**2 @ tabulation.masses[key].ravel() < negligible**2:
+            table[:] = 0
+
+
 def make_monotone(
     tabulation: Tabulation, tables: dict[ShapeKey, Floats], signs: Floats, unit: float
 ) -> None:
@@ -60,6 +73,8 @@ def make_monotone(
     turn a flat stretch the wrong way.
     """
     for curve, sign in monotone_curves(tabulation, signs):
+        if not any(table.any() for key, table in tables.items() if curve in key):
+            continue
         steps = steps_along(tabulation, tables, curve, sign)
         least = np.sum([s.values[0].min(axis=1)[s.within] * s.shares for s in steps], axis=0)
         lift = np.append(0, np.cumsum(np.maximum(np.ceil(1 - least / unit - 1e-3), 0)))
