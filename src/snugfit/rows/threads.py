@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
@@ -21,8 +21,10 @@ Result = TypeVar("Result")
 # matrix this wide, or to multiply by one with this many cells.
 MIN_LENT_WIDTH, MIN_LENT_CELLS = 600, 1_500_000
 
-# Set inside a pool's task, to the event that asks the task to stop.
-_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+# Set inside a pool's task, to the events that ask it to stop: its caller's, and theirs.
+_stop: ContextVar[tuple[threading.Event, ...]] = ContextVar("stop", default=())
+# Whether this task may pass work on to threads that would otherwise be idle.
+_has_helpers: ContextVar[bool] = ContextVar("has_helpers", default=False)
 
 # glibc hands each freed block above a threshold back to the system, and the next one is then
 # paged in afresh, which can double the time of a pass. Freeing one large block raises that
@@ -79,11 +81,11 @@ def held_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads that ours may use instead.
 
     That number is BLAS's own limit, so it follows the machine, threadpoolctl and joblib.
-    Inside a pool's task it is 1.
+    Inside a pool's task it is 1, unless that was started by `with_helpers`.
     """
     allowed, holder = _hold.take(), threading.get_ident()
     try:
-        yield 1 if _stop.get() else allowed
+        yield 1 if _stop.get() and not _has_helpers.get() else allowed
     finally:
         _hold.release(holder)
 
@@ -112,9 +114,24 @@ def _lent() -> Iterator[None]:
 
 
 @cache
-def _pool(workers: int, process: int) -> ThreadPoolExecutor:
-    """Return a cached pool. `process` is a cache key, since a fork inherits no threads."""
+def _pool(workers: int, process: int, depth: int) -> ThreadPoolExecutor:
+    """Return a cached pool. `process` is a cache key, since a fork inherits no threads.
+
+    Tasks wait for their helpers, so each depth of tasks needs a pool of its own.
+    """
     return ThreadPoolExecutor(workers, thread_name_prefix="snugfit")
+
+
+def with_helpers(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Run a few long tasks. If threads are left over, `in_order` within a task may use them."""
+    with held_blas() as workers:
+        spare = workers > len(items)
+
+        def task(item: Item) -> Result:
+            _has_helpers.set(spare)
+            return function(item)
+
+        return list(in_order(lambda item: copy_context().run(task, item), list(items)))
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -123,14 +140,15 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
         if workers == 1 or (isinstance(items, list | range) and len(items) == 1):
             yield from map(function, items)
             return
-        stop = threading.Event()
+        stop, callers = threading.Event(), _stop.get()
 
         def task(item: Item) -> Result:
-            _stop.set(stop)
+            _stop.set((*callers, stop))
+            _has_helpers.set(False)
             check_interrupt()
             return function(item)
 
-        pool = _pool(workers, os.getpid())
+        pool = _pool(workers, os.getpid(), len(callers))
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
@@ -145,6 +163,5 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 def check_interrupt() -> None:
     """Raise if this task was cancelled, as after Ctrl-C. Long tasks call it now and then."""
-    stop = _stop.get()
-    if stop and stop.is_set():
+    if any(stop.is_set() for stop in _stop.get()):
         raise CancelledError

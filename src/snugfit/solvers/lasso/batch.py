@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from snugfit.rows.threads import check_interrupt
+from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.solvers.lasso.proximal_gradient import MIN_TOLERANCE, Batch, descend
 from snugfit.solvers.lasso.restricted import Solved
 from snugfit.solvers.lasso.working_set import LAMS_PER_ROUND, SplitPath, Verified
@@ -58,7 +58,7 @@ class SplitBatch:
     def _apart(self, paths: list[SplitPath]) -> Iterator[tuple[SplitPath, Verified]]:
         waiting = [path for path in paths if len(path.working) > LARGE_FACTOR][1:]
         paths = [path for path in paths if path not in waiting]
-        solved = [path.solve() for path in paths]
+        solved = list(in_order(SplitPath.solve, paths))
         for path, fits, slopes in zip(paths, solved, self._slopes(solved), strict=True):
             yield path, path.review(fits, slopes, np.ones_like(fits.converged))
 

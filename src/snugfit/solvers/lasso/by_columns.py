@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.source import stack
-from snugfit.rows.threads import MIN_LENT_CELLS, in_order, lent_blas
+from snugfit.rows.threads import in_order, with_helpers
 from snugfit.solvers.lasso.batch import SplitBatch
 from snugfit.solvers.lasso.path_solver import Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.restricted import Training
@@ -18,7 +18,7 @@ from snugfit.validation.path import Problem
 from snugfit.validation.scoring import Scores, fold_scores, scores_of, tally, unscored
 from snugfit.validation.splits import WHOLE
 
-# The most splits that share one thread and one matrix product. Sparse products gain nothing.
+# The most splits that share one matrix product. Sparse products gain nothing.
 MAX_BATCH = 6
 # Rows turned into columns at a time: enough to fill cache lines, few enough to stay in cache.
 TILE_CELLS = 2**18
@@ -80,18 +80,17 @@ class ColumnSolver(PathSolver):
         return coefs
 
     def _batches(self, count: int) -> list[Ints]:
-        """Divide this many splits into batches, each for one thread."""
+        """Divide this many splits into batches, each led by one thread."""
         if is_sparse(self.terms):
             return np.array_split(np.arange(count), count)
         # Fits in a batch affect each other's last digits, so batches must not follow the threads.
+        # Further threads share the work within a batch.
         return np.array_split(np.arange(count), min(count, 2 * -(-count // (2 * MAX_BATCH))))
 
     def solve(self, job: Job) -> Segment:
         # The fit on every row takes longest, so it starts first.
         batches = self._batches(len(job.splits))[::-1]
-        alone = len(batches) == 1 and not is_sparse(self.terms)
-        with lent_blas(alone and self.terms.size > MIN_LENT_CELLS):
-            solved = list(in_order(lambda batch: self._solve_batch(job, batch), batches))[::-1]
+        solved = with_helpers(lambda batch: self._solve_batch(job, batch), batches)[::-1]
         pieces = [split for batch, _ in solved for split in batch]
 
         def coefs_of(split: list[_Piece], index: int) -> Floats:

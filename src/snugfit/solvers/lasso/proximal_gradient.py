@@ -6,13 +6,14 @@ lengths of Barzilai and Borwein. That suits loose tolerances and well-conditione
 Nothing guarantees descent, so the caller checks the answers and has another method in reserve.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snugfit.rows.source import linear_predictor, part
-from snugfit.rows.threads import check_interrupt
+from snugfit.rows.source import add, linear_predictor, part
+from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.solvers.compiled import kernel
 from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.solvers.lasso.restricted import Solved, Training
@@ -34,7 +35,8 @@ STRAGGLERS = 0.3
 # Single precision cannot be relied on to meet a tolerance below this.
 MIN_TOLERANCE = 2e-6
 # Rows are taken in tiles of this size, which the first product leaves in cache for the second.
-TILE_CELLS = 2**21
+# Threads can share the tiles, which are the same however many threads there are.
+TILE_CELLS, MIN_TILE_ROWS = 2**19, 256
 
 
 class Batch(NamedTuple):
@@ -95,18 +97,19 @@ def _evaluate(
     """Each fit's scores, loss and slopes."""
     (loss, y, weights, offset), count = training, len(coefs)
     scores = np.empty((count, loss.outputs, len(y)), np.float32)
-    losses, slopes = np.zeros(count), np.zeros((len(columns), count * loss.outputs), np.float32)
-    size = -(-len(y) // (1 + columns.size // TILE_CELLS))
-    for start in range(0, len(y), size):
+    size = max(-(-len(y) // (1 + columns.size // TILE_CELLS)), MIN_TILE_ROWS)
+
+    def of_tile(start: int) -> tuple[Floats, Floats]:
         rows = slice(start, start + size)
         tile = columns[:, rows]
         found = (coefs.reshape(-1, len(tile)) @ tile).reshape(count, loss.outputs, -1)
         errors, means = loss.value_and_mean(linear_predictor(found, part(offset, rows)), y[rows])
         residuals = loss.gradient(means, y[rows]) * weights[:, None, rows]
-        slopes -= tile @ residuals.reshape(-1, tile.shape[1]).T
-        losses += np.vecdot(errors, weights[:, rows])
         scores[..., rows] = found
-    return scores, losses, np.ascontiguousarray(slopes.T).reshape(count, -1)
+        return np.vecdot(errors, weights[:, rows]), tile @ residuals.reshape(-1, tile.shape[1]).T
+
+    losses, gradients = reduce(add, in_order(of_tile, range(0, len(y), size)))
+    return scores, losses.astype(float), np.negative(gradients.T, order="C").reshape(count, -1)
 
 
 @kernel

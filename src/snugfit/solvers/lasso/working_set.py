@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.rows.threads import in_order
 from snugfit.solvers.lasso.columns import Columns, columns_of
 from snugfit.solvers.lasso.optimality import TINY, Tolerance
 from snugfit.solvers.lasso.proximal_newton import MAX_STEPS, extrapolate
 from snugfit.solvers.lasso.restricted import GrowingGram, Restricted, Solved, Training
-from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse, product
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.penalties.weighted import WeightedPenalty
 
@@ -36,6 +37,8 @@ TRIAL_STEPS = 10
 TERMS_PER_STEP = 150
 # Groups are always solved with a Hessian, of at most this many coefficients.
 MAX_GROUPED_TERMS = 5_000
+# Slopes are taken on this many cells of the terms at a time, so that threads can share them.
+TILE_CELLS = 2**19
 
 
 class ColumnProblem(NamedTuple):
@@ -55,8 +58,16 @@ class ColumnProblem(NamedTuple):
         """Return every coefficient's slope, (fits, coefficients), from weighted residuals of shape
         (fits, outputs, rows).
         """
-        products = self.terms @ residuals.reshape(-1, residuals.shape[-1]).T
-        return np.ascontiguousarray(products.T).reshape(len(residuals), -1)
+        terms, flat = self.terms, residuals.reshape(-1, residuals.shape[-1]).T
+        if is_sparse(terms):
+            return np.ascontiguousarray((terms @ flat).T).reshape(len(residuals), -1)
+        slopes, size = np.empty((flat.shape[1], len(terms))), max(TILE_CELLS // len(flat), 64)
+
+        def fill(start: int) -> None:
+            slopes[:, start : start + size] = product(terms[start : start + size], flat).T
+
+        list(in_order(fill, range(0, len(terms), size)))
+        return slopes.reshape(len(residuals), -1)
 
     def suits_hessian(self, chosen: Ints) -> bool:
         """Whether a Hessian of these coefficients is cheaper than coordinate descent."""
