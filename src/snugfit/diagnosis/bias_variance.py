@@ -67,7 +67,7 @@ def is_related(path: Path, own: Path) -> bool:
 def _bias_and_noise(
     errors: Floats, variances: Floats, weights: Floats, refits: Ints, best: float
 ) -> Floats:
-    """Each model's error less its variance, given each row's `variances`, (models, rows).
+    """Return each model's error minus its variance, from each row's `variances`, (models, rows).
 
     A large variance swamps that difference, which may even come out negative. Such a model has
     next to no bias, and the noise is at most the `best` validation error. So within two standard

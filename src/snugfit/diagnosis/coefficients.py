@@ -21,7 +21,7 @@ TAILS = (
 
 
 def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
-    """(outputs, 1 + terms), for a dispersion of 1, or None where none would be valid."""
+    """Return standard errors, (outputs, 1 + terms), at a dispersion of 1, or None if invalid."""
     path, at = outcome.choice
     factor = path.covariance_factor(at)
     if factor is None or outcome.problem.observations - outcome.dof < 0.5:
@@ -32,7 +32,7 @@ def _standard_errors(outcome: Outcome, model: Model) -> Floats | None:
 
 
 def _by_term(values: Floats, path: Path, model: Model) -> Floats:
-    """Line values of the path's columns, (..., width), up with the intercept and the model's terms.
+    """Reorder values of the path's columns, (..., width), as the intercept and `model.terms`.
 
     A polynomial's tails are added after the search, so they get NaN.
     """

@@ -6,13 +6,15 @@ from snugfit.rows.source import Block, block_rows
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
 
-# A dispersion of 1 is given up for an estimate above the first, with a p-value below the second.
+# The estimate replaces a dispersion of 1 if it is above this, with a p-value below this.
 MATERIAL_EXCESS, SIGNIFICANCE = 1.25, 0.001
 
 
 class Dispersion(NamedTuple):
-    """value : what multiplies `Path.covariance_factor`'s covariance.
-    dof : the degrees of freedom of its estimate; infinite where it is known.
+    """An estimate of the dispersion.
+
+    value : the factor on the covariance from `Path.covariance_factor`.
+    dof : the degrees of freedom of the estimate, or infinite if the dispersion is known.
     remark : what the summary should say of it, if anything.
     """
 
@@ -46,7 +48,7 @@ def _pearson(outcome: Outcome) -> float:
 
 
 def dispersion(outcome: Outcome) -> Dispersion:
-    """The fit must leave some degrees of freedom to spare."""
+    """Estimate the dispersion. The fit must have some residual degrees of freedom."""
     problem, family, known = outcome.problem, outcome.problem.family, float("inf")
     spare = problem.observations - outcome.dof
     if family.has_classes:

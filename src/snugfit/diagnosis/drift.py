@@ -15,7 +15,8 @@ from snugfit.spec.arrays import Floats, Ints, is_sparse
 from snugfit.terms.shapes.tabulation import END_SHARE
 from snugfit.validation.scoring import HeldOut
 
-# The slope at an end is this many times as unsure as the overall one, as a slight bend would hide.
+# The slope at an end is taken to have this many times the overall slope's standard error, since a
+# slight bend could go unseen.
 END_SLOPE = 2.0
 # Bends and swings are measured this share of the range ahead, from so many places or rows.
 AHEAD, PLACES = 0.25, 16
@@ -26,15 +27,17 @@ MAX_BENT_INPUTS = 50
 
 
 def _score_residuals(held: HeldOut) -> Floats:
-    """Each row's pull on its score. Their mean square is the sandwich estimate of variance."""
+    """Return the working residuals, whose mean square is the sandwich estimate of variance."""
     family, mean, weights = held.family, held.mean, held.weights / held.weights.mean()
     information = max(float(np.mean(weights * family.information(mean, held.y))), 1e-300)
     return -weights * family.gradient(mean, held.y)[0] / information
 
 
 def _missed(places: Floats, residuals: Floats) -> Floats:
-    """(2,): how far from 0 a cubic through the residuals lies `AHEAD` of each end, less its own
-    standard error. A bend too slight to be worth fitting within the range still tells beyond it.
+    """Return the bend that the residuals show beyond each end, shape (2,).
+
+    That is the value `AHEAD` of the end of a cubic fitted to them, less its standard error. A bend
+    too slight to be worth fitting within the range still matters beyond it.
     """
     columns, ahead = np.vander(2 * places - 1, 4), np.vander([-1 - 2 * AHEAD, 1 + 2 * AHEAD], 4)
     inverse = np.linalg.pinv(columns.T @ columns, hermitian=True)
@@ -43,8 +46,9 @@ def _missed(places: Floats, residuals: Floats) -> Floats:
 
 
 def _end_bend(places: Floats, values: Floats) -> tuple[float, float]:
-    """For the high end of a curve on places from 0 to 1: its slope there, and how far a tangent
-    is likely to miss it `AHEAD`, going by the tangents from within its upper half.
+    """Return a curve's slope at its high end, and the likely error of that tangent `AHEAD`.
+
+    The `places` run from 0 to 1. The error is judged from tangents within the upper half.
     """
     starts = np.append(np.linspace(1 - 2 * AHEAD, 1 - AHEAD, PLACES), 1)
     before, here, ahead = (np.interp(starts + by, places, values) for by in (-END_SHARE, 0, AHEAD))
@@ -73,7 +77,7 @@ def _bends(effect: Effect, block: Block) -> Floats:
 
 
 def _swings(effects: Effects, inputs: Ints, ends: Floats, power: int) -> Floats:
-    """(2, inputs): the swing that gives the standard error of the fit's change `AHEAD`."""
+    """Return `Drift.swing`, (2, inputs), from the standard error of the fit's change `AHEAD`."""
     choice, sample = effects.outcome.choice, effects.sample
     deviations, basis = coef_deviations(choice)[:, 0], choice.path.design.basis
     rows, found = sample.X[sample_numbers(len(sample.y), PLACES)].astype(float), []
@@ -87,7 +91,7 @@ def _swings(effects: Effects, inputs: Ints, ends: Floats, power: int) -> Floats:
 
 
 def measure_drift(effects: Effects, held: HeldOut, block: Block) -> Drift | None:
-    """`block` has the rows of `held`. Sparse input, which has no range, gets None."""
+    """Estimate the drift. `block` has the rows of `held`. Sparse input has no range, so None."""
     model, sample, problem = effects.model, effects.sample, effects.outcome.problem
     if is_sparse(sample.X):
         return None
@@ -112,7 +116,7 @@ def measure_drift(effects: Effects, held: HeldOut, block: Block) -> Drift | None
     # A column that varies only outside the sample has about one row's share of its range.
     spreads = sample.X[:, inputs].std(axis=0, dtype=float) / np.ptp(ends, axis=0)
     information = np.maximum(spreads**2 * problem.observations, 0.5)
-    # A penalty leaves each of very many slopes less free than that.
+    # Under a penalty, each of very many slopes has less than one degree of freedom.
     freedom = min(effects.outcome.dof / len(inputs), 1)
     residuals, bend = _score_residuals(held), bend[:, inputs]
     unsure = END_SLOPE * np.sqrt(np.mean(residuals**2) * freedom / information)

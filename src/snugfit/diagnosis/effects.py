@@ -33,7 +33,7 @@ class Effect(NamedTuple):
 
 
 class Uncertainty(NamedTuple):
-    """What gives a model's bands.
+    """The covariance of a model's shapes, in the form from which their bands are computed.
 
     shapes : those of a formula whose coefficients are `directions` for each output. The
         squares of their values sum to the variance.

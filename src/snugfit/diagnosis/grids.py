@@ -44,7 +44,7 @@ def level_inputs(source: Source, levels: Ints) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """One side of a shape, as the cells of an `axis`.
+    """One axis of a shape, with the labels and the input values of its cells.
 
     A category's knots are the indices of its levels, whether or not its inputs are indicators.
     """
@@ -62,7 +62,7 @@ class Grid:
 
     @property
     def inputs(self) -> Ints:
-        """All that are made of the column."""
+        """The positions of all the inputs that are made of this column."""
         return self.axis.input + np.arange(self.source.width)
 
     @property
@@ -72,7 +72,7 @@ class Grid:
 
     @property
     def is_named(self) -> bool:
-        """Whether the cells are known by words."""
+        """Whether the cells are labelled by words, not numbers."""
         return bool(self.source.levels) or self.axis.part == "weekday"
 
     @property
@@ -122,7 +122,7 @@ def _axis(column: int, encoding: Encoding, X: Matrix, ranges: Floats | None, ste
     values = made[~made[:, 1:].any(axis=1), 0]
     knots = np.unique(values if ranges is None else np.append(values, ranges[:, first]))
     if len(knots) > steps:
-        # Halfway between even steps and quantiles, which serves a long tail and a crowd alike.
+        # Blend even steps with quantiles, so that both a long tail and a dense cluster get points.
         places = np.linspace(0, 1, len(knots)) + (knots - knots[0]) / (knots[-1] - knots[0])
         knots = np.interp(np.linspace(0, 2, steps), places, knots)
     return Axis(first, knots, gap=first + 1 if gaps else None)

@@ -26,7 +26,7 @@ TIED = 2.0
 
 
 class Sizes(NamedTuple):
-    """Of some shapes: each one's own size, and what is `net` of its correlation with the others."""
+    """Each shape's standard deviation: its own (`gross`), and `net` of its correlations."""
 
     gross: Floats
     net: Floats
@@ -62,14 +62,14 @@ def _sizes(gross: Floats, values_of: Callable[[Ints], Floats], block: Block) -> 
         spreads = np.sqrt(covariance.diagonal())
         for group in _groups(np.abs(covariance) >= least * spreads * spreads[:, None]):
             if len(group) > 1:
-                # The root comes from the values themselves, since C has lost half their digits.
+                # Take C^(1/2) from an SVD of the values, since forming C loses half their digits.
                 vectors, roots, _ = np.linalg.svd(values[group], full_matrices=False)
                 net[largest[group]] = gross.max() * np.abs(vectors @ (roots * vectors.sum(axis=0)))
     return Sizes(gross, net)
 
 
 def shape_sizes(model: Model, sample: Block) -> Sizes:
-    """Of each shape in the centred model's decomposition."""
+    """Return the size of each shape in a centred model's decomposition."""
     block, shapes = sample.take(sample_numbers(len(sample.y), MAX_ROWS)), model.decomposition.shapes
     X = block.X.tocsc() if is_sparse(block.X) else block.X
     gross = np.array([np.linalg.norm(_centred(shape.values(X), block)) for shape in shapes])
@@ -84,7 +84,7 @@ def is_plain_line(model: Model) -> bool:
 
 
 def slope_sizes(model: Model, sample: Block) -> Sizes:
-    """Of each column of a plain line, without a pass for each."""
+    """Return the size of each column's effect in a plain line, from one pass over the rows."""
     block, slopes = (
         sample.take(sample_numbers(len(sample.y), MAX_ROWS)),
         model.formula.parts[0].coef,
@@ -96,7 +96,7 @@ def slope_sizes(model: Model, sample: Block) -> Sizes:
 
 
 def column_sizes(model: Model, shapes: Sizes) -> Sizes:
-    """A column has the variance of all the shapes that it takes part in."""
+    """Return each column's size, from the summed variances of all the shapes that involve it."""
     variances = np.zeros((len(model.encoding.columns), 2))
     for shape, own in zip(model.decomposition.shapes, np.transpose(shapes), strict=True):
         variances[list({side.column for side in shape.sides})] += own**2

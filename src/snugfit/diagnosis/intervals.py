@@ -22,7 +22,7 @@ KNOTS = 9
 MAX_FEATURES = 3
 SCREENED_INPUTS = 12
 ROWS_PER_KNOT = 7
-# Each corner is pulled toward an even noise by this share of a row.
+# A ridge penalty, in rows' worth, that pulls each knot's height toward constant noise.
 FLATNESS = 0.1
 MAX_NOISE_ROWS = 5_000
 MAX_QUANTILES = 399
@@ -57,7 +57,7 @@ def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Flo
     Return the gain in that criterion over constant noise, and the line's heights at all the knots.
     """
     best = 0.0, 0 * knots
-    # Lines run by rank, so that one serves a feature that spans several factors of ten.
+    # Interpolate by rank, so that one line serves a feature that spans several factors of ten.
     steps = np.arange(KNOTS, dtype=float)
     values, knots = np.interp(values, knots, steps), np.interp(knots, knots, steps)
     for stride in (8, 4, 2, 1):
@@ -86,7 +86,7 @@ def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> NoiseModel:
     counts = np.maximum(np.bincount(cells.ravel(), minlength=4 * len(knots)), 1)
     heights, left, choosing = np.zeros_like(knots), sizes, 2 * np.log(len(knots))
     for _ in range(MAX_FEATURES):
-        # One wild residual should not buy a line of its own.
+        # Cap the sizes, so that one outlier cannot get a feature selected.
         capped = np.minimum(left / left.mean(), 8)
         sums = np.bincount(cells.ravel(), np.tile(capped - 1, len(knots)), len(counts))
         evidence = (sums**2 / counts).reshape(-1, 4).sum(axis=1) / max(capped.var(), 0.5)
@@ -135,14 +135,14 @@ def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
     if (count := len(y)) < 3:
         return None
     if whole:
-        # Spread over the unit around it, a whole number has quantiles like any other.
+        # Jitter whole numbers by up to half a unit, so that their quantiles are continuous.
         y = y + scramble(np.arange(count)) / 2**63 - 0.5
     predictions = Mixture.of(family, ends, scores).centre
     residuals = family.stabilised(y) - family.stabilised(predictions)
     some = sample_numbers(count, MAX_NOISE_ROWS)
     noise = fit_noise(X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
     scaled = residuals / noise.size(X, predictions)
-    # The noise's lines, of a few corners each, were fitted to these very residuals.
+    # Inflate the residuals, since the noise model was fitted to these same ones.
     scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).
     order = np.argsort(scaled)

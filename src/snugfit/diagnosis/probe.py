@@ -16,13 +16,13 @@ from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats, Ints, Matrix, is_sparse
 from snugfit.validation.comparison import independent_units
 
-# So many rows have their residuals predicted, from neighbours among so many.
+# The number of rows whose residuals are predicted, and of those searched for neighbours.
 PROBED_ROWS, NEIGHBOURHOOD_ROWS = 1_500, 4_000
 MIN_ROWS, NEIGHBOURS = 100, 8
 # Where fewer targets than this share differ from the usual one, as with a rare class, nearly every
 # residual is just the prediction, which neighbours share.
 MIN_VARIED = 0.02
-# Nearness is measured in so many of the most important columns, each number in turn.
+# Distances are measured in this many of the most important columns, for each number in turn.
 COLUMNS = 3, 6, 12
 # Structure counts if it is this many standard errors strong, and this share of the error.
 CERTAIN, MATERIAL = 4.5, 0.05
@@ -66,10 +66,9 @@ def _neighbours(points: Floats, probed: Ints, units: Ints) -> Ints:
 
 
 def missed_structure(outcome: Outcome, encoding: Encoding, ranked: Ints) -> Structure | None:
-    """The strongest clear structure in the residuals. It has a share of 0 if there is none, and
-    None means that the rows do not allow the probe.
+    """Return the strongest clear structure in the residuals, with a share of 0 if none is.
 
-    ranked : the columns, the most important first.
+    Return None if the rows do not allow the test. `ranked` lists the columns, most important first.
     """
     problem, held = outcome.problem, outcome.problem.even_part(outcome.held_out)
     some = sample_numbers(len(held.y), NEIGHBOURHOOD_ROWS)

@@ -25,10 +25,10 @@ from snugfit.validation.splits import NOT_VALIDATED, ShortcutUnreliable, Validat
 
 # Up to this many rows, the whole search is repeated in every outer fold.
 FEW_ROWS = 100
-# With more, the default search is repeated without one in so many parts of the rows, until it has
-# been tested on so many.
+# With more rows, the search is repeated without one of this many folds at a time, until this many
+# rows have been tested.
 PAIRED_FOLDS, PAIRED_ROWS = 5, 600
-# No one of those rows moves the estimate by more than this share, as a wild one would by far.
+# One row can move the estimate by at most this share, which limits the pull of an outlier.
 MAX_ROW_SHARE = 0.04
 
 
@@ -102,7 +102,7 @@ def has_quick_estimate(request: Request, outcome: Outcome) -> bool:
 def _flattery(
     data: Dataset, request: Request, outcome: Outcome, splits: Sequence[tuple[Ints, Ints]]
 ) -> float:
-    """By what factor choosing on the same rows has lowered the validation error.
+    """Return the optimism of the validation error, as a factor, from choosing on the same rows.
 
     The search is repeated without some rows. What it chose is then validated on every row, as the
     model itself was, so that for the rows left out only the choosing differs. Hard rows are hard

@@ -10,9 +10,11 @@ from snugfit.spec.arrays import Floats
 
 
 class Closeness(NamedTuple):
-    """r_squared : the share of the target's weighted variance that the fit removes.
+    """How closely a fit follows its training rows.
+
+    r_squared : the share of the target's weighted variance that the fit removes.
     worst : the residual, actual less predicted, that is largest in size.
-    row : its number among the rows in use.
+    row : that residual's number among the rows in use.
     """
 
     r_squared: float
@@ -29,7 +31,7 @@ def _merged(one: _Sums, other: _Sums) -> _Sums:
 
 
 def closeness(outcome: Outcome) -> Closeness:
-    """R² is NaN for a target that never varies."""
+    """Measure the fit in one pass. R² is NaN for a target that never varies."""
     rows, family, formula = outcome.problem.rows, outcome.problem.family, outcome.formula
     centre = outcome.problem.y_mean
 

@@ -21,7 +21,7 @@ from snugfit.validation.choice import Choice
 
 
 class _Rival(NamedTuple):
-    """`indexed` is its encoding, if it reads a category's index where the model has indicators."""
+    """A model that was passed over. `indexed` is its encoding, if that is not the winner's."""
 
     formula: Formula
     family: Family

@@ -15,7 +15,8 @@ from snugfit.spec.words import counted
 from snugfit.validation.choice import Choice
 from snugfit.validation.splits import Folds, Validation, shuffled_fold
 
-# The rows are dealt into this many cells. A half-sample is half of them, and the rest are its pair.
+# The rows are divided into this many cells. Each of this many pairs of half-samples splits the
+# cells in two.
 CELLS, PAIRS = 20, 20
 # A term is stable if this share of the half-samples keep it.
 STABLE = 0.8
@@ -24,7 +25,7 @@ FIRST_ROWS = 32
 
 
 class Stability(NamedTuple):
-    """How often half of the rows select each term.
+    """Stability selection: how often a fit on half of the rows selects each term.
 
     shares : (terms,), the share of the half-samples whose fit has the term.
     optional : (terms,), which the penalty could have dropped.

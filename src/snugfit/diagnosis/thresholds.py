@@ -18,7 +18,7 @@ FLAGGED = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9
 
 
 class Flagged(NamedTuple):
-    """The shares of the rows' weight that are flagged as each distinct score is passed.
+    """An ROC curve: the shares of the rows' weight flagged as the threshold passes each score.
 
     scores : in descending order.
     hits, alarms : (scores + 1,), the flagged rows with and without the event. They start at 0.

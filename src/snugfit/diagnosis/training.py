@@ -22,7 +22,7 @@ from snugfit.validation.splits import NOT_VALIDATED, Validation
 
 @contextmanager
 def unchanged_rows(data: Dataset) -> Iterator[None]:
-    """The setting for later work on the rows, refused if the caller has since changed them."""
+    """A context for later passes over the rows. It raises if the caller has changed them."""
     data.check_unchanged()
     with own_threads():
         yield
@@ -45,7 +45,7 @@ class Training:
 
     @cached_property
     def validation(self) -> Validation:
-        """A search has looked for copies already. A fixed model does so only now."""
+        """The splits, which keep copied rows together. A fixed model looks for those only now."""
         if not (self.request.fixed and self.asked_validation.automatic):
             return self.asked_validation
         with unchanged_rows(self.data):

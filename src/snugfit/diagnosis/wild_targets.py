@@ -19,11 +19,12 @@ from snugfit.spec.spelling import setting_as
 from snugfit.spec.words import counted, plainly
 
 NAMED_ROWS = 5
-# A residual is wild at this many times the size that this share of them keep within.
+# A residual is wild if it is this many times the quantile of the residuals' sizes at this share.
 WILD, ORDINARY_SHARE = 8, 0.8
 # More wild rows than can be named get a warning if they make this share of the error.
 DOMINANT_SHARE = 0.7
-# Squared normal residuals have a variance of twice their squared mean. Past this, look closer.
+# Squared normal residuals have a variance of 2 times their squared mean. Above this ratio, the rows
+# are checked one by one.
 UNEVEN = 4.5
 ROBUST_ROWS = 3_000
 
@@ -73,7 +74,7 @@ def _ordinary_range(residuals: Floats) -> tuple[float, float]:
 
 
 def _worst_rows(outcome: Outcome) -> Worst:
-    """Judge by the held-out sample, or by every row if that cannot account for the error."""
+    """Find the worst rows in the held-out sample, or in all rows if the sample missed them."""
     held, rows, formula = outcome.held_out, outcome.problem.rows, outcome.formula
     family, (low, high) = held.family, _ordinary_range(held.y - held.mean[0])
 
@@ -91,12 +92,12 @@ def _worst_rows(outcome: Outcome) -> Worst:
     tame_error = (found.total - found.wild_error) / held.weights.sum()
     if len(outcome.problem.sample) == rows.count or outcome.cv_error < 1.8 * tame_error:
         return found
-    # Among so many rows, a residual in the fit is all but that of the row held out.
+    # With this many rows, a training residual is nearly the held-out one.
     return rows.reduce(of_block, block_rows(rows.width), Worst.merged)
 
 
 def _looks_uneven(outcome: Outcome) -> bool:
-    """Whether the errors deserve a look row by row, which a plain search would pay for."""
+    """Return whether the errors vary enough to justify the cost of checking each row."""
     problem, (path, at) = outcome.problem, outcome.choice
     spread = path.candidates.cv_se[at] / max(outcome.cv_error, 1e-300)
     if at in path.known_held_out or spread > 0.15:
@@ -179,7 +180,7 @@ def _many_rows(data: Dataset, worst: Worst, robust: RobustFit | None) -> Note:
 
 
 def drowned_signal(data: Dataset, request: Request, outcome: Outcome) -> Verdict | None:
-    """The verdict on a model that shows no signal, if wild targets are all that hides one."""
+    """Return a verdict for a model with no signal, if a robust fit shows that outliers hide one."""
     if not _applies(outcome):
         return None
     worst = _worst_rows(outcome)

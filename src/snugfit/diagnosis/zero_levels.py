@@ -9,12 +9,12 @@ from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note, listed
 
-# A level is named if chance would leave any of them with only zeros this seldom.
+# A level is named if the chance that any level would have only zeros is below this.
 CHANCE = 0.01
 
 
 def zero_level_notes(data: Dataset, outcome: Outcome) -> list[Note]:
-    """Without a penalty, the solver warns of such levels itself."""
+    """Return a warning of such levels in a penalised fit. An unpenalised solver gives its own."""
     family, data = outcome.problem.family, data.indexed or data
     if family.has_classes or not (family.is_bounded and outcome.choice.lam):
         return []

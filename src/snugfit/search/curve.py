@@ -16,7 +16,7 @@ from snugfit.validation.choice import Choice
 
 
 def on_dial(choice: Choice, stride: int = 1) -> Choice:
-    """A sum of shapes among refits of the same shapes, with `lam` from underfit to overfit.
+    """Refit a sum of shapes along a range of `lam`, and return the choice on that new path.
 
     With a `stride`, only every so many of its values are fitted, counting from 1. Several values
     that the user listed are left as they are.

@@ -1,5 +1,6 @@
-"""The search when no degree is given: the simplest of a line, one polynomial and a sum of shapes
-that is as good as the best of them.
+"""The default search, for when no degree is given.
+
+It picks the simplest of a line, one polynomial and a sum of shapes that is as good as the best.
 """
 
 from collections.abc import Sequence
@@ -66,7 +67,10 @@ def default_search(data: Dataset, request: Request, validation: Validation) -> O
 
 
 def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) -> Choice:
-    """A short polynomial need only be as good as the shapes. A long one must be clearly better."""
+    """Choose between the shapes and the polynomials, of which the first is the line.
+
+    A short polynomial need only be as good as the shapes. A long one must be clearly better.
+    """
     shapes, line = found.choice, found.line.held
     assert line is not None
     line = problem.in_proportion(line)
@@ -84,13 +88,14 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
         best = simplest_as_good(problem, contenders, shapes)
     else:
         best = _best_polynomial(contenders)
-    # Their lines tame skewed columns, and owe nothing to luck, so those at least must be matched.
+    # The shapes' own linear model resists skewed columns and involves no selection, so the winner
+    # must be as good as that.
     behind = best.cv_error - found.line.error
     return best if best is shapes or is_as_good(problem, best.held_out, line, 0, behind) else shapes
 
 
 def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Found) -> bool:
-    """Whether wild cells leave it behind the shapes on all the other rows.
+    """Return whether wild cells make the polynomial worse than the shapes on the other rows.
 
     Those cells' own held-out errors are extrapolations, which would drown any such difference.
     """
@@ -105,7 +110,7 @@ def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Fo
 
 
 def _readied(data: Dataset) -> Dataset:
-    """The search makes many passes, so a few rows are brought into memory. Ranges are measured."""
+    """Load a small table into memory for the search's many passes, and measure its ranges."""
     rows = data.rows
     few = rows.count <= min(SAMPLE_ROWS, MAX_CACHED_CELLS // (rows.width + 1))
     if few and not isinstance(rows, MemoryRows):
@@ -122,7 +127,7 @@ def _is_sparse(data: Dataset) -> bool:
 
 
 def _may_have_shapes(data: Dataset, request: Request) -> bool:
-    """A given lam is a polynomial's, and sparse input stays linear."""
+    """Return whether to try shapes: only under the default penalty, and on dense input."""
     usual = request.penalty == Ridge() and request.obstacle_to_shapes is None
     rows = data.rows
     return (

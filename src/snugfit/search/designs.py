@@ -16,7 +16,7 @@ from snugfit.validation.choice import Choice
 from snugfit.validation.path import Problem
 
 MAX_TERMS = 1_200
-# Beside a sum of shapes, rows times terms squared stay within this: for least squares, and others.
+# When shapes are tried too, rows · terms² stays within this: for least squares, and other losses.
 QUICK_WORK = 1e7, 1e6
 QUICK_TERMS = 60
 # Skewness and correlation are measured on this many rows.
@@ -24,9 +24,9 @@ MEASURED_ROWS = 2_000
 # The highest power tried with one numeric input, with two, and with more.
 HIGHEST_POWER = {1: 15, 2: 12}
 USUAL_POWER = 3
-# With no penalty to hold them, higher powers separate the classes, and are slow to get there.
+# Unpenalised high powers separate the classes, and converge slowly, so they are limited.
 HIGHEST_UNPENALISED_LOGISTIC_POWER = {1: 5}
-# With hundreds of splits, terms times splits stay within this, down to the second number of terms.
+# With many splits, terms · splits stays within the first limit, but the second is always allowed.
 MAX_REFITTED_TERMS, FEWEST_TERMS = 30_000, 30
 # An input is logged if its skewness is above this, and logging lessens it.
 SKEWED = 0.75
@@ -35,7 +35,7 @@ MIN_INTERACTING_ROWS = 10
 
 
 class Ladder(NamedTuple):
-    """Degrees of one design, which can share their passes over the rows."""
+    """Several degrees of one nested design, which share their passes over the rows."""
 
     top: Design
     degrees: tuple[int, ...]
@@ -74,7 +74,7 @@ def bounds_for(problem: Problem, screened_rows: int, thorough: bool) -> Bounds:
 
 
 def _term_limit(problem: Problem, screened_rows: int) -> int:
-    """A fit costs about rows times terms squared."""
+    """Return the most terms that are affordable, given that a fit costs about rows · terms²."""
     squared, ridge = problem.family.quadratic, problem.penalty.quadratic
     screening, final = (1e10, 1e12) if squared else (4e8, 1e11)
     affordable = min(screening / screened_rows, final / problem.rows.count) ** 0.5
@@ -84,7 +84,7 @@ def _term_limit(problem: Problem, screened_rows: int) -> int:
 
 
 def input_ranks(linear: Choice, designer: Designer) -> Floats:
-    """(inputs,), highest for the input that moves the linear fit most."""
+    """Return a score for each input, highest for the one that moves the linear fit most."""
     ranges = designer.ranges
     effects = np.abs(linear.path.coef(linear.at)[:, 1:]).max(axis=0) * ranges.spread
     if effects.all():
@@ -122,7 +122,7 @@ def log_shifts(designer: Designer) -> Floats | None:
 
 
 def _clamped(designer: Designer) -> Designer:
-    """Indicators cannot leave their range, and a model through the origin must reach it."""
+    """Clamp each numeric input to its range, which includes 0 if there is no intercept."""
     low, high = designer.ranges.ends
     if designer.intercept == "none":
         low, high = np.minimum(low, 0), np.maximum(high, 0)
@@ -174,7 +174,7 @@ def _curved(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder
 
 
 def curved_families(designer: Designer, strength: Floats, bounds: Bounds) -> list[Ladder]:
-    """Everything but the plain linear design. `strength` ranks the inputs for interactions."""
+    """Return every design to try but the line. `strength` ranks the inputs for interactions."""
     clamped = _clamped(designer)
     ladders = _curved(clamped, strength, bounds)
     shifts = log_shifts(designer) if designer.intercept == "free" else None

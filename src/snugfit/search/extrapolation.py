@@ -17,7 +17,7 @@ ROWS, STEP = 64, 1e-5
 
 
 def coef_deviations(choice: Choice) -> Floats:
-    """(directions, outputs, width), whose squares sum to the variance of the coefficients."""
+    """Return a square root of the coefficients' covariance, (directions, outputs, width)."""
     (path, at), problem = choice, choice.path.problem
     if (factor := path.covariance_factor(at)) is not None:
         family = problem.family

@@ -12,15 +12,15 @@ from snugfit.search.outcome import Outcome, mean_error
 from snugfit.spec.arrays import Floats
 from snugfit.spec.errors import Note
 
-# The data shows a limit if, without one, this many held-out predictions would have crossed it, or
-# their errors would have carried this many rows across.
+# A limit is applied if this many held-out predictions cross it, or if this many would when given
+# another row's residual.
 MIN_CROSSING, MIN_CARRIED = 2, 4
 # A prediction is past a limit once it is so by this share of the target's range, not by rounding.
 SLIGHT = 1e-6
 
 
 def may_have_limits(data: Dataset) -> bool:
-    """Whether the target is a number of which the user has said nothing."""
+    """Return whether the target is a number with no family or sigma given by the user."""
     target = data.target
     return not (target.named_family or target.classes is not None or target.weighting == "sigma")
 
@@ -53,7 +53,8 @@ def within_limits(data: Dataset, outcome: Outcome) -> Outcome:
     def crossing(values: Floats) -> int:
         return int((np.abs(family.mean(values) - values) > SLIGHT * np.ptp(held.y)).sum())
 
-    # Without a limit, any row's error could as well have been another row's, either way.
+    # If there were no limit, residuals would be exchangeable and symmetric. Count the crossings
+    # that swapped ones give.
     errors = np.roll(held.y - scores, len(scores) // 2)
     carried = (crossing(scores + errors) + crossing(scores - errors)) / 2
     if crossing(scores) < MIN_CROSSING and carried < MIN_CARRIED:

@@ -29,7 +29,8 @@ def mean_error(formula: Formula, family: Family, rows: Rows) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """
+    """The result of a search: every candidate, the chosen one, and its formula.
+
     paths : everything that was fitted on every row, in the order given.
     choice : the chosen candidate.
     ranges : (2, inputs), the range of each input, if the search measured it.

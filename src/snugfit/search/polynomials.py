@@ -33,12 +33,13 @@ MIN_CURVED_ROWS = 5
 WORTH_CLIMBING = 0.015
 # How many degrees in a row may bring nothing. A symmetric curve gains only at every second.
 PATIENCE = 4
-# Curves that gain less than this share on the sample must show on the other rows, if those are
-# as many again, by so many standard errors before they are fitted there.
+# A curve that gains less than this share on the sample is fitted on all the rows only if the other
+# rows confirm it by this many standard errors.
 TRIFLING, MIN_CONFIRMATION = 0.002, 1.5
 # Between two repeated values, a polynomial's variance may be this many times that at either.
 MAX_SWING = 1.5
-# That is checked for so few inputs and values, on so many rows. More inputs get only low powers.
+# Limits on that check: the inputs, the distinct values and the rows. More inputs get low powers
+# only.
 MAX_PINNED_INPUTS, MAX_REPEATED_VALUES, PINNED_ROWS = 12, 50, 2_000
 
 
@@ -109,7 +110,7 @@ def _fitted(problem: Problem, designs: Sequence[Design]) -> list[Path]:
 def _able(
     problem: Problem, linear: Choice, ladders: Sequence[Ladder]
 ) -> tuple[list[Choice], list[Ladder]]:
-    """The linear fit, or none, and the ladders, without what cannot hold the subset asked for."""
+    """Return the linear fit and the ladders, without any design too small for the subset."""
     if not problem.penalty.counts_terms:
         return [linear], list(ladders)
     rungs = [ladder.designs for ladder in ladders]
@@ -136,7 +137,7 @@ def _ladders(
 
 
 def _climb(problem: Problem, ladders: Sequence[Ladder]) -> list[Choice]:
-    """Each design's best candidate. The dearest start first, so that the threads end together."""
+    """Return each design's best candidate. The widest start first, to balance the threads."""
     order = sorted(range(len(ladders)), key=lambda at: -ladders[at].top.width)
     run = map if problem.rows.count > LONG_PASS_ROWS else in_order
     results = run(lambda at: _fitted(problem, ladders[at].designs), order)
@@ -154,7 +155,10 @@ def _on_sample(problem: Problem, size: int) -> Problem:
 
 
 def _finalists(sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladder]) -> list[Ladder]:
-    """The best need no proof to go on: a small gain here may be a clear one on every row."""
+    """Screen the designs on a sample, and return the few to fit on every row.
+
+    They need no significant gain, since a small one on the sample may be clear on every row.
+    """
     fitted = [choice.path.design for choice in plain]
     contenders = _climb(sample, [*map(Ladder.of, fitted), *ladders])
     ranked = sorted(contenders, key=lambda choice: choice.cv_error)
@@ -171,8 +175,10 @@ def _finalists(sample: Problem, plain: Sequence[Choice], ladders: Sequence[Ladde
 
 
 def _confirmation(linear: Choice, curve: Choice, line: Choice) -> float:
-    """How strongly the step from a `line` to a `curve`, both fitted on the sample, goes with the
-    `linear` fit's residuals on the other rows, in standard errors. That needs no further fit.
+    """Test a curve on the rows outside the sample, without a further fit.
+
+    Return the z-score of the product of `linear`'s residuals with `curve` minus `line`. Those two
+    were fitted on the sample.
     """
     problem, loss = linear.path.problem, linear.path.problem.family
     seen = sample_numbers(problem.rows.count, curve.path.problem.rows.count)

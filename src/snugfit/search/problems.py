@@ -11,7 +11,7 @@ from snugfit.validation.splits import Validation
 
 
 def problem_of(data: Dataset, request: Request, validation: Validation) -> Problem:
-    """Any holdout set gets indicators for its categories if, and only if, `data` has them."""
+    """Build the `Problem`, encoding any holdout set's categories as `data` encodes its own."""
     if holdout := validation.indexed_holdout:
         if data.indexed:
             holdout = Expansion(data.indexed.encoding, data.encoding).of(holdout)

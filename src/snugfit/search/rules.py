@@ -10,8 +10,8 @@ from snugfit.validation.comparison import Gap, compare
 from snugfit.validation.path import Path, Problem
 from snugfit.validation.scoring import HeldOut
 
-# Scores this close are a tie, which the simpler candidate wins. Those of different designs are
-# rounded apart, in part in float32, so they tie sooner.
+# Scores this close tie, and the simpler candidate wins. The tolerance between designs is wider,
+# since they round differently, partly in float32.
 TIE, TIE_OF_DESIGNS = 1e-12, 1e-7
 # The best of many candidates can gain this many rows' worth of error by luck alone.
 LUCKY_ROWS = 6
@@ -22,6 +22,7 @@ def _complexity(path: Path) -> tuple[bool, int, int]:
 
 
 def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
+    """Return the candidate that the problem's rule selects, the simplest of any that tie."""
     values = [criterion(problem, path.candidates) for path in paths]
     leasts = [each.min() for each in values]
     margin = (
@@ -45,7 +46,7 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
 
 
 def owed_to_luck(problem: Problem, error: float, flattery: float) -> float:
-    """How much higher a held-out error may be without the `flattery` of its `Path`."""
+    """Return how much of a held-out error the optimism (`Path.flattery`) may have removed."""
     holdout = problem.validation.holdout
     rows = holdout.count if holdout else problem.observations
     return float(problem.family.noise(error) * np.expm1(min(flattery / rows, 10)))
@@ -54,7 +55,9 @@ def owed_to_luck(problem: Problem, error: float, flattery: float) -> float:
 def is_as_good(
     problem: Problem, simple: HeldOut, rich: HeldOut, flattery: float, excess: float | None = None
 ) -> bool:
-    """Whether a simple model is within a paired standard error of a rich one, or plain luck.
+    """Return whether a simple model's error is within a paired standard error of a rich one's.
+
+    The margin also allows for the luck of picking the best of many.
 
     flattery : that of the rich one's `Path`.
     excess : the difference of their errors on every row, where these two are the whole sample.
@@ -62,7 +65,7 @@ def is_as_good(
     gap, rows, validation = compare(problem, simple, rich), 0.0, problem.validation
     even = not (validation.structured or validation.holdout or problem.favours_rare_classes)
     if even and excess is not None and len(problem.sample) < problem.rows.count:
-        # The sample tells how the errors differ from row to row, and every row how much in all.
+        # The sample gives the variance of the differences, and the full errors give their mean.
         rows = problem.rows.count
         gap = Gap(
             gap.other_error + excess, gap.other_error, gap.se * (len(problem.sample) / rows) ** 0.5
@@ -72,7 +75,7 @@ def is_as_good(
     if problem.favours_rare_classes:  # Those make the error, and few of their rows are left out.
         rows = max(rows, (problem.validation.holdout or problem.rows).count)
     row = problem.family.noise(gap.other_error) / rows
-    # Sparse models are asked for to be read, so a curve must make a stronger case.
+    # A sparse model is meant to be read, so a curve must win by more.
     allowance = 1 if problem.penalty.quadratic else 2
     margin = min(max(allowance * gap.se, LUCKY_ROWS * row), max(gap.other_error, row))
     margin += owed_to_luck(problem, gap.other_error, flattery)
@@ -80,7 +83,7 @@ def is_as_good(
 
 
 def simplest_as_good(problem: Problem, simpler: Sequence[Choice], best: Choice) -> Choice:
-    """The one of `simpler` with the fewest terms that `is_as_good` as the best, or else that."""
+    """Return the smallest of `simpler` that `is_as_good` as `best`, or else `best`."""
     target, *held = in_order(lambda choice: choice.held_out, [best, *simpler])
     for choice, own in sorted(
         zip(simpler, held, strict=True), key=lambda pair: pair[0].path.design.width

@@ -108,7 +108,9 @@ def _constrained(problem: Problem, fit: Posterior, design: Design) -> Posterior:
 
 
 def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
-    """The evidence has already set each penalty, so `lam` stays at 1 unless validation objects.
+    """Choose `lam`, which stays at 1 unless validation finds a clearly better value.
+
+    The marginal likelihood has already set each penalty, but it assumes independent rows.
 
     It does where rows are not independent, as within groups.
     """

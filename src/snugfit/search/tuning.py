@@ -30,7 +30,7 @@ def _with_family(data: Dataset, family: Family) -> Dataset:
 def tuned_search(
     search: Search, data: Dataset, request: Request, validation: Validation
 ) -> Outcome:
-    """Run `search`, which needs every setting of the family given, with those that suit its fit."""
+    """Alternate between running `search` and tuning the family to its fit, until that settles."""
     family, rows = data.target.family, data.rows
     sample = rows.pick(sample_numbers(rows.count, PILOT_ROWS))
     centre = (
@@ -55,7 +55,7 @@ def tuned_search(
 
 
 def _centred(offset: Floats | None) -> Floats | None:
-    """Offsets that leave the average prediction as it is."""
+    """Shift the offsets so that the exposures average 1."""
     return None if offset is None else offset - np.log(np.exp(offset).mean())
 
 
@@ -65,7 +65,7 @@ def _fitted(data: Dataset, block: Block, mean: Floats, dof: float) -> Fitted:
 
 
 def _fitted_by(data: Dataset, outcome: Outcome) -> Fitted:
-    """By held-out predictions, where the fit is rich enough to flatter its own rows."""
+    """Return a fit's predictions for tuning: held-out ones if the fit has many parameters."""
     problem, rows = outcome.problem, outcome.problem.rows
     dof = float(np.nan_to_num(outcome.choice.path.candidates.dof[outcome.choice.at], nan=-1))
     if dof < 0:

@@ -44,7 +44,7 @@ class Choice(NamedTuple):
 
 
 def criterion(problem: Problem, candidates: Candidates) -> Floats:
-    """What the problem's rule minimises."""
+    """Return each candidate's score under the problem's rule: its validation error, AIC or BIC."""
     if problem.rule not in ("aic", "bic"):
         return np.where(np.isnan(candidates.cv_error), np.inf, candidates.cv_error)
     weight, error, dof = problem.observations, candidates.train_error, candidates.dof

@@ -9,7 +9,7 @@ from snugfit.validation.path import Problem
 from snugfit.validation.scoring import HeldOut, scores_of, tally
 from snugfit.validation.splits import Validation
 
-# Fewer splits than this give no usable standard error, so their rows stand in.
+# With fewer splits than this, a standard error is taken over rows and not over splits.
 MIN_SPLITS_AS_UNITS = 3
 
 
@@ -38,7 +38,7 @@ def independent_units(validation: Validation, numbers: Ints) -> Ints | None:
 
 
 def compare(problem: Problem, held: HeldOut, other: HeldOut) -> Gap:
-    """A paired comparison. Hard rows are hard for both models, so pairing removes much noise."""
+    """Return the paired difference of two models' errors, which is far less noisy than either."""
     if len(held.numbers) != len(other.numbers):
         held, other = held.among(other.numbers), other.among(held.numbers)
     errors = np.array([held.errors, other.errors])

@@ -12,24 +12,24 @@ from snugfit.rows.samples import class_sample
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows, Rows, block_rows, scramble
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, is_sparse
 
-# Copies matter once they are this share of the rows or of a class, and leave this many different
-# rows. Fewer copies than this never do.
+# Copies matter if they are this share of the rows or of a class, at least this many rows are
+# different, and there are at least this many copies.
 MIN_SHARE, MIN_DIFFERENT, MIN_COPIES = 0.05, 20, 3
-# A row is too particular to recur by chance if so few like it are expected.
+# A row is too unusual to recur by chance if the expected number of rows like it is below this.
 BY_CHANCE = 0.02
 # Copies agree in the target: those that differ are at most this share of what chance would give.
 MAX_DIFFERING = 0.1
 # Replicates share only their inputs. They must be this share of the rows, in groups of at most
 # this mean size. Larger groups, such as a shop's days, are likely to recur in new rows.
 REPLICATED_SHARE, MAX_REPLICATES = 0.25, 12
-# An even sample never holds neighbours, so this many of the first rows are looked at as well.
+# An evenly spread sample never has neighbouring rows, so this many first rows are checked too.
 HEAD_ROWS = 2_000
 # Rows are first compared on at most this many inputs.
 COMPARED_INPUTS = 64
 
 
 class Copies(NamedTuple):
-    """A label for each row that only its copies share, and whether they share the target too."""
+    """A group label for each row, shared by its copies. If `exact`, they share the target too."""
 
     groups: Ints
     exact: bool
@@ -56,20 +56,20 @@ def _repeats(values: Floats | Ints) -> int:
 
 
 def _plainly_distinct(rows: Rows, numbers: Ints | slice) -> bool:
-    """Most data has an input that does not repeat, which settles the matter with no row copied."""
+    """Return whether the first or last input hardly repeats, which rules out copies cheaply."""
     if not isinstance(rows, MemoryRows) or is_sparse(X := rows.block.X):
         return False
     return _repeats(X[numbers, 0]) < MIN_COPIES or _repeats(X[numbers, -1]) < MIN_COPIES
 
 
 def _sizes(values: Floats | Ints) -> Ints:
-    """How many of the values equal each."""
+    """Return, for each value, how many times it occurs."""
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     return counts[which]
 
 
 def _particular(X: Matrix) -> tuple[Bools, Bools]:
-    """Which of these different rows could not recur by chance, and which have a value of their own.
+    """Mark the distinct rows too unusual to recur by chance, and those with a unique value.
 
     Correlated categories recur far more often than their shares suggest, but then so do rows that
     differ from them in just one column.

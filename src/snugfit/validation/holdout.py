@@ -12,7 +12,7 @@ TOLERANCE = 1e-9
 
 
 def _fingerprint(rows: Rows, scale: Floats) -> float:
-    """A sum over the rows, in any order, of an irregular function of each one's values."""
+    """Return a checksum of the rows that ignores their order: a sum of sines of projections."""
 
     def of_block(block: Block) -> float:
         return float(np.sin(block.X @ scale[1:] + block.y * scale[0]).sum())
@@ -21,7 +21,7 @@ def _fingerprint(rows: Rows, scale: Floats) -> float:
 
 
 def _spreads(sample: Block) -> Floats:
-    """A unit for the target and for each input: its range, or more if rounding would swamp that."""
+    """Return a scale for the target and each input: its range, or more if that is only rounding."""
     X = sample.X.astype(float)
     low = np.append(sample.y.min(), dense(X.min(axis=0)))
     high = np.append(sample.y.max(), dense(X.max(axis=0)))

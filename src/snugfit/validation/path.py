@@ -60,7 +60,7 @@ class Problem:
         return np.append(0, self.signs)
 
     def y_shift(self, design: Design) -> float:
-        """What least squares takes off y for accuracy, and must give back to the intercept."""
+        """Return the mean that least squares subtracts from y, and adds back to the intercept."""
         return self.y_mean if design.intercept == "free" else 0.0
 
     def baseline(self, design: Design) -> Baseline:
@@ -96,7 +96,7 @@ class Problem:
 
     @cached_property
     def negligible_error(self) -> float:
-        """A difference in error that is only rounding, beside the size of the target."""
+        """The size of a difference in errors that rounding alone could cause."""
         y = self.rows.pick(sample_numbers(self.rows.count, 256)).y
         if self.family.is_bounded and not (self.family.has_classes or self.family.reports_squares):
             # A deviance is a difference of terms of about this size, and has their rounding.
@@ -108,7 +108,7 @@ class Problem:
 
     @property
     def classes(self) -> int:
-        """How many there are, or 0 for a numeric target."""
+        """The number of classes, or 0 for a numeric target."""
         return max(self.family.outputs, 2) if self.family.has_classes else 0
 
     @property
@@ -117,16 +117,16 @@ class Problem:
 
     @property
     def sample(self) -> Ints:
-        """The numbers of the rows whose held-out predictions are looked at one by one."""
+        """The numbers of the rows whose held-out predictions are kept, for paired comparisons."""
         return self._drawn.numbers
 
     @property
     def favours_rare_classes(self) -> bool:
-        """Whether `sample` has further rows of some classes, beside its even part."""
+        """Whether `sample` oversamples rare classes."""
         return bool(self.classes) and len(self.sample) > SAMPLE_ROWS
 
     def in_proportion(self, held: HeldOut) -> HeldOut:
-        """Weigh rows of `sample` so that each class counts as it does among all the rows."""
+        """Reweight the rows of `sample` to undo its oversampling of rare classes."""
         if not self.favours_rare_classes:
             return held
         numbers, chances = self._drawn
@@ -134,7 +134,7 @@ class Problem:
         return held._replace(weights=held.weights * (chances.min() / own))
 
     def even_part(self, held: HeldOut) -> HeldOut:
-        """Of rows that are `in_proportion`, those of the even sample, with their own weights."""
+        """Undo `in_proportion`: keep only the evenly sampled rows, with their own weights."""
         if not self.favours_rare_classes:
             return held
         numbers, chances = self._drawn
@@ -143,8 +143,10 @@ class Problem:
         return held._replace(weights=held.weights * (own / chances.min()))
 
     def train_errors(self, design: Design, losses: Floats, coefs: Callable[[], Floats]) -> Floats:
-        """Mean training errors: from the summed losses or, where those do not tell, from a pass
-        with the coefficients (candidates, outputs, width).
+        """Return the mean training errors, from the summed `losses` where the family allows.
+
+        Otherwise they take a pass over the rows, with `coefs()` of shape (candidates, outputs,
+        width).
         """
         if self.family.reports_loss:
             return self.family.error_scale * np.maximum(losses, 0) / self.weight
@@ -194,13 +196,16 @@ class Candidates(NamedTuple):
 
 
 class Path(ABC):
-    """Subclasses set `candidates`, and give the coefficients behind each.
+    """One design, fitted and validated at each of several penalties or sizes.
+
+    Subclasses set `candidates`, and give the coefficients behind each.
 
     An automatic range runs from the simplest candidate to the richest.
     """
 
     candidates: Candidates
-    # The rows' worth of error that picking its terms on the same rows may have taken off a score.
+    # The optimism of its validation error, from choosing its terms on the same rows. It is in units
+    # of one row's `Family.noise`.
     flattery = 0.0
 
     def __init__(self, problem: Problem, design: Design) -> None:
@@ -231,25 +236,26 @@ class Path(ABC):
         """Raise `ShortcutUnreliable` if this candidate's score cannot be trusted."""
 
     def remainder(self, index: int) -> Floats | None:
-        """Further digits of `coef`, where they are known and worth having."""
+        """Return the low-order digits of `coef`, if it was refined in extended precision."""
         return None
 
     def covariance_factor(self, index: int) -> Floats | None:
-        """(directions, outputs, width), whose products with itself sum to the covariance of
-        `coef` over repeated samples, for a noise variance of 1. None where none is valid.
+        """Return a square root F of the sampling covariance of `coef`, or None if none is valid.
+
+        F has shape (directions, outputs, width), and the covariance for a noise variance of 1 is
+        the sum of each direction's outer product with itself.
         """
         return None
 
     def posterior_factor(self, index: int) -> Floats | None:
-        """As `covariance_factor`, for the inverse of the penalised Hessian. That is the Bayesian
-        covariance, which allows for the penalty's bias too.
+        """As `covariance_factor`, but for the inverse of the penalised Hessian.
+
+        That is the Bayesian covariance, which allows for the penalty's bias too.
         """
         return self.covariance_factor(index)
 
     def coef_errors(self, index: int) -> Floats | None:
-        """(outputs, width): the standard errors of `coef`, from a path that has too many
-        coefficients for a `covariance_factor`.
-        """
+        """Return the standard errors, (outputs, width), where a `covariance_factor` is too big."""
         return None
 
     def block_dof(self, index: int) -> Floats | None:

@@ -163,7 +163,7 @@ def keeping_copies_together(data: Dataset) -> Scheme | None:
 
 
 def _by_group(data: Dataset, cv: Groups) -> Scheme:
-    """Deal the groups out from the largest, back and forth, so that folds come out even."""
+    """Assign groups to folds from the largest, in snake order, so that the folds are even."""
     _, first, group, sizes = np.unique(
         data.side(cv.ids), return_index=True, return_inverse=True, return_counts=True
     )
@@ -247,7 +247,7 @@ def _renumbered(cells: Ints) -> tuple[Ints, int]:
 
 
 def _listed(pairs: list[Any], data: Dataset) -> Folds:
-    """The user's own (train, test) pairs as `Folds`."""
+    """Convert the user's (train, test) pairs to `Folds`, by grouping rows treated alike."""
     count = data.rows.count
     kept = slice(None) if count == data.given else data.kept()
     cells: Ints = np.zeros(count, dtype=np.intp)
@@ -272,7 +272,7 @@ def _listed(pairs: list[Any], data: Dataset) -> Folds:
 
 
 def _scheme(data: Dataset, folds: Folds, label: str) -> Scheme:
-    """Leave unscored the test rows of a class that their split has never seen."""
+    """Return the validation for these folds, without test rows of a class that training lacks."""
     notes, classes, cell_of = [], _classes(data), folds.cell_of
     if classes is not None:
         kinds = int(classes.max()) + 1

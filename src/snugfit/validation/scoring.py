@@ -23,7 +23,7 @@ def unscored(candidates: int) -> Scores:
 
 
 def tally(errors: Floats, weights: Floats | None) -> Floats:
-    """Sums that add across blocks, shape (6, candidates), of errors (candidates, units).
+    """Return the sums for `scores_of`, (6, candidates), from errors (candidates, units).
 
     A unit is what was left out together: a row or a fold.
     """

@@ -17,7 +17,7 @@ from snugfit.spec.spelling import setting_as
 WHOLE = -1
 # Without a shortcut, leave-one-out refits once for each row.
 MAX_REFITS = 5_000
-# So many splits cost a modest multiple of one fit, and are served at any size.
+# Up to this many splits cost a modest multiple of one fit, and are allowed at any size.
 USUAL_SPLITS = 100
 # How many orders `dealt_fold` draws from.
 ORDERS = 1_024
@@ -77,7 +77,7 @@ def each_left_out(numbers: Ints) -> Folds:
 
 
 def shuffled_fold(numbers: Ints, folds: int) -> Ints:
-    """Deal the rows out to the folds, in a new order each round."""
+    """Return each row's fold: every run of `folds` rows gets a random permutation of them."""
     if len(numbers) == 0:
         return numbers
     first, last = int(numbers.min()) // folds, int(numbers.max()) // folds
@@ -86,7 +86,7 @@ def shuffled_fold(numbers: Ints, folds: int) -> Ints:
 
 
 def dealt_fold(numbers: Ints, folds: int) -> Ints:
-    """As `shuffled_fold`, and several times as fast: each round draws one of some fixed orders."""
+    """As `shuffled_fold`, but several times as fast: each run draws a stored permutation."""
     if len(numbers) == 0:
         return numbers
     first, last = int(numbers.min()) // folds, int(numbers.max()) // folds
