@@ -60,7 +60,7 @@ def _end_bend(places: Floats, values: Floats) -> tuple[float, float]:
 
 
 def _bends(effect: Effect, block: Block) -> Floats:
-    """(2, 2): at each end, how much of the curve's slope its tail lacks, and the bend."""
+    """Return (2, 2): at each end, the curve's slope less the tail's, and the bend."""
     axis = effect.grids[0].axis
     knots, values, found = axis.knots, effect.values[0, : len(axis.knots)], []
     span, places = np.ptp(knots), (knots - knots[0]) / np.ptp(knots)

@@ -1,4 +1,4 @@
-"""Words for a fit of classes. Where one class dominates, accuracy says little, and comes last."""
+"""Describe how well classes are predicted. If one class dominates, accuracy comes last."""
 
 import numpy as np
 

@@ -52,7 +52,7 @@ class Rivals:
     others: Sequence[_Rival]
 
     def variance(self, X: Matrix) -> Floats:
-        """(rows,): the squared bias to expect if the farthest rival is as likely to be right."""
+        """Return each row's expected squared bias, giving the farthest rival even odds."""
         X = np.clip(dense(X), *self.ranges)
         own, gaps = self.formula.scores(X), []
         for formula, family, indexed in self.others:

@@ -53,7 +53,7 @@ def kernel(function: Function) -> Function:
 
 
 class _Announcer(event.Listener):
-    """Numba raises this event only when the cache has no answer."""
+    """Reports each compilation as progress. Numba raises its event only on a cache miss."""
 
     def on_start(self, compiling: Any) -> None:
         if compiling.data["dispatcher"] in _kernels:

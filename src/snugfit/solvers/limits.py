@@ -13,7 +13,7 @@ from snugfit.validation.splits import USUAL_SPLITS
 
 # Two gigabytes.
 MAX_HELD_NUMBERS = 2**28
-# More than `USUAL_SPLITS` must together read no more cells than this in each step of their fits.
+# With more splits than `USUAL_SPLITS`, one step of all their fits may read at most this many cells.
 MAX_REFIT_CELLS = 10**10
 # Every move of a subset search inverts a matrix with a block for each pair of classes.
 MAX_SUBSET_CLASSES = 30

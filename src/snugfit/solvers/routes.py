@@ -85,7 +85,7 @@ def is_large_sparse(rows: Rows) -> bool:
 
 
 def _one_by_one(solve: Callable[[Problem, Design], Path]) -> Solve:
-    """For a solver whose degrees share no work."""
+    """Adapt a solver of one design, whose degrees share no work, to take several."""
 
     def solve_each(problem: Problem, designs: Sequence[Design]) -> list[Path]:
         paths = []
@@ -99,7 +99,7 @@ def _one_by_one(solve: Callable[[Problem, Design], Path]) -> Solve:
 
 
 def _imported_late(module: str, function: str) -> Solve:
-    """For a solver that is imported on first use, so that other routes never wait for Numba."""
+    """Adapt a solver that is imported on first use, so that other routes never load Numba."""
 
     def solve(*given: Any) -> Any:
         return getattr(import_module(f"snugfit.solvers.{module}"), function)(*given)
@@ -266,9 +266,8 @@ def route_for(problem: Problem, design: Design) -> Route:
         if all(need.holds(problem, design) for need in route.needs) and route.pays(problem, design):
             return route
     raise SnugfitError(
-        f"No solver supports {setting_as('penalty', problem.penalty.name)} with this "
-        "family. Use another "
-        "penalty, such as 'ridge'."
+        f"No solver supports {setting_as('penalty', problem.penalty.name)} with this family. "
+        "Use another penalty, such as 'ridge'."
     )
 
 

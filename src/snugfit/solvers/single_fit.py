@@ -12,7 +12,7 @@ from snugfit.validation.path import Candidates, Path, Problem
 
 
 class Single(NamedTuple):
-    """A fit and its row of `Candidates`. `dof` finds that figure, if it can without the rows."""
+    """One fit and its row of `Candidates`. `dof`, if given, computes its degrees of freedom."""
 
     coef: Floats
     lam: float
@@ -22,7 +22,7 @@ class Single(NamedTuple):
 
 
 class SingleFit(Path):
-    """`usual` makes the path of the usual route, for what the shortcut cannot tell."""
+    """A path of one `Single`. For covariances it falls back on the path that `usual` fits."""
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ class Summaries:
         return self._joined(self.uses[len(self.uses) // 2 + split])
 
     def _joined(self, uses: Ints) -> Floats:
-        """Parts are added, never subtracted from the total, which an outlier would swamp."""
+        """Sum the parts that a split uses. Subtracting from the total could lose every digit."""
         used, left, run = [], uses.copy(), isqrt(len(self.parts))
         for start, joined in self._runs.items():
             if (uses[start : start + run] == 1).all():
@@ -89,7 +89,7 @@ class Summaries:
 
     @cached_property
     def _runs(self) -> dict[int, Floats]:
-        """Each run of parts is joined once for all the splits, unless they are few and small."""
+        """Partial sums of runs of parts, which all the splits share. Few small parts need none."""
         count, run = len(self.parts), isqrt(len(self.parts))
         if run < 2 or (count < MANY_PARTS and self.parts[0].size < LARGE_PART):
             return {}

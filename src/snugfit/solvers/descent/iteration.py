@@ -23,10 +23,11 @@ MeanLoss = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Schedule(NamedTuple):
-    """The learning rate of each fit, a `safe_rate` that cannot raise its cost, and how many steps
-    to take. With None, the iteration runs until it converges.
+    """How gradient descent steps.
 
-    A rise in the cost is refused, unless the descent `may_diverge`, as it may for a picture.
+    rate, safe_rate : each fit's learning rate, and one that cannot raise its cost.
+    steps : how many to take. With None, the iteration runs until it converges.
+    may_diverge : whether a rising cost is allowed, as it is for a picture, or is an error.
     """
 
     rate: Floats

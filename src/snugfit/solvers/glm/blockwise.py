@@ -29,14 +29,14 @@ MIN_CLASSES, MIN_WORK = 6, 5e7
 
 
 def blockwise_pays(problem: Problem, design: Design) -> bool:
-    """Whether Hessians would be the main cost of a search whose validation is left to us."""
+    """Return whether Hessians would be the main cost of a search with `cv="auto"`."""
     rows, classes = problem.rows, problem.family.outputs
     width = min(design.width, rows.count)
-    left_to_us = problem.validation.automatic and problem.rule in ("auto", "min")
+    automatic = problem.validation.automatic and problem.rule in ("auto", "min")
     costly = classes >= MIN_CLASSES and rows.count * (classes * width) ** 2 >= MIN_WORK
     # It takes many more passes than whole Hessians do, which would be slow from a file.
     held = isinstance(rows, MemoryRows)
-    return left_to_us and costly and held and has_room_for_blocks(classes, width)
+    return automatic and costly and held and has_room_for_blocks(classes, width)
 
 
 def blockwise_path(problem: Problem, design: Design) -> GlmPath:

@@ -16,7 +16,9 @@ from snugfit.validation.path import Problem
 def sandwich(
     problem: Problem, rows: Rows, coef: Floats, ridge: Floats, posterior: bool = False
 ) -> Floats:
-    """`coef` and the penalty's diagonal `ridge` are (1, width), on the columns of `rows`.
+    """Return the sandwich covariance of one fit, (width, width).
+
+    `coef` and the penalty's diagonal `ridge` are (1, width), on the columns of `rows`.
 
     posterior : add the penalty to V, as a prior's variance. In a likelihood that gives H⁻¹.
     """
@@ -35,6 +37,6 @@ def sandwich(
 
     grams = rows.reduce(of_block, block_rows(rows.width))
     inverse = invert(grams[:1], ridge)[0]
-    # The traces give the gradient's variance for each unit of information.
+    # The ratio of the traces estimates the gradient's variance for each unit of information.
     prior = np.diag(ridge[0]) * grams[-1].trace() / grams[0].trace() if posterior else 0.0
     return inverse @ (grams[-1] + prior) @ inverse

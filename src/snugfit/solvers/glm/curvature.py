@@ -21,7 +21,7 @@ def _upper(size: int, above: int = 0) -> tuple[Ints, Ints]:
 
 
 def _worth_pairing(count: int, width: int) -> bool:
-    """Whether `count` products are cheaper through the products of pairs of columns."""
+    """Return whether `count` weighted Grams are cheaper via all products of two columns."""
     return 2 * count >= width and width <= 128
 
 
@@ -58,7 +58,7 @@ def quadratic_forms(X: Floats, matrices: Floats) -> Floats:
 
 
 def assemble(grams: Floats, outputs: int) -> Floats:
-    """From (fits, pairs, width, width) to Hessians whose unknowns run class by class."""
+    """Build Hessians, ordered class by class, from Grams (fits, pairs, width, width)."""
     fits, _, width, _ = grams.shape
     if outputs == 1:
         return grams[:, 0]

@@ -36,11 +36,12 @@ MIN_UNKNOWNS, MIN_WORK = 48, 2e6
 ESTIMATE_TOLERANCE = 1e-8
 # Hessians are the quicker way for fits that need more steps than this.
 MAX_STEPS = 30
-# So many penalties are fitted together from cold, and up to so many scores' worth from good starts.
+# Penalties are fitted this many at a time from a cold start. From warm starts, as many as have this
+# number of scores in all.
 BATCH, MAX_BATCH_SCORES = 7, 2**19
 # The common curvature is refined so many times.
 ROUNDS = 4
-# A leverage nearer 1 than this marks a row that a term serves alone, and is not estimated.
+# A leverage within this of 1 marks a row with a term to itself, whose error cannot be estimated.
 MIN_LEVERAGE_GAP = 0.01
 # Keeps the curvature of a row that is fitted perfectly within float32's range.
 MIN_CURVATURE = 1e-12
@@ -49,14 +50,14 @@ TRUSTED_RATIO, MAX_MISFIT = 30, 0.005
 
 
 def diagonal_pays(problem: Problem, design: Design) -> bool:
-    """Whether Hessians would be the main cost of a search whose validation is left to us."""
+    """Return whether Hessians would be the main cost of a search with `cv="auto"`."""
     lam, rows = problem.penalty.lam, problem.rows.count
     unknowns = min(design.width, rows)
     many = lam is None or len(values_of(lam)) > SHORT_LIST
-    left_to_us = problem.validation.automatic and problem.rule in ("auto", "min")
+    automatic = problem.validation.automatic and problem.rule in ("auto", "min")
     costly = unknowns >= max(MIN_UNKNOWNS, (MIN_WORK / rows) ** 0.5)
     held = rows * unknowns <= MAX_CACHED_CELLS
-    return many and left_to_us and costly and held and not sample_size(rows, unknowns)
+    return many and automatic and costly and held and not sample_size(rows, unknowns)
 
 
 def diagonal_path(problem: Problem, design: Design) -> GlmPath:
@@ -112,7 +113,7 @@ class _Estimator:
         return estimates, True
 
     def _starts(self, estimates: Results, lams: Floats) -> Floats:
-        """Start between the fits so far or, beyond them, at the last."""
+        """Return warm starts: interpolated between the fits so far, or else the last of them."""
         if not estimates:
             return np.tile(self.solver.start, (len(lams), 1))
         known = sparse_subset(np.array(sorted(estimates, reverse=True)))[::-1]

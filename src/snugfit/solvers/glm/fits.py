@@ -19,9 +19,9 @@ from snugfit.validation.splits import WHOLE, Folds
 
 # A fit ends within about this share of its objective's minimum. A sample's fit is only a start.
 TOLERANCE, SAMPLE_TOLERANCE = 1e-13, 1e-4
-# A smoothed loss only guides an exact solver, so its fit stops within this share of a row's loss.
+# A smoothed loss only gives the exact solver its start, so this share of one row's loss will do.
 GUIDE_SHARE = 1e-4
-# A constant target has no loss but rounding, to which no tolerance can be relative.
+# An absolute tolerance for a constant target, whose loss is too near 0 for a relative one.
 TINY = 1e-24
 # With many classes, adding the same to every score changes nothing. This curvature, about that
 # of the other directions, keeps the Hessian invertible and the steps out of that direction.
@@ -146,7 +146,7 @@ class GlmSolver:
         return Fits.of(lams, self.solve_from(lams[:, None], start, inverse, TOLERANCE))
 
     def lam_for(self, budget: float) -> float:
-        """The penalty at which the fit just meets this budget, or 0 if it does unaided."""
+        """Return the penalty at which the fit just meets this budget, or 0 if none is needed."""
         from scipy.optimize import brentq
 
         def excess(log_lam: float) -> float:
@@ -162,7 +162,7 @@ class GlmSolver:
         return float(np.exp(brentq(excess, low, high, xtol=1e-11)))
 
     def with_exact_inverse(self, fits: Fits) -> tuple[Fits, Floats]:
-        """Take the Hessian at each solution. Also returns the Newton step that is left."""
+        """Return the fits with their exact inverse Hessians, and the Newton step that remains."""
         count, ridge = len(fits.lam), self.ridge(fits.lam)
         evaluate = self._evaluator(self.likelihood, np.full((count, 1), WHOLE))
         found = evaluate(np.arange(count), fits.coef[:, None], np.ones(count, dtype=bool))

@@ -23,7 +23,7 @@ SHORT_LIST = 24
 
 
 def interpolation_pays(problem: Problem, design: Design) -> bool:
-    """Whether the list is long, and the user has left the validation to us."""
+    """Return whether the list of penalties is long, and the validation is `cv="auto"`."""
     return problem.validation.automatic and len(values_of(problem.penalty.lam)) > SHORT_LIST
 
 

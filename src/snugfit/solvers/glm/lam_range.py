@@ -78,7 +78,7 @@ def _has_turned(task: Task, results: Results, lams: Floats) -> bool:
 
 
 def _suppresses_signal(task: Task, lam: float, result: Result) -> bool:
-    """Whether the loss's gradient along some direction is far larger than noise could make it.
+    """Return whether the penalty still holds back a gradient far larger than noise could make.
 
     Signal in a weak direction, such as the difference of two similar columns, is let in only
     long after the strong directions' noise has made the error rise.

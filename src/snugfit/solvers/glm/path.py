@@ -26,7 +26,7 @@ MAX_APPROXIMATION_ERROR = 0.01
 
 
 class GlmPath(Path):
-    """The finished `results` at these penalties. No question asked of it changes them."""
+    """The finished `results` at these penalties. Its methods never change them."""
 
     def __init__(self, task: Task, lams: Floats, results: Results) -> None:
         super().__init__(task.problem, task.design)
@@ -35,7 +35,7 @@ class GlmPath(Path):
         self._exact_fits: dict[int, Fits] = {}
 
     def _fit(self, index: int) -> Fits:
-        """Return the candidate solved in full. For an estimated one that is work, so it is kept."""
+        """Return a candidate's exact fit. An estimated candidate is solved now, and cached."""
         if index not in self._exact_fits:
             lam = float(self.candidates.lam[index])
             self._exact_fits[index] = self.task.exact_fit(self._results, lam)

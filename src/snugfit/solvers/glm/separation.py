@@ -1,4 +1,4 @@
-"""Where unpenalised terms separate classes, or zero counts, there is no finite best fit."""
+"""Detect separation: unpenalised terms that predict some rows perfectly have no finite fit."""
 
 import numpy as np
 

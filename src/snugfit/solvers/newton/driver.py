@@ -25,7 +25,7 @@ MIN_LENGTH = 1e-20
 
 
 class Point(NamedTuple):
-    """Where some problems stand.
+    """The current coefficients of some problems, with their objectives and gradients.
 
     problems : their positions in the original batch.
     coef : (problems, ..., unknowns).
@@ -79,7 +79,7 @@ class Step(ABC):
         """Return the next step, or None to give up. It is called after `suboptimality`."""
 
     def update(self, before: Point, after: Point, accepted: Bools) -> None:  # noqa: B027
-        """Learn from a move. The fits that `accepted` it are at the last point evaluated."""
+        """Update the step's own state after a move, which only the `accepted` fits made."""
 
     def retire(self, here: Point, done: Bools, converged: Bools) -> Point:
         """Return the final point of the problems that are `done`, which leave the batch."""

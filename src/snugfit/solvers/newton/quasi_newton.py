@@ -41,8 +41,9 @@ Evaluate = Callable[[Ints, Floats, Bools], Evaluation]
 
 
 class Goal(NamedTuple):
-    """A fit has converged when its squared Newton decrement is below `relative` times the
-    objective, plus `absolute`. It may take this many `steps`.
+    """When to stop: at a squared Newton decrement below `relative` · objective + `absolute`.
+
+    A fit that takes more than `steps` has not converged.
     """
 
     relative: float
@@ -51,7 +52,8 @@ class Goal(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """
+    """The fits that `minimise` returns.
+
     coef : (groups, members, unknowns).
     loss, converged : (groups, members). The loss is without its penalty.
     inverse : each group's latest inverse Hessian, penalty included.
@@ -96,7 +98,7 @@ class Lbfgs:
 
 
 class QuasiNewtonStep(Step):
-    """Its arrays hold only the groups still in the batch, apart from `final_inverse`."""
+    """The quasi-Newton step. Its arrays, but for `final_inverse`, hold only unfinished groups."""
 
     def __init__(
         self, loss: Evaluate, ridge: Floats, goal: Goal, inverse: Floats | None, count: int
@@ -158,7 +160,7 @@ class QuasiNewtonStep(Step):
             self.inverse[renewed] = invert(hessians, self.ridge[renewed, 0])
 
     def retire(self, here: Point, done: Bools, converged: Bools) -> Point:
-        """A converged fit takes its last step unchecked, since that is tiny and its gain known."""
+        """Remove finished groups. A converged fit first takes its last, tiny step unchecked."""
         direction, decrease = self.proposal
         coef = np.where(converged[..., None], here.coef + direction, here.coef)
         objective = np.where(converged, here.objective - decrease / 2, here.objective)

@@ -34,7 +34,7 @@ class Quadratic(NamedTuple):
 
 
 class TruncatedStep(Step):
-    """`products` is how many Hessian products all the steps together may use."""
+    """The truncated Newton step. All steps together may use so many Hessian `products`."""
 
     # The loss at the last point evaluated, which is where each step starts.
     model: Quadratic

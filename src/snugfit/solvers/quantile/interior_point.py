@@ -24,7 +24,7 @@ REACH = 0.9995
 
 
 class Programme(NamedTuple):
-    """X : (rows, width). ridge : (width,). The others are (rows,), and the slopes are positive."""
+    """The problem above: X (rows, width), ridge (width,), and positive slopes for each row."""
 
     X: Floats
     y: Floats
@@ -34,7 +34,7 @@ class Programme(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    """coef : (width,). duals : (rows,), minus the loss's slope in each row's score."""
+    """The solution: `coef` (width,), and `duals` (rows,), minus each row's slope of the loss."""
 
     coef: Floats
     duals: Floats
@@ -47,7 +47,10 @@ def _longest(values: Floats, changes: Floats) -> float:
 
 
 def solve(programme: Programme, start: Floats, scale: float) -> Optimum:
-    """`scale` is a typical residual at `start`, leaving out outliers."""
+    """Solve the programme from `start`.
+
+    `scale` is a typical residual at `start`, leaving out outliers.
+    """
     X, y, above, below, ridge = programme
     coef, signs = start.copy(), np.array([[1.0], [-1.0]])
     # u⁺ and u⁻, and the dual's distance from each end of its interval: above − z and below + z.

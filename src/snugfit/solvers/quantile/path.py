@@ -31,7 +31,7 @@ SMOOTHED = Note(
 
 
 class ExactPath(Path):
-    """Validation errors and degrees of freedom stay those of the `smoothed` path."""
+    """Solves a chosen candidate exactly. Validation errors and dof stay the `smoothed` path's."""
 
     def __init__(self, smoothed: Path) -> None:
         super().__init__(smoothed.problem, smoothed.design)
@@ -92,7 +92,7 @@ def _optimum(
     # The residuals of a perfect fit are only rounding, to which no tolerance can be relative.
     scale = float(np.median(sizes[sizes > 0])) if sizes.any() else 1e-100
     scale = max(scale, 1e-4 * float(np.median(np.abs(block.y))))
-    # A penalty's row is scaled to the size of a datum's, so that its residuals are like theirs.
+    # A penalty's row is scaled like a row of data, so that their residuals are of similar size.
     lengths = np.sqrt(np.mean(X[:, penalised] ** 2, axis=0)) + (~X[:, penalised].any(axis=0))
     more = np.zeros((len(penalised), len(start)))
     more[np.arange(len(penalised)), penalised] = lengths
@@ -102,7 +102,7 @@ def _optimum(
         Programme(np.vstack([X, more]), y, above, below, ridge), start, scale
     )
     duals, pulls = np.split(found.duals, [len(block.y)])
-    # At the optimum a term is 0, or its dual is at a bound. Whichever is nearer to true, is.
+    # By complementary slackness a term is 0, or its dual is at a bound. Take whichever is closer.
     room = 1 - np.abs(pulls) * lengths / l1[penalised]
     found.coef[penalised[np.abs(found.coef[penalised]) * lengths / scale < room]] = 0
     return found._replace(duals=duals)

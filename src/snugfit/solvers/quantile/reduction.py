@@ -24,7 +24,7 @@ from snugfit.spec.arrays import Floats, Ints
 # At first this many times √(rows · unknowns) rows are kept, and this many more for each unknown.
 KEPT, KEPT_PER_UNKNOWN = 1.0, 4
 MAX_ROUNDS = 30
-# A residual below this share of its target has no sign to speak of.
+# A residual below this share of its target is rounding, and its sign means nothing.
 ROUNDING = 1e-13
 
 # From a block whose weights are positive to the best coefficients, or None if they are not found.

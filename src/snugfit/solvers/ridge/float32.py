@@ -11,7 +11,7 @@ import numpy as np
 from snugfit.solvers.ridge.spectrum import Spectrum
 from snugfit.spec.arrays import Bools, Floats, aligned
 
-# The excess must be small, and the products must cancel little.
+# Limits that keep the excess small beside the error, and cancellation in float32 mild.
 MIN_ROWS_PER_DIRECTION, MAX_LEVERAGE, MAX_CANCELLATION = 16, 0.25, 100
 # Fewer rows or steps than these are not worth the set-up.
 MIN_ROWS, MIN_WORK = 8_000, 5e6

@@ -134,7 +134,8 @@ class LeastSquares:
         values, axes = np.linalg.eigh(gram[:-1, :-1] / norms / norms[:, None])
         rotation, back = np.eye(len(gram)), np.eye(len(gram))
         rotation[:-1, :-1], back[:-1, :-1] = axes / norms[:, None], axes.T * norms
-        # The target only has a rough fit taken off. Rotated with the rest, it would blur them.
+        # The target is not rotated, which would blur the columns. It only has a rough fit
+        # subtracted.
         resolved = values > RANK_TOLERANCE * values[-1]
         back[:-1, -1] = gram[-1, :-1] @ rotation[:-1, :-1] / np.where(resolved, values, np.inf)
         rotation[:-1, -1] = -rotation[:-1, :-1] @ back[:-1, -1]

@@ -35,8 +35,8 @@ class LeaveOneOut:
         if rank < count:
             self.gap[:, :-1], self.gap[:, -1] = -spectrum.kept(lams), 1
         else:
-            # A fit that can reach every row misses only what the penalty takes. The ratio needs
-            # no subtraction then, and keeps its limit as lam goes to 0.
+            # At full rank, residual and 1 − leverage both come from the penalty alone. Computing
+            # them that way needs no subtraction, and keeps their ratio's limit as lam goes to 0.
             lost = np.where(lams[:, None] > 0, spectrum.lost(lams), spectrum.roughness)
             largest = lost.max(axis=1, keepdims=True)
             self.gap[:, :-1], self.gap[:, -1] = lost / np.where(largest > 0, largest, 1), 0

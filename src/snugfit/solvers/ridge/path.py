@@ -31,7 +31,7 @@ from snugfit.validation.splits import ShortcutUnreliable, each_left_out
 # Rows of leverage 1 are refitted one by one, up to this many rows times terms cubed.
 MAX_REFIT_WORK = 3e9
 MAX_REFITTED_ROWS = 500
-# Factorisations of fewer columns are over before a thread could take them.
+# Factorisations of fewer columns than this are too quick to be worth a thread.
 MIN_THREADED_WIDTH = 48
 
 

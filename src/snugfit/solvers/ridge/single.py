@@ -19,8 +19,8 @@ from snugfit.validation.path import Path, Problem
 
 # The estimate of a condition number errs on the high side, so this is above 1 / MIN_GRAM_RATIO.
 MAX_CONDITION = 10 / MIN_GRAM_RATIO
-# A small unpenalised fit is given every digit, which this route can do only for a plain, noisy
-# line whose condition number is below this.
+# A small unpenalised fit must be accurate to every digit. This route can give that only for a noisy
+# linear fit whose condition number is below this.
 MAX_FULL_CONDITION = 1_000
 # The condition number is estimated from this many pseudo-random right-hand sides.
 PROBES = 4
@@ -85,7 +85,7 @@ def _dual(problem: Problem, design: Design, lam: float) -> Single | None:
     typical = float(system.diagonal().mean())
     if not lam * EPSILON < typical:
         return None
-    # The free directions get any ordinary eigenvalue, since y is given no part along them.
+    # y has no part along the free directions, so any typical eigenvalue will do for them.
     project_out(system, units, typical)
     system.flat[:: len(system) + 1] += lam
     system /= typical + lam

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 # Wide data is taken at most this many columns at a time.
 CHUNK = 4096
-# Fewer cells than this are done before a second thread could help.
+# With fewer cells than this, a second thread does not pay.
 MIN_SHARED_CELLS = 2**18
 # A column is far from 0 if its centre is this many times its spread.
 FAR = 100

@@ -50,7 +50,7 @@ def _require_terms(size: int, design: Design) -> None:
 
 
 def able_designs(problem: Problem, designs: Sequence[Design]) -> list[Design]:
-    """Return the designs that have enough terms, and all that must be kept. Refuse if none has."""
+    """Return the designs with enough terms, including those in `keep`. Refuse if none has."""
     penalty, encoding = problem.penalty, problem.encoding or Encoding(problem.rows.width)
     if not penalty.counts_terms:
         return list(designs)

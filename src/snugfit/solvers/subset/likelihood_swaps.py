@@ -25,8 +25,9 @@ SEPARATED = 1e-6
 
 
 class Fit(NamedTuple):
-    """The fit of one subset. `coef`, (outputs, columns), is for columns of unit norm, and the kept
-    columns come first.
+    """The fit of one subset, with the kept columns first.
+
+    `coef` has shape (outputs, columns), and is for columns scaled to unit norm.
     """
 
     columns: Ints

@@ -155,7 +155,7 @@ class SquaresSearcher(Searcher):
         return self._with_splits(found, SPLIT_ALLOWANCE * share) if work <= share else found
 
     def prove_one(self, found: Found, index: int) -> Found:
-        # A lone size has had its attempt already.
+        # With a single size, `prove` has already made this same attempt.
         if len(found.sizes) == 1 and self.effort == 1:
             return found
         assert found.provable
