@@ -8,22 +8,36 @@ from collections.abc import Sequence
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.transforms import Transform
 
 from snugfit.pictures.drawing.axes import MOST_SLANTED, slant_depth
-from snugfit.pictures.drawing.figures import NotebookFigure, axes_grid, draw_chart, write_heading
+from snugfit.pictures.drawing.figures import axes_grid, draw_chart, write_heading
 from snugfit.pictures.drawing.layers import draw_layer
 from snugfit.pictures.drawing.margins import lay_out
 from snugfit.pictures.scenes.records import Chart, Heatmap, Layer, Surface
 
 # In inches, without the legend. Labels can still be read at a phone's width, or three to a row.
 SIZE, NARROW_SIZE = (4.5, 3.2), (3.7, 3.0)
-# Of crowds of points, which are pixels. Twice a screen's usual, to stay sharp.
-DPI = 170
+# Crowds of points are stored as pixels, at about twice a screen's usual density to stay sharp.
+DPI, LAYOUT_DPI = 170, 100
 # In pixels: how far a simplified contour may stray.
 TOLERANCE = 0.3
+
+
+class _Canvas(FigureCanvasSVG):
+    """Measures text with a renderer that all charts share, so that they share its cache."""
+
+    def __init__(self, figure: Figure, ruler: RendererAgg) -> None:
+        super().__init__(figure)
+        self._ruler = ruler
+
+    def get_renderer(self) -> RendererAgg:
+        return self._ruler
 
 
 class SvgRenderer:
@@ -31,6 +45,12 @@ class SvgRenderer:
 
     def __init__(self) -> None:
         self._used: dict[object, Axes] = {}
+        self._ruler = RendererAgg(1, 1, LAYOUT_DPI)  # type: ignore[no-untyped-call]
+
+    def _new_axes(self, size: tuple[float, float]) -> Axes:
+        figure = Figure(figsize=size, dpi=LAYOUT_DPI)
+        _Canvas(figure, self._ruler)
+        return axes_grid(figure, 1, 1)[0]
 
     def svg_of(
         self, chart: Chart, frames: Sequence[Sequence[Layer]] = (), narrow: bool = False
@@ -45,7 +65,7 @@ class SvgRenderer:
             and not {Heatmap, Surface} & set(map(type, chart.layers))
         )
         ax = self._used.get(kind) if plain else None
-        ax = ax or axes_grid(NotebookFigure(figsize=size), 1, 1)[0]
+        ax = ax or self._new_axes(size)
         figure, place = ax.figure.figure, ax.get_position()
         draw_chart(ax, chart)
         figure.set_figheight(size[1] + write_heading(ax, "", "") + slant)
