@@ -88,6 +88,7 @@ def test_a_missed_curve_in_sorted_rows_is_not_blamed_on_time_but_drift_is():
     for errors, blamed in (noise[:300], False), (drift, True):
         fit = sf.fit(x, x + x**2 + errors, degree=1)
         assert any("TimeOrder" in note for note in fit.notes) == blamed
+    assert "an underfit model could be the whole cause" in fit.notes[-1]
 
 
 def test_the_advice_names_the_settings_that_were_given():

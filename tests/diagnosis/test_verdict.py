@@ -95,3 +95,12 @@ def test_the_noise_does_not_vanish_where_the_variance_explodes(seed):
     assert table["bias_and_noise"].min() > 0.3**2 / 3
     assert table["bias_and_noise"][-1] < 0.3**2 * 3
     np.testing.assert_allclose(table["bias_and_noise"] + table["variance"], table["error"])
+
+
+def test_a_slope_of_four_standard_errors_is_a_signal_and_one_of_two_is_not():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 80))
+    noise -= np.polyval(np.polyfit(x, noise, 1), x)
+    stderr = noise.std(ddof=2) / x.std() / 80**0.5
+    verdicts = [sf.fit(x, t * stderr * x + noise, degree=1, penalty=None).verdict for t in (2, 4)]
+    assert verdicts == ["no signal", "good"]

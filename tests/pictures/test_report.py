@@ -1,6 +1,8 @@
 """The report, as a real browser shows it."""
 
+import re
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,6 +77,14 @@ def test_the_verdict_comes_first_and_names_show_as_typed(browser, columns):
             assert {SCRIPT, TEX} <= set(page.locator(part).all_text_contents())
         assert TAG in page.locator("svg text").all_text_contents()
         assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+
+
+def test_the_glossary_is_that_of_the_manual(columns):
+    manual = (Path(__file__).parents[2] / "docs/glossary.md").read_text("utf-8").split("## ")[1]
+    page = columns[1].read_text("utf-8").partition('id="glossary"')[2]
+    entries = re.findall("<dt>(.+)</dt><dd>(.+)</dd>", page)
+    assert len(entries) > 10
+    assert entries == re.findall(r"^\| (.+?) \| (.+) \|$", manual, re.MULTILINE)[2:]
 
 
 def test_a_phone_need_not_scroll_sideways(browser, columns):

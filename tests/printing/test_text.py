@@ -148,3 +148,8 @@ def test_the_first_sentences_agree_with_the_verdict():
             assert ("explains little" in verdict.advice) == ("low Verdict" in text)
         seen |= {str(verdict), *re.findall("unproven|rests on a few rows", text)}
     assert seen >= {"good", "unproven", "rests on a few rows"}
+
+
+def test_an_exact_fit_is_called_exact():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    assert "are exact, but for rounding" in words(sf.fit(X, X @ [3, 1], degree=1, penalty=None))

@@ -185,7 +185,7 @@ def _overview(study: Study) -> Overview:
     usefulness = study.usefulness._replace(is_proven=verdict != "no signal")
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
-        headline(model, outcome.held_out, study.held_score, usefulness),
+        headline(model, outcome, study.held_score, usefulness),
         usefulness,
         verdict,
         matters(study),

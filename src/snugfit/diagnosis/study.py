@@ -286,12 +286,13 @@ class Study:
         verdict = judge(self.validated, self.request, alternatives)
         if verdict == "good":
             verdict = allowing_for_search(verdict, self.validated, self.usefulness, doubted)
-        if doubted:
-            verdict = verdict.advising_first(SEE_WARNINGS)
-        if verdict == "no signal":
-            verdict = drowned_signal(self.data, self.request, self.validated) or verdict
-        advice = family_advice(self.outcome, self.sample, self.model.target)
-        return verdict.advising_first(advice) if advice else verdict
+        if verdict == "no signal" and (
+            drowned := drowned_signal(self.data, self.request, self.validated)
+        ):
+            verdict, doubted = drowned, False  # Its advice already answers the warning.
+        if advice := family_advice(self.outcome, self.sample, self.model.target):
+            verdict = verdict.advising_first(advice)
+        return verdict.advising_first(SEE_WARNINGS) if doubted else verdict
 
     @property
     def quick_expected_error(self) -> float | None:

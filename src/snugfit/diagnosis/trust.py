@@ -44,7 +44,10 @@ def _autocorrelation(series: Floats) -> float:
 
 
 def _without_sorted_curve(residuals: Floats, X: Matrix) -> Floats:
-    """Where rows are sorted by an input, a curve that the fit misses makes neighbours alike too."""
+    """Centre the residuals and, if the rows are sorted by an input, remove a curve in that input.
+
+    A curve that the fit misses would make sorted neighbours alike, with no dependence at all.
+    """
     for column in dense(X[:, :MAX_SORTED_INPUTS]).T:
         steps = np.diff(column)
         if np.count_nonzero(steps) > 2 and (steps.min() >= 0 or steps.max() <= 0):
@@ -55,6 +58,7 @@ def _without_sorted_curve(residuals: Floats, X: Matrix) -> Floats:
 
 
 def _dependent_neighbours(outcome: Outcome) -> list[Note]:
+    """Warn if consecutive rows are autocorrelated, which makes shuffled validation too hopeful."""
     problem = outcome.problem
     count = min(problem.rows.count, max(NEIGHBOUR_CELLS // problem.rows.width, 5 * MIN_ROWS), 2_000)
     block = problem.rows.pick(np.arange(count))
@@ -79,6 +83,8 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
         f"low. If the rows are in time order, say so with {spelled('cv=sf.TimeOrder()', '--time')}"
         f"; if they come in groups, with {spelled('cv=sf.Groups(...)', '--groups')}."
     )
+    if not drifting and _autocorrelation(_standardized(block.X)) > chance:
+        text += " Their inputs are alike too, so an underfit model could be the whole cause."
     return [Note(text, doubt=True)]
 
 
@@ -129,6 +135,7 @@ def _numbers_repeat(data: Dataset) -> bool:
 
 
 def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
+    """Warn if rows form clusters of near copies, and holding those out whole raises the error."""
     problem, choice = outcome.problem, outcome.choice
     count = problem.rows.count
     # A model can only profit from repeats if it is rich enough to remember them.
@@ -156,7 +163,7 @@ def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
 
 
 def _outliers(data: Dataset, outcome: Outcome) -> list[Note]:
-    """A robust loss keeps its outliers out of the fit and the choice, but not out of the error."""
+    """Note the outliers' share of a robust fit's error, if they make most of it."""
     ordinary = outcome.problem.family.ordinary_error(outcome.cv_error)
     if outcome.cv_error < 2 * ordinary or outcome.problem.validation.holdout:
         return []

@@ -11,7 +11,6 @@ from snugfit.families.family import Family
 from snugfit.model.model import Model
 from snugfit.search.outcome import Outcome
 from snugfit.spec.words import rounded
-from snugfit.validation.scoring import HeldOut
 
 GRADES = "very low", "low", "moderate", "high"
 # The shares of a constant's error that a model must remove to reach each grade above the first.
@@ -85,15 +84,17 @@ def allowing_for_search(
     return good.advising_first(f"It explains little{use}.")
 
 
-def headline(model: Model, held: HeldOut, score: Score, useful: Usefulness) -> str:
+def headline(model: Model, outcome: Outcome, score: Score, useful: Usefulness) -> str:
     """The first thing said of a fit: how far off it is on new rows, and how much it explains."""
-    family, target = held.family, model.target
+    held, family, target = outcome.held_out, outcome.family, model.target
     share, doubt = useful.percent, "" if useful.is_proven else ", but that could be chance"
     if useful.share < LEAST_SHOWN:
         share, doubt = "under 1%" if useful.share else "none", ""
     if family.has_classes:
         removed = f"Its probabilities remove {share} of the uncertainty{doubt}."
         return f"{class_headline(model, held, score)} {removed}"
+    if useful.error <= outcome.problem.negligible_error and useful.share > 0.999:
+        return f"Predictions of {target} are exact, but for rounding: the inputs determine it."
     typical, explains = useful.error**0.5, f"explains {share} of the variation"
     if not family.reports_squares:
         misses = np.abs(held.y - held.mean[0])

@@ -27,8 +27,14 @@ WORTH_MORE_ROWS = 0.05
 # Structure in the residuals is ignored below this share of a constant's error.
 NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
+# On pure noise, a model seldom beats the constant by this many rows' worth of error.
+SIGNAL_ROWS = 10
 
 USE_IT = "Use it. "
+NO_SIGNAL_ADVICE = (
+    "Do not rely on these coefficients. Look for other columns, or collect more rows if you expect "
+    "a weak effect."
+)
 SEE_WARNINGS = "First see to the warnings, which may change this."
 
 
@@ -49,11 +55,7 @@ class Verdict(str):
 
 
 def no_signal(evidence: str) -> Verdict:
-    advice = (
-        "Do not rely on these coefficients. Look for other columns, or collect more rows if you "
-        "expect a weak effect."
-    )
-    return Verdict("no signal", evidence, advice)
+    return Verdict("no signal", evidence, NO_SIGNAL_ADVICE)
 
 
 class Alternatives(NamedTuple):
@@ -133,7 +135,10 @@ def _how_much(gap: Gap) -> str:
 
 
 def _leave_settings_out(request: Request) -> str:
-    """The advice to run the default search, which names the settings that stand in its way."""
+    """The advice to run the default search, which names the settings that stand in its way.
+
+    It is empty if none does.
+    """
     shapes = request.shapes
     given = {
         "the degree": request.degrees is not None,
@@ -141,8 +146,10 @@ def _leave_settings_out(request: Request) -> str:
         "the interactions": request.interactions is False
         or bool(shapes and shapes.interactions is not None),
         "the penalty": request.penalty != Ridge(),
+        "the rule": request.rule != "auto",
     }
-    return f"leave {listed(name for name in given if given[name]) or 'every setting'} out"
+    names = [name for name in given if given[name]]
+    return f"leave {listed(names)} out" if names else ""
 
 
 class _Judge:
@@ -198,14 +205,20 @@ class _Judge:
         return self._missed(structure, own) or self._good(probed=structure is not None)
 
     def _shows_signal(self, gain: Gap) -> bool:
-        """Whether a model beats the constant.
+        """Whether a model beats the constant by more than chance.
 
-        A handful of groups or periods seldom gives two standard errors, so a large gain will do.
+        Two paired standard errors are a high bar: a single slope needs a t statistic of about 4.4
+        to reach them. So one is enough if the gain is also large.
         """
-        large = self.problem.validation.structured and gain.excess > max(gain.se, gain.error / 3)
+        problem = self.problem
+        total, noise = gain.excess * problem.observations, problem.family.noise
+        if problem.validation.structured:
+            large = gain.excess > gain.error / 3
+        else:
+            large = not problem.validation.holdout and total > SIGNAL_ROWS * noise(gain.other_error)
         # Two all but equal models differ with a tiny standard error, if only by their rounding.
-        rows = gain.excess * self.problem.observations
-        return large or (self.clear(gain, least=0) and rows > self.problem.family.noise(gain.error))
+        certain = self.clear(gain, least=0) and total > noise(gain.error)
+        return certain or (large and gain.excess > gain.se)
 
     def _far_simpler(self) -> Choice | None:
         """A rival with far fewer degrees of freedom that beats a fixed model, if there is one.
@@ -261,11 +274,18 @@ class _Judge:
         """
         own, rows = self.outcome.choice.path.design, _on_more_rows(self.outcome)
         search = _leave_settings_out(self.request)
+        if not search:
+            return (
+                "The search passed over that model, because its gain was not certain enough. Test "
+                f"this one on further rows before you rely on it. {rows}"
+            )
         if rival and not self._penalty_suffices(rival):
             design, penalty = rival.path.design, rival.path.problem.penalty
             degree, kind = max(design.degree, 1), family_name(design)
             plain = kind in ("linear", "powers", "interactions") and own.kind != "shapes"
             if not plain or degree == own.degree:
+                if design.degree == 0:
+                    return NO_SIGNAL_ADVICE
                 other = "another" if own.kind == design.kind == "shapes" else "a"
                 found = shape_name(design).replace("a sum", f"{other} sum")
                 return f"{search.capitalize()}, so that the search can choose {found}. {rows}"
@@ -302,10 +322,12 @@ class _Judge:
         )
         advice = (
             "Add a column that combines those the way that you expect them to act, such as a ratio "
-            "or a distance, or compare with a model that has no limit on interactions. If alike "
-            "rows are repeats of one subject, say so with "
-            f"{spelled('cv=sf.Groups(...)', '--groups')}."
+            "or a distance, or compare with a model that has no limit on interactions."
         )
+        if len(structure.columns) == 1:
+            advice = "Look for another column that explains that pattern."
+        groups = spelled("cv=sf.Groups(...)", "--groups")
+        advice += f" If alike rows are repeats of one subject, say so with {groups}."
         return Verdict("underfit", evidence, advice)
 
     def _good(self, probed: bool) -> Verdict:

@@ -42,7 +42,7 @@ def _within(model: Model) -> tuple[list[str], Floats]:
 
 
 def _digits(model: Model, sample: Block) -> int | None:
-    """The fewest that reproduce the scores, or None if float64 itself cannot."""
+    """The fewest significant digits that reproduce the scores, or None if float64 cannot."""
     basis, coef = model.formula.parts[0].basis, _within(model)[1]
     X = sample.X[sample_numbers(len(sample.y), int(np.clip(MOST_VALUES // basis.width, 2, ROWS)))]
     scores, columns = model.formula.scores(X), basis.named_columns(dense(X))
@@ -62,7 +62,10 @@ def _recentred(model: Model) -> Model:
 
 
 def written(model: Model, sample: Block) -> Written:
-    """Powers that would cancel beyond float64's digits are written about their columns' centres."""
+    """Write a line or a polynomial out, so that a reader can compute its predictions.
+
+    If plain powers would cancel beyond float64's digits, they are powers of centred columns.
+    """
     inputs = model.encoding.inputs if model.encoding.sources else ()
     notes = [f"{made.name} counts {made.scale}." for made in inputs if made.scale]
     with np.errstate(all="ignore"):

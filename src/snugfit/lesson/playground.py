@@ -3,7 +3,7 @@
 Every fit and error is computed here, and the page only draws them. A ridge fit is linear in y, so
 the fit to `truth + noise · draw` is the fit to the truth plus `noise` times the fit to the draw.
 The page is given those two, which serve every level of noise. Each draw is also used with its sign
-turned, so the average fit is exactly the fit to the truth, and
+reversed, so the average fit is exactly the fit to the truth, and
 
     test error = bias² + variance + noise²
 

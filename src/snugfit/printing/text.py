@@ -34,6 +34,7 @@ def printable(text: str) -> str:
 
 
 def wrapped(label: str, text: str, width: int, style: str = "") -> Iterator[Line]:
+    """Wrap `text` after a `label`, with later lines indented to match."""
     indent = " " * len(label)
     lines = textwrap.wrap(
         text, width, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
@@ -42,19 +43,13 @@ def wrapped(label: str, text: str, width: int, style: str = "") -> Iterator[Line
 
 
 def _aligned(rows: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
+    """Lay rows out in columns. Those whose index is in `right` are aligned on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            [
-                "",
-                *(
-                    c.rjust(widths[at]) if at in right else c.ljust(widths[at])
-                    for at, c in enumerate(row)
-                ),
-            ]
-        ).rstrip()
-        for row in rows
-    ]
+
+    def padded(at: int, cell: str) -> str:
+        return "  " + (cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]))
+
+    return ["".join(padded(at, cell) for at, cell in enumerate(row)).rstrip() for row in rows]
 
 
 def _bar(share: float, length: int = BAR) -> str:
@@ -62,7 +57,7 @@ def _bar(share: float, length: int = BAR) -> str:
 
 
 def _curve(axis: str, steps: Sequence[CurvePoint]) -> Iterator[Line]:
-    """Bars are on a log scale, from the least validation error to ten times that at most."""
+    """The error curve as a table, with a bar for each validation error on a log scale."""
     errors = [step.cv_error for step in steps if 0 < step.cv_error < math.inf] or [1.0]
     least = min(errors)
     span = math.log(min(max(max(errors) / least, 1.2), 10))
@@ -99,7 +94,7 @@ def _formula(overview: Overview, width: int) -> list[Line]:
 
 
 def _matters(overview: Overview, most: int, width: int) -> list[Line]:
-    """An effect's words wrap under themselves, and bars are drawn only if there is room."""
+    """The table "What matters". Long effects wrap, and bars are drawn only if there is room."""
     rows = matter_rows(overview, most)
     if len(rows) == 1:
         return []
@@ -118,8 +113,11 @@ def _matters(overview: Overview, most: int, width: int) -> list[Line]:
 
 
 class Detail(NamedTuple):
-    """How much is printed: the counts of leading shapes, of notes, and of warnings; the lines of
-    each fact; and whether the error curve, the formula and the caller's own lines are.
+    """How much of each part is printed.
+
+    matters, notes, warnings : the most of each to list.
+    fact_lines : the most lines that one fact may wrap over.
+    steps, formula, extra : whether to print the error curve, the formula and the caller's lines.
     """
 
     matters: int = 10**6
@@ -131,7 +129,7 @@ class Detail(NamedTuple):
     extra: bool = True
 
 
-# What gives way, in turn, until the printout is short enough.
+# These cuts are made in turn, until the printout is short enough.
 _CUTS: tuple[dict[str, Any], ...] = (
     {"matters": 8},
     {"fact_lines": 2},
@@ -203,7 +201,7 @@ def lines_of(
 
         needed = next((n for n in range(len(_CUTS)) if len(after(_CUTS[:n])) < most), len(_CUTS))
         cuts = list(_CUTS[:needed])
-        # A large cut may have made room for what gave way before it.
+        # A large cut may have made room to undo the smaller ones before it.
         for cut in reversed(_CUTS[:needed]):
             if len(after(others := [each for each in cuts if each is not cut])) < most:
                 cuts = others

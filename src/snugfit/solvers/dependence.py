@@ -13,8 +13,8 @@ def spare_terms(path: Path, index: int, rank: int) -> int:
 
 def dependence_notes(spare: int) -> list[Note]:
     text = (
-        f"The rows cannot tell the terms apart: {spare:,} {'is' if spare == 1 else 'are'} a "
-        "combination of the others. Of the fits that are equally good, this is the one with the "
+        f"The rows cannot tell the terms apart: {spare:,} of them {'is' if spare == 1 else 'are'} "
+        "a combination of the others. Of the fits that are equally good, this is the one with the "
         "smallest standardised coefficients."
     )
     return [Note(text)] if spare else []

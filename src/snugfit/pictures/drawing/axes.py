@@ -85,7 +85,7 @@ def slant_depth(x: Axis) -> float:
 
 
 def set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
-    """Call this once the limits are known."""
+    """Place and format an axis's ticks. Call this once the limits are known."""
     if axis.scale == "log":
         _log_ticks(drawn, axis)
     elif axis.scale == "names":
@@ -122,7 +122,7 @@ def _label(axis: Axis, letters: int) -> str:
 
 
 def prepare_axes(ax: Axes, x: Axis, y: Axis) -> None:
-    """What must be settled before anything is drawn."""
+    """Set the look, labels, scales and limits. Call this before drawing any layer."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GRID_COLOUR)
     ax.tick_params(labelsize=SMALL, bottom=False, left=False, length=0, pad=5)

@@ -123,7 +123,7 @@ def write_heading(ax: Axes, title: str, note: str, legend: bool = True) -> float
 
 
 def draw_chart(ax: Axes, chart: Chart) -> None:
-    """Everything but the heading."""
+    """Draw a chart's axes and layers. `write_heading` adds its title, note and legend."""
     prepare_axes(ax, chart.x, chart.y)
     if chart.equal_scales:
         ax.set_aspect("equal", anchor="NW")
@@ -134,14 +134,14 @@ def draw_chart(ax: Axes, chart: Chart) -> None:
 
 
 def axes_grid(figure: Figure, count: int, across: int) -> list[Axes]:
-    """Axes about as wide as the layout will leave them, which the headings go by."""
+    """A grid of axes of about their final width, so that headings can be wrapped to fit."""
     grid = figure.add_gridspec(-(-count // across), across)
     figure.subplotpars.update(left=0.6 / figure.get_figwidth(), right=0.99)
     return [figure.add_subplot(grid[at]) for at in range(count)]
 
 
 def _panels(figure: Figure, charts: Sequence[Chart]) -> list[Axes]:
-    """Up to three to a row, and four as a square."""
+    """Size the figure and make its axes: up to three to a row, or four as a square."""
     count = len(charts)
     across = 2 if count == 4 else min(count, 3)
     down = -(-count // across)

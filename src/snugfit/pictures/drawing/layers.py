@@ -72,7 +72,7 @@ def _line(ax: Axes, line: Line) -> list[Artist]:
 
 
 def _points(ax: Axes, points: Points) -> list[Artist]:
-    """The more there are, the smaller and fainter, so that a crowd shows its density."""
+    """Draw a scatter. More points are smaller and fainter, so that a crowd shows its density."""
     count, colour = max(len(points.x), 1), colour_of(points.colour, ax)
     size = float(np.clip(15 * count**-0.24, 2, 6))
     shape = points.colour if isinstance(points.colour, int) else int(points.held_out)
@@ -141,7 +141,7 @@ def _heatmap(ax: Axes, heatmap: Heatmap) -> list[Artist]:
 
 
 def _surface(ax: Axes, surface: Surface) -> list[Artist]:
-    """The middle of the colours is grey, so that it can be told from a blank."""
+    """Draw a map in red and blue. Zero is grey, so that it can be told from a blank cell."""
     assert surface.colour.limits is not None
     look: dict[str, Any] = {"cmap": "coolwarm", "norm": Normalize(*surface.colour.limits)}
     mesh = ax.pcolormesh(surface.x, surface.y, surface.values, rasterized=True, **look)

@@ -15,6 +15,7 @@ MARGIN = 4
 
 
 def lay_out(ax: Axes) -> None:
+    """Make the axes as large as the figure allows beside their ticks, labels and legend."""
     figure = ax.figure.figure
     if len(figure.axes) > 1:  # The other is a colour bar.
         TightLayoutEngine(pad=MARGIN / NORMAL).execute(figure)
@@ -36,7 +37,7 @@ def lay_out(ax: Axes) -> None:
     ax.xaxis.set_label_coords(across, -down / room.height)
     ax.yaxis.set_label_coords(-left / room.width, up)
     if isinstance(ax.xaxis.get_major_formatter(), FullValueFormatter):
-        _part_numbers(ax.xaxis, margin)
+        _thin_crowded_ticks(ax.xaxis, margin)
 
 
 def _ticks_box(axis: Axis) -> Bbox:
@@ -48,8 +49,8 @@ def _ticks_box(axis: Axis) -> Bbox:
     return axis.get_tightbbox(for_layout_only=True) or axis.axes.bbox
 
 
-def _part_numbers(axis: Axis, margin: float) -> None:
-    """Of numbers that would run into each other, every second one is left out."""
+def _thin_crowded_ticks(axis: Axis, margin: float) -> None:
+    """Blank every second tick label, if the labels would run into each other."""
     labels = axis.get_majorticklabels()
     boxes = [label.get_window_extent() for label in labels]
     if len(labels) > 2 and any(one.x1 + margin > other.x0 for one, other in pairwise(boxes)):

@@ -45,7 +45,7 @@ class SvgRenderer:
 
     def __init__(self) -> None:
         self._used: dict[object, Axes] = {}
-        self._ruler = RendererAgg(1, 1, LAYOUT_DPI)  # type: ignore[no-untyped-call]
+        self._ruler = RendererAgg(1, 1, LAYOUT_DPI)
 
     def _new_axes(self, size: tuple[float, float]) -> Axes:
         figure = Figure(figsize=size, dpi=LAYOUT_DPI)

@@ -7,16 +7,12 @@ import numpy as np
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.comparison import stop_verdicts
 from snugfit.pictures.scenes.descent import cost_chart, step_places
-from snugfit.pictures.scenes.errors import (
-    SETTING_NAMES,
-    error_curve,
-    own_word,
-)
+from snugfit.pictures.scenes.errors import SETTING_NAMES, error_curve, error_words, own_word
 from snugfit.pictures.scenes.panels import Panel
 from snugfit.pictures.scenes.records import Animation, Frame, Marker
 from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, described
 from snugfit.solvers.descent.path import DescentPath
-from snugfit.spec.words import counted, rounded
+from snugfit.spec.words import counted
 
 MOST_STEP_FRAMES = 48
 
@@ -28,6 +24,7 @@ def _frame(
 
 
 def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: int) -> Animation:
+    """A frame for each model of the sequence, thinned to at most `most`."""
     study, places = panels[0].plot_data.study, sequence.thinned(most)
     training, validation = (
         candidate_values(sequence.models, name) for name in ("train_error", "cv_error")
@@ -36,9 +33,7 @@ def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: i
     frames = []
     for at, formula in zip(places, sequence.formulas(places), strict=True):
         name = described(sequence.models[at]) + f" ({own})" * (at == sequence.own)
-        detail = (
-            f"training error {rounded(training[at], 4)}, validation {rounded(validation[at], 4)}"
-        )
+        detail = error_words(study, training[at], validation[at], 4)
         marker = Marker(sequence.scale[1][at], [training[at], validation[at]], moving=True)
         frames.append(_frame(panels, formula, marker, name, detail)._replace(verdict=verdicts[at]))
     charts = [*(panel.chart for panel in panels), error_curve(study, sequence)]
@@ -46,6 +41,7 @@ def sequence_animation(panels: Sequence[Panel], sequence: ModelSequence, most: i
 
 
 def descent_animation(panels: Sequence[Panel], path: DescentPath) -> Animation:
+    """Frames of the fit as gradient descent improves it, beside its cost."""
     history, snapshots = path.descent.history, path.snapshots()
     picked = np.unique(np.linspace(0, len(snapshots) - 1, MOST_STEP_FRAMES).round().astype(int))
     steps = np.array(list(snapshots))[picked]

@@ -40,6 +40,7 @@ def _means(values: Floats, weights: Floats, bins: list[Ints]) -> Floats:
 
 
 def residual_chart(study: Study) -> Chart:
+    """Held-out residuals against predictions, with their mean and spread in bins."""
     held, target = study.validated.held_out, study.model.target
     predicted, shown = held.mean[0], sample_numbers(len(held.y), MOST_POINTS)
     label, residuals = held.family.residuals(held.mean, held.y)
@@ -60,7 +61,7 @@ def residual_chart(study: Study) -> Chart:
         layers.append(Line(middles, means, "validation", f"{name}, and middle 80%", "marked", band))
         kept = np.concatenate([kept, means, np.median(band, axis=1)])
     rows = (study.validation.holdout or study.data.rows).count
-    note = "On held-out rows. A bend means missed structure; a funnel, uneven noise."
+    note = "On held-out rows. A bend shows a missed pattern, and a funnel shows uneven noise."
     if len(shown) < len(held.y):
         note += f" {sample_note(len(shown), rows)}"
     heights = residuals[shown]
@@ -120,5 +121,5 @@ def calibration_chart(study: Study, event: str) -> Chart:
         Axis("observed share", limits=limits),
         layers,
         "Calibration",
-        "Probabilities can be taken at their word where the line follows the diagonal.",
+        "Predicted probabilities are right on average where the line follows the diagonal.",
     )

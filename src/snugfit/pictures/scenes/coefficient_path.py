@@ -50,7 +50,7 @@ def _ranked_lines(x: Floats, paths: Floats, names: Sequence[str]) -> list[Layer]
 
 
 def shape_path_chart(study: Study, sequence: ModelSequence) -> Chart:
-    """A shape has too many coefficients to follow, so its standard deviation stands for them."""
+    """Each shape's standard deviation against lam. It has too many coefficients to draw."""
     places, (axis, x) = sequence.thinned(MOST_STEPS), sequence.scale
     block, coefs = thinned(study.sample, MOST_POINTS // 4), np.array(sequence.coefs(places))
     # Every model's outputs go through one formula, so the rows are placed among the knots once.
@@ -70,6 +70,7 @@ def shape_path_chart(study: Study, sequence: ModelSequence) -> Chart:
 
 
 def path_chart(study: Study, sequence: ModelSequence) -> Chart:
+    """Each standardised coefficient against the penalty, or against the size of a subset."""
     places, (axis, x) = sequence.thinned(MOST_STEPS), sequence.scale
     coefs, block = sequence.coefs(places), thinned(study.sample)
     # A fixed model's own fit may be in another basis than its neighbours.
@@ -91,7 +92,7 @@ def path_chart(study: Study, sequence: ModelSequence) -> Chart:
         "size across the classes" if many else "standardised coefficient",
         limits=padded(np.clip(np.append(paths, 0), -reach, reach)),
     )
-    note = "Each is the change that one standard deviation of its term makes."
+    note = "Each line is the effect of raising one term by one standard deviation."
     if designs[0].degree > 1 and designs[0].standardize and designs[0].intercept == "free":
         note += " Powers are of centred columns."
     if len(order) < np.count_nonzero(peaks):

@@ -9,7 +9,7 @@ import numpy as np
 
 from snugfit.diagnosis.study import Study
 from snugfit.pictures.scenes.checks import accuracy_chart
-from snugfit.pictures.scenes.errors import own_word
+from snugfit.pictures.scenes.errors import error_words, own_word
 from snugfit.pictures.scenes.panels import Panel, PlotData
 from snugfit.pictures.scenes.records import Colour, Scene
 from snugfit.pictures.scenes.sequences import ModelSequence, candidate_values, model_name
@@ -18,14 +18,13 @@ from snugfit.spec.arrays import dense
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.numbers import checked, values_of
 from snugfit.spec.spelling import spelled
-from snugfit.spec.words import rounded
 from snugfit.validation.choice import Choice
 
 # A fit is called under- or overfit only if its validation error is this many times the good one's.
 WORSE = 1.05
 # An overfit example has about this many times the error: plain to see, yet still on the chart.
 OVERFIT_RATIO = 10
-# A fit that is the best along its own setting gives way only to one this much better.
+# The good example comes from another kind of model only if that is better by this factor.
 FAR_BETTER = 1.25
 # A model with more degrees of freedom than this share of the rows swings too wildly to draw.
 LEGIBLE_SHARE = 0.75
@@ -33,7 +32,7 @@ MOST_PANELS = 60
 COLOURS: tuple[Colour, ...] = (1, "model", 3, 2, 4, 6, 7, 5, 0)
 
 
-def _beyond(choice: Choice, good: Choice, direction: int) -> bool:
+def _lies_beyond(choice: Choice, good: Choice, direction: int) -> bool:
     """Whether `choice` is more complex (1) or simpler (−1) than `good`.
 
     Its training error must say so, and its degree too if both have one.
@@ -52,7 +51,7 @@ def _example(good: Choice, pools: Sequence[Sequence[Choice]], richer: bool) -> C
     most extreme model there is.
     """
     for pool in pools:
-        side = [choice for choice in pool if _beyond(choice, good, 1 if richer else -1)]
+        side = [choice for choice in pool if _lies_beyond(choice, good, 1 if richer else -1)]
         if worse := [choice for choice in side if choice.cv_error > WORSE * good.cv_error]:
             most_dof = LEGIBLE_SHARE * good.path.problem.rows.count
             worse = [c for c in worse if not c.path.candidates.dof[c.at] > most_dof] or worse
@@ -177,10 +176,12 @@ def comparison(panel: Panel, sequence: ModelSequence, values: Any = None) -> Sce
     charts, overlay = [], []
     for (choice, title), colour in zip(titles.items(), cycle(COLOURS)):
         outcome = study.validated if choice == own else Outcome.of([], choice)
-        name = model_name(outcome) + f" ({own_word(study)})" * (choice == own)
-        errors = (
-            f"training error {rounded(outcome.train_error)}, validation {rounded(outcome.cv_error)}"
-        )
+        name, penalty = model_name(outcome), choice.path.problem.penalty
+        if choice == own:
+            name += f" ({own_word(study)})"
+        elif study.request.penalty.selects and penalty.quadratic and choice.lam:
+            name += f" ({penalty.name})"  # Its lam cannot be compared with the fit's own.
+        errors = error_words(study, outcome.train_error, outcome.cv_error, 3)
         if by_rows:
             chart = accuracy_chart(study, outcome.formula, outcome.held_out)
         else:

@@ -27,11 +27,8 @@ def _chosen(x: Floats, y: Floats, threshold: float) -> Line:
 def roc_chart(study: Study) -> Chart:
     held, event, threshold = study.held_out, study.model.event, study.model.threshold or 0.5
     flagged = Flagged.of_event(held, event)
-    events, others, (hits, alarms) = (
-        flagged.hits[-1],
-        flagged.alarms[-1],
-        flagged.above([threshold]),
-    )
+    events, others = flagged.hits[-1], flagged.alarms[-1]
+    hits, alarms = flagged.above([threshold])
     auc = score_of(held.family, held.scores, held.y, held.weights).auc
     layers = [
         Line(np.array([0, 1]), np.array([0.0, 1]), "guide", "guessing", "dashed"),
@@ -64,5 +61,5 @@ def precision_recall_chart(study: Study) -> Chart:
         Axis("precision: the share of flags that are right", limits=LIMITS),
         layers,
         f"Precision and recall for {event}",
-        "A lower threshold moves to the right.",
+        "A lower threshold moves to the right: more events are found, but more flags are wrong.",
     )

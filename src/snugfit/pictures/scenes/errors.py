@@ -21,6 +21,7 @@ from snugfit.spec.words import rounded
 MOST_MARKED = 32
 # The map's colours end at this multiple of the best error, to tell the good cells apart.
 WORST_COLOURED = 3
+LARGE_SQUARE = 1e4
 SETTING_NAMES = {"degree": "degree", "lam": "penalty", "size": "number of terms"}
 
 
@@ -28,24 +29,29 @@ def error_name(study: Study) -> str:
     return study.model.family.error_name
 
 
+def error_words(study: Study, training: float, validation: float, digits: int) -> str:
+    """A model's two errors for a caption. Large squares are hard to read, so they get a root."""
+    words = f"training error {rounded(training, digits)}, validation {rounded(validation, digits)}"
+    if study.model.family.reports_squares and validation >= LARGE_SQUARE:
+        words += f" (root {rounded(validation**0.5)})"
+    return words
+
+
 def _error_lines(x: Floats, training: Floats, validation: Floats) -> list[Line]:
+    line = Line(x, validation, "validation", "validation")
     return [
         Line(x, training, "training", "training", "dashed"),
-        Line(
-            x,
-            validation,
-            "validation",
-            "validation",
-            "marked" if len(x) <= MOST_MARKED else "solid",
-        ),
+        line._replace(style="marked") if len(x) <= MOST_MARKED else line,
     ]
 
 
 def own_word(study: Study) -> str:
+    """The label that marks the fitted model among others."""
     return "this fit" if study.request.fixed else "chosen"
 
 
 def error_curve(study: Study, sequence: ModelSequence) -> Chart:
+    """Training and validation error along a sequence of models, with the fitted one marked."""
     (axis, x), own, outcome = sequence.scale, sequence.models[sequence.own], study.validated
     training, validation, se = (
         candidate_values(sequence.models, name) for name in ("train_error", "cv_error", "cv_se")
@@ -125,20 +131,18 @@ def bias_variance_chart(study: Study) -> Chart:
     x = table[setting].astype(float)
     axis, x = lam_axis(x) if setting == "lam" else (whole_axis(setting, x), x)
     bias, variance, error = table["bias_and_noise"], table["variance"], table["error"]
+    rest = "bias² + noise" if study.model.family.reports_squares else "bias + noise"
     layers: list[Layer] = [
         Line(x, error, "validation", "total", "marked"),
-        Line(
-            x,
-            bias,
-            0,
-            "bias² + noise" if study.model.family.reports_squares else "bias + noise",
-            "dashed",
-        ),
+        Line(x, bias, 0, rest, "dashed"),
         Line(x, variance, 2, "variance", "dotted"),
     ]
-    note = "Without a known truth, bias and noise come as one. Refits see 63% of the rows."
+    note = (
+        "Variance is how far refits on 63% of the rows disagree. The rest is bias and noise, which "
+        "real data cannot tell apart."
+    )
     if (variance > 10 * bias).any():
-        note += " Where variance swamps it, the least error measured stands in."
+        note += " Where variance is too large to measure the rest, the least error is drawn for it."
     if setting == "degree" and np.ptp(table["lam"]):
         note += " Each degree is at its best penalty."
     y = error_axis(error_name(study), np.append(bias, error.min()), error)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from snugfit.diagnosis.written import written
+from snugfit.families.links import LogitLink, LogLink
 from snugfit.pictures.scenes.panels import PlotData
 from snugfit.pictures.scenes.records import WrittenFormula
 from snugfit.spec.errors import SnugfitError
@@ -10,13 +11,18 @@ from snugfit.spec.words import counted
 
 # So many terms and classes are shown, and a formula of up to so many coefficients is copied.
 SHOWN_TERMS, SHOWN_LINES, COPIED_VALUES = 30, 10, 20_000
+HOW_TO_PREDICT = {
+    LogLink.score_words: "The prediction is exp(sum).",
+    LogitLink.score_words: "The prediction is 1 / (1 + exp(−sum)).",
+}
 
 
 def _left_sides(plot_data: PlotData) -> tuple[list[str], str]:
-    """What each output is called, and how they give probabilities."""
+    """What each output is called, and a note on how it gives the prediction."""
     model = plot_data.model
     if model.classes is None:
-        return [model.score_name], ""
+        how = HOW_TO_PREDICT.get(model.family.score_words, "")
+        return [model.score_name], how + " Multiply that by the exposure." * bool(model.exposure)
     if len(model.classes) == 2:
         names = [f"log odds({plot_data.class_name(1)})"]
         return names, "The probability is 1 / (1 + exp(−log odds))."
@@ -49,33 +55,28 @@ def _of_shapes(plot_data: PlotData) -> WrittenFormula:
     return WrittenFormula(lines, note.strip(), copied, "Copy as Python")
 
 
+def _summands(pairs: Sequence[tuple[float, str]], digits: int, minus: str, times: str) -> list[str]:
+    """Each (coefficient, term) with its sign, as in "+ 2.5*age"."""
+    texts: list[str] = []
+    for value, term in pairs:
+        factor = "" if not texts and term == "intercept" else times + term
+        texts.append(f"{minus if value < 0 else '+'} {abs(value):.{digits}g}{factor}")
+    return [texts[0].removeprefix("+ "), *texts[1:]]
+
+
 def formula_of(plot_data: PlotData) -> WrittenFormula:
     model = plot_data.model
     if model.degree is None:
         return _of_shapes(plot_data)
-    (names, note), (terms, digits, remark) = (
-        _left_sides(plot_data),
-        written(model, plot_data.study.sample),
-    )
+    names, note = _left_sides(plot_data)
+    terms, digits, remark = written(model, plot_data.study.sample)
+    if model.encoding.indicator.any():
+        note += " A term of the form column=level is 1 in the rows of that level, and otherwise 0."
     lines, copied = [], []
     for at, name in enumerate(names):
         pairs = [(values[at], term) for term, values in terms if values[at]] or [(0.0, "intercept")]
-        signed = [
-            (
-                "-" if value < 0 else "+",
-                f"{abs(value):.{digits}g}",
-                term,
-                place == 0 and term == "intercept",
-            )
-            for place, (value, term) in enumerate(pairs)
-        ]
-        shown = [
-            f"{sign.replace('-', '−')} {size}" + f" × {term}" * (not alone)
-            for sign, size, term, alone in signed
-        ]
-        lines.append(_shortened(name, [shown[0].removeprefix("+ "), *shown[1:]], "term"))
-        plain = (f"{sign} {size}" + f"*{term}" * (not alone) for sign, size, term, alone in signed)
-        copied.append(f"{name} = {' '.join(plain).removeprefix('+ ')}")
+        lines.append(_shortened(name, _summands(pairs, digits, "−", " × "), "term"))
+        copied.append(f"{name} = {' '.join(_summands(pairs, digits, '-', '*'))}")
     whole = len(terms) * len(names) <= COPIED_VALUES
     remark += "" if whole else " To compute with it, export the model."
     text = "\n".join(copied) if whole else ""

@@ -24,7 +24,7 @@ KINDS = (
     *("fit", "shapes", "boundary", "curve", "map", "compare", "path"),
     *("learning", "bias-variance", "residuals", "calibration", "roc", "precision-recall", "cost"),
 )
-# How many columns' effects a plot shows unasked, at most, and in an animation.
+# How many columns' effects a plot shows: by default, at most, and in an animation.
 USUAL_EFFECTS, MOST_EFFECTS, ANIMATED_EFFECTS = 6, 60, 3
 # A longer list of candidates is thinned to this many frames.
 MOST_FRAMES = 300
@@ -75,14 +75,15 @@ class Gallery:
 
     @property
     def usual_kind(self) -> str:
+        """The kind of plot to draw when none is named."""
         if self.plot_data.has_boundary:
             return "boundary"
-        several = (
-            self.study.model.degree is None and len(self.study.centred.decomposition.shapes) > 1
-        )
-        return "shapes" if several else "fit"
+        if self.study.model.degree is None and len(self.study.centred.decomposition.shapes) > 1:
+            return "shapes"
+        return "fit"
 
     def scene(self, kind: str | None, options: dict[str, Any]) -> Scene:
+        """Build one kind of plot, or refuse with a list of the kinds that suit the model."""
         if kind is None:
             kind = self.usual_kind
         if not isinstance(kind, str) or kind not in KINDS:
@@ -122,10 +123,7 @@ class Gallery:
             title = (
                 f"The {len(shown)} strongest of {count:,} columns" if columns is None else "Effects"
             )
-        note = "The prediction as one column moves, averaged over the others."
-        if not self.study.model.family.has_classes:
-            note += " Each point is that with a row's residual."
-        note += " Each panel has its own scale." * bool(plot_data.rare_share)
+        note = plot_data.effect_note + " Each panel has its own scale." * bool(plot_data.rare_share)
         return Scene(charts, title, f"{note} {rows_note}".strip())
 
     def shapes(self, columns: str | Sequence[str] | None = None) -> Scene:
@@ -143,9 +141,12 @@ class Gallery:
         return Boundary(plot_data, named)
 
     def boundary(self, columns: Sequence[str] | None = None) -> Scene:
-        note = "Deeper shade: three times as likely as any other class."
+        note = "In the deeper shade, a class is at least three times as likely as any other."
         if threshold := self.study.model.threshold:
-            note = f"The boundary is at the threshold, {threshold:g}. Deeper shade: threefold odds."
+            note = (
+                f"The boundary is at the threshold, {threshold:g}. In the deeper shade, the odds "
+                "differ from those by a factor of 3 or more."
+            )
         if not self.plot_data.has_boundary:
             note += " The other columns are averaged over, so points may lie on the wrong side."
         chart = self._drawn(self._plane(columns))
@@ -153,7 +154,7 @@ class Gallery:
         return Scene([chart], title, f"{note} {self.plot_data.note}".strip())
 
     def panels(self, most: int) -> list[Panel]:
-        """What shows a candidate best: its boundary, or the effects of the leading columns."""
+        """The panels to draw a candidate on: its boundary, or the leading columns' effects."""
         if self.plot_data.has_boundary:
             return [self._plane()]
         return [*effects(self.plot_data, self.plot_data.ranked[:most])]

@@ -32,17 +32,20 @@ from snugfit.spec.errors import unknown
 MOST_POINTS = 4_000
 # More error bars than this would hide the fit.
 MOST_BARS = 300
-# Steps along the only column, along one of many, and along each side of a plane.
+# The points at which a fit is drawn: along the only column, one of many, and a side of a plane.
 FINE_STEPS, STEPS, PLANE_STEPS = 400, 48, 110
-# An effect is averaged over at most this many rows, and fewer where that would pass the cells.
+# An effect is averaged over at most this many rows, and fewer if that takes too many values.
 BACKGROUND_ROWS, MOST_CELLS = 24, 2_000_000
-# How far a fit is followed past the rows, as a share of their range.
-SWING = 0.25
+# How far the y axis follows a fit beyond the rows, as a share of their range.
+OVERSHOOT = 0.25
 # The axis of a class that is rarer than this reaches only as high as its curves.
 RARE = 0.2
 # Among other columns, one with no more values than this is drawn only at those.
 FEW_VALUES = 12
-TIED_NOTE = "Tied to other columns, so this is the mean prediction of the rows at each value."
+TIED_NOTE = (
+    "This column cannot move without others, so the line is the mean prediction of the rows that "
+    "have each value."
+)
 
 
 def thinned(block: Block, most: int = MOST_POINTS) -> Block:
@@ -68,6 +71,14 @@ class PlotData:
             self.blocks.append(holdout.pick(sample_numbers(holdout.count, MOST_POINTS // 4)))
         self.one_column = len(self.encoding.columns) == 1
         self.note = sample_note(len(self.training.y), study.data.rows.count)
+
+    @property
+    def effect_note(self) -> str:
+        """How to read the partial dependence of one column among several."""
+        note = "The prediction as one column moves, averaged over the others."
+        if self.model.family.has_classes:
+            return note
+        return f"{note} Each point is that prediction plus one row's residual."
 
     @cached_property
     def ranked(self) -> list[int]:
@@ -122,10 +133,11 @@ class PlotData:
 
     @cached_property
     def scores(self) -> list[Floats]:
-        """Without offsets: charts show the prediction for one unit of exposure."""
+        """Each block's scores, for one unit of exposure if the model has an exposure."""
         return [self.model.formula.scores(block.X) for block in self.blocks]
 
     def sweep(self, column: int, steps: int, few: int = 0) -> ColumnGrid:
+        """The values of a column at which to draw a fit."""
         if not self.encoding.used[column].levels:
             return number_grid(self.encoding, column, [b.X for b in self.blocks], steps, few)
         shape = leading_shapes(self.study, [column]).get(column)
@@ -195,7 +207,7 @@ class Effect(Panel):
     def _is_tied(self, column: int) -> bool:
         """Whether moving the column alone would make rows that are unlike any in the data."""
         plot_data, low, high = self.plot_data, *np.quantile(self.own, [0.25, 0.75])
-        seen = padded(plot_data.model.family.mean(plot_data.scores[0]), SWING)
+        seen = padded(plot_data.model.family.mean(plot_data.scores[0]), OVERSHOOT)
         return bool(plot_data.study.column_sizes.tied[column] or low < seen[0] or high > seen[1])
 
     def _keep_to_rows(self) -> None:
@@ -229,11 +241,11 @@ class Effect(Panel):
             reaches = [(each.y, 0 if each.bars is None else each.bars) for each in points]
             heights = np.concatenate([y + side * bars for y, bars in reaches for side in (-1, 1)])
             if not model.family.reports_squares:
-                # Other families expect long tails or outliers, and squared error is ruled by them.
+                # Other families expect long tails or outliers. Under squared error they must show.
                 count, heights = len(heights), np.append(without_tails(heights, own), own)
                 self.is_trimmed = len(heights) < count + len(own)
             # The fit may widen the chart, but not so far that the rows shrink to nothing.
-            heights = np.append(heights, np.clip(own, *padded(heights, SWING)))
+            heights = np.append(heights, np.clip(own, *padded(heights, OVERSHOOT)))
             y = Axis(name, limits=padded(heights, 0.1 if plot_data.one_column else 0.04))
         elif len(model.classes) == 2:
             # A rare class's curve would lie on the floor, so its rows come down to meet it.
@@ -276,6 +288,7 @@ class Effect(Panel):
         return points
 
     def _classes(self, levels: dict[int, float], spread: float) -> list[Points]:
+        """The rows of each class, as a jittered strip at that class's height in `levels`."""
         points = []
         for held, block in enumerate(self.plot_data.blocks):
             values, offsets = self.sweep.values(block.X), spread * jitter(len(block.y))[::-1]

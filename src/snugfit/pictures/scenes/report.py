@@ -18,23 +18,22 @@ from snugfit.spec.words import counted
 
 # Limits that keep the file small and the page readable.
 SLIDER_STOPS, TABLE_ROWS, SHOWN_SHAPES = 30, 1_000, 6
-HEADINGS = {"coef": "coefficient", "stderr": "standard error", "p_value": "p value"}
+HEADINGS = {"coef": "coefficient", "stderr": "standard error"}
 # These plots refit a sum of shapes many times, so above this work they are only made on request.
 REFITTING, MOST_WORK = ("learning", "bias-variance"), 2e7
 
 
 def _table(table: ResultTable) -> Table:
-    """Columns with nothing in them are left out."""
+    """A table's cells as text, without the columns that hold only NaN."""
     columns = {name: table[name] for name in table}
     columns = {k: v for k, v in columns.items() if v.dtype.kind != "f" or not np.isnan(v).all()}
     caption = table.caption
     if len(table) > TABLE_ROWS:
         caption = f"These are the first {TABLE_ROWS:,} of {len(table):,} rows. {caption}"
+    cells = [map(cell_text, values[:TABLE_ROWS]) for values in columns.values()]
     return Table(
-        [HEADINGS.get(name, name) for name in columns],
-        list(
-            zip(*(map(cell_text, values[:TABLE_ROWS]) for values in columns.values()), strict=True)
-        ),
+        [HEADINGS.get(name, name.replace("_", " ")) for name in columns],
+        list(zip(*cells, strict=True)),
         [values.dtype.kind in "iuf" for values in columns.values()],
         caption,
     )
@@ -56,7 +55,7 @@ def _columns(study: Study) -> Table | None:
 
 
 def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
-    """A chart that cannot be made is left out, with the reason among the notes."""
+    """The diagnostic charts. For each that cannot be made, the reason is added to `notes`."""
     builders: dict[str, Callable[[], Chart]] = {}
     is_slow = gallery.study.model.degree is None and gallery.study.refit_work > MOST_WORK
     if len(gallery.sequences.searched) == 2:
@@ -67,7 +66,9 @@ def _checks(gallery: Gallery, notes: list[Note]) -> list[Chart]:
             builders[kind] = getattr(gallery, kind.replace("-", "_"))
     if is_slow:
         calls = [spelled(f"fit.plot({kind!r})", f"--plot {kind}=FILE") for kind in REFITTING]
-        notes.append(Note(f"Two plots take many refits, and are left to {listed(calls)}."))
+        notes.append(
+            Note(f"Two plots need many refits, so they are left out. Use {listed(calls)}.")
+        )
     charts = []
     for kind, build in builders.items():
         try:
@@ -81,14 +82,18 @@ def _slider(gallery: Gallery) -> Animation:
     """One panel of the fit beside the error curve, so that even a phone shows both at once."""
     animation = gallery.animation(gallery.sequences.settings[0], SLIDER_STOPS, panels=1)
     plot_data, (panel, curve) = gallery.plot_data, animation.charts
-    title = "The fit" if plot_data.one_column else f"The prediction along {panel.x.label}"
-    note = f"{panel.note} {plot_data.note}".strip()
+    title = "The fit" if plot_data.one_column else f"The effect of {panel.x.label}"
+    note = panel.note or ("" if plot_data.fits_one_chart else plot_data.effect_note)
+    note = f"{note} {plot_data.note}".strip()
     panel = replace(panel, title="The boundary" if plot_data.has_boundary else title, note=note)
     return replace(animation, charts=[panel, curve])
 
 
 def _effects(gallery: Gallery, has_slider: bool) -> tuple[Scene | None, Scene | None]:
-    """The model's own picture, to go before the slider or after it, without the slider's panel."""
+    """The picture of the model's effects: the part before the slider, and the part after it.
+
+    A chart that the slider already shows is left out.
+    """
     plot_data = gallery.plot_data
     if gallery.usual_kind == "shapes":
         return ShapeCharts(plot_data).scene(None, SHOWN_SHAPES), None
@@ -103,8 +108,8 @@ def _effects(gallery: Gallery, has_slider: bool) -> tuple[Scene | None, Scene | 
     return None, replace(gallery.fit(others), title=title)
 
 
-def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The overview's facts with names that stand alone, where the terminal indents them."""
+def _facts(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The overview's facts, with each error named in full and not indented under a heading."""
     measure = dict(facts)["Error"]
     return [
         (f"{name.strip()} {measure}" if name.startswith(" ") else name, text)
@@ -114,11 +119,8 @@ def _tiles(facts: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def report_of(study: Study) -> Report:
-    gallery, overview, left_out = (
-        Gallery(study, study.quick_stride),
-        overview_of(study),
-        list[Note](),
-    )
+    gallery, overview = Gallery(study, study.quick_stride), overview_of(study)
+    left_out: list[Note] = []
     animation = None if gallery.unmet_need("curve") else _slider(gallery)
     before, after = _effects(gallery, animation is not None)
     scenes = [after] if after else []
@@ -127,7 +129,7 @@ def report_of(study: Study) -> Report:
     scenes.append(Scene(_checks(gallery, left_out), "A closer look"))
     return Report(
         overview,
-        _tiles(overview.facts),
+        _facts(overview.facts),
         before,
         animation,
         [scene for scene in scenes if scene.charts],

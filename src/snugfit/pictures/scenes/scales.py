@@ -24,7 +24,10 @@ def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
 
 
 def without_tails(values: Floats, kept: Floats) -> Floats:
-    """The values, less any so far out that they would flatten the middle half and those `kept`."""
+    """Drop the values so extreme that an axis through them would flatten the rest.
+
+    The rest is the middle half of `values`, and those `kept`.
+    """
     core = np.append(np.quantile(values, [0.25, 0.75]), kept)
     if not 0 < LONG_TAIL * np.ptp(core) < np.ptp(values):
         return values

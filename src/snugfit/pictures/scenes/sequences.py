@@ -22,7 +22,8 @@ from snugfit.spec.words import counted, rounded
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
 
-# Around a fixed degree, with one input and with two: at least this high, and this far past it.
+# By the number of inputs: the degrees drawn around a fixed one reach at least the first of these
+# numbers, and go past the fixed degree by the second.
 DEGREES_SHOWN = {1: (9, 3), 2: (4, 2)}
 # With more inputs than this, even their squares and products are too many to fit for a picture.
 MOST_SQUARED_INPUTS = 20
@@ -57,7 +58,7 @@ def model_name(outcome: Outcome) -> str:
 def simplest_first(path: Path, like: int = 0) -> list[Choice]:
     """A path's candidates in order of complexity.
 
-    Of an elastic net's, only those with the same mix as the candidate at `mix_of`.
+    Of an elastic net's, only those with the same mix as the candidate at index `like`.
     """
     return [Choice(path, at) for at in path.candidates.simplest_first(like)]
 
@@ -113,7 +114,7 @@ class ModelSequences:
 
     For a setting that the user fixed, the neighbouring models are fitted when first asked for.
 
-    stride : a sum of shapes is refitted at only every so many values of its dial.
+    stride : a sum of shapes is refitted at only every so many of its usual values of lam.
     """
 
     def __init__(self, study: Study, stride: int = 1) -> None:
@@ -123,6 +124,7 @@ class ModelSequences:
 
     @cached_property
     def own(self) -> Choice:
+        """The fitted model or, after gradient descent, the exact fit that it approaches."""
         choice = self.study.dial(self.stride) or self.study.validated.choice
         return choice.path.exact if isinstance(choice.path, DescentPath) else choice
 
@@ -177,6 +179,7 @@ class ModelSequences:
 
     @cached_property
     def _other_degrees(self) -> tuple[int, ...]:
+        """The degrees to fit around a fixed one, for a picture. It may be that none suit."""
         own, rows, penalty = self.study.model.degree, self.study.data.rows, self.request.penalty
         if own is None or penalty.counts_terms or isinstance(penalty.factors, tuple):
             return ()
@@ -203,6 +206,7 @@ class ModelSequences:
         return ModelSequence("degree", models, models.index(own))
 
     def _penalties(self) -> ModelSequence:
+        """The fitted model's terms at each lam or size, which are fitted now if it was fixed."""
         own, setting = self.own, self.penalty_setting
         if setting in self.searched:
             models = simplest_first(*own)

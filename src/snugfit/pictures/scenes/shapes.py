@@ -29,7 +29,7 @@ from snugfit.spec.words import counted, percent
 from snugfit.terms.shapes.table import corners, look_up
 
 USUAL_SHAPES, MOST_SHAPES = 9, 60
-# Unasked, a shape is drawn only if it has this share of the importance.
+# By default, a shape is drawn only if it has this share of the importance.
 LEAST_SHARE = 0.001
 # The ticks of a rug, and the cells along a map's side.
 RUG_TICKS, MAP_STEPS = 41, 48
@@ -92,12 +92,14 @@ class ShapeCharts:
         self.shares = net**2 / (net @ net or 1)
 
     def _chosen(self, names: str | Sequence[str] | None) -> list[int]:
-        """A column that has no shape of its own name stands for all that it takes part in."""
+        """The indices of the shapes to draw: those named, or else the strongest.
+
+        A column's name picks its own shape or, if it has none, every shape that it takes part in.
+        """
         ranked = np.argsort(-self.shares, kind="stable").tolist()
         if names is None:
-            return [at for at in ranked[:USUAL_SHAPES] if self.shares[at] >= LEAST_SHARE] or ranked[
-                :1
-            ]
+            strong = [at for at in ranked[:USUAL_SHAPES] if self.shares[at] >= LEAST_SHARE]
+            return strong or ranked[:1]
         known, columns = [shape.name for shape in self.shapes], self.model.encoding.columns
         chosen: list[int] = []
         for name in list(names) if np.iterable(names) and not isinstance(names, str) else [names]:
@@ -123,35 +125,34 @@ class ShapeCharts:
         bands = [self.effects.band(each) if len(each.grids) == 1 else None for each in effects]
         outsized = self._outsized(chosen, effects)
         usual = [at for at, effect in enumerate(effects) if not outsized[at]]
-        shared, charts = (
-            self._y_axis([effects[at] for at in usual], [bands[at] for at in usual]),
-            [],
-        )
+        shared = self._y_axis([effects[at] for at in usual], [bands[at] for at in usual])
+        charts = []
         for at, effect, band, is_outsized in zip(chosen, effects, bands, outsized, strict=True):
             dof = self.effects.dof(effect.shape)
-            notes = [f"Importance {percent(self.shares[at])}" + f", dof {dof:.1f}" * (dof == dof)]
+            notes = [f"Importance {percent(self.shares[at])}"]
+            notes += [f"{dof:.1f} degrees of freedom"] * (not np.isnan(dof))
             notes += ["Other shapes cancel most of it"] * bool(self.sizes.tied[at])
             notes += ["On its own scale"] * is_outsized
             y = self._y_axis([effect], [band]) if is_outsized else shared
             title = " × ".join(grid.name for grid in effect.grids)
-            for chart in (
-                [self._alone(effect, band, y)] if len(effect.grids) == 1 else self._maps(effect)
-            ):
+            single = len(effect.grids) == 1
+            for chart in [self._of_one_column(effect, band, y)] if single else self._maps(effect):
                 note = ". ".join(filter(None, [*notes, chart.note]))
                 charts.append(replace(chart, title=title, note=f"{note}."))
         title = "The shapes"
         if names is None and len(chosen) < len(self.shapes):
             title = f"The {len(chosen)} strongest of {counted(len(self.shapes), 'shape')}"
         note = f"What each adds to {score_words(self.model)}. {self.effects.band_words()}"
-        note += " Dof means degrees of freedom." * (self.model.degree is None)
+        if self.model.family.ratio_name and self.model.family.outputs == 1:
+            note += " On this scale 0.1 is a rise of about 10%, and 0.7 is a doubling."
         if any(len(effect.grids) > 1 for effect in effects):
             note += (
-                " A map shows what columns add only together, and is blank where there are no rows."
+                " A map shows what columns add by acting together, and is blank where no rows lie."
             )
         return Scene(charts, title, note)
 
     def _outsized(self, chosen: Sequence[int], effects: Sequence[Effect]) -> list[bool]:
-        """Which curves reach so far for a few rows' sake that they would flatten the rest."""
+        """Which curves a few rows take so far that a shared scale would flatten the others."""
         ranges = np.array([np.ptp(each.values) * (len(each.grids) == 1) for each in effects])
         long_tailed = ranges > LONG_TAIL * self.sizes.gross[chosen]
         others = ranges[~long_tailed].max(initial=0)
@@ -176,7 +177,8 @@ class ShapeCharts:
         positions, knots = grid.positions(self.plot_data.training.X), grid.axis.knots
         return np.interp(positions[positions < len(knots)], np.arange(len(knots)), knots)
 
-    def _alone(self, effect: Effect, band: Floats | None, y: Axis) -> Chart:
+    def _of_one_column(self, effect: Effect, band: Floats | None, y: Axis) -> Chart:
+        """A curve with its band, or a marker and an error bar for each level."""
         (grid,), outputs, layers = effect.grids, self._outputs(), list[Layer]()
 
         def lines(x: Floats, cells: Ints, style: str, apart: float = 0.0) -> list[Line]:
@@ -209,7 +211,10 @@ class ShapeCharts:
             curves += [line._replace(label="") for line in gaps]
             end = _placed(grid, place + (place - knots[-1]) * 0.7)[0]
             assert x.limits is not None
-            x, note = replace(x, limits=(x.limits[0], end)), "Missing values are at the right"
+            x, note = (
+                replace(x, limits=(x.limits[0], end)),
+                "The marker at the right is for missing values",
+            )
         if len(values) and y.limits:
             ticks = np.unique(np.quantile(values, np.linspace(0, 1, RUG_TICKS), method="nearest"))
             curves.append(Line(ticks, np.full(len(ticks), y.limits[0]), "guide", style="rug"))

@@ -21,7 +21,7 @@ byId("copy")?.addEventListener("click", async () => {
   }
 });
 
-// Paper cannot be unfolded.
+// A reader cannot open a folded part on paper, so open them all before printing.
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;
 });
