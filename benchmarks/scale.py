@@ -2,7 +2,7 @@
 
 python -m benchmarks.scale FOLDER
 
-The folder gets 4 GB of files, which later runs reuse. Each job runs in a process of its own, so
+The folder gets 4.7 GB of files, which later runs reuse. Each job runs in a process of its own, so
 that its peak memory is its own. Dask-ML runs under $DASK_ML_PYTHON, if that is set.
 """
 
@@ -29,16 +29,37 @@ JOBS = [
     ("Ridge search", "ridge", FILES),
     ("Ridge search, a tenth of the rows", "ridge", 1),
     ("Lasso search", "lasso", FILES),
+    ("Default search and its printout, 7 numbers and 3 categories", "default", FILES),
+    ("Default search and its printout, a tenth of the rows", "default", 1),
     ("Logistic search", "logistic search", FILES),
     ("Logistic fit, lam 1", "logistic", FILES),
     ("Logistic fit, lam 1, Dask-ML (L-BFGS)", "dask-ml", FILES),
 ]
 
 
-def write_files(folder: Path) -> None:
+def write_mixed_files(folder: Path) -> None:
+    """Ten columns, with curves, a step, two interactions, and categories of up to 200 levels."""
     import polars as pl
 
     folder.mkdir(parents=True, exist_ok=True)
+    names = pl.Series([f"level {at}" for at in range(200)])
+    effects = np.random.default_rng(0).normal(size=len(names))
+    for part in range(FILES):
+        if not (file := folder / f"mixed{part}.parquet").exists():
+            rng = np.random.default_rng(1 + part)
+            X = rng.normal(size=(7, FILE_ROWS))
+            codes = [rng.integers(levels, size=FILE_ROWS) for levels in (len(names), 12, 3)]
+            scores = np.sin(2 * X[0]) + X[1] * X[2] + abs(X[3]) + (X[4] > 0.5) * codes[2]
+            columns: dict[str, Any] = {f"x{at}": values for at, values in enumerate(X)}
+            columns |= {f"c{at}": names.gather(own) for at, own in enumerate(codes)}
+            y = rng.normal(scores + 0.3 * X[5] + effects[codes[0]])
+            pl.DataFrame(columns | {"y": y}).write_parquet(file)
+
+
+def write_files(folder: Path) -> None:
+    import polars as pl
+
+    write_mixed_files(folder)
     slopes = np.random.default_rng(0).normal(size=COLUMNS) / COLUMNS**0.5
     for part in range(FILES):
         if not (file := folder / f"part{part}.parquet").exists():
@@ -68,7 +89,10 @@ def with_snugfit(job: str, files: list[Path]) -> dict[str, Any]:
             read, last = read + (done - last if done > last else done), done
 
     with sf.on_progress(count_rows):
-        fit = sf.fit(files, target, columns=INPUTS, degree=1, **settings)
+        if job == "default":
+            str(fit := sf.fit(files, target))
+        else:
+            fit = sf.fit(files, target, columns=INPUTS, degree=1, **settings)
     found = {"seconds": time.perf_counter() - start, "passes": read / fit.rows}
     return found | ({"coef": [fit.intercept, *fit.coef]} if job == "logistic" else {})
 
@@ -114,14 +138,15 @@ def measure(folder: Path, job: str, count: int) -> dict[str, Any] | None:
         return None
     command = [python, "-m", "benchmarks.scale", str(folder), job, str(count)]
     # The quick jobs run twice, so that the files are in the system's cache for the better run.
-    repeats = 1 if "logistic" in job or job == "dask-ml" else 2
+    repeats = 1 if "logistic" in job or job in ("default", "dask-ml") else 2
     runs = [json.loads(subprocess.check_output(command)) for _ in range(repeats)]
     return min(runs, key=lambda run: run["seconds"])
 
 
 def main() -> None:
     folder, *child = sys.argv[1:]
-    files = [Path(folder) / f"part{part}.parquet" for part in range(FILES)]
+    stem = "mixed" if "default" in child else "part"
+    files = [Path(folder) / f"{stem}{part}.parquet" for part in range(FILES)]
     if child:
         job, files = child[0], files[: int(child[1])]
         if job == "dask-ml":

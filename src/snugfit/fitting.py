@@ -32,7 +32,7 @@ from snugfit.spec.reading import Reading
 from snugfit.spec.request import GradientDescent, Request
 from snugfit.spec.results import ResultTable
 from snugfit.spec.weights import weighting_of
-from snugfit.validation.schemes import columns_set_aside
+from snugfit.validation.schemes import columns_set_aside, goes_by_position
 
 _USUAL_READING = Reading()
 
@@ -120,6 +120,7 @@ def fit(
         indexed=True,
         positive=positive,
         reference=reference,
+        ordered=goes_by_position(cv),
     )
     with own_threads():
         data = prepare(X, y, selection)

@@ -27,6 +27,7 @@ class Selection:
     exposure : one for each row, or a column's name.
     positive : which of two classes is the event.
     reference : a mapping from a category to the level that gets no indicator.
+    ordered : whether validation ties groups, times or given splits to the rows' positions.
     """
 
     weights: Any = None
@@ -43,6 +44,7 @@ class Selection:
     indexed: bool = False
     positive: Any = None
     reference: Any = None
+    ordered: bool = False
 
     def __post_init__(self) -> None:
         """Refuse contradictory settings, infer the task, and make each list of names a tuple."""

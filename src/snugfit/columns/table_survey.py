@@ -12,7 +12,7 @@ from snugfit.columns.selection import Selection
 from snugfit.columns.survey import Survey, Surveyor
 from snugfit.columns.table_reader import TableReader
 from snugfit.columns.tallies import NumberTally
-from snugfit.rows.checksums import FirstPass
+from snugfit.rows.checksums import ORDER, FirstPass
 from snugfit.rows.holding import Picked
 from snugfit.rows.reading.convert import marker_values
 from snugfit.rows.streamed import Stream, run_here
@@ -122,6 +122,7 @@ def _survey(
     # Files are known to be unchanged by their size and time. What Dask computes is not.
     computed = any(partition.needs for partition in stream.partitions)
     watched = [*roles.filtering, *(column.name for column in columns)] if computed else []
+    watched = [ORDER, *watched] if computed and selection.ordered else watched
     surveyor = Surveyor(roles, columns, task, not here, watched, family, expects_codes)
     survey = surveyor.survey(stream, table.place, "" if here else "Surveying columns")
     if watched:

@@ -10,21 +10,26 @@ import numpy as np
 from snugfit.rows.arrays import spread
 from snugfit.rows.streamed import Partition, Stream, changed_while_read
 from snugfit.rows.table import Chunk, Labels, Values
+from snugfit.spec.errors import SnugfitError
 
 # Odd, with its bits well mixed: 2**64 over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+# Stands for a column of the rows' positions, which is watched where validation goes by them.
+ORDER = "\0order"
 
 
 def checksums(chunk: Chunk, names: Sequence[str]) -> Any:
     """Return a checksum for each column, of its values paired with those of the first column.
 
-    The order of the rows does not count, since Dask's joins promise none.
+    The order of the rows does not count, since Dask's joins promise none, unless the first name
+    is `ORDER`.
     """
-    keys = _folded(_bits(chunk.values[names[0]])) * _MIXER
+    columns = {**chunk.values, ORDER: np.arange(chunk.count, dtype=float)}
+    keys = _folded(_bits(columns[names[0]])) * _MIXER
     sums = np.empty(len(names), np.uint64)
     for at, name in enumerate(names):
-        mixed = _folded(_bits(chunk.values[name]) + keys)
+        mixed = _folded(_bits(columns[name]) + keys)
         mixed *= _MIXER
         sums[at] = _folded(mixed).sum()
     return sums
@@ -51,7 +56,7 @@ class FirstPass(NamedTuple):
     def guard(self, stream: Stream, names: Sequence[str]) -> Stream:
         """Return the stream, made to raise if these columns differ from the first pass."""
         position = {name: at for at, name in enumerate(self.names)}
-        names = [name for name in names if name in position]
+        names = [name for name in (ORDER, *names) if name in position]
         chosen = [position[name] for name in names]
         partitions = [
             Partition(
@@ -70,5 +75,11 @@ def _read_checked(
             raise changed_while_read("a part has grown")
         if (changed := checksums(chunk, names) != sums[at]).any():
             name = names[changed.argmax()].lstrip("\0")
+            if names[0] == ORDER:
+                raise SnugfitError(
+                    f"In a part, {name} came in another order, or with other values, than it did. "
+                    "This validation needs the rows to stay in place. Use persist() on the Dask "
+                    "frame, or leave shuffle_method out of its merges and shuffles."
+                )
             raise changed_while_read(f"in a part, {name} holds other values than it did")
         yield chunk

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.rows.arrays import as_matrix, as_values, require_length
+from snugfit.rows.shuffles import partitions_of
 from snugfit.rows.streamed import Merge, Partition, Stream, Work, read_beside
 from snugfit.rows.table import UNDECLARED, Chunk, Column, LevelOrder
 from snugfit.spec.arrays import dense
@@ -156,7 +157,7 @@ def computed_together(X: Any, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
         return X, list(columns)
     import dask.dataframe as dd
 
-    partitions = joint.to_delayed()
+    partitions = partitions_of(joint)
 
     def select(labels: Any) -> Any:
         chosen = [partition[labels] for partition in partitions]
@@ -174,7 +175,7 @@ def beside_on_workers(stream: Stream, key: str, column: Any, name: str) -> Strea
         assert stream.lengths is not None
         require_length(name, column.shape[0], sum(stream.lengths))
         column = column.rechunk((tuple(stream.lengths), *column.shape[1:]))
-    pieces = np.ravel(column.to_delayed()) if is_dask_array(column) else column.to_delayed()
+    pieces = np.ravel(column.to_delayed()) if is_dask_array(column) else partitions_of(column)
     if len(pieces) != len(stream.partitions):
         return None
 

@@ -13,6 +13,7 @@ from snugfit.rows.cluster import (
     is_dask_array,
 )
 from snugfit.rows.reading import DEFAULT_READING, open_table
+from snugfit.rows.shuffles import computed
 from snugfit.rows.streamed import Partition, Runner, Stream, run_here
 from snugfit.rows.table import Column, Labels, Table, Values
 from snugfit.spec.reading import Reading
@@ -47,7 +48,7 @@ def stream_of(table: Table, columns: Sequence[Column], runner: Runner) -> Stream
 
 
 def values_in_memory(given: Any, name: str, count: int | None = None) -> Values:
-    return as_values(given.compute() if is_dask(given) else given, name, count)
+    return as_values(computed(given) if is_dask(given) else given, name, count)
 
 
 def with_values(stream: Stream, key: str, given: Any, name: str) -> Stream:

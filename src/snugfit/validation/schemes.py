@@ -46,6 +46,11 @@ def columns_set_aside(cv: Any) -> list[str]:
     return [source] if isinstance(source, str) else []
 
 
+def goes_by_position(cv: Any) -> bool:
+    """Whether the splits would lose their meaning if the rows came in another order."""
+    return not isinstance(cv, str | Integral | Holdout)
+
+
 def make_validation(cv: Any, data: Dataset, has_shortcut: bool) -> Scheme:
     """The splits for `cv`, and notes. With `has_shortcut`, leave-one-out needs no refits."""
     count = data.rows.count

@@ -19,6 +19,7 @@ from snugfit.rows.reading.sources.series import (
     cells_of_series,
     written_by_polars,
 )
+from snugfit.rows.shuffles import partitions_of
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
@@ -164,7 +165,7 @@ def open_frame(source: Any) -> Source:
     elif library == "dask.DataFrame":
         names = distinct_names(source.columns, "the frame")
         fragments = [
-            DaskPartition(delayed, names, at) for at, delayed in enumerate(source.to_delayed())
+            DaskPartition(delayed, names, at) for at, delayed in enumerate(partitions_of(source))
         ]
         return Source(names, fragments, streamed=True, schema=FrameBatch(source._meta, names))
     else:

@@ -19,6 +19,8 @@ from snugfit.spec.errors import Note
 
 # Row groups are measured up to this many rows, which is twice PyArrow's default.
 LARGEST_GROUP = 2**21
+# Small row groups are joined into slices of this many rows. More would save no time.
+JOINED_ROWS = 2**18
 # Polars may hold a whole row group's bytes to decode part of it: it gets a few columns at a time.
 COLUMN_BATCHES, FEWEST_COLUMNS = 5, 10
 # A file of this size is likely to be one slice, and is read without first counting its rows.
@@ -104,7 +106,7 @@ def open_parquet(file: StoredFile, sizes: Sizes) -> tuple[Source, int]:
         batch = FrameBatch(whole, list(positions), file.label)
         return Source(names, [batch], notes=types.notes, schema=types), size
     # A slice is several whole row groups or an equal share of one, since a cut decodes one twice.
-    span, shares = group * max(most // group, 1), -(-group // most)
+    span, shares = group * max(min(most, JOINED_ROWS) // group, 1), -(-group // most)
     starts = [
         first + span * at // shares for first in range(0, count, span) for at in range(shares)
     ]
