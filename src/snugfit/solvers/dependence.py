@@ -1,11 +1,11 @@
-"""Terms that the rows cannot tell apart, which matters only where no penalty settles them."""
+"""Report linearly dependent terms, which matter only in a fit with no penalty."""
 
 from snugfit.spec.errors import Note
 from snugfit.validation.path import Path
 
 
 def spare_terms(path: Path, index: int, rank: int) -> int:
-    """How many more terms an unpenalised candidate has than its columns have dimensions."""
+    """Return an unpenalised candidate's rank deficiency: its columns less their `rank`."""
     if path.candidates.lam[index]:
         return 0
     return max(int(path.candidates.size[index]) + (path.design.intercept != "none") - rank, 0)
