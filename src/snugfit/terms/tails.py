@@ -53,7 +53,7 @@ class Tails(TermBlock):
 
     def names(self, encoding: Encoding) -> list[str]:
         name = encoding.names[self.input]
-        below, above = f"{name}{0 - self.low:+.15g}", f"{name}{0 - self.high:+.15g}"
+        below, above = (f"{name}{-end:+.15g}" if end else name for end in (self.low, self.high))
         if np.isfinite(self.reach):
             below, above = f"max({below},{-self.reach:.15g})", f"min({above},{self.reach:.15g})"
         return [f"min({below},0)", f"max({above},0)"]

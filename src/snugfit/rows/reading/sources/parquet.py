@@ -71,11 +71,9 @@ class _SchemaBatch(FrameBatch):
         try:
             parquet = importlib.import_module("pyarrow.parquet")
         except ImportError:
-            text = (
-                f"The levels of categories in {self.file.label} are sorted. To keep an order that "
-                "the file declares, install pyarrow."
-            )
-            self.notes.append(Note(text))
+            if "pandas" in pl.read_parquet_metadata(self.file.path):
+                text = f"The levels of categories in {self.file.label} are sorted."
+                self.notes.append(Note(f"{text} To keep pandas' order of them, install pyarrow."))
             return UNDECLARED
         with self.file.unchanged(), parquet.ParquetFile(self.file.path) as opened:
             first = next(opened.iter_batches(1, columns=[series.name]), None)
