@@ -30,3 +30,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([\w./-]+)[#)]", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_to_sections_find_their_heading(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text("utf-8")):
+        text = (page.parent / name if name else page).read_text("utf-8")
+        headings = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
