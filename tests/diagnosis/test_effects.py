@@ -33,7 +33,7 @@ def total(table):
     return pd.DataFrame(table).drop(columns="class", errors="ignore").sum(axis=1)
 
 
-def odd_rows():
+def fallback_rows():
     rows = rentals(40, seed=1)[0]
     rows = rows.assign(warmth=3 * rows.warmth - 30, day=rows.day + pd.Timedelta(days=700))
     rows.loc[:3, "dock"] = ["Moon", None, "park", "Moon"]
@@ -42,7 +42,7 @@ def odd_rows():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_explanations_are_centred_add_up_and_survive_saving(kind, shapes, tmp_path):
-    table, new = rentals()[0], odd_rows()
+    table, new = rentals()[0], fallback_rows()
     fit = shapes if kind == "shapes" else sf.fit(table, "riders", **KINDS[kind])
     explained = fit.explain(new)
     assert explained.columns == ["base", *fit.effects()]
@@ -115,7 +115,7 @@ def term_values(terms, rows, first_day):
 
 @pytest.mark.parametrize("family", ["auto", "gamma"])
 def test_the_names_of_terms_and_their_coefficients_give_the_prediction(family):
-    table, new = rentals()[0], odd_rows()[4:]
+    table, new = rentals()[0], fallback_rows()[4:]
     table["riders"] += 20 + table.day.dt.year - 2020
     fit = sf.fit(table, "riders", family=family, shapes={"warmth": "curve"})
     assert all(mark in " ".join(fit.terms) for mark in ("@", "*", "max(", "season(", "=missing"))
@@ -151,7 +151,7 @@ def test_a_polynomials_pair_holds_only_what_its_columns_do_together(standardize)
 @pytest.mark.parametrize("options", [{"degree": 1}, {"shapes": "curve"}])
 def test_classes_and_links(options):
     table = rentals(500)[0][["warmth", "dock", "riders"]]
-    X, y, new = table[["warmth", "dock"]], table.riders, odd_rows()
+    X, y, new = table[["warmth", "dock"]], table.riders, fallback_rows()
     two = sf.fit(X, y > 5, **options)
     assert_allclose(expit(total(two.explain(new))), two.predict_proba(new)[:, 1])
     many = sf.fit(X, np.array(["low", "mid", "top"])[np.digitize(y, [2, 8])], **options)

@@ -18,7 +18,7 @@ from snugfit.spec.words import counted
 
 # Inputs are made this many at a time (4 MB), however many levels the categories have.
 BLOCK_VALUES = 2**19
-# The codes of rows with no known level. They index `Source.odd_rows` from its end.
+# The codes of rows with no known level. They index `Source.fallback_rows` from its end.
 UNSEEN, GAP = -2, -1
 EXAMPLES = 5
 # Up to this many levels, one comparison for each level is faster than indexed assignment.
@@ -171,4 +171,4 @@ def indicate(source: Source, codes: Ints, out: Floats) -> None:
         out[rows, inputs[rows]] = 1
     if codes.min(initial=0) < 0:
         odd = np.flatnonzero(codes < 0)
-        out[odd] = source.odd_rows[codes[odd]]
+        out[odd] = source.fallback_rows[codes[odd]]

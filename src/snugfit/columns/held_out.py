@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.columns.beside import Beside, wanted_exposure
 from snugfit.columns.block_encoder import BlockEncoder
 from snugfit.columns.encoder import UnseenCounts
 from snugfit.columns.encoding import Encoding
+from snugfit.columns.extra_columns import ExtraValues, wanted_exposure
 from snugfit.columns.new_rows import NewRows
 from snugfit.columns.roles import GIVEN_TARGET, assign_roles
 from snugfit.columns.selection import Selection
@@ -72,9 +72,9 @@ class HeldOutEncoder:
         offset = None
         if wanted := wanted_exposure(self.target.exposure, exposure):
             table = as_table(X, self.reading) if is_table(X) or is_dask(X) else None
-            beside = Beside(wanted, wanted.require(exposure, table), table)
-            offset = np.log(beside.take(len(numbers)))
-            beside.finish()
+            exposures = ExtraValues(wanted, wanted.require(exposure, table), table)
+            offset = np.log(exposures.take(len(numbers)))
+            exposures.finish()
         return Block(private_copy(matrix), numbers, offset=offset), notes
 
     def _of_table(

@@ -173,7 +173,7 @@ class Source(Struct, frozen=True, dict=True):
         return np.where(indicated, np.cumsum(indicated) - 1, -1)
 
     @cached_property
-    def odd_rows(self) -> Floats:
+    def fallback_rows(self) -> Floats:
         """A category's inputs for an unseen level (row 0) and for a gap (row 1)."""
         unseen = [made.unseen for made in self.inputs]
         return np.array([unseen, [1 if v.kind == "missing" else v.fill for v in self.inputs]])

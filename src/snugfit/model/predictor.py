@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from snugfit.columns.beside import Beside, wanted_exposure, wanted_sigma
 from snugfit.columns.encoding import Encoding
+from snugfit.columns.extra_columns import ExtraValues, wanted_exposure, wanted_sigma
 from snugfit.columns.target import class_index
 from snugfit.families.family import Family
 from snugfit.model.decision import checked_threshold, cutoff_of, require_two_classes
@@ -277,15 +277,15 @@ class Predictor:
         if (exposure or sigma) and (is_table(X) or is_dask(X)):
             X = table = as_table(X, None, empty_rows=True)
         if exposure:
-            exposures = Beside(exposure, exposure.require(given.exposure, table), table)
+            exposures = ExtraValues(exposure, exposure.require(given.exposure, table), table)
         if sigma and (found := sigma.find(given.sigma, table)) is not None:
-            sigmas = Beside(sigma, found, table)
+            sigmas = ExtraValues(sigma, found, table)
         for inputs in self.encoding.encode_chunks(X, notes):
             count = inputs.shape[0]
             offset = np.log(exposures.take(count)) if exposures else None
             yield Encoded(inputs, offset, sigmas.take(count) if sigmas else None)
-        for beside in filter(None, (exposures, sigmas)):
-            beside.finish()
+        for values in filter(None, (exposures, sigmas)):
+            values.finish()
 
     def answers(
         self, X: Any, answer: Callable[[Encoded], Result], notes: list[Note], given: Given

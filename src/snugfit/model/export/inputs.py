@@ -78,7 +78,7 @@ class ColumnInputs:
 
     def effect(self, coef: Floats) -> Step:
         """A category's indicators times their coefficients, as one number to look up."""
-        unseen, gap = (self.source.odd_rows @ coef).tolist()
+        unseen, gap = (self.source.fallback_rows @ coef).tolist()
         by_level = [float(coef[at]) if at >= 0 else 0.0 for at in self.source.input_of.tolist()]
         cases = {key: gap if at == GAP else by_level[at] for key, at in self.indices.items()}
         return Step("effect", self.source.column.name, self._choice(cases, unseen))

@@ -12,8 +12,8 @@ from snugfit.rows.reading.cells import (
     Cells,
     DecimalMark,
     PlainNumbers,
-    as_labels,
     as_written,
+    factorised,
 )
 from snugfit.rows.table import UNDECLARED, LevelOrder
 from snugfit.spec.arrays import Floats, Ints
@@ -69,7 +69,7 @@ class Batch(ABC):
 
     def first_texts(self, name: str, count: int) -> Iterator[str]:
         """Yield a text column's first `count` cells, without reading the others."""
-        codes, levels = as_labels(self.cells(name))
+        codes, levels = factorised(self.cells(name))
         return (levels[code] for code in codes[:count].tolist() if code >= 0)
 
     def plain_numbers(self, name: str) -> PlainNumbers | None:

@@ -87,7 +87,7 @@ def cells_of_objects(labels: Labels) -> Cells:
     return Cells("written", relabel(labels, [text_of(item) for item in levels]))
 
 
-def as_labels(cells: Cells) -> Labels:
+def factorised(cells: Cells) -> Labels:
     """Factorise the cells, with whole numbers as ints, and dates and times as text."""
     if isinstance(cells.values, Labels):
         return cells.values
@@ -99,7 +99,7 @@ def as_labels(cells: Cells) -> Labels:
 
 def as_written(cells: Cells) -> Labels:
     """Factorise the cells, with every level as text."""
-    labels = as_labels(cells)
+    labels = factorised(cells)
     if cells.kind == "written":
         return labels
     return Labels(labels.codes, [text_of(level) for level in labels.levels])

@@ -14,8 +14,8 @@ from snugfit.rows.reading.cells import (
     VALUE_GAPS,
     Cells,
     NumberText,
-    as_labels,
     as_written,
+    factorised,
     relabel,
     whole_if_possible,
 )
@@ -140,7 +140,7 @@ def _categories(cells: Cells, column: Column) -> Labels:
         labels = as_written(cells)
         texts = present(labels.levels, column.markers, GAPS)
         return relabel(labels, [None if text is None else str(text) for text in texts])
-    labels = as_labels(cells)
+    labels = factorised(cells)
     texts = present(as_written(Cells("category", labels)).levels, column.markers, GAPS)
     if not column.coded:
         return relabel(labels, texts)

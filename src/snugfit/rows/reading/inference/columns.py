@@ -16,7 +16,7 @@ from snugfit.rows.reading.cells import (
     CellKind,
     DecimalMark,
     NumberText,
-    as_labels,
+    factorised,
     has_long_integers,
 )
 from snugfit.rows.reading.convert import cell_error, read_present
@@ -273,7 +273,7 @@ class Inference:
 
     def _as_categories(self, column: Column, batches: Sequence[Batch], typed: bool) -> Column:
         if typed:
-            levels = as_labels(batches[0].cells(column.name)).levels
+            levels = factorised(batches[0].cells(column.name)).levels
             types = set(map(type, levels))
             kind: Kind = "boolean" if types == {bool} else "text"
             coded = bool(types) and types <= {int, float} and max(map(abs, levels)) < EXACT_INTEGERS

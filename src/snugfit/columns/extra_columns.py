@@ -15,7 +15,7 @@ from snugfit.spec.errors import SnugfitError
 from snugfit.spec.spelling import setting
 
 
-class Wanted(NamedTuple):
+class ExtraColumn(NamedTuple):
     """A value that a model needs for each new row besides its inputs: an exposure or a sigma.
 
     keyword : the keyword of `predict` that gives the values.
@@ -45,27 +45,27 @@ class Wanted(NamedTuple):
         return found
 
 
-def wanted_exposure(column: Column | None, given: Any) -> Wanted | None:
+def wanted_exposure(column: Column | None, given: Any) -> ExtraColumn | None:
     """Return the exposure to read, or None for a model without one, which refuses any `given`."""
     if column is None and given is not None:
         raise SnugfitError("This model was fitted without an exposure, so it takes none.")
-    return None if column is None else Wanted("exposure", "An exposure", column)
+    return None if column is None else ExtraColumn("exposure", "An exposure", column)
 
 
-def wanted_sigma(column: Column | None, given: Any) -> Wanted | None:
+def wanted_sigma(column: Column | None, given: Any) -> ExtraColumn | None:
     """Return the sigma to read, or None for a model without one, which refuses any `given`."""
     if column is None and given is not None:
         raise SnugfitError("This model was not fitted with known sigmas, so it takes none.")
-    return None if column is None else Wanted("sigma", "A standard deviation", column)
+    return None if column is None else ExtraColumn("sigma", "A standard deviation", column)
 
 
-class Beside:
-    """Supplies a `Wanted` value for consecutive rows, reading a file only as far as needed.
+class ExtraValues:
+    """Supplies an `ExtraColumn`'s values for consecutive rows, reading a file only as needed.
 
     given : one number for every row, a value for each, or the name of a column of `table`.
     """
 
-    def __init__(self, wanted: Wanted, given: Any, table: Table | None) -> None:
+    def __init__(self, wanted: ExtraColumn, given: Any, table: Table | None) -> None:
         self.wanted, self.taken, self.constant = wanted, 0, None
         self.waiting: Floats = np.empty(0)
         self.pieces: Iterator[Floats] = iter(())
