@@ -7,6 +7,7 @@ import os
 import subprocess
 import tempfile
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ ADDITIVE = {
 }
 # Rows, columns and levels of the table that is then made ten times as large in each.
 BASE = 20_000, 20, 50
+CLASSES = 3
 
 
 def additive(rows: int, columns: int, classes: bool) -> tuple[Any, Any]:
@@ -40,8 +42,11 @@ def additive(rows: int, columns: int, classes: bool) -> tuple[Any, Any]:
     return X, 1.0 * (scores + rng.logistic(size=len(X)) > 0) if classes else rng.normal(scores)
 
 
-def mixed(rows: int, columns: int, levels: int) -> tuple[Any, Any]:
-    """Numbers and three categories in ten, with curves, a step, levels and two interactions."""
+def mixed(rows: int, columns: int, levels: int, classes: int = 0) -> tuple[Any, Any]:
+    """Numbers and three categories in ten, with curves, a step, levels and two interactions.
+
+    With `classes`, the target is cut into so many equal parts.
+    """
     rng, count = np.random.default_rng(0), rows + TEST_ROWS
     sizes = np.resize([levels, 3, 2, 5, 10, 20], columns * 3 // 10)
     X = pd.DataFrame(rng.normal(size=(count, columns - len(sizes)))).add_prefix("v")
@@ -51,7 +56,8 @@ def mixed(rows: int, columns: int, levels: int) -> tuple[Any, Any]:
         f"c{at}": pd.Categorical.from_codes(own, [f"l{level}" for level in range(size)])
         for at, (own, size) in enumerate(zip(codes, sizes, strict=True))
     }
-    return X.assign(**categories), rng.normal(scores + rng.normal(size=levels)[codes[0]])
+    y = rng.normal(scores + rng.normal(size=levels)[codes[0]])
+    return X.assign(**categories), pd.qcut(y, classes, labels=False).astype(str) if classes else y
 
 
 def timed(fit: Any, X: Any, y: Any, classes: bool = False) -> dict[str, float]:
@@ -109,7 +115,10 @@ def races() -> dict[str, Any]:
 
 
 def growth() -> dict[str, float]:
-    """The default search's time on the base table, and on ten times its rows, columns or levels."""
+    """The default search's time on the base table, and on ten times its rows, columns or levels.
+
+    It is then timed on that table with a target of few classes, and of ten times as many.
+    """
     scales = {
         "base": 1,
         "rows": (10, 1, 1),
@@ -117,10 +126,14 @@ def growth() -> dict[str, float]:
         "levels": (1, 1, 10),
         "levels again": (1, 1, 100),
     }
-    return {
+    times = {
         name: timed(sf.fit, *mixed(*np.multiply(BASE, by)))["seconds"]
         for name, by in scales.items()
     }
+    for name, classes in ("few classes", CLASSES), ("classes", 10 * CLASSES):
+        X, y = mixed(*BASE, classes)
+        times[name] = best_seconds(partial(sf.fit, X[:-TEST_ROWS], y[:-TEST_ROWS]))
+    return times
 
 
 def report(results: dict[str, Any]) -> str:
@@ -146,7 +159,10 @@ def report(results: dict[str, Any]) -> str:
         f"levels. Ten times the rows take {rises['rows']} as long, ten times the columns "
         f"{rises['columns']}, "
         f"ten times the levels {rises['levels']}, and ten times those again a further "
-        f"{page.ratio(times['levels again'] / times['levels'])}. Measured on {results['machine']}."
+        f"{page.ratio(times['levels again'] / times['levels'])}. With {CLASSES} classes it takes "
+        f"{page.duration(times['few classes'])}, and with ten times as many "
+        f"{page.ratio(times['classes'] / times['few classes'])} as long. "
+        f"Measured on {results['machine']}."
     )
 
 

@@ -28,7 +28,8 @@ MAX_REFITTED_ROWS = 1_000
 def has_shortcut(data: Dataset, request: Request) -> bool:
     """Whether leave-one-out is fast for this model."""
     smooth = all(each.penalty.quadratic for each in request.singly)
-    outputs, width = data.target.family.outputs, min(data.rows.width + 1, data.rows.count)
+    inputs = len(data.indicators.rough_centre) if data.indicators else data.rows.width
+    outputs, width = data.target.family.outputs, min(inputs + 1, data.rows.count)
     if request.degrees is None and outputs > 1 and not has_room_for_hessian(outputs, width):
         return False  # The default search would find this out only after growing its shapes.
     return smooth and not (request.solver or request.monotone or is_large_sparse(data.rows))

@@ -33,6 +33,8 @@ from snugfit.validation.scoring import scores_of, tally
 
 # With fewer coefficients, or rows times their square, Hessians are cheap enough for every penalty.
 MIN_UNKNOWNS, MIN_WORK = 48, 2e6
+# With fewer than this, so are Hessians that start from a sample of very many rows.
+MIN_TALL_UNKNOWNS = 150
 ESTIMATE_TOLERANCE = 1e-8
 # Hessians are the quicker way for fits that need more steps than this.
 MAX_STEPS = 30
@@ -57,7 +59,8 @@ def diagonal_pays(problem: Problem, design: Design) -> bool:
     automatic = problem.validation.automatic and problem.rule in ("auto", "min")
     costly = unknowns >= max(MIN_UNKNOWNS, (MIN_WORK / rows) ** 0.5)
     held = rows * unknowns <= MAX_CACHED_CELLS
-    return many and automatic and costly and held and not sample_size(rows, unknowns)
+    tall = unknowns < MIN_TALL_UNKNOWNS and sample_size(rows, unknowns) > 0
+    return many and automatic and costly and held and not tall
 
 
 def diagonal_path(problem: Problem, design: Design) -> GlmPath:

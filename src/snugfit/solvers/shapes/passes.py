@@ -49,6 +49,8 @@ def _looked_up(
     positions = [[known[axis] for axis in each.axes] for each in tables]
     scores = np.repeat(intercept[:, None], len(block.y), axis=1)
     for (axes, table), at in zip(tables, positions, strict=True):
+        if not table.any():
+            continue  # A shape that has just been added.
         look_up: Any = kernels.LOOK_UP[len(axes)]
         for own, out in zip(table, scores, strict=True):
             look_up(own, *at, out)

@@ -99,13 +99,16 @@ class Proposer:
                 offers = self._interactions(screen, present | self.tried)
         self.screened |= {component.key: sort_of(component) for component in waiting}
         offers += screen.offers([each for each in waiting if each.key not in present])
+        only_lines = not self._picked(fit)
         for offer in offers:
             if offer.component.kind == "product" and plan.requires(offer.component):
                 yield offer._replace(gain=np.inf)
-            elif offer.gain > self._least_promise(offer.component, fit, rounds):
+            elif offer.gain > self._least_promise(offer.component, fit, rounds, only_lines):
                 yield offer
 
-    def _least_promise(self, component: Component, fit: Posterior, rounds: int) -> float:
+    def _least_promise(
+        self, component: Component, fit: Posterior, rounds: int, only_lines: bool
+    ) -> float:
         """The gain in log evidence that the screen must see in a component, for it to be tried."""
         count = len(self.plan.predictors)
         if component.key in self.tried:
@@ -114,7 +117,7 @@ class Proposer:
             return DEAR_PROMISE
         if not rounds and count <= FEW_PREDICTORS:
             return -np.inf
-        if rounds and not self._picked(fit):  # Lines overlap nothing, so the screen can be trusted.
+        if rounds and only_lines:  # Lines overlap nothing, so the screen can be trusted.
             return DEAR_PROMISE
         if fit.objective.passes:
             return DEAR_PROMISE if rounds > 1 else PROMISE
