@@ -135,6 +135,11 @@ def test_on_a_phone_the_slider_shares_a_screen_with_its_charts(browser, pages, n
         control, curve = page.locator(".control"), page.locator("#animation svg").last
         box = curve.bounding_box()
         assert box["y"] + box["height"] - control.bounding_box()["y"] <= 740
+        slider = page.locator("#slider")
+        place = slider.bounding_box()["y"] - control.bounding_box()["y"]
+        for key in "Home", "End":
+            slider.press(key)
+            assert slider.bounding_box()["y"] - control.bounding_box()["y"] == place
         assert page.locator("svg").evaluate_all(CUT_LABELS) == []
         drawn = page.locator("svg").evaluate_all("svgs => svgs.map(svg => svg.textContent)")
         alone = [text for text in drawn if "held out" not in text]
@@ -209,12 +214,13 @@ def test_no_label_is_cut_off(browser, columns):
         assert page.locator("svg").evaluate_all(CUT_LABELS) == []
 
 
-def test_long_numbers_do_not_run_into_each_other(browser):
-    x, y = (Axis("price " * 9, limits=(7e4, 5.2e5)),) * 2
+@pytest.mark.parametrize(("scale", "limits"), [("linear", (7e4, 5.2e5)), ("log", (0.5, 5e5))])
+def test_long_numbers_do_not_run_into_each_other(browser, scale, limits):
+    x, y = (Axis("price " * 9, scale, limits),) * 2
     page = browser.new_page()
     with plain_settings():
         page.set_content(SvgRenderer().svg_of(Chart(x, y, []), narrow=True))
-    boxes = [text.bounding_box() for text in page.get_by_text(",000").all()]
+    boxes = [text.bounding_box() for text in page.get_by_text("00").all()]
     row = [box for box in boxes if box["y"] == max(box["y"] for box in boxes)]
     assert len(row) > 1
     assert all(a["x"] + a["width"] < b["x"] for a, b in pairwise(row))

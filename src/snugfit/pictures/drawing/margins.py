@@ -36,7 +36,7 @@ def lay_out(ax: Axes) -> None:
     up = min(0.5, (page.y1 - y_label.height / 2 - room.y0) / room.height)
     ax.xaxis.set_label_coords(across, -down / room.height)
     ax.yaxis.set_label_coords(-left / room.width, up)
-    if isinstance(ax.xaxis.get_major_formatter(), FullValueFormatter):
+    if isinstance(ax.xaxis.get_major_formatter(), FullValueFormatter) or ax.get_xscale() == "log":
         _thin_crowded_ticks(ax.xaxis, margin)
 
 
@@ -52,7 +52,7 @@ def _ticks_box(axis: Axis) -> Bbox:
 def _thin_crowded_ticks(axis: Axis, margin: float) -> None:
     """Blank every second tick label, if the labels would run into each other."""
     labels = axis.get_majorticklabels()
-    boxes = [label.get_window_extent() for label in labels]
-    if len(labels) > 2 and any(one.x1 + margin > other.x0 for one, other in pairwise(boxes)):
+    boxes = [label.get_window_extent().padded(margin / 2) for label in labels]
+    if len(labels) > 2 and any(one.overlaps(other) for one, other in pairwise(boxes)):
         texts = ["" if at % 2 else label.get_text() for at, label in enumerate(labels)]
         axis.set_major_formatter(FixedFormatter(texts))

@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 for (const event of ["input", "change"]) {
   byId("slider")?.addEventListener(event, ({ target }) => {
     const frame = `[data-frame="${target.value}"]`;
-    byId("shown").textContent = `[data-frame]:not(${frame}) { display: none; }`;
+    byId("shown").textContent = `[data-frame]:not(${frame}) { display: none; visibility: hidden; }`;
     target.setAttribute("aria-valuetext", document.querySelector(`output ${frame}`).dataset.text);
   });
 }
