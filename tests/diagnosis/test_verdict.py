@@ -1,5 +1,7 @@
 """The verdict, on seeded problems whose truth is known."""
 
+import re
+
 import numpy as np
 import pytest
 import reference as ref
@@ -104,3 +106,12 @@ def test_a_slope_of_four_standard_errors_is_a_signal_and_one_of_two_is_not():
     stderr = noise.std(ddof=2) / x.std() / 80**0.5
     verdicts = [sf.fit(x, t * stderr * x + noise, degree=1, penalty=None).verdict for t in (2, 4)]
     assert verdicts == ["no signal", "good"]
+
+
+def test_the_lessons_wrong_degrees_are_sent_to_a_good_one(shared):
+    points = ref.read_csv(shared / "data/lesson/points.csv")
+    rows, cv = (points["x"], points["y_train"]), sf.Holdout(points["x"], points["y_test"])
+    for degree, verb in (3, "Raise"), (12, "Lower"), (14, "Lower"), (29, "Lower"):
+        advice = sf.fit(*rows, degree=degree, penalty=None, cv=cv).verdict.advice
+        advised = int(re.match(rf"{verb} the degree to (\d+), with penalty='ridge'", advice)[1])
+        assert sf.fit(*rows, degree=advised, cv=cv).verdict == "good"

@@ -379,3 +379,15 @@ def test_classes_that_differ_in_their_seventh_digit_keep_their_names():
     X, inside = disc()
     ax = sf.fit(X, 1234567.0 + inside, task="classification", degree=2).plot().axes[0]
     assert [text.get_text() for text in ax.get_legend().texts] == ["y = 1234567", "y = 1234568"]
+
+
+def test_a_class_is_not_drawn_as_likely_where_it_has_no_rows():
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0, 3, 600)
+    X = size[:, None] + rng.normal(0, 0.1, (600, 3))
+    labels = np.array(["small", "middle", "large"])[size.astype(int)]
+    ax = sf.fit(X, labels, degree=1).plot("fit", columns="x0").axes[0]
+    curves = [line.get_ydata() for line in ax.lines if line.get_linestyle() == "-"]
+    large, _, small = curves
+    assert small[0] > 0.95
+    assert large[-1] > 0.95

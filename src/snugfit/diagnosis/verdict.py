@@ -29,6 +29,8 @@ NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
 # On pure noise, a model seldom beats the constant by this many rows' worth of error.
 SIGNAL_ROWS = 10
+# The kinds of terms that a user can ask for by giving a degree.
+PLAIN_KINDS = "linear", "powers", "interactions"
 
 USE_IT = "Use it. "
 NO_SIGNAL_ADVICE = (
@@ -280,9 +282,10 @@ class _Judge:
                 f"this one on further rows before you rely on it. {rows}"
             )
         if rival and not self._penalty_suffices(rival):
+            rival = self._other_degree(rival) or rival
             design, penalty = rival.path.design, rival.path.problem.penalty
             degree, kind = max(design.degree, 1), family_name(design)
-            plain = kind in ("linear", "powers", "interactions") and own.kind != "shapes"
+            plain = kind in PLAIN_KINDS and own.kind != "shapes"
             if not plain or degree == own.degree:
                 if design.degree == 0:
                     return NO_SIGNAL_ADVICE
@@ -295,6 +298,23 @@ class _Judge:
                 further.append(setting_as("interactions", False))
             step += f", with {listed(further)}" if further else ""
         return f"{step}. Or {search}, and let the search choose. {rows}"
+
+    def _other_degree(self, rival: Choice) -> Choice | None:
+        """A plain polynomial that does about as well as a rival of another kind, if there is one.
+
+        Its degree must lie on the rival's side of this model's, so that the advice suits the
+        verdict.
+        """
+        outcome = self.outcome
+        if outcome.degree is None or family_name(rival.path.design) in PLAIN_KINDS:
+            return None
+        side = 1 if rival.train_error < outcome.train_error else -1
+        paths = [path for path in self.paths if family_name(path.design) in PLAIN_KINDS]
+        best = _best([path for path in paths if side * (path.design.degree - outcome.degree) > 0])
+        if best is None or self.clear(self._gap(best, rival)):
+            return None
+        # It must make up most of the way to the rival.
+        return best if self.against(best).excess > self.against(rival).excess / 2 else None
 
     def _penalty_suffices(self, rival: Choice) -> bool:
         """Whether this model's own terms and penalty, at another strength, do as well as it."""

@@ -42,6 +42,8 @@ OVERSHOOT = 0.25
 RARE = 0.2
 # Among other columns, one with no more values than this is drawn only at those.
 FEW_VALUES = 12
+# A column cannot move alone if the others explain this share of its variance.
+DETERMINED = 0.9
 TIED_NOTE = (
     "This column cannot move without others, so the line is the mean prediction of the rows that "
     "have each value."
@@ -136,6 +138,18 @@ class PlotData:
         """Each block's scores, for one unit of exposure if the model has an exposure."""
         return [self.model.formula.scores(block.X) for block in self.blocks]
 
+    def is_determined(self, column: int) -> bool:
+        """Whether a linear fit to the other inputs nearly reproduces this numeric column."""
+        X = thinned(self.training, MOST_POINTS // 4).X
+        own = self.encoding.column_of == column
+        if column not in self.numeric or is_sparse(X) or X.shape[1] > len(X) / 5:
+            return False
+        centred = X - X.mean(axis=0, dtype=float)
+        centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+        values, others = centred[:, own.argmax()], centred[:, ~own]
+        fitted = others @ np.linalg.lstsq(others, values, rcond=1e-8)[0]
+        return bool(fitted @ fitted > DETERMINED)
+
     def sweep(self, column: int, steps: int, few: int = 0) -> ColumnGrid:
         """The values of a column at which to draw a fit."""
         if not self.encoding.used[column].levels:
@@ -208,7 +222,10 @@ class Effect(Panel):
         """Whether moving the column alone would make rows that are unlike any in the data."""
         plot_data, low, high = self.plot_data, *np.quantile(self.own, [0.25, 0.75])
         seen = padded(plot_data.model.family.mean(plot_data.scores[0]), OVERSHOOT)
-        return bool(plot_data.study.column_sizes.tied[column] or low < seen[0] or high > seen[1])
+        if plot_data.study.column_sizes.tied[column] or low < seen[0] or high > seen[1]:
+            return True
+        # Probabilities never leave their range, so for classes the columns themselves must tell.
+        return plot_data.model.classes is not None and plot_data.is_determined(column)
 
     def _keep_to_rows(self) -> None:
         """Average over the rows near each of a few values, in place of a partial dependence."""

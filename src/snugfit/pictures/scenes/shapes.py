@@ -129,8 +129,8 @@ class ShapeCharts:
         charts = []
         for at, effect, band, is_outsized in zip(chosen, effects, bands, outsized, strict=True):
             dof = self.effects.dof(effect.shape)
-            notes = [f"Importance {percent(self.shares[at])}"]
-            notes += [f"{dof:.1f} degrees of freedom"] * (not np.isnan(dof))
+            size = "" if np.isnan(dof) else f", dof {dof:.1f}"
+            notes = [f"Importance {percent(self.shares[at])}{size}"]
             notes += ["Other shapes cancel most of it"] * bool(self.sizes.tied[at])
             notes += ["On its own scale"] * is_outsized
             y = self._y_axis([effect], [band]) if is_outsized else shared
@@ -143,6 +143,7 @@ class ShapeCharts:
         if names is None and len(chosen) < len(self.shapes):
             title = f"The {len(chosen)} strongest of {counted(len(self.shapes), 'shape')}"
         note = f"What each adds to {score_words(self.model)}. {self.effects.band_words()}"
+        note += " Dof means degrees of freedom." * (self.model.degree is None)
         if self.model.family.ratio_name and self.model.family.outputs == 1:
             note += " On this scale 0.1 is a rise of about 10%, and 0.7 is a doubling."
         if any(len(effect.grids) > 1 for effect in effects):
