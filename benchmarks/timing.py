@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable
 
-# Quick work is repeated for this long.
-QUICK_SECONDS = 0.7
-# Slower work gets this many runs, but no new one starts after this long.
 RUNS = 3
-SLOW_SECONDS = 4.0
 
 
-def best_seconds(work: Callable[[], object]) -> float:
-    """The shortest of several runs, or of one if that is slow."""
+def best_seconds(work: Callable[[], object], quick: float = 0.7, slow: float = 4.0) -> float:
+    """The shortest of several runs, or of one if that is slow.
+
+    Quick work is repeated for `quick` seconds. Slower work gets `RUNS` runs, but none starts after
+    `slow` seconds.
+    """
     times: list[float] = []
-    while sum(times) < (SLOW_SECONDS if len(times) < RUNS else QUICK_SECONDS):
+    while sum(times) < (slow if len(times) < RUNS else quick):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
