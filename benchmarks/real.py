@@ -85,7 +85,9 @@ class Trial:
         for number, (_, test) in enumerate(self.splits, start=1):
             folds[test] = number
         arrays = {"X": encoder.transform(self.X), "test": encoder.transform(self.test_X)}
-        for name, values in (arrays | {"y": codes if self.classes else self.y, "folds": folds}).items():
+        for name, values in (
+            arrays | {"y": codes if self.classes else self.y, "folds": folds}
+        ).items():
             np.asarray(values, float).ravel(order="F").tofile(self.folder / name)
         family = "binomial" if len(labels) == 2 else "multinomial" if self.classes else "gaussian"
         command = [rscript(), SCRIPT, self.folder, family, str(JOBS[job][1]), str(os.cpu_count())]
@@ -141,7 +143,9 @@ def main() -> None:
                 found = results[table.name] = Trial(table, Path(folder)).race(job)
             frame, file, loss = leads(found)
             took = page.duration(found["frame"]["seconds"])
-            print(f"{job:12}{table.name:36}{took:>9}{frame:7.1f}×{file:7.1f}×{loss:7.3f}", flush=True)
+            print(
+                f"{job:12}{table.name:36}{took:>9}{frame:7.1f}×{file:7.1f}×{loss:7.3f}", flush=True
+            )
         key = f"{job}, {'further tables' if chosen.further else 'the arena'}"
         stored = page.store("real", {key: {"machine": page.machine(), "tables": results}})
         page.publish("real", summary(stored))

@@ -23,6 +23,7 @@ SUSPECTS = 12
 ORDERED = 0.8
 # The sample has about this many values, within these numbers of rows.
 SAMPLE_VALUES, SAMPLE_ROWS = 100_000, (200, 2000)
+FIRST_ROWS = 200
 
 
 def sample_size(width: int) -> int:
@@ -63,8 +64,8 @@ def notes_on_leaks(sample: Block, encoding: Encoding, target: Target) -> list[No
 
 
 def _ranks(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[inverse]
 
 
 def _standard(values: Floats) -> Floats:
@@ -113,13 +114,17 @@ def _follows(x: Floats, y: Floats) -> bool:
 def _separates(x: Floats, y: Floats) -> bool:
     """Return whether thresholds on x separate the classes: sorted by x, they form few runs."""
     counts = np.bincount(y.astype(np.intp))
-    changes = 0
-    # Both orders of tied rows are tried, so that ties cannot pass for a threshold.
-    for tiebreak in (y, -y):
-        changes = max(changes, int(np.count_nonzero(np.diff(y[np.lexsort([tiebreak, x])]))))
     minority, runs = len(y) - counts.max(), np.count_nonzero(counts)
     enough = minority >= MIN_MINORITY and len(y) >= ROWS_PER_LEVEL * runs and np.ptp(x) > 0
-    if not enough or changes >= runs + 2 * UNEXPLAINED * minority:
+
+    def has_few_runs(order: Ints) -> bool:
+        return bool(np.count_nonzero(np.diff(y[order])) < runs + 2 * UNEXPLAINED * minority)
+
+    # A part of the rows has no more runs than all of them, and rules most columns out. Both orders
+    # of tied rows are tried, so that ties cannot pass for a threshold.
+    parts = slice(FIRST_ROWS), slice(None)
+    orders = (np.lexsort([sign * y[part], x[part]]) for part in parts for sign in (1, -1))
+    if not enough or not all(map(has_few_runs, orders)):
         return False
     # Tied rows of two classes make just one change, however many they are.
     return _errors(np.unique(x, return_inverse=True)[1], y) <= UNEXPLAINED * minority

@@ -7,10 +7,10 @@ import numpy as np
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis.resampling import fixed_problem
 from snugfit.diagnosis.wild_targets import wild_target_notes
-from snugfit.rows.source import SAMPLE_ROWS, MemoryRows
+from snugfit.rows.source import SAMPLE_ROWS, MemoryRows, sample_numbers
 from snugfit.search.outcome import Outcome
 from snugfit.solvers.routes import fit_paths
-from snugfit.spec.arrays import Floats, Ints, Matrix, dense, is_sparse
+from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note
 from snugfit.spec.request import Request
 from snugfit.spec.spelling import spelled
@@ -24,8 +24,12 @@ NEIGHBOUR_CELLS = 2**18
 # Rows are compared on at most this many inputs, and this many are tried before all are.
 COMPARED_INPUTS = 32
 PROBES = 24
+# A row's usual distance from the others is measured on this many.
+RADIUS_ROWS = 600
 # Repeats matter once leaving them out together raises the error by this factor.
 MIN_OPTIMISM = 1.3
+# With this many degrees of freedom a group, and exact copies, that factor is about 1.15.
+MIN_DOF_PER_GROUP = 0.07
 # Rows may be sorted by one of the first so many inputs. A missed curve in it has up to this degree.
 MAX_SORTED_INPUTS, SORTED_DEGREE = 50, 8
 
@@ -88,38 +92,47 @@ def _dependent_neighbours(outcome: Outcome) -> list[Note]:
     return [Note(text, doubt=True)]
 
 
-def _near_copies(points: Floats, probes: slice) -> Floats:
-    """(probes, rows): which rows are far closer to each probe than chance would put any."""
-    count, inputs = points.shape
-    lengths = np.vecdot(points, points)
-    distances = points[probes] @ points.T
-    distances *= -2
-    distances += lengths
-    distances += lengths[probes, None]
-    rank = max(count // 20, 10)
-    usual = np.partition(distances, rank, axis=1)[:, rank, None]
-    # In d dimensions, a share s of that radius holds about rank·s^d rows by chance.
-    return distances <= min((0.1 / rank) ** (2 / inputs), 0.15) * usual + 1e-14 / count
+class _Neighbourhoods:
+    """Finds the rows that are far closer to one another than chance would put any."""
 
+    def __init__(self, points: Floats) -> None:
+        count, self.inputs = points.shape
+        lengths, ones = np.vecdot(points, points), np.ones(count)
+        # The product of these two is the squared distance.
+        self.left = np.column_stack([-2 * points, lengths, ones])
+        self.right = np.column_stack([points, ones, lengths])
+        self.some = self.right[sample_numbers(count, RADIUS_ROWS)]
 
-def _most_have_near_copies(points: Floats) -> bool:
-    probes = slice(0, len(points), -(-len(points) // PROBES))
-    return bool(np.mean(_near_copies(points, probes).sum(axis=1) > 1) >= 0.5)
+    def near(self, probes: slice, among: slice = slice(None)) -> Bools:
+        """(probes, rows): which rows are near copies of each probe."""
+        count, rank = len(self.left), max(len(self.left) // 20, 10)
+        distances, place = self.left[probes] @ self.some.T, rank * len(self.some) // count
+        usual = np.partition(distances, place, axis=1)[:, place, None]
+        # In d dimensions, a share s of that radius holds about rank·s^d rows by chance.
+        radius = min((0.1 / rank) ** (2 / self.inputs), 0.15) * usual + 1e-14 / count
+        return self.left[probes] @ self.right[among].T <= radius
 
+    def sizes(self, probes: int) -> Ints:
+        """How many near copies each of about so many rows has, itself included."""
+        count = len(self.left)
+        return np.maximum(self.near(slice(0, count, -(-count // probes))).sum(axis=1), 1)
 
-def _clusters(points: Floats) -> Ints | None:
-    """A label for each row that its near copies share, or None if few rows have any."""
-    count = len(points)
-    if not _most_have_near_copies(points):
-        return None
-    step = max(2**21 // count, 1)
-    parts = [
-        _near_copies(points, slice(at, at + step)).argmax(axis=1) for at in range(0, count, step)
-    ]
-    labels = np.concatenate(parts)
-    for _ in range(4):
-        labels = labels[labels]
-    return np.unique(labels, return_inverse=True)[1]
+    def are_common(self) -> bool:
+        return bool(np.mean(self.sizes(PROBES) > 1) >= 0.5)
+
+    def labels(self) -> Ints:
+        """A label for each row that its near copies share."""
+        count = len(self.left)
+        step = max(2**19 // count, 1)
+        # Each row points to its first copy, which is itself at the latest.
+        parts = [
+            self.near(slice(at, at + step), slice(at + step)).argmax(axis=1)
+            for at in range(0, count, step)
+        ]
+        labels = np.concatenate(parts)
+        for _ in range(4):
+            labels = labels[labels]
+        return np.unique(labels, return_inverse=True)[1]
 
 
 def _numbers_repeat(data: Dataset) -> bool:
@@ -131,7 +144,7 @@ def _numbers_repeat(data: Dataset) -> bool:
     if not levels.any():
         return True
     X = table.rows.whole().X[:, ~levels[table.encoding.column_of] & ~table.encoding.indicator]
-    return X.size > 0 and _most_have_near_copies(_standardized(X))
+    return X.size > 0 and _Neighbourhoods(_standardized(X)).are_common()
 
 
 def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
@@ -144,9 +157,15 @@ def _repeated_rows(data: Dataset, outcome: Outcome) -> list[Note]:
     block = problem.rows.whole()
     if is_sparse(block.X) and block.X.nnz < np.prod(block.X.shape) / 2:
         return []  # Rows that are mostly zeros all look alike.
-    labels = _clusters(_standardized(block.X))
+    copies = _Neighbourhoods(_standardized(block.X))
+    if not copies.are_common():
+        return []
+    # Nor can it profit much if it has few degrees of freedom for each group of copies.
+    if outcome.dof < MIN_DOF_PER_GROUP * count * np.mean(1 / copies.sizes(8 * PROBES)):
+        return []
+    labels = copies.labels()
     # Discrete columns give a few rows near copies by chance.
-    if labels is None or not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:
+    if not max(10, outcome.dof / 4) <= labels.max() <= 0.65 * count:
         return []
     validation = Validation("folds", "", count, partition(shuffled_fold(labels, 10).take, 10))
     apart = replace(fixed_problem([choice], MemoryRows(block)), validation=validation)

@@ -17,6 +17,8 @@ from snugfit.validation.splits import NO_FOLDS, WHOLE, Folds
 MAX_HESSIAN = 2_000
 # Each row has a curvature for every pair of classes.
 MAX_HESSIAN_CLASSES = 40
+# Fewer rows than this are not worth halving between threads.
+MIN_SHARED_ROWS = 2_000
 # Without a whole Hessian, each class keeps its own block, up to this width and so many numbers.
 MAX_BLOCK_WIDTH, MAX_BLOCK_CELLS = 400, 2**23
 
@@ -118,3 +120,39 @@ class Likelihood:
         else:
             hessian = curvature.reshape(len(with_hessian), -1)
         return Evaluation(total, gradient.reshape(coef.shape), hessian)
+
+    def on_splits(self, coef: Floats, splits: Ints, with_hessian: Ints) -> Evaluation:
+        """Evaluate every fit on every one of `splits`, which becomes the results' first axis.
+
+        Sums are taken cell by cell and then added, so it costs about as much as one split would.
+        """
+        (fits, outputs, width), family, folds = coef.shape, self.family, self.folds
+        pairs = max(outputs * (outputs - 1) // 2, 1)
+
+        def of_block(block: Block) -> tuple[Floats, Floats, Floats]:
+            cells = folds.cell_of(block.numbers)
+            block = block.take(np.argsort(cells.astype(np.int16), kind="stable"))
+            values, mean = family.value_and_mean(block.scores(coef), block.y)
+            gradient = (family.gradient(mean, block.y) * block.counts).reshape(fits * outputs, -1)
+            curvature = family.pair_curvature(mean[with_hessian], block.y) * block.counts
+            curvature = curvature.reshape(len(with_hessian) * pairs, -1)
+            ends = np.cumsum(np.bincount(cells, minlength=folds.cells)).tolist()
+            parts = list(map(slice, [0, *ends], ends))
+            return (
+                np.array([values[:, part] @ block.counts[part] for part in parts]),
+                np.array([product(gradient[:, part], block.X[part]) for part in parts]),
+                np.array([weighted_grams(block.X[part], curvature[:, part]) for part in parts]),
+            )
+
+        size = folds.cells * block_rows(width + 3 * fits * outputs + len(with_hessian) * pairs)
+        size = min(size, max(-(-self.rows.count // 2), MIN_SHARED_ROWS))
+        uses = folds.sides[splits].astype(float)
+        total, gradient, grams = (
+            uses @ sums.reshape(folds.cells, -1) for sums in self.rows.reduce(of_block, size)
+        )
+        hessian = assemble(grams.reshape(-1, pairs, width, width), outputs)
+        return Evaluation(
+            total,
+            gradient.reshape(len(splits), *coef.shape),
+            hessian.reshape(len(splits), -1, *hessian.shape[1:]),
+        )

@@ -50,6 +50,11 @@ def threads_for(terms: int) -> Callable[..., Iterator[Any]]:
     return in_order if terms >= MANY_TERMS else map
 
 
+def exactly(tolerance: Tolerance, count: int) -> Floats:
+    """Return the violations allowed, (count, terms), along a path of least squares."""
+    return tolerance._replace(share=EXACT).allowed(np.full(count, tolerance.null_loss))
+
+
 class _Factor(NamedTuple):
     """The Cholesky factor of the active terms, order[:size], with the sign of each.
 
@@ -90,7 +95,7 @@ class ActiveSet:
         while done < len(lams):
             check_interrupt()
             done = _solve(
-                self.factor,
+                tuple(self.factor),  # Numba is slow to find the type of a named tuple.
                 coefs,
                 slopes,
                 lams,
@@ -127,18 +132,17 @@ class ActiveSet:
         slope: Floats,
         lams: Floats,
         penalty: WeightedPenalty,
-        tolerance: Tolerance,
+        allowed: Floats,
     ) -> tuple[Floats, Bools]:
         """Solve least squares at each of `lams` in turn, starting from `coef`.
 
-        Returns the fits, and whether each converged.
+        `allowed` comes from `exactly`. Returns the fits, and whether each converged.
         """
         coefs, slopes = np.full((2, len(lams), len(coef)), np.nan)
         coefs[0], slopes[0] = coef, slope
-        allowed = tolerance._replace(share=EXACT).allowed(np.full(len(lams), tolerance.null_loss))
         converged = self.solve(coefs, slopes, lams, penalty, allowed)
-        errors = DAMPING * self.factor.gram.diagonal()[: len(coef)] * np.abs(coefs)
-        return coefs, converged & (errors <= LOST / EXACT * allowed).all(axis=1)
+        errors = DAMPING * EXACT / LOST * self.factor.gram.diagonal()[: len(coef)] * np.abs(coefs)
+        return coefs, converged & (errors <= allowed).all(axis=1)
 
 
 @kernel
@@ -323,7 +327,7 @@ def _admit(
 
 @kernel
 def _solve(
-    factor: _Factor,
+    fields: Any,
     coefs: Floats,
     slopes: Floats,
     lams: Floats,
@@ -335,7 +339,7 @@ def _solve(
     first: int,
 ) -> int:
     """Solve fits from `first` on, until a call's work is spent. Returns how many are finished."""
-    count = len(l1)
+    factor, count = _Factor(*fields), len(l1)
     pulls, before, moves = np.empty(count), np.empty(count), np.empty(count)
     moved = np.empty(count, np.int64)
     factor.work[0] = 0.0

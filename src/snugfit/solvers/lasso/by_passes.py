@@ -3,15 +3,18 @@
 Many splits and lams are stepped together, so that each pass over the rows is a matrix product.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
 from snugfit.solvers.glm.likelihood import Likelihood
+from snugfit.solvers.lasso.active_set import threads_for
 from snugfit.solvers.lasso.columns import MIN_CURVATURE
 from snugfit.solvers.lasso.path_solver import Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.proximal_newton import (
+    HESSIAN_BYTES,
     Evaluation,
     Method,
     SharedHessians,
@@ -28,27 +31,20 @@ from snugfit.validation.scoring import unscored
 from snugfit.validation.splits import WHOLE
 
 # Penalties within this ratio start on one Hessian.
-CLUSTER_RATIO = 0.75
-# Rows in memory are fitted a cluster of lams at a time, or more until a pass has this many scores.
-MIN_PASS_SCORES = 40_000
+CLUSTER_RATIO = 0.55
 # Streamed rows start from the path of a sample of this many cells, with this tolerance.
 SAMPLE_CELLS = 2**23
 SAMPLE_TOLERANCE = 1e-4
-# With this few coefficients and splits, a Hessian for each split repays its cost.
+# With this few coefficients, a few fits too many cost less than one more round does.
 FEW = 32
+# The splits start from a fit on every row that has this many times their tolerance.
+ROUGHLY = 10
+# With more splits than this, or more sets of rows that they treat alike, they share Hessians.
+MAX_CELLS = 64
 NO_FITS = np.empty(0, dtype=np.intp)
-# A shared Hessian is renewed once the curvatures of this many rows have changed by this share.
-PROBED_ROWS, STALE = 500, 0.1
 
 # The coefficients, losses, slopes and convergence of some fits, each of shape (splits, lams, ...).
 Round = tuple[Floats, Floats, Floats, Bools]
-
-
-class _Shared(NamedTuple):
-    """A Hessian of all the rows, and the curvatures of a few of them where it was taken."""
-
-    hessian: Floats
-    curvatures: Floats
 
 
 class PassSolver(PathSolver):
@@ -65,7 +61,9 @@ class PassSolver(PathSolver):
         )
         self.likelihood = Likelihood(rows, loss, folds)
         self.streamed = not isinstance(rows, MemoryRows)
-        self.decades = 4 if self.streamed else 0.5
+        narrow = design.width * loss.outputs <= FEW
+        self.decades = 4 if self.streamed else 1 if narrow else 0.5
+        self._last_hessian: Floats | None = None
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats, Any]:
             counts = block.counts
@@ -77,6 +75,7 @@ class PassSolver(PathSolver):
         super().__init__(
             problem, design, Totals(*moments(sums, squares), norms, weights, targets / sums[0])
         )
+        self._floor = MIN_CURVATURE * sums[0] * np.nan_to_num(self.tolerance.norms, posinf=0) ** 2
         self.sample = self._sample() if self.streamed else None
 
     def _sample(self) -> Likelihood | None:
@@ -103,76 +102,86 @@ class PassSolver(PathSolver):
 
     def _in_rounds(self, likelihood: Likelihood, job: Job) -> Segment:
         """Fit a few lams at a time, warm-starting each round from the last."""
-        scores = likelihood.rows.count * len(job.splits) * self.problem.family.outputs
-        lams, rounds, done, shared = job.lams, list[Round](), 0, None
-        costly = scores > MIN_PASS_SCORES and self.design.width > FEW
-        while done < len(lams):
-            progress.report("Fitting penalties", done, len(lams))
-            count = max(int(np.sum(_clusters(lams[done:]) == 0)), MIN_PASS_SCORES // scores)
-            job = job._replace(lams=lams[done : done + count])
+        lams, rounds = job.lams, list[Round]()
+        spans = _clusters(lams, 10 ** -(min(self.decades, 1) - 1e-6))
+        for span in np.unique(spans):
+            progress.report("Fitting penalties", int(np.sum(spans < span)), len(lams))
+            job = job._replace(lams=lams[spans == span])
             starts = extrapolate(job.known_lams, job.known, job.lams)
-            if costly and self.problem.family.outputs == 1:
-                shared = self._shared_at(likelihood, starts[WHOLE, len(job.lams) // 2], shared)
-                if rounds:
-                    starts = self._predicted(
-                        job, rounds[-1], lams[done - rounds[-1][0].shape[1] : done], shared.hessian
-                    )
-            rounds.append(self._solve_together(likelihood, job, starts, shared))
+            hessians = None
+            if len(job.splits) > 1:
+                starts, hessians = self._split_starts(job, starts)
+            rounds.append(self._solve_together(likelihood, job, starts, hessians))
             job = job._replace(
                 known_lams=np.append(job.known_lams, job.lams)[-2:],
                 known=np.hstack([job.known, rounds[-1][0]])[:, -2:],
             )
-            done += count
         return _segment(lams, *(np.hstack(parts) for parts in zip(*rounds, strict=True)))
 
-    def _hessians(self, likelihood: Likelihood, coefs: Floats, splits: Ints) -> Floats:
-        """The Hessian of each fit on its split, scaled up to the weight of all the rows."""
-        by_output = coefs.reshape(len(splits), -1, self.design.width)
-        found = likelihood.evaluate(by_output, splits, np.arange(len(splits))).hessian
-        norms = np.nan_to_num(self.tolerance.norms, posinf=0)
-        floor = np.diag(MIN_CURVATURE * self.tolerance.weight * norms**2)
-        return found * (self.weights[WHOLE] / self.weights[splits])[:, None, None] + floor
+    def _split_starts(self, job: Job, starts: Floats) -> tuple[Floats, Floats | None]:
+        """Improve the `starts` of every split, by way of the fit on all the rows.
 
-    def _shared_at(self, likelihood: Likelihood, coef: Floats, last: _Shared | None) -> _Shared:
-        """Keep the `last` Hessian, unless the rows' curvatures have changed since it was taken."""
-        rows, family = likelihood.rows, self.problem.family
-        block = rows.pick(sample_numbers(rows.count, PROBED_ROWS))
-        now = family.curvature(family.mean(block.scores(coef[None])), block.y)[0] * block.counts
-        if last and np.abs(now - last.curvatures).sum() < STALE * now.sum():
-            return last
-        return _Shared(self._hessians(likelihood, coef, np.array([WHOLE]))[0], now)
-
-    def _predicted(self, job: Job, last: Round, last_lams: Floats, hessian: Floats) -> Floats:
-        """Return starts that are already a Newton step along, without a pass over the rows.
-
-        Coefficients and slopes are extrapolated together from the `last` round, and the step
-        then puts right the terms that enter or leave.
+        A split's minimum is about one Newton step from that fit, and a single pass gives the
+        slopes and Hessians of all those steps. Most splits then need only be checked. Returns the
+        starts and, if they were found, the Hessians (splits, clusters of lams, ...).
         """
-        count, shares = len(job.lams), self.weights[job.splits] / self.weights[WHOLE]
-        span = last_lams[0] - last_lams[-1]
-        ahead = np.minimum((last_lams[-1] - job.lams) / span, 2) if span else np.zeros(count)
-        coefs, slopes = (
-            np.concatenate(part[:, -1:] + ahead[:, None] * (part[:, -1:] - part[:, :1]))
-            for part in (last[0], last[2])
-        )
-        losses = np.repeat(last[1][:, -1], count)
-        lams = np.outer(self.shares(job) / shares, job.lams).ravel()
-        allowed = self.tolerance._replace(share=np.repeat(job.tolerances, count)).allowed(losses)
-        solve = quadratic_solver(job.penalty, hessian.copy(), np.isfinite(allowed[0]))
-        solve(coefs, slopes, lams, allowed / 4)
-        return coefs.reshape(len(job.splits), count, -1)
+        alone = job._replace(splits=job.splits[WHOLE:], tolerances=ROUGHLY * job.tolerances[:1])
+        clusters = _clusters(job.lams)
+        last = None
+        if self._last_hessian is not None and job.known_lams[-1] < np.inf:
+            last = np.broadcast_to(
+                self._last_hessian, (1, clusters[-1] + 1, *self._last_hessian.shape)
+            )
+        [whole] = self._solve_together(self.likelihood, alone, starts[WHOLE:], last)[0]
+        parts = max(self.likelihood.folds.cells, len(job.splits))
+        if (
+            parts > MAX_CELLS
+            or 8 * parts * (clusters[-1] + 1) * whole.shape[1] ** 2 > HESSIAN_BYTES
+        ):
+            return whole + (job.known[:, -1:] - job.known[WHOLE, -1]) * (whole != 0), None
+        members = [np.flatnonzero(clusters == each) for each in range(clusters[-1] + 1)]
+        middles = np.array([each[len(each) // 2] for each in members])
+        by_output = whole.reshape(len(whole), -1, self.design.width)
+        losses, gradients, hessians = self.likelihood.on_splits(by_output, job.splits, middles)
+        shares = self.weights[job.splits] / self.weights[WHOLE]
+        hessians = self._scaled(hessians, shares[:, None])
+        slopes = -gradients.reshape(starts.shape) / shares[:, None, None]
+        lams = np.outer(self.shares(job) / shares, job.lams)
+        tolerance = self.tolerance._replace(share=job.tolerances[:, None] / 4)
+        allowed, live = tolerance.allowed(losses / shares[:, None]), np.isfinite(tolerance.norms)
+
+        def step(place: int) -> None:
+            for hessian, rows in zip(hessians[place], members, strict=True):
+                at = place, slice(rows[0], rows[-1] + 1)
+                # The same quadratic model, entered where fewer terms have to come and go.
+                slopes[at] -= (starts[at] - whole[rows]) @ hessian
+                solve = quadratic_solver(job.penalty, hessian, live)
+                solve(starts[at], slopes[at], lams[at], allowed[at])
+
+        starts = np.ascontiguousarray(starts)
+        list(threads_for(whole.shape[1])(step, range(len(job.splits))))
+        self._last_hessian = hessians[WHOLE, -1].copy()
+        return starts, hessians
+
+    def _scaled(self, hessians: Floats, shares: Floats) -> Floats:
+        """Scale the Hessians of splits with these `shares` of the weight up to all of it."""
+        hessians /= shares[..., None, None]
+        hessians += np.diag(self._floor)
+        return hessians
 
     def _solve_together(
-        self, likelihood: Likelihood, job: Job, starts: Floats, shared: _Shared | None = None
+        self, likelihood: Likelihood, job: Job, starts: Floats, known: Floats | None = None
     ) -> Round:
-        """Step all the job's fits together, at first on the `shared` Hessian if there is one."""
+        """Step all the job's fits together.
+
+        known : (splits, clusters of lams, ...), Hessians to begin with.
+        """
         shape, count = starts.shape[:2], len(job.lams)
         splits, tolerances = np.repeat(job.splits, count), np.repeat(job.tolerances, count)
         shares = self.weights[splits] / self.weights[WHOLE]
         lams = np.outer(self.shares(job), job.lams).ravel() / shares
-        own = starts.shape[-1] <= FEW and shape[0] <= FEW and not self.streamed
-        rough = not own
         by_output = -1, self.problem.family.outputs, self.design.width
+        every, near = np.arange(len(lams)), np.tile(_clusters(job.lams), shape[0])
 
         def evaluate(fits: Ints, coefs: Floats) -> Evaluation:
             found = likelihood.evaluate(coefs.reshape(by_output), splits[fits], NO_FITS)
@@ -180,32 +189,51 @@ class PassSolver(PathSolver):
             allowed = self.tolerance._replace(share=tolerances[fits]).allowed(losses)
             return Evaluation(losses, slopes / shares[fits, None], allowed)
 
-        def hessians(fits: Ints, coefs: Floats) -> Floats:
+        def fresh(fits: Ints, coefs: Floats, levels: Ints) -> Floats:
             # Those first shared are of every row, or of a sample that stands for them.
-            nonlocal rough
-            source = self.sample if rough and self.sample and count > 1 else likelihood
-            on = np.full(len(fits), WHOLE) if rough else splits[fits]
-            first, rough = rough, False
-            if first and shared:
-                return np.tile(shared.hessian, (len(fits), 1, 1))
-            return self._hessians(source, coefs, on)
+            source = self.sample if self.sample and count > 1 and not levels.any() else likelihood
+            on = np.where(levels > 0, splits[fits], WHOLE)
+            found = source.evaluate(coefs.reshape(by_output), on, np.arange(len(fits)))
+            return self._scaled(found.hessian, self.weights[on] / self.weights[WHOLE])
 
-        fits, near = np.arange(len(lams)), np.tile(_clusters(job.lams), shape[0])
-        clusters = np.array([fits // count if own else near, near * shape[0] + fits // count, fits])
-        if shared:
-            # It may be out of date, so a slow fit tries a fresh one before it gets its split's own.
-            clusters = np.vstack([near, clusters])
+        def from_known(fits: Ints, coefs: Floats, levels: Ints) -> Floats:
+            assert known is not None
+            hessians = known[fits // count, near[fits]]
+            # A slow fit is mostly one whose rare levels have changed their curvature, so it tries
+            # a new diagonal before it pays for a whole Hessian.
+            if len(some := np.flatnonzero(levels == 1)):
+                diagonals = replace(likelihood, diagonal=True).evaluate(
+                    coefs[some].reshape(by_output), splits[fits[some]], np.arange(len(some))
+                )
+                scaled = diagonals.hessian / shares[fits[some], None] + self._floor
+                hessians[some] = _rescaled(hessians[some], scaled)
+            if len(some := np.flatnonzero(levels > 1)):
+                hessians[some] = fresh(fits[some], coefs[some], levels[some])
+            return hessians
+
+        by_split = near * shape[0] + every // count
+        hessians, clusters = fresh, np.array([near, by_split, every])
+        if known is not None:
+            hessians, clusters = from_known, np.array([by_split, every, every])
         propose = SharedHessians(hessians, clusters, lams, job.penalty, self.problem.family.outputs)
-        method = Method(evaluate, propose)
+        method = Method(evaluate, propose, negligible=job.negligible * (splits != WHOLE))
         found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalty)
         coefs, slopes = found.coef.reshape(starts.shape), -found.gradient.reshape(starts.shape)
         return coefs, found.loss.reshape(shape), slopes, found.converged.reshape(shape)
 
 
-def _clusters(lams: Floats) -> Ints:
-    """Label descending lams, so that those near enough to share a Hessian have one label."""
+def _rescaled(hessians: Floats, diagonals: Floats) -> Floats:
+    """Scale the rows and columns of each Hessian, so that it has this diagonal."""
+    old = hessians.diagonal(axis1=1, axis2=2)
+    scales = np.sqrt(np.divide(diagonals, old, out=np.ones_like(old), where=old > 0))
+    return hessians * scales[:, None] * scales[..., None]
+
+
+def _clusters(lams: Floats, ratio: float | None = None) -> Ints:
+    """Number descending lams from 0, so that those within about this ratio have one number."""
     logs = np.log(np.maximum(lams, np.finfo(float).tiny))
-    return ((logs - logs[0]) / np.log(CLUSTER_RATIO)).astype(np.intp)
+    steps = np.diff(((logs - logs[0]) / np.log(ratio or CLUSTER_RATIO)).astype(np.intp), prepend=0)
+    return np.cumsum(steps > 0)
 
 
 def _segment(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
-from snugfit.solvers.lasso.active_set import EXACT, ActiveSet, threads_for
+from snugfit.solvers.lasso.active_set import EXACT, ActiveSet, exactly, threads_for
 from snugfit.solvers.lasso.active_set_qr import FactoredSet
 from snugfit.solvers.lasso.path_solver import MAX_QR_WIDTH, Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.quadratic import quadratic_solver
@@ -56,6 +56,7 @@ class SummarySolver(PathSolver):
 
     def solve(self, job: Job) -> Segment:
         lams = np.outer(self.shares(job), job.lams)
+        exact = exactly(self.tolerance, len(job.lams))
 
         def follow(place: int) -> tuple[Floats, Bools, Floats, float]:
             split, start = job.splits[place], job.known[place, -1].copy()
@@ -63,7 +64,7 @@ class SummarySolver(PathSolver):
             start[0] -= self.shift
             if job.penalty.separable:
                 coefs, converged = ActiveSet(summary).follow(
-                    start, _slope(summary, start), lams[place], job.penalty, self.tolerance
+                    start, _slope(summary, start), lams[place], job.penalty, exact
                 )
             else:
                 coefs, converged = self._iterate(job, place, summary, start)
@@ -132,5 +133,6 @@ def _slope(summary: Floats, coef: Floats) -> Floats:
 
 
 def _residual_squares(summary: Floats, coefs: Floats) -> Floats:
-    extended = np.column_stack([coefs, np.full(len(coefs), -1.0)])
+    extended = np.full((len(coefs), len(summary)), -1.0)
+    extended[:, :-1] = coefs
     return np.maximum(np.vecdot(extended @ summary, extended), 0)

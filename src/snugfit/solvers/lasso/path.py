@@ -12,7 +12,7 @@ from snugfit.solvers.lasso.by_summaries import SummarySolver
 from snugfit.solvers.lasso.dof import SampledLoss, degrees_of_freedom
 from snugfit.solvers.lasso.path_solver import PathSolver
 from snugfit.solvers.lasso.polish import polished
-from snugfit.solvers.lasso.search import Candidate, is_solved_at_once, search
+from snugfit.solvers.lasso.search import Candidate, by_segment, is_solved_at_once, search
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.terms.design import Design
@@ -64,8 +64,11 @@ def path_by_columns(problem: Problem, design: Design) -> Path:
 
 def _searched(solver: PathSolver, kind: type["LassoPath"] | None = None) -> Path:
     problem, found = solver.problem, search(solver)
-    mixes, lams, losses, error, se = np.transpose([each.summary() for each in found])
-    coefs = np.array([each.coef for each in found])
+    columns = by_segment(
+        found, lambda each: np.column_stack([each.lams, each.losses, *each.scores])
+    )
+    mixes, (lams, losses, error, se) = np.array([each.mix for each in found]), columns.T.copy()
+    coefs = by_segment(found, lambda each: each.coefs)
     by_output = solver.by_output(coefs)
     ridges = np.empty_like(coefs)
     for mix in np.unique(mixes):
@@ -120,7 +123,7 @@ class LassoPath(Path):
         return self.solver.by_output(self._finished(index).coef)
 
     def coefs(self) -> Floats:
-        return self.solver.by_output(np.array([rough.coef for rough in self.found]))
+        return self.solver.by_output(by_segment(self.found, lambda each: each.coefs))
 
     def split_coefs(self, index: int) -> Floats:
         _, segment, row = self.found[index]
@@ -136,8 +139,8 @@ class LassoPath(Path):
         moved = abs(final.loss - rough.loss) > MOVED * self.solver.tolerance.null_loss
         if moved and len(self.found) > 1:
             return [Note(ROUGH.format(rough.lam) + REMEDY, doubt=True)]
-        if missed := [each.lam for each in self.found if not each.converged.all()]:
-            text = OTHERS_UNFINISHED.format(max(missed)) + REMEDY
+        if (missed := ~by_segment(self.found, lambda each: each.converged.all(axis=1))).any():
+            text = OTHERS_UNFINISHED.format(self.candidates.lam[missed].max()) + REMEDY
             return [Note(text, doubt=not rough.converged.all())]
         return ()
 

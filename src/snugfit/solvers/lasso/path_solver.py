@@ -37,6 +37,7 @@ class Job(NamedTuple):
     lams : descending. splits : those to fit, of which the last is WHOLE.
     known : (splits, fits, coefficients), one or two earlier fits of each, at `known_lams`.
     tolerances : (splits,), the `share` of each one's `Tolerance`.
+    negligible : any split but WHOLE may also stop once it could gain only this share of its loss.
     """
 
     penalty: WeightedPenalty
@@ -45,6 +46,7 @@ class Job(NamedTuple):
     known_lams: Floats
     known: Floats
     tolerances: Floats
+    negligible: float = 0.0
 
 
 class Segment(NamedTuple):

@@ -58,11 +58,14 @@ class Method(NamedTuple):
 
     evaluate : takes the fits' positions in the batch, and their coefficients.
     propose : returns the minimum of each fit's model, and may overwrite its `Points`.
+    negligible : for each fit, a share of its loss. A step that is predicted to gain less is taken
+        unchecked, and is the last. That fit's final loss and slopes are those from before it.
     """
 
     evaluate: Callable[[Ints, Floats], Evaluation]
     propose: Callable[[Points], Floats]
     steps: int = MAX_STEPS
+    negligible: Floats | None = None
 
 
 class ProximalStep(Step):
@@ -75,8 +78,23 @@ class ProximalStep(Step):
         self.allowed: Floats = np.empty(0)
         # Each fit's worst violation over the one allowed, and whether its last step did little.
         self.excess, self.slow = np.full(len(lams), np.inf), np.zeros(len(lams), dtype=bool)
+        # The fits whose last step needs no check, and the point that it is taken to reach.
+        self.settled = np.zeros(len(lams), dtype=bool)
+        self.expected: Point | None = None
 
     def evaluate(self, problems: Ints, coef: Floats) -> Point:
+        checked = ~self.settled[problems]
+        if self.expected is None or checked.all():
+            return self._measured(problems, coef)
+        point, allowed = self.expected._replace(coef=coef), self.allowed[problems]
+        if checked.any():
+            found = self._measured(problems[checked], coef[checked])
+            point.loss[checked], point.objective[checked] = found.loss, found.objective
+            point.gradient[checked], allowed[checked] = found.gradient, self.trial_allowed
+        self.trial_allowed = allowed
+        return point
+
+    def _measured(self, problems: Ints, coef: Floats) -> Point:
         losses, slopes, self.trial_allowed = self.method.evaluate(problems, coef)
         if not len(self.allowed):
             self.allowed = self.trial_allowed
@@ -87,6 +105,7 @@ class ProximalStep(Step):
         fits = here.problems
         violations = self.penalty.violations(here.coef, -here.gradient, self.lams[fits])
         excess = (np.maximum(violations, 0) / self.allowed[fits]).max(axis=1, initial=0)
+        excess[self.settled[fits]] = 0
         self.slow[fits], self.excess[fits] = excess > SLOW * self.excess[fits], excess
         return excess
 
@@ -98,7 +117,12 @@ class ProximalStep(Step):
         direction = targets - here.coef
         # The penalty has no gradient, so its change over the whole step stands in for one.
         rise = self.lams[fits] * self.penalty.values(targets) - (here.objective - here.loss)
-        return Proposal(direction, np.maximum(-np.vecdot(here.gradient, direction) - rise, 0))
+        decrease = np.maximum(-np.vecdot(here.gradient, direction) - rise, 0)
+        if (negligible := self.method.negligible) is not None:
+            self.settled[fits] = decrease < negligible[fits] * here.loss
+            objective = here.objective - decrease / 2
+            self.expected = Point(fits, targets, here.loss.copy(), objective, here.gradient.copy())
+        return Proposal(direction, decrease)
 
     def update(self, before: Point, after: Point, accepted: Bools) -> None:
         self.allowed[after.problems[accepted]] = self.trial_allowed[accepted]
@@ -112,14 +136,14 @@ def minimise(method: Method, starts: Floats, lams: Floats, penalty: WeightedPena
 class SharedHessians:
     """Proposes steps from Hessians that similar fits share, and keep while they serve.
 
-    compute : returns the Hessians of these fits at these coefficients.
+    compute : returns the Hessians of these fits at these coefficients, for these levels.
     clusters : (levels, fits). Fits with the same number in a row share a Hessian. Each time a fit
         is slow it moves down a row, to a smaller cluster and a new Hessian.
     """
 
     def __init__(
         self,
-        compute: Callable[[Ints, Floats], Iterable[Floats]],
+        compute: Callable[[Ints, Floats, Ints], Iterable[Floats]],
         clusters: Ints,
         lams: Floats,
         penalty: WeightedPenalty,
@@ -169,7 +193,8 @@ class SharedHessians:
             chosen = chosen[: 1 + HESSIAN_BYTES // (8 * points.coefs.shape[1] ** 2)]
         live = np.isfinite(points.allowed[0])
         middles = [rows[len(rows) // 2] for _, rows in chosen]
-        hessians = self.compute(points.fits[middles], points.coefs[middles])
+        levels = np.array([level for (level, _), _ in chosen])
+        hessians = self.compute(points.fits[middles], points.coefs[middles], levels)
         for ((level, _), rows), hessian in zip(chosen, hessians, strict=True):
             self.levels[points.fits[rows]] = level
             model = quadratic_solver(self.penalty, self._anchored(hessian, live), live)

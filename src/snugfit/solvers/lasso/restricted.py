@@ -82,7 +82,7 @@ class Restricted:
         """Fit all the lams together by proximal Newton, sharing a Hessian while it serves."""
         latest = _Latest(self)
 
-        def hessians(fits: Ints, coefs: Floats) -> list[Floats]:
+        def hessians(fits: Ints, coefs: Floats, _: Ints) -> list[Floats]:
             return [
                 latest.curvature(*each).hessian(self.columns)
                 for each in zip(fits, coefs, strict=True)

@@ -1,7 +1,9 @@
 """Fit the elastic net at every setting of a search, in every split, to a modest tolerance."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,9 @@ SHOWN = 0.1
 # then get these shares instead.
 MANY_COEFFICIENTS = 2_000
 SLACK = 0.25, 4.0
+# A Newton step that gains this many times the squared tolerance, as a share of the loss, leaves
+# slopes that are about within it.
+GAIN_PER_SQUARE = 400
 
 
 class Candidate(NamedTuple):
@@ -52,10 +57,11 @@ class Candidate(NamedTuple):
     def converged(self) -> Bools:
         return self.segment.converged[self.row]
 
-    def summary(self) -> tuple[float, ...]:
-        """Return the mix, the lam, the loss, and the validation's error and standard error."""
-        columns = self.segment.lams, self.segment.losses, *self.segment.scores
-        return self.mix, *(column[self.row] for column in columns)
+
+def by_segment(found: list[Candidate], values: Callable[[Segment], Any]) -> Any:
+    """Stack each candidate's row of the `values` of its segment."""
+    runs = (list(run) for _, run in groupby(found, key=lambda each: id(each.segment)))
+    return np.concatenate([values(run[0].segment)[[each.row for each in run]] for run in runs])
 
 
 def search(solver: PathSolver) -> list[Candidate]:
@@ -96,10 +102,10 @@ def _extend(
         known = np.stack([before.by_split(row) for row in last], axis=1)
     else:
         known_lams, known = np.array([np.inf]), np.tile(solver.start, (len(splits), 1, 1))
-    job = Job(
-        penalty, lams, splits, known_lams, known, _tolerances(solver, splits, penalty.l1 * lams[-1])
-    )
-    segment = solver.solve(job)
+    tolerances = _tolerances(solver, splits, penalty.l1 * lams[-1])
+    # A gain in the loss goes as the square of a slope. Unlike a slope, it needs no lam to judge by.
+    negligible = GAIN_PER_SQUARE * _tolerances(solver, splits)[0] ** 2
+    segment = solver.solve(Job(penalty, lams, splits, known_lams, known, tolerances, negligible))
     if validation.kind == "none" or not np.isnan(segment.scores.error).all():
         return segment
     tested = slice(WHOLE, None) if validation.holdout else slice(WHOLE)
@@ -107,13 +113,16 @@ def _extend(
     return segment._replace(scores=problem.score_by_rows(solver.design, solver.by_output(coefs)))
 
 
-def _tolerances(solver: PathSolver, splits: Ints, l1: Floats) -> Floats:
+def _tolerances(solver: PathSolver, splits: Ints, l1: Floats | None = None) -> Floats:
     """Return each split's tolerance, for a segment whose smallest L1 weights are `l1`."""
     if is_solved_at_once(solver):
         return np.array([FINAL])
     count, width = solver.problem.rows.count, solver.design.width
     by_size = np.clip(COMPARED_PER_CELL * count * width, *COMPARED)
-    if solver.problem.penalty.lam is None and solver.design.degree == 1 and l1.any():
+    automatic = solver.problem.penalty.lam is None and solver.design.degree == 1
+    if automatic and l1 is None:
+        by_size = AUTOMATIC
+    elif automatic and l1 is not None and l1.any():
         largest = solver.tolerance._replace(share=1.0).allowed(solver.tolerance.null_loss)
         by_size = max(by_size, min(AUTOMATIC, LAM_SHARE * np.min(l1[l1 > 0] / largest[l1 > 0])))
     shares = SLACK if width > MANY_COEFFICIENTS else (SHOWN, 1.0)

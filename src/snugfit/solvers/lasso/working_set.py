@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.threads import in_order
+from snugfit.solvers.lasso.active_set import exactly
 from snugfit.solvers.lasso.columns import Columns, columns_of
 from snugfit.solvers.lasso.optimality import TINY, Tolerance
 from snugfit.solvers.lasso.proximal_newton import MAX_STEPS, extrapolate
@@ -174,7 +175,7 @@ class SplitPath:
         start = self.guesses[:1] if len(self.guesses) else self.known[-1:]
         slope = problem.columns.gather(problem.fitted(start).residuals)[0]
         path = self.gram.active_set.follow(
-            start[0], slope, lams, problem.penalty, problem.tolerance
+            start[0], slope, lams, problem.penalty, exactly(problem.tolerance, len(lams))
         )
         return problem.solved(*path)
 
