@@ -40,16 +40,24 @@ class _OptionalCache(FunctionCache):
             super().save_overload(*given)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` on first use, to run without the GIL and divide by zero as NumPy does."""
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return np.errstate(all="ignore")(function)  # Compiled arithmetic never warns.
-    compiled: Any = njit(nogil=True, fastmath=_VECTORISED, error_model="numpy")(function)
+    compiled: Any = njit(nogil=True, fastmath=_VECTORISED, error_model="numpy", **options)(function)
     # This is `enable_caching` with our class. It raises if no folder can hold a cache.
     with suppress(RuntimeError, OSError):
         compiled._cache = _OptionalCache(function)
     _kernels.add(compiled)
     return cast(Function, compiled)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Compile a short kernel that others call in a loop, and that makes and returns no array.
+
+    It does not count references to its arguments, which would take longer than its own work.
+    """
+    return kernel(function, _nrt=False)
 
 
 class _Announcer(event.Listener):

@@ -110,6 +110,21 @@ def test_a_search_starts_at_no_columns_and_keeps_those_that_matter(by_rows, clas
     assert 1 < fit.dof <= 1 + fit.size
 
 
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("scale", [1, 1e-30, 1e30])
+def test_a_path_on_few_rows_equals_that_from_the_hessian(classes, scale):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (60, 40))
+    y = X[:, 0] ** 2 + X[:, 1] - X[:, 2] + rng.normal(0, 0.3, 60)
+    penalty, fits = sf.Lasso(np.geomspace(10, 0.3, 20) * scale ** (not classes), by="column"), []
+    for by_rows in (True, False):
+        with route(classes, by_rows):
+            target = y > 0.3 if classes else scale * y
+            fits.append(sf.fit(X, target, degree=3, interactions=False, penalty=penalty, cv=3))
+    np.testing.assert_allclose(*(fit.curve["cv_error"] for fit in fits), rtol=2e-3)
+    np.testing.assert_allclose(*(fit.coef for fit in fits), atol=1e-6 * abs(fits[0].coef).max())
+
+
 def test_powers_go_with_their_column_and_products_with_their_pair():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (400, 4))

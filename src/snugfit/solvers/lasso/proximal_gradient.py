@@ -10,17 +10,14 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snugfit.rows.source import add, linear_predictor, part
 from snugfit.rows.threads import check_interrupt, in_order
 from snugfit.solvers.compiled import kernel
 from snugfit.solvers.lasso.optimality import Tolerance
 from snugfit.solvers.lasso.restricted import Solved, Training
-from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.spec.arrays import Bools, Floats, Ints, Singles
 from snugfit.spec.penalties.weighted import WeightedPenalty
-
-Singles = NDArray[np.float32]
 
 # A factor is cheaper after this many steps, and one more for so many terms, up to MAX_STEPS.
 TRIAL_STEPS = 25

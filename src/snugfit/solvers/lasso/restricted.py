@@ -1,13 +1,14 @@
 """Solve the elastic net on a working set of coefficients, by the method that suits its size."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.families.family import Family
 from snugfit.rows.source import linear_predictor
 from snugfit.solvers.lasso.active_set import ActiveSet
+from snugfit.solvers.lasso.block_descent import Factor
 from snugfit.solvers.lasso.columns import Columns, Curvature
 from snugfit.solvers.lasso.coordinate_descent import LocalModel
 from snugfit.solvers.lasso.optimality import Tolerance
@@ -19,13 +20,20 @@ from snugfit.solvers.lasso.proximal_newton import (
     extrapolate,
     minimise,
 )
-from snugfit.spec.arrays import Bools, Floats, Ints
+from snugfit.solvers.lasso.quadratic import quadratic_solver
+from snugfit.spec.arrays import Bools, Floats, Ints, is_sparse
 from snugfit.spec.penalties.weighted import WeightedPenalty
 
 # Conjugate gradients get this many iterations at a fit's first slow step, then twice as many.
 FIRST_PATIENCE = 10
 # Cross-products have room for half as many terms again, and this many more.
 SPARE_ROOM = 120
+# Groups are solved with no Hessian if there are fewer rows than this for each term.
+ROWS_PER_TERM = 4
+# That is done in float32, so the columns, weights and target must be within this factor of 1.
+SINGLE_RANGE = 1e10
+# A path on a quadratic model aims at this share of the tolerance, which shrinks along it.
+AIM = 0.8
 
 
 class Training(NamedTuple):
@@ -83,17 +91,47 @@ class Restricted:
         latest = _Latest(self)
 
         def hessians(fits: Ints, coefs: Floats, _: Ints) -> list[Floats]:
-            return [
-                latest.curvature(*each).hessian(self.columns)
-                for each in zip(fits, coefs, strict=True)
-            ]
+            return [self._hessian(latest.curvature(*v)) for v in zip(fits, coefs, strict=True)]
 
         clusters = np.arange(len(lams)) // np.array([[len(lams)], [2], [1]])
         propose = SharedHessians(
             hessians, clusters, lams, self.penalty, self.training.family.outputs
         )
         found = minimise(Method(latest.evaluate, propose), starts, lams, self.penalty)
-        return self.solved(found.coef, found.converged)
+        errors, _, residuals = zip(*(latest.at(*v) for v in enumerate(found.coef)), strict=True)
+        return Solved(found.coef, np.array(errors), np.array(residuals), found.converged)
+
+    def _hessian(self, curvature: Curvature) -> Any:
+        """The Hessian or, where groups are quicker to solve without it, its `Factor`."""
+        matrix, norms, l1 = self.columns.matrix, self.tolerance.norms, self.penalty.l1
+        plain = len(curvature.diagonal) == 1 and not is_sparse(matrix)
+        if plain and not self.penalty.separable and matrix.shape[1] < ROWS_PER_TERM * len(matrix):
+            grouped = np.isfinite(norms) & (l1 > 0)
+            sizes = np.append(norms[grouped] / l1[grouped], self.tolerance.weight)
+            sizes = np.append(sizes, self.tolerance.null_loss**0.5)
+            if sizes.min() > 1 / SINGLE_RANGE and sizes.max() < SINGLE_RANGE:
+                return Factor(matrix, curvature.diagonal[0])
+        return curvature.hessian(self.columns)
+
+    def along_model(
+        self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats
+    ) -> Floats:
+        """Follow a least-squares path to `lams`, for `by_hessians` to check and finish.
+
+        Each starts from its guess or else the two fits before it, which saves most of the sweeps.
+        """
+        family, y, weights, _ = self.training
+        given, count = np.vstack([known, guesses[: len(lams)]]), len(known)
+        errors, means, residuals = self.fitted(given)
+        coefs, slopes = np.full((2, count + len(lams), known.shape[1]), np.nan)
+        coefs[: len(given)], slopes[: len(given)] = given, self.columns.gather(residuals)
+        allowed = np.tile(AIM * self.tolerance.allowed(errors[-1] @ weights), (len(coefs), 1))
+        hessian = self._hessian(Curvature(family, means[-1], y, weights))
+        solve = quadratic_solver(self.penalty, hessian, np.isfinite(allowed[0]))
+        allowed[:count] = np.inf  # The known fits only give a direction.
+        before = np.where(np.isfinite(known_lams), known_lams, lams[0])
+        solve(coefs, slopes, np.append(before, lams), allowed)
+        return coefs[count:]
 
     def by_descent(
         self, known_lams: Floats, known: Floats, lams: Floats, guesses: Floats, steps: int

@@ -36,7 +36,7 @@ MAX_HESSIAN_TERMS = 2500
 # Descent gives way to a Hessian after this many steps, and one more for so many terms.
 TRIAL_STEPS = 10
 TERMS_PER_STEP = 150
-# Groups are always solved with a Hessian, of at most this many coefficients.
+# Groups may always need a Hessian, of at most this many coefficients.
 MAX_GROUPED_TERMS = 5_000
 # Slopes are taken on this many cells of the terms at a time, so that threads can share them.
 TILE_CELLS = 2**19
@@ -149,7 +149,11 @@ class SplitPath:
         parts = self.training, problem.penalty.take(working), problem.tolerance.take(working)
         if not problem.penalty.separable:
             _require_hessian(len(working))
-            return Restricted(problem.columns(working), *parts).by_hessians(self.starts(lams), lams)
+            grouped = Restricted(problem.columns(working), *parts)
+            if self.training.family.quadratic:
+                starts = grouped.along_model(self.known_lams, self.known, lams, self.guesses)
+                return grouped.by_hessians(starts, lams)
+            return grouped.by_hessians(self.starts(lams), lams)
         feasible = len(working) <= MAX_HESSIAN_TERMS
         if not (feasible and (self.descent_stalled or problem.suits_hessian(working))):
             steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
