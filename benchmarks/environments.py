@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-R_PACKAGES = "glmnet", "mgcv", "leaps", "quantreg"
+R_PACKAGES = "glmnet", "mgcv", "scam", "leaps", "quantreg"
 
 
 def module_name(contestant: str) -> str:

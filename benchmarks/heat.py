@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.contestants import Contestant
 from benchmarks.environments import module_name, python
-from benchmarks.problems import RACES, Floats, Problem, make, mean_error, powers
+from benchmarks.problems import RACES, Floats, Problem, group_norms, make, mean_error, powers
 from benchmarks.timing import best_seconds
 
 CAP_SECONDS = 40
@@ -78,7 +78,7 @@ def path_objective(problem: Problem, path: Floats) -> list[float]:
     if race.penalty != "lasso":
         return errors.tolist()
     loss = race.rows * errors * (1 if race.classes else 0.5)
-    return (loss + problem.grid[: len(path)] * np.abs(path[:, 1:]).sum(axis=1)).tolist()
+    return (loss + problem.grid[: len(path)] * group_norms(path[:, 1:], race).sum(axis=1)).tolist()
 
 
 def measure(entry: Contestant) -> Heat:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import huber, logsumexp, xlogy
+from scipy.special import huber, logsumexp, ndtr, xlogy
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -45,13 +45,16 @@ class Race:
     cv: Literal["loo", "folds", "auto"]
     peers: tuple[str, ...]
     classes: int = 0  # 0 for a numeric target
-    matter: int | None = None  # how many columns have an effect, if not all
+    matter: int | None = None  # how many columns or groups have an effect, if not all
     depth: float = 1e-3  # the lasso's smallest penalty over its largest
     sizes: int = 0  # the largest subset
     proven: bool = False  # whether each subset must be proven best
     degrees: int = 1  # the highest power
     filled: float = 1.0  # below 1, X is sparse
     family: Literal["auto", "poisson", "gamma", "huber", "quantile"] = "auto"
+    # In a group lasso, each run of so many columns is one number's powers or one category's levels.
+    group: int = 1
+    levels: bool = False
 
 
 _LOO = "fastridge", "scikit-learn"
@@ -60,6 +63,11 @@ _LASSO = "scikit-learn", "adelie", "glmnet"
 _L1LOGIT = "adelie", "glmnet"
 _LOG_LINK = "glmnet", "glum", "scikit-learn"
 _QUANTILE = "quantreg", "scikit-learn"
+
+
+def _grouped(name: str, rows: int, columns: int, **settings: Any) -> Race:
+    return Race(name, rows, columns, "lasso", "folds", ("adelie",), depth=0.01, **settings)
+
 
 RACES = {
     race.name: race
@@ -85,6 +93,11 @@ RACES = {
             depth=0.01,
             filled=0.001,
         ),
+        _grouped("group_small", 400, 60, group=3, matter=5),
+        _grouped("group_tall", 10_000, 500, group=10, levels=True, matter=10),
+        _grouped("group_wide", 500, 3_000, group=3, matter=10),
+        _grouped("group_logit_small", 500, 60, group=5, levels=True, matter=4, classes=2),
+        _grouped("group_logit", 5_000, 300, group=3, matter=10, classes=2),
         Race("subset", 5_000, 200, "subset", "folds", ("abess",), matter=10, sizes=30),
         Race(
             "subset_exact",
@@ -123,7 +136,7 @@ class Problem:
         if race.penalty == "ridge":
             count = POLYNOMIAL_PENALTIES if race.degrees > 1 else PENALTIES
             return np.geomspace(*RIDGE_RANGE, count)
-        largest = np.abs(self.X.T @ (self.y - self.y.mean())).max()
+        largest = group_norms(self.X.T @ (self.y - self.y.mean()), race).max() / race.group
         return largest * np.geomspace(1, race.depth, PENALTIES)
 
     @cached_property
@@ -156,7 +169,22 @@ def powers(x: Floats, degree: int) -> Floats:
     return np.vander(x[:, 0], degree + 1, increasing=True)[:, 1:]
 
 
+def group_norms(values: Floats, race: Race) -> Floats:
+    """Each group's norm along the last axis, times the square root of its size."""
+    groups = values.reshape(*values.shape[:-1], -1, race.group)
+    return race.group**0.5 * np.linalg.norm(groups, axis=-1)
+
+
+def _grouped_inputs(rng: np.random.Generator, race: Race, rows: int) -> Floats:
+    shares = ndtr(correlated_columns(rng, rows, race.columns // race.group))[..., None]
+    if race.levels:
+        return 1.0 * (np.floor(shares * race.group) == np.arange(race.group)).reshape(rows, -1)
+    return ((2 * shares - 1) ** np.arange(1, race.group + 1)).reshape(rows, -1)
+
+
 def _inputs(rng: np.random.Generator, race: Race, rows: int) -> Any:
+    if race.group > 1:
+        return _grouped_inputs(rng, race, rows)
     if race.degrees > 1:
         return rng.uniform(-1, 1, (rows, 1))
     if race.filled == 1:
@@ -172,11 +200,12 @@ def _true_scores(rng: np.random.Generator, race: Race, X: Any) -> Floats:
         scores = np.sin(6 * X)
     else:
         coef = np.zeros((race.columns, race.classes if race.classes > 2 else 1))
-        active = rng.permutation(race.columns)[: race.matter]
+        groups = rng.permutation(race.columns // race.group)[: race.matter]
+        active = (race.group * groups[:, None] + np.arange(race.group)).ravel()
         shape = coef[active].shape
         coef[active] = rng.choice([-1, 1], shape) * rng.uniform(0.5, 1.5, shape)
         scores = X @ coef
-    return SIGNAL * scores / scores.std()
+    return SIGNAL * (scores - (race.group > 1) * scores.mean()) / scores.std()
 
 
 def make(race: Race, seed: int = 0) -> Problem:

@@ -77,7 +77,7 @@ def announced_heat(contestant: str, race: Race) -> Heat:
     heat = run_heat(contestant, race.name)
     error = f"held-out error {heat.held_out:.5f}" if heat.finished else ""
     memory = f"{heat.peak_bytes / 2**20:.1f} MiB" if heat.peak_bytes else ""
-    print(f"{race.name:15}{contestant:13}{time_text(heat):>10}  {error}  {memory}", flush=True)
+    print(f"{race.name:19}{contestant:13}{time_text(heat):>10}  {error}  {memory}", flush=True)
     return heat
 
 

@@ -22,6 +22,7 @@ from benchmarks.contestants import CORES
 from benchmarks.environments import is_installed, rscript
 from benchmarks.timing import best_seconds
 
+SCRIPTS = Path(__file__).with_name("contestants")
 TEST_ROWS = 20_000
 # Rows, columns, and whether the target is two classes.
 ADDITIVE = {
@@ -72,20 +73,24 @@ def error(y: Any, predictions: Any, classes: bool) -> float:
     return float((log_loss if classes else mean_squared_error)(y[-TEST_ROWS:], predictions))
 
 
-def mgcv(X: Any, y: Any, classes: bool) -> tuple[str, dict[str, float]]:
-    """BLAS keeps to one thread, since its own would fight mgcv's."""
+def peer_run(command: list[Any], X: Any, y: Any, classes: bool) -> tuple[str, dict[str, float]]:
+    """Run a peer's script on these rows. Returns its version, and its result as `timed` does.
+
+    BLAS keeps to one thread, which is faster for each of these peers.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        folder, script = Path(scratch), Path(__file__).with_name("contestants") / "mgcv.R"
+        folder = Path(scratch)
         X.ravel(order="F").tofile(folder / "X")
         y.tofile(folder / "y")
         settings = len(y) - TEST_ROWS, X.shape[1], "binomial" if classes else "gaussian", CORES
         seconds, release = subprocess.check_output(
-            [rscript(), script, folder, *map(str, settings)],
+            [*command, folder, *map(str, settings)],
+            cwd=SCRIPTS.parent.parent,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             text=True,
         ).split()
         found = error(y, np.fromfile(folder / "predictions"), classes)
-    return f"mgcv {release}", {"seconds": float(seconds), "error": found}
+    return release, {"seconds": float(seconds), "error": found}
 
 
 def races() -> dict[str, Any]:
@@ -95,7 +100,9 @@ def races() -> dict[str, Any]:
     results = {}
     for name, (rows, columns, classes) in ADDITIVE.items() if is_installed("mgcv") else ():
         X, y = additive(rows, columns, classes)
-        ours, (peer, theirs) = timed(curves, X, y, classes), mgcv(X, y, classes)
+        ours = timed(curves, X, y, classes)
+        release, theirs = peer_run([rscript(), SCRIPTS / "mgcv.R"], X, y, classes)
+        peer = f"mgcv {release}"
         results[name] = {"shape": [rows, columns], "ours": ours, "peer": peer, "theirs": theirs}
     if find_spec("lightgbm"):
         import lightgbm

@@ -21,6 +21,7 @@ class Entry(Contestant):
         family = adelie.glm.poisson if self.race.family == "poisson" else family
         self.loss = family(problem.y.astype(np.float64))
         self.settings = {"n_threads": self.cores, "early_exit": False, "progress_bar": False}
+        self.settings["groups"] = np.arange(0, self.race.columns, self.race.group)
 
     def run(self) -> None:
         search = adelie.cv_grpnet(
