@@ -202,10 +202,16 @@ class PassSolver(PathSolver):
             # A slow fit is mostly one whose rare levels have changed their curvature, so it tries
             # a new diagonal before it pays for a whole Hessian.
             if len(some := np.flatnonzero(levels == 1)):
-                diagonals = replace(likelihood, diagonal=True).evaluate(
-                    coefs[some].reshape(by_output), splits[fits[some]], np.arange(len(some))
+                diagonals = (
+                    replace(likelihood, diagonal=True)
+                    .evaluate(
+                        coefs[some].reshape(by_output), splits[fits[some]], np.arange(len(some))
+                    )
+                    .hessian
                 )
-                scaled = diagonals.hessian / shares[fits[some], None] + self._floor
+                if diagonals.ndim > 2:  # Many classes give a block for each.
+                    diagonals = diagonals.diagonal(axis1=-2, axis2=-1).reshape(len(some), -1)
+                scaled = diagonals / shares[fits[some], None] + self._floor
                 hessians[some] = _rescaled(hessians[some], scaled)
             if len(some := np.flatnonzero(levels > 1)):
                 hessians[some] = fresh(fits[some], coefs[some], levels[some])
