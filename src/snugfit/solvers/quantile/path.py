@@ -7,13 +7,15 @@ import numpy as np
 from snugfit.rows.source import MAX_CACHED_CELLS, Block
 from snugfit.solvers.glm.likelihood import MAX_HESSIAN
 from snugfit.solvers.glm.path import GlmPath
+from snugfit.solvers.lasso.groups import column_groups
 from snugfit.solvers.newton.hessians import invert
 from snugfit.solvers.quantile import interior_point
+from snugfit.solvers.quantile.groups import grouped_coef
 from snugfit.solvers.quantile.interior_point import Programme
 from snugfit.solvers.quantile.reduction import exact_coef
 from snugfit.solvers.ridge.canonical import canonical
 from snugfit.solvers.ridge.spectrum import ridge_terms
-from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.arrays import Bools, Floats, Ints
 from snugfit.spec.errors import Note
 from snugfit.terms.ranges import measure_ranges
 from snugfit.validation.path import Path
@@ -127,6 +129,28 @@ def _ridge_coef(path: Path, index: int) -> Floats | None:
     return exact_coef(problem.term_rows(design), guess, len(directions), solve)
 
 
+def _by_column(
+    path: Path, guess: Floats, l1: Floats, l2: Floats, groups: Ints, live: Bools, norms: Floats
+) -> Floats | None:
+    """Solve under a group penalty. `norms` are the root mean squares of the terms."""
+
+    def solve(block: Block) -> Floats | None:
+        def fit(working: Bools, l1: Floats, ridge: Floats) -> interior_point.Optimum:
+            unit, coef = norms[working], np.zeros(len(guess))
+            if len(unit) > MAX_HESSIAN:
+                return interior_point.Optimum(coef, coef, converged=False)
+            X, start = block.X[:, working] / unit, guess[working] * unit
+            best = _optimum(path, block, X, start, l1[working] / unit, ridge[working] / unit**2)
+            coef[working] = best.coef / unit
+            return best._replace(coef=coef, duals=best.duals @ block.X)
+
+        little = 0.01 * np.median(np.abs(block.y - block.X @ guess)) / norms
+        return grouped_coef(fit, guess, l1, l2, groups, live, little)
+
+    rows = path.problem.term_rows(path.design)
+    return exact_coef(rows, guess, int(np.count_nonzero(guess)), solve)
+
+
 def _sparse_coef(path: Path, index: int) -> Floats | None:
     """Solve on the smoothed fit's terms and on any others that a lasso or a bound lets enter."""
     problem, design, guess = path.problem, path.design, path.coef(index)[0]
@@ -141,6 +165,13 @@ def _sparse_coef(path: Path, index: int) -> Floats | None:
     l1, l2 = mix * l1, (1 - mix) * l2
     working = live & ((guess != 0) | (np.arange(design.width) == 0))
     norms = np.where(live, np.hypot(ranges.mean, ranges.spread), 1)
+
+    if problem.penalty.by == "column":
+        groups = column_groups(problem, design, live & (strengths.l1 > 0))
+        roots = np.sqrt(np.bincount(groups))[groups]
+        l1, l2 = roots * l1, roots * l2
+        if roots.max() > 1 and l1.any():
+            return _by_column(path, guess, l1, l2, groups, live, norms)
 
     signs = problem.slope_signs(design)
     signs = np.zeros(design.width) if signs is None else signs
