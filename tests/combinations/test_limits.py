@@ -1,6 +1,9 @@
 """Past each limit of docs/limits.md the refusal is clear, and takes next to no memory."""
 
 import itertools
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -26,6 +29,12 @@ def fit(shape, **settings):
 
 def lams(count):
     return np.geomspace(0.01, 100, count)
+
+
+def interaction_of(levels):
+    rows = np.arange(20 * levels)
+    table = {"a": [f"a{row % levels}" for row in rows], "b": [f"b{row // 20}" for row in rows]}
+    return sf.fit(table, np.sin(rows), shapes={}, interactions=[("a", "b")])
 
 
 SMALL = 30, 2
@@ -61,6 +70,15 @@ PAST = {
         lambda: fit((1_000, 20_000), penalty="lasso", cv="loo"),
         "limit of 10,000,000,000 cells",
     ),
+    "cells of a subset's refits": (
+        lambda: fit((4_000, 10, 2), penalty="subset", cv="loo"),
+        "limit of 100,000,000 cells",
+    ),
+    "a monotone line": (
+        lambda: fit((30, 2_000), monotone={"x0": "rising"}),
+        "2,001 coefficients is past the limit of 2,000",
+    ),
+    "a named interaction": (lambda: interaction_of(317), "100,489 cells, and the limit is 100,000"),
     "summaries": (lambda: fit((5_000, 2_000), cv=200), "200 splits of 2,000 terms"),
     "steps": (lambda: sf.GradientDescent(steps=10_000_001), "1 to 10,000,000"),
     "large values": (lambda: sf.fit([1e146, 1, 2], [1, 2, 4]), "1e.145"),
@@ -92,6 +110,42 @@ def peak_of_refusal(attempt, words):
 @pytest.mark.parametrize("name", PAST)
 def test_past_a_limit_the_refusal_is_clear_and_light(name):
     assert peak_of_refusal(*PAST[name]) < ALLOWED_BYTES
+
+
+CAPPED = """
+import resource
+import numpy as np
+import snugfit as sf
+
+resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
+values = np.random.default_rng(0).normal(size=40_000)
+X, y = np.lib.stride_tricks.sliding_window_view(values, 15_000)[:16_000], values[:16_000]
+try:
+    sf.fit(X, y, degree=1, penalty=None)
+except sf.SnugfitError as error:
+    print(error)
+print(sf.fit(X[:2_000, :500], y[:2_000], degree=1, penalty=None).size)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap.")
+def test_under_a_cap_on_memory_a_large_fit_is_refused_and_a_small_one_runs():
+    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    refusal, size = subprocess.check_output(
+        [sys.executable, "-c", CAPPED], env=alone, text=True
+    ).splitlines()
+    assert "15,000 terms needs at least 5.4 GB of memory" in refusal
+    assert size == "500"
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't start new thread")])
+def test_memory_that_runs_out_part_way_is_explained(error):
+    def run_out(*_):
+        raise error
+
+    with sf.on_progress(run_out), pytest.raises(sf.SnugfitError, match="not enough memory") as info:
+        fit((30, 2, 2), degree=[1, 2])
+    assert isinstance(info.value, MemoryError)
 
 
 def test_an_oversized_model_file_is_refused_unread(tmp_path):

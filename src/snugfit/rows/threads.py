@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from snugfit.spec.memory import explaining_lack_of_memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -93,7 +95,7 @@ def held_blas() -> Iterator[int]:
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Limit BLAS as `held_blas` does, and set NumPy's error handling and buffer size."""
-    with held_blas(), np.errstate(all="warn", under="ignore"):
+    with held_blas(), np.errstate(all="warn", under="ignore"), explaining_lack_of_memory():
         # NumPy copies rows shorter than its buffer when it broadcasts, at three times the cost.
         np.setbufsize(512)
         yield

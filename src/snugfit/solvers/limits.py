@@ -5,6 +5,7 @@ from snugfit.solvers.glm.likelihood import MAX_HESSIAN
 from snugfit.solvers.subset.designs import require_sizes
 from snugfit.spec.arrays import is_sparse
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.memory import require_memory
 from snugfit.spec.spelling import setting_as
 from snugfit.terms.design import Design
 from snugfit.terms.polynomial.designer import MAX_CELLS
@@ -15,8 +16,12 @@ from snugfit.validation.splits import USUAL_SPLITS
 MAX_HELD_NUMBERS = 2**28
 # With more splits than `USUAL_SPLITS`, one step of all their fits may read at most this many cells.
 MAX_REFIT_CELLS = 10**10
+# A subset outside least squares takes hundreds of times as many steps.
+MAX_SUBSET_REFIT_CELLS = 10**8
 # Every move of a subset search inverts a matrix with a block for each pair of classes.
 MAX_SUBSET_CLASSES = 30
+# Ridge holds at least this many square matrices at once: to solve, and to validate.
+SQUARE_MATRICES = 3, 5
 
 
 def refits(problem: Problem) -> int:
@@ -43,12 +48,19 @@ def require_room(problem: Problem, design: Design) -> None:
 
 def require_factorisable(problem: Problem, design: Design) -> None:
     """Ridge factorises a square matrix, of the terms or of the rows, whichever are fewer."""
-    if min(design.width, problem.rows.count) ** 2 > MAX_CELLS:
+    cells = min(design.width, problem.rows.count) ** 2
+    name = "A fit with no penalty" if problem.penalty.absent else "Ridge"
+    job = f"{name} on {problem.rows.count:,} rows and {design.width - 1:,} terms"
+    remedy = f"Use fewer columns or levels, or {setting_as('penalty', 'lasso')}."
+    if cells > MAX_CELLS:
+        most = int(MAX_CELLS**0.5)
         raise SnugfitError(
-            f"Ridge on {problem.rows.count:,} rows and {design.width - 1:,} terms is past the "
-            f"limit of {int(MAX_CELLS**0.5):,} on the smaller of the two. Use fewer columns, or "
-            f"{setting_as('penalty', 'lasso')}."
+            f"{job} is past the limit of {most:,} on the smaller of the two. {remedy}"
         )
+    validated = problem.validation.kind != "none"
+    # One penalised fit of any other loss can do without a square matrix.
+    if problem.family.quadratic or validated or problem.penalty.absent:
+        require_memory(SQUARE_MATRICES[validated] * cells, job, remedy)
 
 
 def _require_memory(problem: Problem, design: Design) -> None:
@@ -74,9 +86,11 @@ def _require_time(problem: Problem, design: Design) -> None:
         cells = rows.block.X.nnz
     if problem.family.quadratic:
         cells = min(cells, design.width**2)  # Tall rows are read once, into their products.
-    if splits > USUAL_SPLITS and splits * cells * problem.family.outputs > MAX_REFIT_CELLS:
+    swaps = problem.penalty.counts_terms and not problem.family.quadratic
+    most = MAX_SUBSET_REFIT_CELLS if swaps else MAX_REFIT_CELLS
+    if splits > USUAL_SPLITS and splits * cells * problem.family.outputs > most:
         raise SnugfitError(
             f"Refitting {design.width - 1:,} terms on {rows.count:,} rows in each of {splits:,} "
-            f"splits is past the limit of {MAX_REFIT_CELLS:,} cells in all. "
+            f"splits is past the limit of {most:,} cells in all. "
             f"Use {setting_as('cv', 10)}."
         )

@@ -15,6 +15,7 @@ from snugfit.rows.source import Block, Rows, block_rows
 from snugfit.spec.arrays import Floats, Ints, is_column_major, product
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError
+from snugfit.spec.memory import require_memory
 from snugfit.terms.block import TermBlock
 from snugfit.validation.splits import WHOLE, Folds
 
@@ -129,6 +130,9 @@ def summarise(
             f"{folds.count:,} splits of {basis.width - 1:,} terms would take "
             f"{count * size**2 * 8e-9:,.0f} GB. Use fewer folds or fewer terms."
         )
+    if count > 1:
+        purpose = f"Summarising {basis.width - 1:,} terms in {folds.count:,} splits"
+        require_memory(count * size**2, purpose, "Use fewer folds or fewer terms.")
 
     def summary(block: Block) -> Floats:
         matrix = augmented(basis, block, shift)
