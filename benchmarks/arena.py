@@ -82,7 +82,7 @@ def trial(name: str, table: Table) -> dict[str, float]:
     else:
         found["error"] = mean_squared_error(y[cut:], model.predict(X[cut:]))
     if name == OURS:
-        found |= {"expected": model.expected_error, "shapes": len(model.effects())}
+        found |= {"expected": model.adjusted_error, "shapes": len(model.effects())}
     return found
 
 
@@ -108,7 +108,7 @@ def summary(results: dict[str, Any]) -> str:
         notes.append(
             f"- {key} ({len(groups[0])} numeric, {len(groups[1])} of classes): snugfit's worst "
             f"table is {worst:.2f} of the linear pipeline, its median model has "
-            f"{np.median([t[OURS]['shapes'] for t in tables]):g} shapes, and `expected_error` is "
+            f"{np.median([t[OURS]['shapes'] for t in tables]):g} shapes, and `adjusted_error` is "
             f"{honesty:.2f} of the test error. Measured on {result['machine']}."
         )
     header = ["Tables", "Model", "Squared error", "Log loss", "Time", "Over snugfit's time"]

@@ -284,6 +284,11 @@ class Fit:
         return self._study.held_out_predictions.copy()
 
     @property
+    def adjusted_error(self) -> float:
+        """The error that `print` leads with: `cv_error`, plus a quick allowance for the search."""
+        return self._study.adjusted_error
+
+    @property
     def expected_error(self) -> float:
         """The error to expect on new rows: the whole search, repeated in outer folds."""
         return self._study.expected_error

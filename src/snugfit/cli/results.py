@@ -10,7 +10,6 @@ import numpy as np
 
 from snugfit.cli.terminal import paragraph, width
 from snugfit.diagnosis.metrics import Score
-from snugfit.diagnosis.overview import Overview
 from snugfit.fitting import Fit, study_of
 from snugfit.printing.text import MAX_LINES, Line, lines_of
 from snugfit.rows.reading.cells import text_of
@@ -122,7 +121,7 @@ def plain(value: Any) -> Any:
 
 def as_lines(findings: Findings, written: Sequence[str], in_full: bool) -> list[Line]:
     overview = findings.fit.overview
-    overview = replace(overview, facts=[*overview.facts, *_more_facts(findings, overview)])
+    overview = replace(overview, facts=[*overview.facts, *_more_facts(findings)])
     wrote = [Line(), *paragraph(f"{listed(written)}.", "Wrote ")] if written else []
     most = None if in_full else MAX_LINES - len(wrote)
     lines = lines_of(overview, width(), most, list(_reading(findings.fit)))
@@ -131,10 +130,9 @@ def as_lines(findings: Findings, written: Sequence[str], in_full: bool) -> list[
     return [*lines, *wrote]
 
 
-def _more_facts(findings: Findings, overview: Overview) -> Iterator[tuple[str, str]]:
-    said = any("expected" in label for label, _ in overview.facts)
-    if findings.expected_error is not None and not said:
-        yield "Expected", f"{plainly(findings.expected_error)} on new rows"
+def _more_facts(findings: Findings) -> Iterator[tuple[str, str]]:
+    if findings.expected_error is not None:
+        yield "Expected", f"{plainly(findings.expected_error)} on new rows, by repeating the search"
     if test := findings.test:
         root = f" (root {plainly(test.error**0.5)})" if findings.fit.family.reports_squares else ""
         accuracy = "" if test.accuracy is None else f", accuracy {test.accuracy:.1%}"

@@ -121,8 +121,8 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
         ("  training", shown(outcome.train_error)),
         ("  validation", f"{shown(outcome.cv_error)}, {source}"),
     ]
-    if (expected := study.quick_expected_error) is not None:
-        facts.append(("  expected", f"{shown(expected)}, on new rows, allowing for the search"))
+    if (adjusted := study.adjusted_error) != outcome.cv_error:
+        facts.append(("  adjusted", f"{shown(adjusted)}, for new rows, allowing for the search"))
     total = study.chi_squared
     if total is not None and (spare := study.data.rows.count - study.dof) >= 0.5:
         chance = f"p = {chi_squared_tail(total, spare):.2g}"

@@ -88,15 +88,11 @@ def _inner_search(data: Dataset, request: Request, validation: Validation, rows:
     return run_search(inner, request, make_validation(cv, inner, has_shortcut(inner, request))[0])
 
 
-def has_quick_estimate(request: Request, outcome: Outcome) -> bool:
-    """Whether `expected_error` costs about as much as the search did, or little in any case."""
+def is_default_search(request: Request, outcome: Outcome) -> bool:
+    """Whether it chose among lines, polynomials and shapes, and was validated on the same rows."""
     problem = outcome.problem
     usual = request.degrees is None and problem.penalty.quadratic and not request.solver
-    return (
-        request.fixed
-        or problem.rows.count <= FEW_ROWS
-        or (usual and not problem.validation.holdout)
-    )
+    return usual and not problem.validation.holdout
 
 
 def _flattery(
@@ -149,7 +145,7 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     data = data.indexed or data
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
-    if has_quick_estimate(request, outcome) and data.rows.count > FEW_ROWS:
+    if is_default_search(request, outcome) and data.rows.count > FEW_ROWS:
         return outcome.cv_error * _flattery(data, request, outcome, splits)
 
     def tested(split: tuple[Ints, Ints]) -> tuple[float, float]:

@@ -32,9 +32,10 @@ from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.monotone import Cost, constraint_cost
+from snugfit.diagnosis.optimism import adjusted_error
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.references import against_references
-from snugfit.diagnosis.resampling import expected_error, has_quick_estimate
+from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
 from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, copy_notes, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
@@ -294,21 +295,21 @@ class Study:
             verdict = verdict.advising_first(advice)
         return verdict.advising_first(SEE_WARNINGS) if doubted else verdict
 
-    @property
-    def quick_expected_error(self) -> float | None:
-        """`expected_error`, for a search where it costs little. Otherwise None."""
-        quick = has_quick_estimate(self.request, self.validated)
-        if quick and not self.request.fixed and self.data.rows.count >= 5:
+    @cached_property
+    def adjusted_error(self) -> float:
+        """The validation error, with such allowance for the search as can be had quickly."""
+        outcome, count = self.validated, self.data.rows.count
+        usual = is_default_search(self.request, outcome)
+        # The usual allowance assumes that no few rows decided the search.
+        if 5 <= count <= FEW_ROWS and (not usual or any(note.doubt for note in self.notes)):
             with suppress(SnugfitError):
                 return self.expected_error
-        return None
+        return adjusted_error(outcome, self.dof) if usual else outcome.cv_error
 
     @property
     def usefulness(self) -> Usefulness:
         """How much the model explains, by the best estimate of its error on new rows."""
-        expected = self.quick_expected_error
-        error = self.validated.cv_error if expected is None else expected
-        return Usefulness.of(self.model.family, error, self.training.constant.cv_error)
+        return Usefulness.of(self.model.family, self.adjusted_error, self.training.constant.cv_error)
 
     @_from_rows
     def expected_error(self) -> float:
