@@ -49,3 +49,17 @@ def test_the_expected_error_is_nearer_the_truth_than_the_winners_score():
         )
     flattered, honest = np.exp(np.log(ratios).mean(axis=0))
     assert flattered < 0.95 < honest < 1.12
+
+
+def test_the_adjusted_error_is_near_the_truth_without_a_second_search(monkeypatch):
+    monkeypatch.setattr("snugfit.diagnosis.study.expected_error", pytest.fail)
+    ratios = []
+    for seed in range(8):
+        X, noise = uniform(3200, 6, seed)
+        y = np.sin(3 * X).sum(axis=1) + (X[:, :-1] * X[:, 1:]).sum(axis=1) + noise
+        fit = sf.fit(X[:200], y[:200])
+        assert f"{fit.adjusted_error:.4g}" in fit.details()
+        ratios.append(np.array([fit.cv_error, fit.adjusted_error]) / fit.score(X[200:], y[200:]).error)
+    flattered, adjusted = np.exp(np.log(ratios).mean(axis=0))
+    assert flattered < 0.9 < adjusted < 1.15
+    assert abs(adjusted - 1) < abs(flattered - 1)

@@ -87,6 +87,7 @@ def as_json(findings: Findings) -> str:
     record |= {name: getattr(fit, name) for name in ("kind", "degree", "lam", "size", "intercept")}
     record["coef"] = dict(zip(fit.terms, fit.coef.T, strict=True))
     record |= {"train_error": fit.train_error, "cv_error": fit.cv_error}
+    record["adjusted_error"] = fit.adjusted_error
     if study_of(fit).shows_closeness:
         record |= {"r_squared": fit.r_squared, "worst_residual": fit.worst_residual}
     if fit.chi_squared is not None:

@@ -25,6 +25,8 @@ DOF_TOLERANCE_OF_PASSES = 0.05
 MAX_STEPS = 200
 # A quadratic model cannot tell a share of the loss below this from rounding.
 MIN_LEFT = 1e-4
+# A loss of this many times the quadratic model's may call for a fresh start.
+RUNAWAY = 2.0
 # One update changes a variance by at most this factor.
 MAX_CHANGE = 100.0
 # Each line's variance is drawn toward that of all the lines, as if by so many degrees of freedom.
@@ -222,7 +224,13 @@ def settled(fit: Posterior) -> Posterior:
     if objective.passes and objective.family.quadratic:
         scores = objective.scores(point.coef)
         return replace(fit, point=Point(point.coef, point.sums, scores, scores))
-    return _roughly_stepped(replace(fit, point=objective.at(point.coef)))[0]
+    actual = objective.at(point.coef)
+    if not actual.sums.loss <= RUNAWAY * point.sums.loss:
+        # Under a link, the quadratic model cannot see a wild row's loss explode.
+        constant = objective.at(point.coef * (np.arange(point.coef.shape[1]) == 0))
+        if not actual.sums.loss <= constant.sums.loss:
+            return solve(objective, constant, fit.variances, fit.dispersion, TOLERANCE)
+    return _roughly_stepped(replace(fit, point=actual))[0]
 
 
 def learn(fit: Posterior, scale: Scale, updates: int) -> Posterior:

@@ -44,6 +44,7 @@ PRUNINGS, PRUNED_UPDATES = 2, 2
 WORTHWHILE = 0.003
 # An error dwarfs the smaller ones if it is this share of their sum, and so many times their mean.
 WILD_SHARE, WILD_ROWS = 0.02, 40
+LONE_ROWS = 2
 # Rows are crowded once the degrees of freedom are this share of them, plus their share of so many.
 CROWDED, CROWDED_ROWS = 0.15, 1_500
 # A column with fewer degrees of freedom than this is left out in the end.
@@ -98,7 +99,7 @@ class Growth:
             learned = learn(with_offers(fit, chosen), scale_of(self.problem), UPDATES)
             grown = score(self.problem, self._pruned(learned))
             gain = self.best.error - grown.error * self._crowding(grown) / self._crowding(self.best)
-            gain = min(gain, self._gain_on_most_rows(grown))
+            gain = min(gain + self._lone_losses(grown), self._gain_on_most_rows(grown))
             if gain > 0 or any(offer.gain == np.inf for offer in chosen):
                 self.best = grown
         ordinary = self.problem.family.ordinary_error(self.best.error)
@@ -114,6 +115,21 @@ class Growth:
         rows = self.problem.observations
         free = max(1 - CROWDED - rows / CROWDED_ROWS, 0)
         return max(free / max(1 - scored.fit.dof / rows, 0.05), 1) ** 2
+
+    def _lone_losses(self, grown: Scored) -> float:
+        """The part of its error that one or two rows have added beyond any row's fair say.
+
+        A row with a typo in its inputs is an extrapolation once it is left out, and would
+        otherwise veto what all the others gain.
+        """
+        before, after = self.best.held, grown.held
+        if before is None or after is None or len(before.y) != len(after.y):
+            return 0.0
+        rises = np.sort((after.errors - before.errors) * before.weights)[-LONE_ROWS:]
+        say = max(WILD_SHARE, WILD_ROWS / len(before.y)) * self.best.error
+        excess = np.maximum(rises / before.weights.sum() - say, 0).sum()
+        # Past the error of the model that it grew from, no gain elsewhere could make up for it.
+        return float(min(excess, self.best.error))
 
     def _gain_on_most_rows(self, grown: Scored) -> float:
         """The gain without the few rows, if any, whose errors dwarf the rest, as huge costs do.
