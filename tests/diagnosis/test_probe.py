@@ -59,7 +59,9 @@ def test_the_adjusted_error_is_near_the_truth_without_a_second_search(monkeypatc
         y = np.sin(3 * X).sum(axis=1) + (X[:, :-1] * X[:, 1:]).sum(axis=1) + noise
         fit = sf.fit(X[:200], y[:200])
         assert f"{fit.adjusted_error:.4g}" in fit.details()
-        ratios.append(np.array([fit.cv_error, fit.adjusted_error]) / fit.score(X[200:], y[200:]).error)
+        ratios.append(
+            np.array([fit.cv_error, fit.adjusted_error]) / fit.score(X[200:], y[200:]).error
+        )
     flattered, adjusted = np.exp(np.log(ratios).mean(axis=0))
     assert flattered < 0.9 < adjusted < 1.15
     assert abs(adjusted - 1) < abs(flattered - 1)

@@ -33,7 +33,7 @@ def test_it_leads_with_the_error_on_new_rows_in_the_targets_units():
     lead = re.match(
         r"y from .* Predictions of y .* about ([\d,]+)\. It explains (\d+)%", words(fit)
     )
-    assert float(lead[1].replace(",", "")) == pytest.approx(fit.expected_error**0.5, rel=0.005)
+    assert float(lead[1].replace(",", "")) == pytest.approx(fit.adjusted_error**0.5, rel=0.005)
     assert int(lead[2]) == pytest.approx(100 * (1 - fit.expected_error / y.var()), abs=1)
     assert re.search(
         r"x0 .* rises: \S+ more .* x1 .* falls: \S+ less .* Next: .* Model", words(fit)
@@ -134,7 +134,7 @@ def test_a_log_link_is_not_said_to_log_the_target():
 def test_the_first_sentences_agree_with_the_verdict():
     """Small tables of a weak effect, or of a few huge rows, are where they could part."""
     seen = set()
-    for seed in range(16):
+    for seed in range(18):
         rng = np.random.default_rng(seed)
         x = rng.normal(size=50)
         y = rng.normal(0.45 * x)

@@ -19,6 +19,7 @@ from snugfit.validation.comparison import independent_units
 # The number of rows whose residuals are predicted, and of those searched for neighbours.
 PROBED_ROWS, NEIGHBOURHOOD_ROWS = 1_500, 4_000
 MIN_ROWS, NEIGHBOURS = 100, 8
+BUNDLE = 20
 # Where fewer targets than this share differ from the usual one, as with a rare class, nearly every
 # residual is just the prediction, which neighbours share.
 MIN_VARIED = 0.02
@@ -50,17 +51,37 @@ def _coordinates(X: Matrix, encoding: Encoding, column: int) -> Floats:
     return np.column_stack([ranks / len(ranks), values[:, 1:] * LEVEL_DISTANCE])
 
 
+def _smallest(values: Floats) -> Ints:
+    """(rows, NEIGHBOURS): the places of each row's smallest values.
+
+    They lie in the bundles with the smallest minima, and finding those first spares most of the work.
+    """
+    count = values.shape[1]
+    bundles = count // BUNDLE
+    if bundles <= NEIGHBOURS:
+        return np.argpartition(values, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+    minima = values[:, : BUNDLE * bundles].reshape(-1, BUNDLE, bundles).min(axis=1)
+    best = np.argpartition(minima, NEIGHBOURS, axis=1)[:, :NEIGHBOURS, None]
+    members = (best + bundles * np.arange(BUNDLE)).reshape(len(values), -1)
+    places = np.hstack([members, np.tile(np.arange(BUNDLE * bundles, count), (len(values), 1))])
+    order = np.argpartition(np.take_along_axis(values, places, axis=1), NEIGHBOURS, axis=1)
+    return np.take_along_axis(places, order[:, :NEIGHBOURS], axis=1)
+
+
 def _neighbours(points: Floats, probed: Ints, units: Ints) -> Ints:
     """(probed, NEIGHBOURS): the nearest rows that are not of the same unit, such as its group."""
     # A little jitter breaks ties among equal rows, which would otherwise all go to the first.
     jitter = np.random.default_rng(0).normal(0, 2e-3, (len(points), 2))
     points = np.hstack([points - points.mean(axis=0), jitter]).astype(np.float32)
     halves = np.vecdot(points, points) / 2
+    grouped = len(np.unique(units)) < len(units)
 
     def nearest(rows: Ints) -> Ints:
-        distances = halves - points[rows] @ points.T
-        distances[units[rows, None] == units] = np.inf
-        return np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+        distances = -points[rows] @ points.T
+        distances += halves
+        own = units[rows, None] == units if grouped else (np.arange(len(rows)), rows)
+        distances[own] = np.inf
+        return _smallest(distances)
 
     return np.concatenate(list(in_order(nearest, np.array_split(probed, -(-len(probed) // 64)))))
 

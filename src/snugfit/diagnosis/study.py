@@ -32,7 +32,7 @@ from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
 from snugfit.diagnosis.monotone import Cost, constraint_cost
-from snugfit.diagnosis.optimism import adjusted_error
+from snugfit.diagnosis.optimism import adjusted_error, is_ruled_by_few_rows
 from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
@@ -300,8 +300,7 @@ class Study:
         """The validation error, with such allowance for the search as can be had quickly."""
         outcome, count = self.validated, self.data.rows.count
         usual = is_default_search(self.request, outcome)
-        # The usual allowance assumes that no few rows decided the search.
-        if 5 <= count <= FEW_ROWS and (not usual or any(note.doubt for note in self.notes)):
+        if 5 <= count <= FEW_ROWS and (not usual or is_ruled_by_few_rows(outcome)):
             with suppress(SnugfitError):
                 return self.expected_error
         return adjusted_error(outcome, self.dof) if usual else outcome.cv_error
@@ -309,7 +308,9 @@ class Study:
     @property
     def usefulness(self) -> Usefulness:
         """How much the model explains, by the best estimate of its error on new rows."""
-        return Usefulness.of(self.model.family, self.adjusted_error, self.training.constant.cv_error)
+        return Usefulness.of(
+            self.model.family, self.adjusted_error, self.training.constant.cv_error
+        )
 
     @_from_rows
     def expected_error(self) -> float:

@@ -71,27 +71,32 @@ def _eliminate(fit: Posterior, excess: Floats, bars: Floats) -> Bools:
     dense = len(layout.dense)
     kept[dense:] = rough[dense:] >= bars[dense:]
     suspects = np.flatnonzero(rough[:dense] < bars[:dense] + CLEAR * excess**2)
-    if not len(suspects):
+
+    def posterior(places: list[int]) -> tuple[Floats, Floats]:
+        """These components' coefficients and covariance, in units of their priors."""
+        terms = np.concatenate([np.arange(*layout.starts[at : at + 2]) for at in places])
+        unit, first = np.sqrt(fit.penalties[terms]), terms.min()
+        factors = [root[first:, terms] * unit for root in fit.covariance.roots]
+        covariance = np.array([factor.T @ factor for factor in factors])
+        return fit.point.coef[:, terms] * unit / fit.dispersion**0.5, covariance
+
+    def margin(at: int, coef: Floats, covariance: Floats) -> float:
+        return _gain(coef / excess[at] ** 0.5, covariance) - float(bars[at])
+
+    margins = {at: margin(at, *posterior([at])) for at in suspects.tolist()}
+    if not (weak := sorted((at for at in margins if margins[at] < 0), key=margins.__getitem__)):
         return kept
-    ranges = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in suspects]
-    terms, ends = np.concatenate(ranges), np.cumsum([0, *map(len, ranges)]).tolist()
-    own = dict(zip(suspects.tolist(), map(slice, ends, ends[1:]), strict=False))
-    unit = np.sqrt(fit.penalties[terms])
-    coef = fit.point.coef[:, terms] * unit / fit.dispersion**0.5
-    factors = [root[terms[0] :, terms] * unit for root in fit.covariance.roots]
-    covariance = np.array([factor.T @ factor for factor in factors])
-
-    def margin(at: int) -> float:
-        return _gain(coef[:, own[at]] / excess[at] ** 0.5, covariance[:, own[at], own[at]]) - float(
-            bars[at]
-        )
-
-    margins = {at: margin(at) for at in own}
-    for at in sorted((at for at in own if margins[at] < 0), key=margins.__getitem__):
-        if margin(at) < 0:
-            kept[at], cross = False, covariance[:, own[at]]
-            block = cross[:, :, own[at]] + 1e-12 * np.eye(cross.shape[1])
-            weights = np.linalg.solve(block, cross).swapaxes(1, 2)
-            coef -= (weights @ coef[:, own[at], None])[..., 0]
-            covariance -= weights @ cross
+    # Each is judged given that those dropped before it are 0, as in a Cholesky factorisation.
+    coef, covariance = posterior(weak)
+    dropped, count, first = np.empty_like(covariance), 0, 0
+    for at in weak:
+        size = layout.starts[at + 1] - layout.starts[at]
+        own, earlier = slice(first, first + size), dropped[:, :count, first:]
+        cross = covariance[:, own, first:] - earlier[..., :size].swapaxes(1, 2) @ earlier
+        if margin(at, coef[:, own], cross[..., :size]) < 0:
+            whiten = np.linalg.inv(np.linalg.cholesky(cross[..., :size] + 1e-12 * np.eye(size)))
+            rows = dropped[:, count : count + size, first:] = whiten @ cross
+            coef[:, first:] -= (rows.swapaxes(1, 2) @ (whiten @ coef[:, own, None]))[..., 0]
+            kept[at], count = False, count + size
+        first += size
     return kept
