@@ -42,7 +42,7 @@ def test_blocks_choose_and_fit_as_whole_hessians_do(shape, strength, alike):
     assert_allclose(quick.curve["cv_error"][near], errors[near], rtol=0.03)
 
 
-@pytest.mark.parametrize("block_width", [400, 0], ids=["blocks", "diagonal"])
+@pytest.mark.parametrize("block_width", [150, 0], ids=["blocks", "diagonal"])
 def test_without_a_hessian_the_fit_has_no_slope_left(monkeypatch, block_width):
     monkeypatch.setattr(likelihood, "MAX_BLOCK_WIDTH", block_width)
     X, y = classes_of(900, 4, 45, strength=0.4)
@@ -76,6 +76,15 @@ def test_shapes_are_the_same_whichever_way_residuals_are_summed(monkeypatch):
     monkeypatch.setattr(table, "MANY_SETS", 10**6)
     plain = sf.fit(X, y, task="classification", shapes={})
     assert_allclose(fit.predict_proba(X), plain.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [3, 8, 20])
+def test_straight_shapes_are_as_optimistic_as_a_line_whose_hessian_is_whole(classes):
+    X, y = classes_of(1_500, 5, classes)
+    shapes = sf.fit(X, y, task="classification", shapes="line", interactions=False)
+    exact = line(X, y, "newton")
+    optimism = [fit.cv_error - fit.train_error for fit in (shapes, exact)]
+    assert optimism[0] == pytest.approx(optimism[1], rel=0.06)
 
 
 def test_shapes_among_too_many_classes_for_a_hessian_say_how_they_were_validated():

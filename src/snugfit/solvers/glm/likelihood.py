@@ -20,7 +20,8 @@ MAX_HESSIAN_CLASSES = 40
 # Fewer rows than this are not worth halving between threads.
 MIN_SHARED_ROWS = 2_000
 # Without a whole Hessian, each class keeps its own block, up to this width and so many numbers.
-MAX_BLOCK_WIDTH, MAX_BLOCK_CELLS = 400, 2**23
+# On wider rows, the diagonal's further steps cost less than the blocks do.
+MAX_BLOCK_WIDTH, MAX_BLOCK_CELLS = 150, 2**23
 
 
 def has_room_for_hessian(outputs: int, width: int) -> bool:

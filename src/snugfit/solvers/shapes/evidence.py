@@ -12,6 +12,7 @@ import numpy as np
 
 from snugfit.solvers.shapes.hessian import Covariance, Hessian
 from snugfit.solvers.shapes.objective import Objective, Point
+from snugfit.solvers.shapes.sums import left_out_slopes
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 
@@ -103,7 +104,7 @@ class Posterior:
         # A sampled row stands for several, but only its own weight is taken out.
         own = self.hessian._replace(weights=self.hessian.weights * sample.chances)
         odds = self.restricted.covariance.leverage_odds(own, objective.terms, objective.levels)
-        slopes = objective.family.gradient(self.point.mean, sample.block.y)
+        slopes = left_out_slopes(objective.family, self.point.mean, sample.block.y)
         return self.point.scores + odds * slopes * (sample.weights * sample.chances)
 
 

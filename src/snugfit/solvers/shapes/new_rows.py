@@ -8,7 +8,7 @@ from snugfit.rows.source import Block, block_rows, linear_predictor
 from snugfit.solvers.shapes.evidence import Posterior
 from snugfit.solvers.shapes.hessian import Covariance
 from snugfit.solvers.shapes.sample import Sample
-from snugfit.solvers.shapes.sums import curvature_of
+from snugfit.solvers.shapes.sums import curvature_of, left_out_slopes
 from snugfit.spec.arrays import Floats, Ints, Matrix
 from snugfit.terms.block import TermBlock
 from snugfit.terms.shapes.axis import Axis
@@ -106,5 +106,5 @@ def left_out(
     mean, variances = family.mean(scores), ScoreVariances.of(fit.restricted).by_group(block.X)
     leverages = variances * curvature_of(family, mean, block.y) * block.counts
     odds = (variances / np.maximum(1 - leverages, 1e-6)).sum(axis=0)
-    scores += odds * family.gradient(mean, block.y) * block.counts
+    scores += odds * left_out_slopes(family, mean, block.y) * block.counts
     return HeldOut(numbers, block.y, block.counts, scores, family)
