@@ -100,6 +100,43 @@ def test_bands_and_inverse_intervals_cover_as_often_as_they_say(settings, truth,
     assert 0.87 < np.mean(intervals) < 0.93
 
 
+def coverage(x, truth, noise, places, **settings):
+    """The shares of true means in the band, and of true places in the inverse's interval."""
+    rng, inside = np.random.default_rng(2), []
+    middle = np.resize(places[len(places) // 3 : -len(places) // 3], len(places))
+    for _ in range(80):
+        fit = sf.fit(x, rng.normal(truth(x), noise), **settings)
+        low, high = fit.confidence_band(places).T
+        _, first, last = fit.inverse(rng.normal(truth(middle), noise)).T
+        inside.append(
+            [(low < truth(places)) & (truth(places) < high), (first < middle) & (middle < last)]
+        )
+    return np.mean(inside, axis=(0, 2))
+
+
+def test_a_curve_through_a_few_standards_allows_for_its_bends_between_them():
+    standards, between = np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3), np.geomspace(0.3, 30, 25)
+    shares = coverage(standards, lambda c: 2 * c / (c + 5), 0.02, between, shapes="curve")
+    np.testing.assert_allclose(shares, 0.9, atol=0.05)
+
+
+@pytest.mark.parametrize("monotone", [None, {0: "rising"}])
+def test_a_line_that_the_search_took_for_a_slight_bend_allows_for_that(monotone):
+    x, places = np.linspace(0, 1, 60), np.linspace(0, 1, 15)
+    shares = coverage(x, lambda x: 2 * x + 0.8 * x**2, 0.3, places, monotone=monotone)
+    np.testing.assert_allclose(shares, 0.9, atol=0.05)
+
+
+def test_a_cubic_that_the_search_took_for_an_s_curve_has_an_inverse():
+    rng, cubics = np.random.default_rng(0), 0
+    for _ in range(20):
+        x = rng.uniform(size=1500)
+        fit = sf.fit(x, rng.logistic(2.25 * np.tanh(6 * (x - 0.5))) > 0)
+        assert fit.inverse(0.5)[0, 0] == pytest.approx(0.5, abs=0.04)
+        cubics += fit.degree == 3
+    assert cubics > 5
+
+
 def test_two_classes_have_a_band_and_a_dose_for_a_probability():
     x, y = readings(400, noise=0.5)
     fit = sf.fit(x, y > 2, **LINE)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.diagnosis.chords import Chords
 from snugfit.diagnosis.dispersion import dispersion
 from snugfit.diagnosis.rivals import Rivals, rivals_of
 from snugfit.model.drift import Drift
@@ -42,14 +43,14 @@ class Band:
 
     unit_variance : each row's variance, which `scale` multiplies.
     dof : the degrees of freedom of the estimate of the noise; infinite where that is known.
-    further : what adds to that: drift beyond the range along tails, and the search's rivals.
+    further : what adds to that: bends between knots, drift along tails, and the search's rivals.
     notes : what whoever uses the band should know.
     """
 
     unit_variance: Callable[[Matrix], Floats]
     scale: float
     dof: float
-    further: Sequence[Drift | Rivals]
+    further: Sequence[Chords | Drift | Rivals]
     notes: tuple[Note, ...]
 
     def variance(self, X: Matrix) -> Floats:
@@ -85,10 +86,12 @@ def _no_band(cause: str, remedy: str) -> SnugfitError:
     return SnugfitError(f"This fit has no confidence band, because {cause}. {remedy}")
 
 
-def band_of(outcome: Outcome, searched: bool, drift: Callable[[], Drift | None]) -> Band:
+def band_of(
+    outcome: Outcome, curves: Callable[[], Outcome] | None, drift: Callable[[], Drift | None]
+) -> Band:
     """The band is Bayesian where there is a penalty, which allows for the penalty's bias.
 
-    searched : whether the default search chose the kind of model.
+    curves : fits a curve of every number. It is given if the default search chose the model.
     """
     (path, at), problem = outcome.choice, outcome.problem
     path, at = path.exact if isinstance(path, DescentPath) else (path, at)
@@ -124,5 +127,6 @@ def band_of(outcome: Outcome, searched: bool, drift: Callable[[], Drift | None])
     )
     notes = (Note(text, doubt=True),) * problem.validation.follows_dependence
     has_tails = len(outcome.formula.parts) > 1
-    further = [drift() if has_tails else None, rivals_of(outcome) if searched else None]
-    return Band(variance, scale, found.dof, [each for each in further if each], notes)
+    further = [drift() if has_tails else None, rivals_of(outcome, curves) if curves else None]
+    chords = Chords.of(outcome.formula, path.design)
+    return Band(variance, scale, found.dof, [chords, *(each for each in further if each)], notes)

@@ -28,6 +28,8 @@ STEPS, HALVINGS = 1_000, 16
 BEYOND, FARTHEST = 0.25, 1e3
 # A step back is a wiggle, not a turn, within this share of the rise and so many standard errors.
 WIGGLE, WIGGLE_ERRORS = 0.15, 3.0
+# The share is larger for a cubic or more that the search chose, which curls at an S-curve's ends.
+CURLED_WIGGLE = 0.4
 
 Curve = Callable[[Floats], Floats]
 
@@ -156,13 +158,15 @@ class Inversion:
         grid = self.grid[_rising_stretch(self.means(self.grid), self.inside)]
         grid = grid[np.abs(grid - (low + high) / 2) <= (0.5 + BEYOND) * (high - low)]
         heights, name = self.means(grid), self.model.encoding.columns[0]
-        x = _first_reaching(self.means, grid, heights, wanted)
+        rising = slice(min(int(heights.argmin()), len(grid) - 2), None)
+        x = _first_reaching(self.means, grid[rising], heights[rising], wanted)
         if (never := np.isinf(x)).any():
-            kind = "probability" if self.family.has_classes else self.model.target
+            kind = "the probability" if self.family.has_classes else self.model.target
+            within = self.means(self.grid[self.inside])
             raise SnugfitError(
                 f"The curve never reaches {listed(f'{v:g}' for v in wanted[never][:4])} in or near "
-                f"the training range of {name}, {low:g} to {high:g}. There its {kind} runs from "
-                f"{heights.min():.6g} to {heights.max():.6g}. Fit on rows that cover the value."
+                f"the training range of {name}, {low:g} to {high:g}. Within it, {kind} runs from "
+                f"{within.min():.6g} to {within.max():.6g}. Fit on rows that cover the value."
             )
         notes, slack = list(self.band.notes), 1e-9 * (high - low)
         if outside := int(np.count_nonzero((x < low - slack) | (x > high + slack))):
@@ -183,7 +187,7 @@ class Inversion:
 
 
 def inversion_of(
-    model: Model, outcome: Outcome, sample: Block, band: Callable[[], Band]
+    model: Model, outcome: Outcome, sample: Block, band: Callable[[], Band], searched: bool
 ) -> Inversion:
     """Refuse a model that has no inverse."""
     _require_one_number(model)
@@ -213,15 +217,17 @@ def inversion_of(
     # The peak before a fall is unsure too. And no one reading could show a fall within its noise.
     peaks = np.maximum.accumulate(np.where(falls > 0, 0, np.arange(len(falls))))
     allowed = WIGGLE_ERRORS * np.sqrt(errors + errors[peaks])
+    mean = inversion.family.mean(scores[None])
     if model.family.reports_squares:
-        mean = model.family.mean(scores[None])
         allowed = np.maximum(allowed, np.sqrt(noise / model.family.information(mean, mean[0])[0]))
-    allowed = np.minimum(allowed, WIGGLE * np.ptp(scores))
-    if (turned := falls > allowed + 1e-9 * np.ptp(scores)).any():
+    share = CURLED_WIGGLE if searched and (outcome.degree or 0) > 2 else WIGGLE
+    large = np.maximum.accumulate(mean[0]) - mean[0] > share * np.ptp(mean)
+    if (turned := large | (falls > allowed + 1e-9 * np.ptp(scores))).any():
         peak = int(scores[: turned.argmax()].argmax())
         turn = within[peak or int(scores.argmin())]
         raise SnugfitError(
             f"The curve turns at about {name} = {turn:.4g}, so one y may come from several values "
-            "of it. Fit only the rows on one side of the turn, or use a lower degree."
+            "of it. Fit only the rows on one side of the turn or, if the truth cannot turn, give "
+            f"its direction in {setting('monotone')}."
         )
     return inversion

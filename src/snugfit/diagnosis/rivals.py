@@ -4,7 +4,7 @@ The search takes the simplest model that is about as good as the best, so a slig
 out. A band that took the choice as given would then miss the truth far too often.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,12 +12,19 @@ import numpy as np
 
 from snugfit.columns.encoder import GAP, UNSEEN
 from snugfit.columns.encoding import Encoding
+from snugfit.diagnosis.chords import Chords
 from snugfit.diagnosis.grids import level_indices
 from snugfit.families.family import Family
 from snugfit.model.formula import Formula
 from snugfit.search.outcome import Outcome, formula_of
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.validation.choice import Choice
+
+# The share of its squared distance that a rival adds to the variance: any model that was passed
+# over, a sum of curves beside a polynomial, and one beside a line, toward which it is shrunk.
+PASSED_OVER, CURVES, CURVES_BESIDE_LINE = 0.5, 1.0, 2.5
+# A sum of curves is no rival if its held-out error is this many times the chosen model's.
+OUTCLASSED = 1.5
 
 
 class _Rival(NamedTuple):
@@ -26,6 +33,8 @@ class _Rival(NamedTuple):
     formula: Formula
     family: Family
     indexed: Encoding | None
+    share: float
+    chords: Chords
 
 
 def _as_indexed(X: Floats, indicators: Encoding, indexed: Encoding) -> Floats:
@@ -52,19 +61,25 @@ class Rivals:
     others: Sequence[_Rival]
 
     def variance(self, X: Matrix) -> Floats:
-        """Return each row's expected squared bias, giving the farthest rival even odds."""
+        """Return each row's expected squared bias, judging by the farthest rival."""
         X = np.clip(dense(X), *self.ranges)
         own, gaps = self.formula.scores(X), []
-        for formula, family, indexed in self.others:
-            scores = formula.scores(_as_indexed(X, self.encoding, indexed) if indexed else X)
+        for formula, family, indexed, share, chords in self.others:
+            inputs = _as_indexed(X, self.encoding, indexed) if indexed else X
+            scores, sag = formula.scores(inputs), np.sqrt(chords.variance(inputs))
             if family.name != self.family.name:
-                scores = self.family.link(family.mean(scores))
-            gaps.append(np.square(scores - own)[0])
-        return np.max(gaps, axis=0) / 2
+                scores, lifted = (self.family.link(family.mean(v)) for v in (scores, scores + sag))
+                sag = (lifted - scores)[0]
+            # A rival's straight stretches between knots are no evidence against a smooth curve.
+            gaps.append(share * np.maximum(np.abs(scores - own)[0] - sag, 0) ** 2)
+        return np.max(gaps, axis=0)
 
 
-def rivals_of(outcome: Outcome) -> Rivals | None:
-    """The sum of shapes, and any polynomial that validated better than the chosen one."""
+def rivals_of(outcome: Outcome, fit_curves: Callable[[], Outcome]) -> Rivals | None:
+    """The sum of shapes, any polynomial that validated better, and a curve for every number.
+
+    The last is fitted here, since the search drops each curve whose bend it cannot prove.
+    """
     encoding, chosen = outcome.problem.encoding, outcome.choice
     if outcome.degree is None or outcome.ranges is None or encoding is None:
         return None
@@ -74,10 +89,16 @@ def rivals_of(outcome: Outcome) -> Rivals | None:
     ]
     shapes = [choice for choice in each if choice.path.design.kind == "shapes"]
     better = [v for v in each if v not in shapes and v.cv_error < chosen.cv_error]
+    rivals = [(v, PASSED_OVER) for v in [*shapes, *sorted(better, key=lambda v: v.cv_error)[:1]]]
+    if shapes and (curves := fit_curves().choice).cv_error < OUTCLASSED * chosen.cv_error:
+        rivals.append((curves, CURVES if outcome.degree > 1 else CURVES_BESIDE_LINE))
     others = []
-    for choice in [*shapes, *sorted(better, key=lambda choice: choice.cv_error)[:1]]:
+    for choice, share in rivals:
         own, family = choice.path.problem.encoding, choice.path.problem.family
-        others.append(_Rival(formula_of(choice), family, None if own == encoding else own))
+        formula, indexed = formula_of(choice), None if own == encoding else own
+        others.append(
+            _Rival(formula, family, indexed, share, Chords.of(formula, choice.path.design))
+        )
     if not others:
         return None
     return Rivals(outcome.formula, outcome.problem.family, encoding, outcome.ranges, others)

@@ -60,6 +60,7 @@ from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
+from snugfit.spec.shapes import Shapes
 from snugfit.terms.ranges import measure_ends
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
@@ -268,7 +269,7 @@ class Study:
         if not (monotone := self.request.monotone):
             return self._verdict(None)
         free = self.search(replace(self.request, monotone=()))
-        cost = constraint_cost(monotone, self.validated, free, self.column_sizes.net)
+        cost = constraint_cost(monotone, self.validated, free, self.column_sizes.net, self.model)
         return cost.added_to(self._verdict(cost))
 
     def _verdict(self, cost: Cost | None) -> Verdict:
@@ -393,11 +394,15 @@ class Study:
             block = (self.validation.holdout or self.data.rows).pick(held.numbers)
             return measure_drift(self.effects, held, block)
 
-        return band_of(self.outcome, self.request.degrees is None, drift)
+        def curves() -> Outcome:
+            return self.search(replace(self.request, shapes=Shapes("curve")))
+
+        return band_of(self.outcome, curves if self.request.degrees is None else None, drift)
 
     @_from_rows
     def inversion(self) -> Inversion:
-        return inversion_of(self.model, self.outcome, self.sample, lambda: self.band)
+        searched = self.request.degrees is None
+        return inversion_of(self.model, self.outcome, self.sample, lambda: self.band, searched)
 
     @_from_rows
     def closeness(self) -> Closeness:

@@ -20,6 +20,8 @@ from snugfit.validation.scoring import HeldOut
 # The search saw no need for the modes that a curve leaves out, so they get this share of their
 # prior variance. With none, a 90% band covers 85% of a steep bend, and with all of it 96%.
 OMITTED_SHARE = 0.2
+# A penalty counts as learned from at least this many degrees of freedom.
+MIN_DOF = 0.5
 
 
 class ScoreVariances(NamedTuple):
@@ -58,8 +60,24 @@ class ScoreVariances(NamedTuple):
         return np.array(groups)
 
 
+def _by_penalties(fit: Posterior) -> Floats:
+    """(components, dense width): how far the coefficients move if one learned penalty is off by a
+    standard error, in units of the noise (Kass and Steffey's first-order correction).
+
+    The logarithm of a variance that is learned from k degrees of freedom has a variance of 2 / k.
+    """
+    layout, (root,) = fit.objective.layout, fit.covariance.roots
+    pulls, dof = fit.penalties * fit.point.coef[0], layout.totals(fit.term_dof)
+    forces = np.zeros((len(layout.dense), layout.dense_width))
+    for force, component, own in zip(forces, layout.dense, dof, strict=False):
+        place = layout.places[component]
+        force[place] = pulls[place] * (2 / max(own, MIN_DOF) / fit.dispersion) ** 0.5
+    return forces @ root.T @ root
+
+
 class BandVariances(NamedTuple):
-    """The variance of the one score, with that of the finer wiggles which its curves leave out.
+    """The variance of the one score. It allows for the finer wiggles that its curves leave out,
+    and for the penalties having been learned.
 
     omitted : for each smooth curve, its axis and that variance at each cell.
     """
@@ -80,7 +98,9 @@ class BandVariances(NamedTuple):
                 omitted.append(
                     (axis, priors / (1 + priors * information) @ vectors[last + 1 :] ** 2)
                 )
-        return cls(ScoreVariances.of(fit), omitted)
+        fitted, (root,) = ScoreVariances.of(fit), fit.covariance.roots
+        covariance = Covariance([np.vstack([root, _by_penalties(fit)])], fit.covariance.diagonal)
+        return cls(fitted._replace(covariance=covariance), omitted)
 
     def total(self, X: Matrix) -> Floats:
         """(rows,)."""
