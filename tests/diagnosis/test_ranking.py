@@ -133,3 +133,16 @@ def test_the_command_refuses_clearly(command, models, message):
     assert status
     assert not out
     assert message in error
+
+
+def test_a_model_is_not_worse_for_a_gap_smaller_than_one_term_costs():
+    rng = np.random.default_rng(0)
+    x, noise, idle = rng.normal(size=(3, 500))
+    known = np.column_stack([np.ones(500), x, noise])
+    # A column that explains nothing at all raises every held-out error a little.
+    X = np.column_stack([x, idle - known @ np.linalg.lstsq(known, idle)[0]])
+    fits = {name: sf.fit(X[:, :k], x + noise, degree=1) for name, k in [("one", 1), ("two", 2)]}
+    table = sf.compare(fits)
+    assert table["gap"][1] > 3 * table["gap_se"][1]
+    assert table["gap"][1] < 0.01 * table["error"][0]
+    assert not table["worse"].any()

@@ -24,6 +24,9 @@ from snugfit.validation.schemes import default_folds
 from snugfit.validation.scoring import HeldOut
 from snugfit.validation.splits import Validation
 
+# One needless term raises the error by up to about this many times the error of a single row.
+ONE_TERM = 2.0
+
 _SAME_ROWS = "Errors can be compared only on the same rows and target: fit every model on those."
 
 
@@ -169,5 +172,7 @@ def ranking(studies: Mapping[str, Study], level: float) -> ResultTable:
         f"worse if its gap to the best is beyond chance at the {level * 100:g}% level."
     )
     columns = {"model": names[order], "error": [gap.error for gap in gaps], "gap": excess}
-    worse = excess > reach + problem.negligible_error
+    # Between nearly identical models the standard error vanishes, and any gap would be beyond it.
+    trifle = gaps[0].error * ONE_TERM / max(len(numbers), count)
+    worse = excess > np.maximum(reach, trifle) + problem.negligible_error
     return ResultTable(columns | {"gap_se": se, "worse": worse}, caption)
