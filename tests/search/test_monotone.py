@@ -261,6 +261,39 @@ def test_a_monotone_date_has_no_cycles():
     assert np.ptp(fit.predict(table)) > 2
 
 
+def graded(rows=1500):
+    """The truth rises with `grade` but for a dip, and in `insured` its direction depends on x."""
+    rng, grades = np.random.default_rng(0), ["poor", "fair", "good", "fine", "best"]
+    codes, x, insured = rng.integers(5, size=rows), rng.uniform(size=rows), rng.random(rows) < 0.5
+    y = np.array([0, 1, 0.4, 2, 3])[codes] * (1 + x) + insured * (3 * x - 1)
+    grade = pd.Categorical.from_codes(np.where(np.arange(rows) < 50, -1, codes), grades, True)
+    return pd.DataFrame({"grade": grade, "x": x, "insured": insured}), rng.normal(y, 0.3), grades
+
+
+@pytest.mark.parametrize("settings", [{}, {"shapes": "line"}, {"reference": {"grade": "good"}}])
+def test_an_ordered_category_and_a_truth_value_can_be_monotone(settings):
+    table, y, grades = graded()
+    fit = sf.fit(table, y, monotone={"grade": "rising", "insured": "rising"}, **settings)
+    by_grade = np.array([fit.predict(table.assign(grade=each)) for each in grades])
+    assert np.diff(by_grade, axis=0).min() >= 0
+    np.testing.assert_allclose(by_grade.mean(axis=1)[1:3], 0.7 * 1.5 + 0.28, atol=0.15)
+    gain = fit.predict(table.assign(insured=True)) - fit.predict(table.assign(insured=False))
+    assert gain.min() >= 0
+    assert gain.max() > 1
+    assert "raises the held-out error" in fit.verdict.evidence
+
+
+@pytest.mark.parametrize("reference", [None, {"insured": True}])
+def test_a_line_bounds_a_truth_value_and_refuses_more_levels(reference):
+    table, y, _ = graded()
+    for direction, effect in ("rising", 0.5), ("falling", 0):
+        fit = sf.fit(table, y, degree=1, monotone={"insured": direction}, reference=reference)
+        gain = fit.predict(table.assign(insured=True)) - fit.predict(table.assign(insured=False))
+        np.testing.assert_allclose(gain, effect, atol=0.2 * effect)
+    with pytest.raises(sf.SnugfitError, match="Only a sum of shapes"):
+        sf.fit(table, y, degree=1, monotone={"grade": "rising"})
+
+
 def test_the_estimators_take_it():
     X, score, _ = correlated(10)
     assert sf.Regressor(degree=1, monotone=MONOTONE).fit(X, score).result_.coef[2] == 0

@@ -52,6 +52,7 @@ class Dataset:
     indicators : set while each category is one input, its level's index. See `with_indicators`.
     indexed : set once categories are indicators, to the dataset from before that.
     not_missing : the numbers that the user says are real, though they look like codes.
+    ranked : the categories whose type says that their levels ascend.
     """
 
     rows: Rows
@@ -72,3 +73,4 @@ class Dataset:
     indicators: Indicators | None = None
     indexed: "Dataset | None" = None
     not_missing: Sequence[str] = ()
+    ranked: Sequence[str] = ()

@@ -109,6 +109,11 @@ def prepare_table(X: Any, y: Any, selection: Selection) -> Dataset:
         None if encoding.sources is None else ends,
         indicators,
         not_missing=selection.reading.not_missing,
+        ranked=[
+            source.column.name
+            for source in encoding.sources or ()
+            if source.levels and table.declared_order(source.column.name).ranked
+        ],
     )
 
 

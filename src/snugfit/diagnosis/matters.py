@@ -61,6 +61,13 @@ def value_words(value: Any) -> str:
     )
 
 
+def _two_values(one: Any, other: Any) -> tuple[str, str]:
+    """As `value_words`, with more digits if two numbers would read the same."""
+    words = value_words(one), value_words(other)
+    alike = words[0] == words[1] and isinstance(one, float | np.floating)
+    return (rounded(one, 6), rounded(other, 6)) if alike else words
+
+
 def _of_class(values: Floats, model: Model) -> tuple[str, Floats]:
     """Of `values`, (outputs, cells), the row that varies most, and words that name its class."""
     if len(values) == 1 or model.classes is None:
@@ -87,7 +94,7 @@ def _direction(effect: Effect, mass: Floats, model: Model) -> str:
         climb = np.sign(change) * values[cells]
         steady = (np.maximum.accumulate(climb) - climb).max() < SETBACK * abs(change)
         if steady and axis.period is None and cells[-1] < len(present):
-            low, high = map(value_words, names[cells[[0, -1]]])
+            low, high = _two_values(*names[cells[[0, -1]]])
             way = "rises" if change > 0 else "falls"
             amount, than = _change(change, model)
             return f"{whose}{way}: {amount} at {high} {than} at {low}"
@@ -95,7 +102,7 @@ def _direction(effect: Effect, mass: Floats, model: Model) -> str:
     amount, than = _change(values[high] - values[low], model)
     word = "for" if grid.is_named else "at"
     at = f"{word} day" if axis.part == "season" else word
-    highest, lowest = value_words(names[high]), value_words(names[low])
+    highest, lowest = _two_values(names[high], names[low])
     return f"{whose}highest {at} {highest}: {amount} {than} {at} {lowest}"
 
 

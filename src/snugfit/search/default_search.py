@@ -16,6 +16,7 @@ from snugfit.search.edges import edge_notes
 from snugfit.search.extrapolation import with_tails
 from snugfit.search.limits import within_limits
 from snugfit.search.many_levels import suits_sparse_indicators
+from snugfit.search.monotone import needs_shapes
 from snugfit.search.outcome import Outcome, mean_error
 from snugfit.search.polynomials import MIN_CURVED_ROWS, polynomial_contenders
 from snugfit.search.problems import problem_of
@@ -53,7 +54,8 @@ def default_search(data: Dataset, request: Request, validation: Validation) -> O
     problem = problem_of(data, request, validation)
     found = search_shapes(data, problem, request)
     shapes = found.choice
-    if request.shapes or not _worth_polynomials(data, request, validation, found):
+    only_shapes = request.shapes or needs_shapes(request.monotone, data.encoding)
+    if only_shapes or not _worth_polynomials(data, request, validation, found):
         return _outcome(data, request, shapes, [shapes.path])
     expanded = with_indicators(data)
     contenders = _contenders(expanded, request, validation, thorough=False)

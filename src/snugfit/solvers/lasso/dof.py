@@ -31,6 +31,12 @@ def _approximate(pulls: Floats, capacity: int) -> Floats:
     return (high[:, None] / (high[:, None] + pulls)).sum(axis=1)
 
 
+def exact_dof(hessian: Floats, ridge: Floats) -> float:
+    """Return the trace of (H + L)⁻¹H, where L has the diagonal `ridge`."""
+    penalised = hessian + np.diag(ridge + 1e-12 * hessian.diagonal() + 1e-300)
+    return float(np.trace(np.linalg.solve(penalised, hessian)))
+
+
 def degrees_of_freedom(solver: PathSolver, coefs: Floats, ridges: Floats) -> Floats:
     """Return those of each fit. `coefs` and the diagonals of L are both (fits, coefficients).
 
@@ -48,7 +54,8 @@ def degrees_of_freedom(solver: PathSolver, coefs: Floats, ridges: Floats) -> Flo
     if problem.rule in ("aic", "bic") and len(shrunk):
         sample = SampledLoss.of(solver)
         for fit in shrunk:
-            dof[fit] = sample.dof(coefs[fit], ridges[fit])
+            active = np.flatnonzero(coefs[fit])
+            dof[fit] = exact_dof(sample.hessian(coefs[fit], active), ridges[fit, active])
     return np.minimum(dof, capacity)
 
 
@@ -75,13 +82,6 @@ class SampledLoss(NamedTuple):
         weights = block.counts * (solver.tolerance.weight / block.counts.sum())
         curvature = Curvature(family, means, block.y, weights)
         return curvature.hessian(columns_of(terms, chosen, family.outputs))
-
-    def dof(self, coef: Floats, ridge: Floats) -> float:
-        """The trace of (H + L)⁻¹H on the non-zero coefficients. L has the diagonal `ridge`."""
-        active = np.flatnonzero(coef)
-        hessian = self.hessian(coef, active)
-        penalised = hessian + np.diag(ridge[active] + 1e-12 * hessian.diagonal() + 1e-300)
-        return float(np.trace(np.linalg.solve(penalised, hessian)))
 
     def is_strict(self, coef: Floats, ridge: Floats, live: Bools) -> bool:
         """Whether H + L curves in every direction of the `live` coefficients."""

@@ -9,7 +9,7 @@ from snugfit.solvers.glm.separation import separates, separating_terms
 from snugfit.solvers.lasso.by_columns import ColumnSolver
 from snugfit.solvers.lasso.by_passes import PassSolver
 from snugfit.solvers.lasso.by_summaries import SummarySolver
-from snugfit.solvers.lasso.dof import SampledLoss, degrees_of_freedom
+from snugfit.solvers.lasso.dof import SampledLoss, degrees_of_freedom, exact_dof
 from snugfit.solvers.lasso.path_solver import PathSolver
 from snugfit.solvers.lasso.polish import polished
 from snugfit.solvers.lasso.search import Candidate, by_segment, is_solved_at_once, search
@@ -167,10 +167,13 @@ class BoundedRidgePath(LassoPath):
         return self.found[index].lam * self.solver.strengths.l2
 
     def confirm(self, index: int) -> None:
-        """Also count the chosen fit's degrees of freedom exactly."""
+        """Also count every fit's degrees of freedom, on the chosen one's Hessian."""
         super().confirm(index)
-        coef = self.coef(index)[0]
-        self.candidates.dof[index] = SampledLoss.of(self.solver).dof(coef, self._ridge(index))
+        coefs, every = self.coefs()[:, 0], np.arange(self.design.width)
+        coefs[index] = self.coef(index)[0]
+        hessian = SampledLoss.of(self.solver).hessian(coefs[index], every)
+        for at, free in enumerate(coefs != 0):
+            self.candidates.dof[at] = exact_dof(hessian[np.ix_(free, free)], self._ridge(at)[free])
 
     def covariance_factor(self, index: int) -> Floats | None:
         return self._factor(index, posterior=False)
