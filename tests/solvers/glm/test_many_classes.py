@@ -9,6 +9,7 @@ from scipy.special import softmax
 import snugfit as sf
 from snugfit.solvers import routes
 from snugfit.solvers.glm import likelihood
+from snugfit.solvers.lasso import working_set
 from snugfit.terms.shapes import table
 
 
@@ -51,6 +52,16 @@ def test_without_a_hessian_the_fit_has_no_slope_left(monkeypatch, block_width):
     slope, ridge = X.T @ residuals / X.std(axis=0)[:, None], 3 * (fit.coef * X.std(axis=0)).T
     assert_allclose(slope, -ridge, atol=2e-3)
     assert not np.allclose(slope, -1.01 * ridge, atol=2e-3)
+
+
+def test_a_lasso_is_the_same_when_its_rounds_hold_one_penalty(monkeypatch):
+    X, y = classes_of(600, 4, 12)
+    settings = {"penalty": sf.Lasso([8, 7, 6, 5]), "cv": 3}
+    plain = line(X, y, "lasso by passes", **settings)
+    monkeypatch.setattr(working_set, "MAX_ROUND_SCORES", 1)
+    fit = line(X, y, "lasso by gradient steps", **settings)
+    assert_allclose(fit.curve["cv_error"], plain.curve["cv_error"], rtol=1e-4)
+    assert_allclose(fit.predict_proba(X), plain.predict_proba(X), atol=1e-6)
 
 
 def test_a_constant_is_each_class_share_in_every_split():

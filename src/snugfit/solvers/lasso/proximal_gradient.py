@@ -95,6 +95,8 @@ def _evaluate(
     (loss, y, weights, offset), count = training, len(coefs)
     scores = np.empty((count, loss.outputs, len(y)), np.float32)
     size = max(-(-len(y) // (1 + columns.size // TILE_CELLS)), MIN_TILE_ROWS)
+    # With many classes it is the scores, and not the columns, that must stay in cache.
+    size = min(size, max(TILE_CELLS // (count * loss.outputs), MIN_TILE_ROWS // 4))
 
     def of_tile(start: int) -> tuple[Floats, Floats]:
         rows = slice(start, start + size)

@@ -21,6 +21,8 @@ from snugfit.spec.penalties.weighted import WeightedPenalty
 # A round solves at most this many lams between checks, all within a ratio of ROUND_RATIO.
 LAMS_PER_ROUND = 8
 ROUND_RATIO = 0.65
+# With many classes it solves fewer, so as to hold no more than this many scores.
+MAX_ROUND_SCORES = 2**20
 # Descent shares no work between penalties, so it loses less by checking sooner.
 LAMS_PER_DESCENT_ROUND = 4
 # A term is worth a place if its slope is this near to its penalty.
@@ -38,6 +40,8 @@ TRIAL_STEPS = 10
 TERMS_PER_STEP = 150
 # Groups may always need a Hessian, of at most this many coefficients.
 MAX_GROUPED_TERMS = 5_000
+# Descent crawls among this many classes, so they keep their Hessian up to that size too.
+MANY_CLASSES = 40
 # Slopes are taken on this many cells of the terms at a time, so that threads can share them.
 TILE_CELLS = 2**19
 
@@ -122,6 +126,8 @@ class SplitPath:
         self.descent_stalled = False
 
     def next_lams(self, most: int) -> Floats:
+        if (classes := self.training.family.outputs) > 1:
+            most = min(most, max(MAX_ROUND_SCORES // (classes * len(self.training.y)), 1))
         return self.lams[:most][self.lams[:most] >= ROUND_RATIO * self.lams[0]]
 
     def starts(self, lams: Floats) -> Floats:
@@ -154,7 +160,8 @@ class SplitPath:
                 starts = grouped.along_model(self.known_lams, self.known, lams, self.guesses)
                 return grouped.by_hessians(starts, lams)
             return grouped.by_hessians(self.starts(lams), lams)
-        feasible = len(working) <= MAX_HESSIAN_TERMS
+        many = self.training.family.outputs >= MANY_CLASSES
+        feasible = len(working) <= (MAX_GROUPED_TERMS if many else MAX_HESSIAN_TERMS)
         if not (feasible and (self.descent_stalled or problem.suits_hessian(working))):
             steps = TRIAL_STEPS + len(working) // TERMS_PER_STEP if feasible else MAX_STEPS
             fits = Restricted(problem.columns(working), *parts).by_descent(
