@@ -54,7 +54,7 @@ def _coordinates(X: Matrix, encoding: Encoding, column: int) -> Floats:
 def _smallest(values: Floats) -> Ints:
     """(rows, NEIGHBOURS): the places of each row's smallest values.
 
-    They lie in the bundles with the smallest minima, and finding those first spares most of the work.
+    They lie in the bundles with the smallest minima, and finding those first spares much work.
     """
     count = values.shape[1]
     bundles = count // BUNDLE
