@@ -29,12 +29,14 @@ class Extras(NamedTuple):
     weights: Any
     groups: Any
     factors: Any
+    names: list[Any]
 
 
 class Job(NamedTuple):
     """`settings` are snugfit's keywords, and `peer` fits the same with scikit-learn.
 
     after : where the fit is not what is timed, the work on ours and on the peer's, given (X, y).
+    target : makes y from the standardised columns and a generator, if it is not a noisy line.
     """
 
     settings: Callable[[Extras], dict[str, Any]]
@@ -42,6 +44,7 @@ class Job(NamedTuple):
     classes: bool = False
     categories: bool = False
     after: tuple[Callable[..., Any], Callable[..., Any]] | None = None
+    target: Callable[[Any, Any], Any] | None = None
 
 
 def scaled(X: Any, *steps: Any) -> Any:
@@ -108,7 +111,7 @@ def curve_to_judge_by(peer: Any, X: Any, y: Any) -> Any:
 
 RIDGE = linear(penalty=sf.Ridge(1.0)), plainly(lm.Ridge)
 
-JOBS = {
+LINEAR_JOBS = {
     "ridge search": Job(linear(), plainly(lambda: lm.RidgeCV(ALPHAS))),
     "with weights": Job(
         lambda extras: {"degree": 1, "weights": extras.weights},
