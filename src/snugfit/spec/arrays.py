@@ -48,3 +48,8 @@ def product(left: Floats, right: Floats) -> Floats:
     not contiguous, so such a matrix still uses `@`.
     """
     return np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right
+
+
+def column_of(X: Matrix, index: int) -> Floats:
+    column = X[:, index] if isinstance(X, np.ndarray) else dense(X[:, [index]])[:, 0]
+    return column.astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ from msgspec import Meta, structs
 
 from snugfit.columns.encoding import Encoding
 from snugfit.rows.source import Rows
-from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.spec.arrays import Floats, Matrix, column_of
 from snugfit.spec.expressions import Clamp, plus
 from snugfit.terms.block import Piece, TermBlock
 from snugfit.terms.scores import ExportedScores
@@ -46,7 +46,13 @@ class Tails(TermBlock):
         return np.full(2, np.inf)
 
     def columns(self, X: Matrix) -> Floats:
-        return self._at(dense(X[:, [self.input]]).astype(np.float64, copy=False))
+        return self._at(column_of(X, self.input)[:, None])
+
+    def combine(self, X: Matrix, coef: Floats) -> Floats:
+        x, scores = column_of(X, self.input), np.zeros((len(coef), X.shape[0]))
+        if len(outside := np.flatnonzero(~((self.low <= x) & (x <= self.high)))):
+            scores[:, outside] = coef @ self._at(x[outside, None]).T
+        return scores
 
     def _at(self, x: Floats) -> Floats:
         return np.clip(x - [self.low, self.high], [-self.reach, 0], [0, self.reach])

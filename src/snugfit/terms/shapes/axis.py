@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
-from snugfit.spec.arrays import Floats, Matrix, dense
+from snugfit.spec.arrays import Floats, Matrix, column_of
 from snugfit.terms.side import Side
 
 # What a date gives besides its trend. A shape of one is named as in "season(day)".
@@ -50,7 +50,7 @@ class Axis:
 
     def values(self, X: Matrix) -> Floats:
         """Each row's value, on the scale of the knots."""
-        values = _column(X, self.input)
+        values = column_of(X, self.input)
         if self.period is None:
             return values
         values = np.mod(values * self.scale + self.phase, self.period)
@@ -59,7 +59,7 @@ class Axis:
     def positions(self, X: Matrix) -> Floats:
         positions = self.locate(self.values(X))
         if self.gap is not None:
-            positions[_column(X, self.gap) != 0] = len(self.knots)
+            positions[column_of(X, self.gap) != 0] = len(self.knots)
         return positions
 
     def locate(self, values: Floats) -> Floats:
@@ -102,8 +102,3 @@ class Axis:
         name, knots = self.name(encoding), 0 if self.discrete else len(self.knots)
         labels = enumerate(self.labels(encoding))
         return [f"{name}{'@' if at < knots else '='}{label}" for at, label in labels]
-
-
-def _column(X: Matrix, index: int) -> Floats:
-    column = X[:, index] if isinstance(X, np.ndarray) else dense(X[:, [index]])[:, 0]
-    return column.astype(np.float64, copy=False)
