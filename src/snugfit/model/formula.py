@@ -1,15 +1,20 @@
 """A fitted formula: a sum of blocks of terms in the encoded inputs."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from snugfit.columns.encoding import Encoding
+from snugfit.model.tables import MIN_COMPILED_WORK, TableSum, TailSum
 from snugfit.rows.source import Block, Rows, block_rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Matrix, is_sparse
+from snugfit.spec.caching import cached_property
 from snugfit.terms.block import INTERCEPT, TermBlock
+from snugfit.terms.shapes.table import Table
+from snugfit.terms.tails import Tails
 
 # Sorts after every degree.
 LAST = 2**31
@@ -46,6 +51,15 @@ class Coefficients(NamedTuple):
     within: int
 
 
+class _Grouped(NamedTuple):
+    """A formula's parts as they are evaluated, and how many rows to take at a time."""
+
+    others: list[Part]
+    tables: TableSum | None
+    tails: TailSum | None
+    rows: int
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     parts: tuple[Part, ...]
@@ -59,19 +73,22 @@ class Formula:
         """The same formula, with the means of its terms over these rows."""
         return Formula(tuple(replace(part, means=part.basis.means(rows)) for part in self.parts))
 
-    def scores(self, X: Matrix) -> Floats:
-        """(outputs, rows): the sum of the parts, from encoded inputs."""
-        size = block_rows(max(part.basis.cells_per_row for part in self.parts))
-        linear = all(part.basis.centres is not None for part in self.parts)
-        if X.shape[0] <= size or (linear and is_sparse(X)):
-            return self._scores(X)
-        scores = np.empty((len(self.parts[0].coef), X.shape[0]))
+    def scores(self, X: Matrix, may_compile: bool = False) -> Floats:
+        """(outputs, rows): the sum of the parts, from encoded inputs.
+
+        may_compile : whether many rows may load compiled code, which takes 0.3 s once.
+        """
+        count, (_, tables, _, size) = X.shape[0], self._grouped
+        compiled = bool(may_compile and tables and count * tables.work_per_row >= MIN_COMPILED_WORK)
+        if count <= size or (is_sparse(X) and all(p.basis.centres is not None for p in self.parts)):
+            return self._scores(X, compiled)
+        scores, length = np.empty((len(self.parts[0].coef), count)), size * (1 if tables else 8)
 
         def fill(start: int) -> None:
-            for first in range(start, min(start + 8 * size, X.shape[0]), size):
-                scores[:, first : first + size] = self._scores(X[first : first + size])
+            for first in range(start, min(start + length, count), size):
+                scores[:, first : first + size] = self._scores(X[first : first + size], compiled)
 
-        for _ in in_order(fill, range(0, X.shape[0], 8 * size)):
+        for _ in in_order(fill, range(0, count, length)):
             pass
         return scores
 
@@ -79,11 +96,29 @@ class Formula:
         """(outputs, rows): `scores` plus the block's offsets, as a family takes them."""
         return linear_predictor(self.scores(block.X), block.offset)
 
-    def _scores(self, X: Matrix) -> Floats:
-        first, *others = self.parts
-        scores = first.basis.combine(X, first.coef)
-        for part in others:
-            scores += part.basis.combine(X, part.coef)
+    @cached_property
+    def _grouped(self) -> _Grouped:
+        tables = [(part.basis, part.coef) for part in self.parts if isinstance(part.basis, Table)]
+        tails = [(part.basis, part.coef) for part in self.parts if isinstance(part.basis, Tails)]
+        return _Grouped(
+            [part for part in self.parts if not isinstance(part.basis, Table | Tails)],
+            TableSum(tables) if tables else None,
+            TailSum(tails) if tails else None,
+            block_rows(max(part.basis.cells_per_row for part in self.parts)),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"parts": self.parts}
+
+    def _scores(self, X: Matrix, compiled: bool) -> Floats:
+        others, tables, tails, _ = self._grouped
+        each = [part.basis.combine(X, part.coef) for part in others]
+        scores = reduce(np.add, each) if each else np.zeros((len(self.parts[0].coef), X.shape[0]))
+        if tables:
+            scores = np.ascontiguousarray(scores)
+            tables.add_to(scores, X, compiled)
+        if tails:
+            tails.add_to(scores, X)
         return scores
 
     def coefficients(self, encoding: Encoding) -> Coefficients:

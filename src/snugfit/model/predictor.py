@@ -232,7 +232,7 @@ class Predictor:
 
     def scores(self, rows: Encoded) -> Floats:
         """(outputs, rows): the linear predictor."""
-        return linear_predictor(self.formula.scores(rows.inputs), rows.offset)
+        return linear_predictor(self.formula.scores(rows.inputs, may_compile=True), rows.offset)
 
     def predictions(self, rows: Encoded) -> NDArray[Any]:
         """Return what `predict` does, for rows that are already encoded."""

@@ -46,15 +46,10 @@ class Tails(TermBlock):
         return np.full(2, np.inf)
 
     def columns(self, X: Matrix) -> Floats:
-        return self._at(column_of(X, self.input)[:, None])
+        return self.at(column_of(X, self.input)[:, None])
 
-    def combine(self, X: Matrix, coef: Floats) -> Floats:
-        x, scores = column_of(X, self.input), np.zeros((len(coef), X.shape[0]))
-        if len(outside := np.flatnonzero(~((self.low <= x) & (x <= self.high)))):
-            scores[:, outside] = coef @ self._at(x[outside, None]).T
-        return scores
-
-    def _at(self, x: Floats) -> Floats:
+    def at(self, x: Floats) -> Floats:
+        """(rows, 2): the columns, for the input's values (rows, 1)."""
         return np.clip(x - [self.low, self.high], [-self.reach, 0], [0, self.reach])
 
     def names(self, encoding: Encoding) -> list[str]:
@@ -77,7 +72,7 @@ class Tails(TermBlock):
             # Tails that level off are just two more knots of the curve.
             curve, knots = scores.curves[x][0], (low - reach, low, high, high + reach)
             values = [*knots, *[scores.encoding.inputs[self.input].fill or 0.0] * bool(curve.gap)]
-            tables = self._at(np.array(values)[:, None]) @ coef.T
+            tables = self.at(np.array(values)[:, None]) @ coef.T
             scores.add_curve(structs.replace(curve, knots=knots), tables.T)
             return
         scores.add(coef[:, 0], Clamp(plus(x, -low), -reach, 0))

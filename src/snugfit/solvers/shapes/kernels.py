@@ -22,7 +22,9 @@ def locate(values: Floats, knots: Floats, out: Floats) -> None:
         span -= span >> 1
     for row in range(len(values)):
         left, right = knots[below[row]], knots[below[row] + np.uint32(1)]
-        out[row] = below[row] + min(max((values[row] - left) / (right - left), 0), 1)
+        share = (values[row] - left) / (right - left)
+        # Even a NaN gets a position, since the loops below check no bounds.
+        out[row] = below[row] + (min(share, 1.0) if share > 0 else 0.0)
 
 
 @kernel

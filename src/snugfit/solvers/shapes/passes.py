@@ -12,10 +12,12 @@ from snugfit.families.family import Family
 from snugfit.rows.source import Block, MemoryRows, Rows, linear_predictor
 from snugfit.rows.threads import in_order
 from snugfit.solvers.shapes import kernels
+from snugfit.solvers.shapes.look_up import add_tables, positions_on
 from snugfit.solvers.shapes.sums import Sums, Weigh, curvature_of
-from snugfit.spec.arrays import Floats, dense
+from snugfit.spec.arrays import Floats
 from snugfit.terms.shapes.axis import Axis
 from snugfit.terms.shapes.layout import Layout, ShapeKey, Values
+from snugfit.terms.shapes.table import padded
 
 # A block's positions and sums stay in cache with this many rows.
 ROWS = 2**14
@@ -25,20 +27,7 @@ Locate = Callable[[Axis, Block], Floats]
 
 
 def _positions(axis: Axis, block: Block) -> Floats:
-    if axis.discrete or len(axis.knots) < 2:
-        return axis.positions(block.X).astype(np.float32)
-    positions = np.empty(len(block.y), np.float32)
-    kernels.locate(np.ascontiguousarray(axis.values(block.X)), axis.knots, positions)
-    if axis.gap is not None:
-        positions[dense(block.X[:, [axis.gap]])[:, 0] != 0] = len(axis.knots)
-    return positions
-
-
-def _padded(table: Floats) -> Floats:
-    """An unknown level lies one cell beyond the last, and reads its neighbour too."""
-    padded = np.zeros((len(table), *(cells + 2 for cells in table.shape[1:])))
-    padded[tuple(map(slice, table.shape))] = table
-    return padded
+    return positions_on(axis, block.X, np.float32)
 
 
 def _looked_up(
@@ -48,12 +37,8 @@ def _looked_up(
     known = {axis: locate(axis, block) for axis in {a for each in tables for a in each.axes}}
     positions = [[known[axis] for axis in each.axes] for each in tables]
     scores = np.repeat(intercept[:, None], len(block.y), axis=1)
-    for (axes, table), at in zip(tables, positions, strict=True):
-        if not table.any():
-            continue  # A shape that has just been added.
-        look_up: Any = kernels.LOOK_UP[len(axes)]
-        for own, out in zip(table, scores, strict=True):
-            look_up(own, *at, out)
+    # A shape that has just been added is still all 0.
+    add_tables(scores, [each for each in tables if each[1].any()], known)
     return linear_predictor(scores, block.offset), positions
 
 
@@ -90,7 +75,7 @@ class Passes:
     def _tables(self, layout: Layout, coef: Floats) -> tuple[dict[ShapeKey, Values], Locate]:
         # A curve keeps all its knots here, so that its positions outlast a change of components.
         axes = {key: own if len(key) > 1 else (key[0].axis,) for key, own in layout.axes.items()}
-        tables = {key: Values(a, _padded(t)) for key, (a, t) in layout.tables(coef, axes).items()}
+        tables = {key: Values(a, padded(t)) for key, (a, t) in layout.tables(coef, axes).items()}
         return tables, self._locator({axis for own in axes.values() for axis in own})
 
     def reduce(self, layout: Layout, coef: Floats, function: Callable[[Block, Floats], Any]) -> Any:

@@ -46,6 +46,16 @@ def look_up(around: Sequence[Corner], table: Floats) -> Floats:
     return values
 
 
+def padded(table: Floats) -> Floats:
+    """Add two cells of 0 to each axis of tables (outputs, ...).
+
+    An unknown level lies one cell beyond the last, and interpolation reads its neighbour too.
+    """
+    larger = np.zeros((len(table), *(cells + 2 for cells in table.shape[1:])))
+    larger[tuple(map(slice, table.shape))] = table
+    return larger
+
+
 def spread(around: Sequence[Corner], amounts: Floats, cells: int) -> Floats:
     """Share each row's amount among the cells around it. This is `look_up` transposed."""
     return np.sum([np.bincount(at, amounts * weights, cells) for at, weights in around], axis=0)
