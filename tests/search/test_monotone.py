@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import isotonic_regression, linprog, lsq_linear, minimize
 
 import snugfit as sf
+from snugfit.solvers.shapes import monotone as monotone_shapes
 
 SIGNS = np.array([1, -1, 1, -1, 0])
 MONOTONE = {0: "rising", 1: "falling", 2: "rising", 3: "falling"}
@@ -259,6 +260,19 @@ def test_a_monotone_date_has_no_cycles():
     fit = sf.fit(table, y, monotone={"day": "rising"})
     assert np.diff(fit.predict(table)).min() >= 0
     assert np.ptp(fit.predict(table)) > 2
+
+
+def test_a_fit_beside_a_large_category_reaches_its_minimum(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, codes = rng.uniform(size=2000), rng.integers(150, size=2000)
+    table = pd.DataFrame({"x": x, "site": [f"s{code}" for code in codes]})
+    y = rng.poisson(np.exp(3 + np.sin(6 * x) + rng.normal(size=150)[codes]))
+    settings = {"shapes": "curve", "family": "poisson", "monotone": {"x": "rising"}}
+    found = sf.fit(table, y, **settings).train_error
+    # Plain projected steps get there too, but need many more.
+    monkeypatch.setattr(monotone_shapes, "MEMORY", 0)
+    monkeypatch.setattr(monotone_shapes, "MAX_STEPS", 1000)
+    assert found == pytest.approx(sf.fit(table, y, **settings).train_error, rel=1e-3)
 
 
 def graded(rows=1500):

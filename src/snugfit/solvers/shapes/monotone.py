@@ -5,6 +5,7 @@ The curve's step plus the floors must not be negative. Every Newton step is proj
 inequalities, in the metric of the penalised Hessian.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ from snugfit.terms.shapes.monotone import Steps, monotone_curves, steps_along
 from snugfit.terms.shapes.predictor import Predictor
 from snugfit.terms.shapes.tabulation import Tabulation
 
-MAX_STEPS = 50
+# A fit takes at most so many steps, and remembers so many of them.
+MAX_STEPS, MEMORY = 50, 4
 # The fit ends this near its minimum, in log likelihood, plus this for each dof.
 TOLERANCE, DOF_TOLERANCE = 1e-3, 1e-3
 # Terms are turned into tables this many at a time.
@@ -164,6 +166,7 @@ class _ProjectedStep(driver.Step):
         self.tolerance = (TOLERANCE + DOF_TOLERANCE * fit.dof) * fit.dispersion
         self.latest, (self.bound_root,) = fit.point, fit.covariance.roots
         self.proposal: driver.Proposal | None = None
+        self.pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
 
     def projected(self, coef: Floats) -> Floats:
         """The nearest monotone coefficients, (1, width)."""
@@ -192,13 +195,33 @@ class _ProjectedStep(driver.Step):
         self.fit = fit
 
     def suboptimality(self, here: driver.Point) -> Floats:
-        direction = self.projected(here.coef - self.fit.covariance.times(here.gradient)) - here.coef
-        self.proposal = driver.Proposal(direction, -np.vecdot(here.gradient, direction))
         rounding = 8 * np.finfo(self.fit.objective.terms.dtype).eps * abs(here.objective[0])
-        return self.proposal.decrease / 2 / (self.tolerance + rounding + 1e-300)
+        enough = 2 * (self.tolerance + rounding + 1e-300)
+        while True:
+            coef, gradient = self._accelerated(here)
+            direction = self.projected(coef - self.fit.covariance.times(gradient)) - here.coef
+            self.proposal = driver.Proposal(direction, -np.vecdot(here.gradient, direction))
+            if not self.pairs or self.proposal.decrease[0] > enough:
+                return self.proposal.decrease / enough
+            self.pairs.clear()  # Only a plain step can show that the fit has converged.
+
+    def _accelerated(self, here: driver.Point) -> tuple[Floats, Floats]:
+        """The best point along the last few steps, and its gradient, as secants predict them.
+
+        The Hessian ignores how a large category overlaps the other terms, so plain steps zigzag.
+        """
+        if not self.pairs:
+            return here.coef, here.gradient
+        steps, changes = np.array(self.pairs).swapaxes(0, 1)
+        shares = np.linalg.lstsq(steps @ changes.T, -steps @ here.gradient[0])[0]
+        return here.coef + shares @ steps, here.gradient + shares @ changes
 
     def propose(self, here: driver.Point) -> driver.Proposal | None:
         return self.proposal
 
     def update(self, before: driver.Point, after: driver.Point, accepted: Any) -> None:
+        if self.fit.objective.levels:
+            self.pairs.append(
+                (after.coef[0] - before.coef[0], (after.gradient - before.gradient)[0])
+            )
         self._move()
