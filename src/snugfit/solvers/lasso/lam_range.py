@@ -24,6 +24,8 @@ FLAT_DEPTH = 1e-4
 # Beyond the minimum and MARGIN more penalties, an end that moves by less than this is not shown.
 VISIBLE = 5e-3
 MARGIN = 5
+# A sketch of the path is filled in if it finds an error that is lower by this share.
+LATE_GAIN = 1e-3
 # The minimum is passed when a penalty this much smaller is worse by a standard error.
 PAST = 0.5
 # Where fits are dear, it is also passed when no penalty down to this much smaller is better.
@@ -96,12 +98,27 @@ def automatic_range(
     validated = problem.validation.kind != "none" and problem.rule not in ("aic", "bic")
     segments: list[Segment] = []
     flat, fine = False, STEPS if problem.family.quadratic else LIKELIHOOD_STEPS
+    settled, least = False, np.inf
+
+    def next_segment(before: Segment | None, steps: int) -> Segment:
+        powers = (np.arange(round(solver.decades * steps)) + (before is not None)) / steps
+        return extend((before.lams[-1] if before else top) / 10**powers, before)
+
     while True:
         before = segments[-1] if segments else None
-        steps = COARSE_STEPS if flat or not penalty.l1.any() else fine
-        powers = (np.arange(round(solver.decades * steps)) + (before is not None)) / steps
-        segments.append(last := extend((before.lams[-1] if before else top) / 10**powers, before))
+        steps = COARSE_STEPS if flat or settled or not penalty.l1.any() else fine
+        last = next_segment(before, steps)
+        if settled and not flat and last.scores.error.min() < (1 - LATE_GAIN) * least:
+            last = next_segment(before, steps := fine)
+        segments.append(last)
         errors = np.concatenate([_errors(each, validated) for each in segments])
+        # Once the error has stopped falling, the rest of an exact path is first only sketched.
+        least = errors.min()
+        settled = (
+            solver.exact
+            and validated
+            and errors[:-MARGIN].min(initial=np.inf) < (1 + LATE_GAIN) * least
+        )
         errors -= errors.min() - problem.family.ordinary_error(errors.min())
         flat = _is_flat(errors[-1 - steps // 2 :]) and last.lams[-1] < FLAT_DEPTH * top
         if last.lams[-1] < bottom or not last.converged[-1].all() or _saturated(solver, segments):
