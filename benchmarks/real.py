@@ -30,6 +30,9 @@ from benchmarks.timing import best_seconds
 JOBS = {"ridge": ("ridge", 0.0), "lasso": ("lasso", 1.0), "elastic net": (sf.ElasticNet(), 0.5)}
 SCRIPT = Path(__file__).parent / "contestants" / "glmnet_table.R"
 FOLDS = 10
+# A peer is left out where its range of penalties stops so early that its loss is over this many
+# times the other's.
+AS_ACCURATE = 1.25
 
 
 class Trial:
@@ -105,7 +108,12 @@ class Trial:
 
 def leads(found: dict[str, Any]) -> tuple[float, float, float]:
     """Our lead over the fastest peer from a frame and from a file, and our loss over its loss."""
-    peer = min(found["peers"].values(), key=lambda each: each["seconds"])
+    peers = list(found["peers"].values())
+    least = min(each["loss"] for each in peers)
+    peer = min(
+        (each for each in peers if each["loss"] <= AS_ACCURATE * least),
+        key=lambda each: each["seconds"],
+    )
     return (
         peer["seconds"] / found["frame"]["seconds"],
         (peer["seconds"] + found["read_csv"]) / found["file"]["seconds"],

@@ -10,12 +10,14 @@ from snugfit.solvers.lasso.path_solver import PathSolver, Segment
 from snugfit.spec.arrays import Floats
 from snugfit.spec.penalties.weighted import WeightedPenalty
 
-# Penalties to a decade. The error changes smoothly in ridge, and not at all where it is flat.
+# Penalties to a decade: for the lasso of least squares, for other losses and the elastic net, and
+# for ridge or wherever the error is flat.
 STEPS = 20
-LIKELIHOOD_STEPS = 10
+SMOOTH_STEPS = 10
 COARSE_STEPS = 4
 # Ridge starts at this many times the curvature, where it has shrunk everything away.
 RIDGE_TOP = 100.0
+SWAMPED = 10.0
 # The range ends at this share of the penalty that matters to the most heavily penalised term.
 DEPTH = 1e-9
 # Errors that differ by this share are the same. They may be so at the top too, which is no end.
@@ -45,10 +47,15 @@ Extend = Callable[[Floats, Segment | None], Segment]
 
 def removal_lams(solver: PathSolver, penalty: WeightedPenalty) -> Floats:
     """Return for each penalised term a lam that removes it or, in ridge, roughly halves it."""
-    tolerance, l1, l2 = solver.tolerance, penalty.l1, penalty.l2
+    tolerance, l1 = solver.tolerance, penalty.l1
     if l1.any():
         largest = tolerance.residual_size(tolerance.null_loss) * tolerance.norms
         return penalty.entry_slopes(largest)[l1 > 0] / l1[l1 > 0]
+    return _halving_lams(solver, penalty)
+
+
+def _halving_lams(solver: PathSolver, penalty: WeightedPenalty) -> Floats:
+    tolerance, l2 = solver.tolerance, penalty.l2
     return max(solver.curvature, 1) * tolerance.weight * tolerance.norms[l2 > 0] ** 2 / l2[l2 > 0]
 
 
@@ -97,12 +104,21 @@ def automatic_range(
     bottom = DEPTH * min(removal_lams(solver, penalty).min(), top)
     validated = problem.validation.kind != "none" and problem.rule not in ("aic", "bic")
     segments: list[Segment] = []
-    flat, fine = False, STEPS if problem.family.quadratic else LIKELIHOOD_STEPS
+    flat, fine = False, STEPS if problem.family.quadratic and not penalty.l2.any() else SMOOTH_STEPS
+    # Above this, an elastic net's squared part alone shrinks every term to nearly nothing.
+    swamped = SWAMPED * _halving_lams(solver, penalty).max() if penalty.l2.any() else np.inf
     settled, least = False, np.inf
 
     def next_segment(before: Segment | None, steps: int) -> Segment:
+        start = before.lams[-1] if before else top
         powers = (np.arange(round(solver.decades * steps)) + (before is not None)) / steps
-        return extend((before.lams[-1] if before else top) / 10**powers, before)
+        if (
+            before is None
+            and penalty.l1.any()
+            and (idle := np.log10(start / min(swamped, start))) > 1
+        ):
+            powers = np.append(np.arange(0, idle - 0.25, 0.5), idle + powers)
+        return extend(start / 10**powers, before)
 
     while True:
         before = segments[-1] if segments else None
