@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from snugfit.estimators import Regressor as Regressor
     from snugfit.families.quantile import Quantile as Quantile
     from snugfit.families.tweedie import Tweedie as Tweedie
-    from snugfit.fitting import Fit as Fit
     from snugfit.fitting import fit as fit
     from snugfit.model.model import Model as Model
     from snugfit.model.model import load as load
+    from snugfit.result import Fit as Fit
     from snugfit.spec.errors import FitWarning as FitWarning
     from snugfit.spec.errors import SnugfitError as SnugfitError
     from snugfit.spec.penalties import ElasticNet as ElasticNet
@@ -34,8 +34,9 @@ _NAMES = {
     "comparing": ["compare"],
     "families.quantile": ["Quantile"],
     "families.tweedie": ["Tweedie"],
-    "fitting": ["Fit", "fit"],
+    "fitting": ["fit"],
     "model.model": ["Model", "load"],
+    "result": ["Fit"],
     "spec.errors": ["FitWarning", "SnugfitError"],
     "spec.penalties": ["ElasticNet", "Lasso", "Ridge", "Subset"],
     "spec.progress": ["on_progress"],

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from snugfit.diagnosis.ranking import ranking
-from snugfit.fitting import Fit, study_of
 from snugfit.model.intervals import require_level
+from snugfit.result import Fit, study_of
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.results import ResultTable
 

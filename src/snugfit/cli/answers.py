@@ -5,8 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 from snugfit.cli.values import UsageError
-from snugfit.fitting import Fit
 from snugfit.model.intervals import require_level
+from snugfit.result import Fit
 from snugfit.rows.reading.cells import text_of
 from snugfit.rows.table import Table
 from snugfit.spec.names import made_unique

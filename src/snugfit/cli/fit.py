@@ -10,7 +10,8 @@ from snugfit.cli.parser import TABLES
 from snugfit.cli.settings import keywords_of, validation_of
 from snugfit.cli.terminal import show, watching
 from snugfit.cli.values import UsageError
-from snugfit.fitting import Fit, fit
+from snugfit.fitting import fit
+from snugfit.result import Fit
 from snugfit.rows.reading import open_table
 from snugfit.spec.errors import listed, unknown
 from snugfit.spec.results import ResultTable

@@ -10,8 +10,8 @@ import numpy as np
 
 from snugfit.cli.terminal import paragraph, width
 from snugfit.diagnosis.metrics import Score
-from snugfit.fitting import Fit, study_of
 from snugfit.printing.text import MAX_LINES, Line, lines_of
+from snugfit.result import Fit, study_of
 from snugfit.rows.reading.cells import text_of
 from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import SHOWN_ROWS, ResultTable

@@ -1,12 +1,14 @@
 """Split the held-out error into variance, and bias with noise, by refitting on resamples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from snugfit.diagnosis.learning import MAX_WORK, refit_work
 from snugfit.diagnosis.resampling import refitted_scores
+from snugfit.diagnosis.training import Training
 from snugfit.diagnosis.verdict import best_of
 from snugfit.rows.source import sample_numbers
 from snugfit.rows.threads import in_order
@@ -53,6 +55,21 @@ def complexity_steps(chosen: Choice, *searches: Sequence[Path]) -> list[Choice]:
             order = found.simplest_first(like=int(found.cv_error.argmin()))
             return [Choice(path, at) for at in order]
     return [chosen]
+
+
+def steps_to_refit(training: Training, dial: Choice | None) -> list[Choice]:
+    """The steps of the `dial` of a sum of shapes, of the search, or of one around a fixed model."""
+    request, outcome = training.request, training.validated
+    if dial:
+        return complexity_steps(dial, [dial.path])
+    if not request.fixed:
+        return complexity_steps(outcome.choice, outcome.paths)
+    if outcome.degree and outcome.degree > 1 and request.penalty.quadratic:
+        varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
+    else:
+        varied = replace(request, penalty=request.penalty.unbound)
+    others = training.search(replace(varied, solver=None)).paths
+    return complexity_steps(outcome.choice, outcome.paths, others)
 
 
 def is_related(path: Path, own: Path) -> bool:

@@ -1,4 +1,4 @@
-"""A fitted model with its diagnostics, and the function that runs the search for it."""
+"""A fitted model with its diagnostics, each of which is computed on first use."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.columns.dataset import Dataset
-from snugfit.columns.indicators import with_indicators
 from snugfit.columns.wild_cells import notes_on_cells
 from snugfit.diagnosis import coefficients
 from snugfit.diagnosis.bands import Band, band_of
-from snugfit.diagnosis.bias_variance import bias_variance, complexity_steps
+from snugfit.diagnosis.bias_variance import bias_variance, steps_to_refit
 from snugfit.diagnosis.dispersion import is_excessive
 from snugfit.diagnosis.drift import measure_drift
 from snugfit.diagnosis.effects import LEVEL, Effects
@@ -26,24 +25,19 @@ from snugfit.diagnosis.importance import (
     shape_sizes,
     slope_sizes,
 )
-from snugfit.diagnosis.impossible import family_advice
 from snugfit.diagnosis.intervals import calibrate
 from snugfit.diagnosis.inversion import Inversion, inversion_of
+from snugfit.diagnosis.judging import verdict_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
-from snugfit.diagnosis.monotone import Cost, constraint_cost
 from snugfit.diagnosis.optimism import adjusted_error, is_ruled_by_few_rows
-from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
 from snugfit.diagnosis.residuals import Closeness, closeness
-from snugfit.diagnosis.selection import Stability, copy_notes, stability
+from snugfit.diagnosis.selection import Stability, stability
 from snugfit.diagnosis.training import Training, unchanged_rows
-from snugfit.diagnosis.trust import trust_notes
-from snugfit.diagnosis.usefulness import Usefulness, allowing_for_search
-from snugfit.diagnosis.verdict import SEE_WARNINGS, Alternatives, Verdict, judge
-from snugfit.diagnosis.wild_targets import drowned_signal
-from snugfit.diagnosis.zero_levels import zero_level_notes
+from snugfit.diagnosis.usefulness import Usefulness
+from snugfit.diagnosis.verdict import Verdict
 from snugfit.model.decision import cutoff_of
 from snugfit.model.drift import Drift
 from snugfit.model.intervals import KnownSigma
@@ -51,20 +45,16 @@ from snugfit.model.model import Model
 from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of, on_dial
-from snugfit.search.many_levels import suits_sparse_indicators
 from snugfit.search.outcome import Outcome
-from snugfit.search.problems import problem_of
-from snugfit.search.run import has_shortcut, run_search
 from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
-from snugfit.spec.errors import SnugfitError, add_new_notes, warn_of
+from snugfit.spec.errors import SnugfitError, add_new_notes
 from snugfit.spec.request import Request
 from snugfit.spec.results import ResultTable
 from snugfit.spec.shapes import Shapes
 from snugfit.terms.ranges import measure_ends
 from snugfit.validation.choice import Choice
 from snugfit.validation.path import Path
-from snugfit.validation.schemes import keeping_copies_together, make_validation
 from snugfit.validation.scoring import HeldOut
 from snugfit.validation.splits import NOT_VALIDATED, Validation
 
@@ -72,44 +62,6 @@ Result = TypeVar("Result")
 
 # A sum of shapes can be refitted along the whole dial in about half a second, up to this work.
 QUICK_REFIT = 2e9
-
-
-def run_study(data: Dataset, request: Request, cv: Any) -> "Study":
-    """Search for the model, or fit the fixed one, and warn of what puts it in doubt."""
-    lone = request.fixed and data.rows.count == 1 and isinstance(cv, str)
-    sparse = not (isinstance(cv, str) and cv == "loo") and suits_sparse_indicators(data, request)
-    shortcut = has_shortcut(data, request) and not sparse
-    validation, notes = (NOT_VALIDATED, []) if lone else make_validation(cv, data, shortcut)
-    if validation.automatic and not request.fixed:
-        validation, notes = keeping_copies_together(data) or (validation, notes)
-    if sparse and request.degrees:
-        data = with_indicators(data, sparse=True)
-    outcome = run_search(data, request, NOT_VALIDATED if request.fixed else validation)
-    if outcome.by_penalty:
-        request = replace(request, penalty=request.penalties[outcome.best_penalty])
-    data = outcome.data or data
-    validation = problem_of(data, request, validation).validation
-    model = Model(
-        data.encoding,
-        outcome.formula,
-        data.target.name,
-        data.target.classes,
-        outcome.degree,
-        request.penalty.name,
-        outcome.choice.lam,
-        outcome.ranges,
-        family=outcome.family,
-        exposure=data.target.exposure,
-    )
-    notes = [*data.notes, *notes, *outcome.notes, *copy_notes(outcome)]
-    notes += zero_level_notes(data, outcome)
-    distrust = [] if request.fixed else trust_notes(data, request, outcome)
-    notes += distrust
-    warn_of(notes)
-    study = Study(model, Training(data, request, validation, outcome, notes))
-    if outcome.ranges is not None or distrust:
-        study.inspect_inputs()
-    return study
 
 
 def _from_rows(compute: Callable[["Study"], Result]) -> "cached_property[Result]":
@@ -266,35 +218,7 @@ class Study:
 
     @_from_rows
     def verdict(self) -> Verdict:
-        if not (monotone := self.request.monotone):
-            return self._verdict(None)
-        free = self.search(replace(self.request, monotone=()))
-        cost = constraint_cost(monotone, self.validated, free, self.column_sizes.net, self.model)
-        return cost.added_to(self._verdict(cost))
-
-    def _verdict(self, cost: Cost | None) -> Verdict:
-        constant = self.training.constant
-        doubted = any(note.doubt for note in self.notes)
-        encoding = self.model.encoding
-
-        def probe() -> Structure | None:
-            if cost and cost.is_clear:
-                return None  # The constraint itself leaves a pattern in the residuals.
-            place = {name: at for at, name in enumerate(encoding.columns)}
-            ranked = np.array([place[name] for name in self.importance["column"].tolist()], int)
-            return missed_structure(self.validated, encoding, ranked)
-
-        alternatives = Alternatives(constant, self.alternative_paths, probe)
-        verdict = judge(self.validated, self.request, alternatives)
-        if verdict == "good":
-            verdict = allowing_for_search(verdict, self.validated, self.usefulness, doubted)
-        if verdict == "no signal" and (
-            drowned := drowned_signal(self.data, self.request, self.validated)
-        ):
-            verdict, doubted = drowned, False  # Its advice already answers the warning.
-        if advice := family_advice(self.outcome, self.sample, self.model.target):
-            verdict = verdict.advising_first(advice)
-        return verdict.advising_first(SEE_WARNINGS) if doubted else verdict
+        return verdict_of(self.training, self.model, self)
 
     @cached_property
     def adjusted_error(self) -> float:
@@ -428,17 +352,9 @@ class Study:
     @_from_rows
     def bias_variance(self) -> ResultTable:
         self._require_rows(6, "Splitting the error into bias and variance")
-        request, outcome = self.request, self.validated
-        if dial := self.dial(self.quick_stride):
-            return bias_variance(outcome, complexity_steps(dial, [dial.path]))
-        if not request.fixed:
-            return bias_variance(outcome, complexity_steps(outcome.choice, outcome.paths))
-        if outcome.degree and outcome.degree > 1 and request.penalty.quadratic:
-            varied = replace(request, degrees=tuple(range(outcome.degree + 1)))
-        else:
-            varied = replace(request, penalty=request.penalty.unbound)
-        others = self.search(replace(varied, solver=None)).paths
-        return bias_variance(outcome, complexity_steps(outcome.choice, outcome.paths, others))
+        return bias_variance(
+            self.validated, steps_to_refit(self.training, self.dial(self.quick_stride))
+        )
 
     @_from_rows
     def shape_sizes(self) -> Sizes:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.fitting import Fit, fit
+from snugfit.fitting import fit
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Points, Scene
+from snugfit.result import Fit
 from snugfit.spec.arrays import Floats
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import GradientDescent

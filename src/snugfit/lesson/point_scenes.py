@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snugfit.fitting import Fit
 from snugfit.lesson.points import DESCENT_STEPS, ORDERS, USUAL_C, Lesson, c_name, order_name
 from snugfit.pictures.scenes.records import (
     Animation,
@@ -18,6 +17,7 @@ from snugfit.pictures.scenes.records import (
     Scene,
 )
 from snugfit.pictures.scenes.scales import log_padded, padded, whole_axis
+from snugfit.result import Fit
 from snugfit.spec.arrays import Floats
 from snugfit.spec.results import ResultTable
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.fitting import Fit, fit
+from snugfit.fitting import fit
+from snugfit.result import Fit
 from snugfit.spec.caching import cached_property
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import GradientDescent
