@@ -62,19 +62,21 @@ def test_helpers_stop_when_the_caller_has_gone():
 
     def endless(_):
         began.set()
-        try:
-            while True:
-                check_interrupt()
-                time.sleep(0.001)
-        finally:
-            ended.set()
+        while True:
+            check_interrupt()
+            time.sleep(0.001)
 
     def task(fails):
         if not fails:
-            return list(in_order(endless, range(2)))
+            try:
+                return list(in_order(endless, range(2)))
+            finally:
+                ended.set()
         began.wait(20)
         raise KeyError
 
-    with threadpool_limits(4), pytest.raises(KeyError):
-        with_helpers(task, [True, False])
-    assert ended.wait(20)
+    with threadpool_limits(4):
+        with pytest.raises(KeyError):
+            with_helpers(task, [True, False])
+        # A task restores BLAS's threads as it ends, which must come before this limit is lifted.
+        assert ended.wait(20)
