@@ -5,6 +5,7 @@ python -m benchmarks.arena [--further] [--only CONTESTANT...]
 
 import argparse
 import json
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -83,6 +84,11 @@ def trial(name: str, table: Table) -> dict[str, float]:
         found["error"] = mean_squared_error(y[cut:], model.predict(X[cut:]))
     if name == OURS:
         found |= {"expected": model.adjusted_error, "shapes": len(model.effects())}
+        with tempfile.TemporaryDirectory() as folder:
+            pd.concat([X[:cut], y[:cut]], axis=1).to_csv(file := Path(folder, "t.csv"), index=False)
+            start = time.perf_counter()
+            fit(file, y.name)
+            found["file_seconds"] = time.perf_counter() - start
     return found
 
 
@@ -105,11 +111,14 @@ def summary(results: dict[str, Any]) -> str:
             rows.append([key, name, *(f"{loss:.3f}" for loss in losses), *times])
         worst = max(t[OURS]["error"] / t[LINEAR]["error"] for t in tables)
         honesty = geometric_mean(t[OURS]["expected"] / t[OURS]["error"] for t in tables)
+        files = geometric_mean(t[OURS]["file_seconds"] / t[OURS]["seconds"] for t in tables)
+        slower = sum(t[OURS]["seconds"] > t[REFERENCE]["seconds"] for t in tables)
         notes.append(
             f"- {key} ({len(groups[0])} numeric, {len(groups[1])} of classes): snugfit's worst "
             f"table is {worst:.2f} of the linear pipeline, its median model has "
             f"{np.median([t[OURS]['shapes'] for t in tables]):g} shapes, and `adjusted_error` is "
-            f"{honesty:.2f} of the test error. Measured on {result['machine']}."
+            f"{honesty:.2f} of the test error. It is slower than CatBoost on {slower} tables. From a "
+            f"CSV file it takes {files:.2f} times as long. Measured on {result['machine']}."
         )
     header = ["Tables", "Model", "Squared error", "Log loss", "Time", "Over snugfit's time"]
     return "\n".join([page.table(header, rows), "", *notes])

@@ -50,7 +50,8 @@ class Tails(TermBlock):
 
     def at(self, x: Floats) -> Floats:
         """(rows, 2): the columns, for the input's values (rows, 1)."""
-        return np.clip(x - [self.low, self.high], [-self.reach, 0], [0, self.reach])
+        below = np.maximum(np.minimum(x - self.low, 0), -self.reach)
+        return np.hstack([below, np.minimum(np.maximum(x - self.high, 0), self.reach)])
 
     def names(self, encoding: Encoding) -> list[str]:
         name = encoding.names[self.input]

@@ -171,7 +171,10 @@ class BoundedRidgePath(LassoPath):
         super().confirm(index)
         coefs, every = self.coefs()[:, 0], np.arange(self.design.width)
         coefs[index] = self.coef(index)[0]
-        hessian = SampledLoss.of(self.solver).hessian(coefs[index], every)
+        if isinstance(self.solver, SummarySolver):
+            hessian = self.solver.summaries.whole[:-1, :-1]
+        else:
+            hessian = SampledLoss.of(self.solver).hessian(coefs[index], every)
         for at, free in enumerate(coefs != 0):
             self.candidates.dof[at] = exact_dof(hessian[np.ix_(free, free)], self._ridge(at)[free])
 
