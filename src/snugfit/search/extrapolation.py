@@ -1,7 +1,8 @@
 """Carry a polynomial that the search found on beyond its training range, in a straight line.
 
 Its inputs are clamped to that range, since a polynomial swings wildly outside it. From each end it
-then goes on with its own slope there, averaged over the rows and damped where that is unsure.
+then goes on with its own slope there, averaged over rows as they would be at that end, and damped
+where it is unsure.
 """
 
 import numpy as np
@@ -14,6 +15,8 @@ from snugfit.validation.choice import Choice
 
 # A slope is averaged over this many rows, and taken over this share of the range.
 ROWS, STEP = 64, 1e-5
+# An input follows another if they correlate by more than this.
+FOLLOWS = 0.5
 
 
 def coef_deviations(choice: Choice) -> Floats:
@@ -30,6 +33,18 @@ def coef_deviations(choice: Choice) -> Floats:
         return path.coef(at)[None][:0]
     coefs = path.split_coefs(at)
     return (coefs - coefs.mean(axis=0)) * ((folds - 1) / folds) ** 0.5  # The jackknife.
+
+
+def _carried(X: Floats, index: int, value: float, ends: Floats) -> Floats:
+    """The rows with one input moved to `value`, and those that follow it closely moved along.
+
+    Left behind, those would make rows unlike any in the data, where the products' slopes are wild.
+    """
+    centred = X - X.mean(axis=0, dtype=float)
+    spreads = np.maximum(np.linalg.norm(centred, axis=0), 1e-150)
+    correlations = centred[:, index] / spreads[index] @ (centred / spreads)
+    slopes = np.where(np.abs(correlations) > FOLLOWS, correlations * spreads / spreads[index], 0)
+    return np.clip(X + np.outer(value - X[:, index], slopes), *ends)
 
 
 def with_tails(choice: Choice, formula: Formula, ends: Floats) -> Formula:
@@ -49,7 +64,7 @@ def with_tails(choice: Choice, formula: Formula, ends: Floats) -> Formula:
         step = max(STEP * (high - low), 1e3 * np.spacing(max(abs(low), abs(high))))
         if not clamped.any() or 2 * step > high - low:
             continue
-        X = np.tile(block.X.astype(float), (4, 1))
+        X = np.vstack([_carried(block.X, index, end, ends) for end in (low, low, high, high)])
         X[:, index] = np.repeat([low + step, low, high, high - step], len(shares))
         means = shares @ polynomial.columns(X).reshape(2, 2, len(shares), -1)
         derivatives = ((means[:, 0] - means[:, 1]) / step).T * clamped

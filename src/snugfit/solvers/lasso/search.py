@@ -23,6 +23,8 @@ NOISE_SHARE = 0.015
 # An automatic range on linear terms only has to find its best lam, so it may use this
 # tolerance, while that is within LAM_SHARE of the penalty.
 AUTOMATIC, LAM_SHARE = 3e-4, 0.2
+# On few cells, accuracy is cheap, so that tolerance is at most this much for each.
+AUTOMATIC_PER_CELL = 1e-7
 # The path on every row is shown to the user, so its tolerance is this share of the folds'.
 SHOWN = 0.1
 # The worst of this many coefficients is several times the typical one, so that path and the folds
@@ -119,12 +121,16 @@ def _tolerances(solver: PathSolver, splits: Ints, l1: Floats | None = None) -> F
         return np.array([FINAL])
     count, width = solver.problem.rows.count, solver.design.width
     by_size = np.clip(COMPARED_PER_CELL * count * width, *COMPARED)
-    automatic = solver.problem.penalty.lam is None and solver.design.degree == 1
-    if automatic and l1 is None:
-        by_size = AUTOMATIC
-    elif automatic and l1 is not None and l1.any():
-        largest = solver.tolerance._replace(share=1.0).allowed(solver.tolerance.null_loss)
-        by_size = max(by_size, min(AUTOMATIC, LAM_SHARE * np.min(l1[l1 > 0] / largest[l1 > 0])))
+    if (
+        solver.problem.penalty.lam is None
+        and solver.design.degree == 1
+        and (l1 is None or l1.any())
+    ):
+        loose = min(AUTOMATIC, AUTOMATIC_PER_CELL * count * width)
+        if l1 is not None:
+            largest = solver.tolerance._replace(share=1.0).allowed(solver.tolerance.null_loss)
+            loose = min(loose, LAM_SHARE * np.min(l1[l1 > 0] / largest[l1 > 0]))
+        by_size = max(by_size, loose)
     shares = SLACK if width > MANY_COEFFICIENTS else (SHOWN, 1.0)
     tolerance = min(by_size, NOISE_SHARE / count**0.5)
     return np.maximum(tolerance * np.where(splits == WHOLE, *shares), COMPARED[0])
