@@ -98,6 +98,54 @@ def test_what_cannot_be_compared_is_refused(other, message):
         sf.compare({"line": sf.fit(X, y, **LINE), "other": other(X, y)})
 
 
+def patients(seed, count=200):
+    """Cases and then controls, so that every such table has the same targets."""
+    rng, ill = np.random.default_rng(seed), np.arange(count) < count // 2
+    columns = {"age": rng.normal(50 + 8 * ill, 8), "dose": rng.lognormal(ill, 1), "ill": ill}
+    return pd.DataFrame(columns | {"ward": rng.choice(list("abcd"), count)})
+
+
+@pytest.mark.parametrize("settings", [{"degree": 1}, {"shapes": "line"}])
+@pytest.mark.parametrize("columns", [["age", "dose", "ward"], ["age"], ["ward"]])
+def test_other_rows_with_the_same_targets_are_refused(columns, settings):
+    table = patients(0)
+    shuffled = table.sample(frac=1, random_state=0).sort_values("ill", ascending=False)
+    for other in patients(1), shuffled:
+        fits = {
+            "one": sf.fit(table, "ill", degree=1),
+            "other": sf.fit(other[[*columns, "ill"]], "ill", **settings),
+        }
+        with pytest.raises(sf.SnugfitError, match=f"unrelated values of {columns[0]}"):
+            sf.compare(fits)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("dose", np.log),
+        ("dose", lambda v: 1 / v),
+        ("dose", lambda v: v.where(v.index % 5 > 0)),
+        ("dose", lambda v: v.where(v.index % 50 > 0, 1.0)),
+        ("age", lambda v: v > 55),
+        ("age", lambda v: pd.cut(v, 4).astype(str)),
+        ("ward", lambda v: v.map({"a": "z", "b": "y", "c": "z", "d": "x"})),
+    ],
+)
+def test_the_same_rows_may_have_a_column_in_another_form(name, change):
+    table = patients(0)
+    changed = pd.DataFrame({name: change(table[name]), "ill": table["ill"]})
+    fits = {"one": sf.fit(table, "ill", degree=1), "other": sf.fit(changed, "ill", shapes="line")}
+    assert len(sf.compare(fits)) == 2
+
+
+def test_the_same_rows_may_share_no_column_or_have_one_replaced():
+    table = patients(0)
+    tables = table[["age", "ill"]], table[["dose", "ill"]]
+    for pair in tables, (table, table.assign(dose=patients(1)["dose"])):
+        fits = {str(at): sf.fit(each, "ill", degree=1) for at, each in enumerate(pair)}
+        assert len(sf.compare(fits)) == 2
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
 from snugfit.diagnosis.held_out import every_held_out
 from snugfit.diagnosis.resampling import fixed_problem
+from snugfit.diagnosis.same_rows import unrelated_columns
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.families.family import Family
@@ -16,7 +18,7 @@ from snugfit.rows.reading.cells import text_of
 from snugfit.solvers.routes import fit_paths
 from snugfit.solvers.shapes.validating import leaves_one_out
 from snugfit.spec.arrays import Floats
-from snugfit.spec.errors import SnugfitError
+from snugfit.spec.errors import SnugfitError, listed
 from snugfit.spec.results import ResultTable
 from snugfit.validation.choice import Choice
 from snugfit.validation.comparison import compare, independent_units
@@ -57,6 +59,14 @@ def _require_same_rows(studies: Mapping[str, Study]) -> None:
         else:
             continue
         raise SnugfitError(f"{pair} {fault}. {_SAME_ROWS}")
+    # Equal targets prove little if they are sorted classes, say.
+    for name, other in combinations(studies, 2):
+        if unrelated := unrelated_columns(studies[name], studies[other]):
+            raise SnugfitError(
+                f"{name!r} and {other!r} have the same targets but unrelated values of "
+                f"{listed(unrelated, 4)}, so they were fitted on different rows. {_SAME_ROWS} "
+                "If you replaced a column on purpose, give it a new name."
+            )
 
 
 def _leaves_one_out(study: Study) -> bool:
