@@ -275,6 +275,39 @@ def test_a_fit_beside_a_large_category_reaches_its_minimum(monkeypatch):
     assert found == pytest.approx(sf.fit(table, y, **settings).train_error, rel=1e-3)
 
 
+def test_one_projection_is_exact_beside_a_large_category():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(120, size=1500)
+    x = codes / 120 + rng.normal(0, 0.1, 1500)
+    table = pd.DataFrame({"x": x, "z": rng.normal(x), "site": [f"s{code}" for code in codes]})
+    y = rng.normal(table["z"] - x + rng.normal(size=120)[codes], 0.3)
+    fit = sf.fit(table, y, shapes="line", monotone={"x": "rising"})
+    path, at = fit._study.outcome.choice
+    found = path.fits[at].fit
+    objective, roots = found.objective, np.sqrt(found.penalties)
+    design = np.hstack([objective.terms.T, np.eye(120)[objective.levels[0]]])
+    # The bound holds x's slope at 0, so the answer is ridge on the other terms.
+    free = np.setdiff1d(np.arange(len(roots)), found.constraint.bound)
+    stacked = np.vstack([design, np.diag(roots)])[:, free]
+    coef = np.linalg.lstsq(stacked, np.append(y, 0 * roots))[0]
+    np.testing.assert_allclose(fit.predict(table), design[:, free] @ coef, atol=2e-3)
+
+
+def test_a_slope_held_at_its_bound_does_not_prolong_the_range_of_lam():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 60))
+    y = rng.logistic(2 * X[:, 0] + X[:, 1]) > 0
+    fit = sf.fit(X, y, degree=1, monotone={0: "falling"})
+    assert fit.curve["lam"].min() > fit.lam / 100
+
+
+def test_a_report_counts_the_cost_of_projections():
+    table, score, rng = loans(0)
+    y = rng.normal(score, 0.3)
+    study = sf.fit(table, y, monotone={"income": "falling", "debt": "rising"})._study
+    assert study.quick_stride == 4 > sf.fit(table, y)._study.quick_stride
+
+
 def graded(rows=1500):
     """The truth rises with `grade` but for a dip, and in `insured` its direction depends on x."""
     rng, grades = np.random.default_rng(0), ["poor", "fair", "good", "fine", "best"]

@@ -8,6 +8,8 @@ from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
 from snugfit.rows.source import SAMPLE_ROWS, sample_numbers, scramble
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
+from snugfit.solvers.shapes.monotone import MonotonePosterior
+from snugfit.solvers.shapes.path import ShapesPath
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.results import ResultTable
 
@@ -18,10 +20,12 @@ MAX_WORK = 3e8
 
 def refit_work(outcome: Outcome, rows: int) -> float:
     """A rough count of the operations in one fit on this many rows."""
-    loss, design = outcome.problem.family, outcome.choice.path.design
+    loss, (path, at) = outcome.problem.family, outcome.choice
+    design, fit = path.design, path.fits[at].fit if isinstance(path, ShapesPath) else None
+    projecting = fit.work if isinstance(fit, MonotonePosterior) else 0
     # A sum of shapes is fitted in far fewer terms than its tables have cells.
     width = design.prior.tabulation.layout.dense_width if design.prior else min(design.width, rows)
-    return rows * (width * loss.outputs) ** 2 * (1 if loss.quadratic else 5)
+    return rows * (width * loss.outputs) ** 2 * (1 if loss.quadratic else 5) + projecting
 
 
 def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:

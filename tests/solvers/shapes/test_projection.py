@@ -21,8 +21,10 @@ def test_it_equals_the_dual_solution_by_non_negative_least_squares(seed, joined,
     expected = start + np.linalg.solve(factor.T, normals @ multipliers)
 
     metric, errors = factor @ factor.T, np.linalg.norm(normals, axis=0)
-    point, root = project(Inequalities(blocks, 12), metric, start, errors, 1e-9)
+    inequalities = Inequalities(blocks, 12)
+    point, weights = project(inequalities, metric, start, errors, 1e-9)
     np.testing.assert_allclose(point, expected, atol=1e-3)
     free = null_space(matrix[multipliers > 0])
     sensitivity = free @ np.linalg.inv(free.T @ metric @ free) @ free.T
-    np.testing.assert_allclose(root.T @ root, sensitivity, atol=1e-2)
+    found = np.linalg.inv(inequalities.added_to(metric, weights))
+    np.testing.assert_allclose(found, sensitivity, atol=1e-2)

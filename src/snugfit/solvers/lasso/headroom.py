@@ -46,6 +46,10 @@ def headroom(solver: PathSolver, segment: Segment) -> Headroom | None:
         return None
     by_output = coef.reshape(1, problem.family.outputs, -1)
     [loss], gradient, [hessian] = likelihood.evaluate(by_output, np.array([WHOLE]), np.array([0]))
+    if (signs := problem.slope_signs(solver.design)) is not None:
+        # No smaller penalty frees a slope that its bound holds at 0.
+        free = (coef != 0) | (signs * gradient.ravel() <= 0)
+        gradient, hessian = gradient.ravel() * free, hessian * free * free[:, None]
     values, vectors = np.linalg.eigh(hessian / tolerance.norms / tolerance.norms[:, None])
     real = values > DEPENDENT * values[-1]
     # Twice the fall in loss that a Newton step would bring, along each eigenvector.

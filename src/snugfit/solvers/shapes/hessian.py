@@ -5,7 +5,7 @@ taken as independent of everything else. Newton's steps use exact gradients, so 
 how fast they converge, and not where.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -104,15 +104,45 @@ def inverse_root(
     gram: Floats, penalties: Floats | float = 0.0, precision: float = EPSILON
 ) -> Floats:
     """The lower triangular R for which R'R inverts the penalised matrix, or each of a stack."""
+    return _jittered(_inverse_cholesky, gram, penalties, precision)
+
+
+def solver_of(gram: Floats) -> Callable[[Floats], Floats]:
+    """Return a function that solves gram · x = b. It is quicker to make than an inverse."""
+    if len(gram) < MIN_SCIPY_WIDTH:
+        root = inverse_root(gram)
+        return lambda vector: (root @ vector) @ root
+    from scipy.linalg import lapack
+
+    factor = _jittered(_cholesky, gram, 0.0, EPSILON)
+    return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
+
+
+def _jittered(
+    factorise: Callable[[Floats], Floats], gram: Floats, penalties: Floats | float, precision: float
+) -> Floats:
+    """Factorise the penalised matrix, and raise its diagonal for as long as that fails."""
     for attempt in range(16):
         matrix, jitter = gram.copy(), JITTER * precision * 16.0**attempt
         diagonal = np.einsum("...ii->...i", matrix)
         diagonal += penalties + jitter * np.abs(diagonal) + 1e-300
         with suppress(np.linalg.LinAlgError):
-            return _inverse_cholesky(matrix)
+            return factorise(matrix)
     raise SnugfitError(
         "The numbers are too extreme to fit shapes to. Rescale the target or the weights."
     )
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    """The matrix is used up."""
+    from scipy.linalg import lapack
+
+    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
+    with held_blas():
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError
+    return factor
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats:
@@ -121,12 +151,8 @@ def _inverse_cholesky(matrix: Floats) -> Floats:
         return _inverted(np.linalg.cholesky(matrix))
     from scipy.linalg import lapack
 
-    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
     with held_blas():
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError
-        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        return lapack.dtrtri(_cholesky(matrix), lower=True, overwrite_c=True)[0]
 
 
 def _inverted(lower: Floats) -> Floats:

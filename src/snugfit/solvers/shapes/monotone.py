@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.solvers.newton import driver
+from snugfit.solvers.shapes.elimination import Elimination, penalised_gram
 from snugfit.solvers.shapes.evidence import STALE, Posterior, posterior_at
-from snugfit.solvers.shapes.hessian import Covariance
-from snugfit.solvers.shapes.projection import Inequalities, Projection, Rows, project
+from snugfit.solvers.shapes.hessian import Covariance, inverse_root
+from snugfit.solvers.shapes.projection import Inequalities, Rows, project
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.terms.shapes.monotone import Steps, monotone_curves, steps_along
@@ -23,9 +24,11 @@ from snugfit.terms.shapes.predictor import Predictor
 from snugfit.terms.shapes.tabulation import Tabulation
 
 # A fit takes at most so many steps, and remembers so many of them.
-MAX_STEPS, MEMORY = 50, 4
+MAX_STEPS, MEMORY = 200, 4
 # The fit ends this near its minimum, in log likelihood, plus this for each dof.
 TOLERANCE, DOF_TOLERANCE = 1e-3, 1e-3
+# A projection takes about this many steps.
+PROJECTION_STEPS = 20
 # Terms are turned into tables this many at a time.
 TERMS = 128
 
@@ -57,24 +60,29 @@ def _steps_of_terms(
 
 
 class Constraint(NamedTuple):
-    """The `inequalities` on the floors and then the dense coefficients.
+    """The `inequalities` on the floors and then the coefficients of the `bound` terms.
 
     firsts : (floors + 1,), the first row that bounds each floor, and then the curves' first row.
     """
 
     inequalities: Inequalities
     firsts: Ints
+    bound: Ints
 
     @classmethod
     def of(cls, tabulation: Tabulation, signs: Floats) -> "Constraint":
         columns = list(_steps_of_terms(tabulation, monotone_curves(tabulation, signs)))
         floors = sum(steps.values.shape[1] for column in columns for _, steps in column[1:])
+        moving = [own for column in columns for own, _ in column]
+        bound = np.unique(np.concatenate([np.empty(0, int), *moving]))
         bounds, totals, sizes = [], [], []  # type: ignore[var-annotated]
         for (terms, curve), *products in columns:
             first, shares = len(sizes), []
             for own, steps in products:
                 _, intervals, cells = steps.values.shape
-                places = np.append(len(sizes) + np.arange(intervals), floors + own)
+                places = np.append(
+                    len(sizes) + np.arange(intervals), floors + bound.searchsorted(own)
+                )
                 identity, values = (
                     np.eye(intervals),
                     steps.values.reshape(len(own), intervals * cells),
@@ -82,36 +90,72 @@ class Constraint(NamedTuple):
                 bounds.append(Rows(places, np.hstack([-identity.repeat(cells, axis=0), values.T])))
                 shares.append(identity[steps.within] * steps.shares[:, None])
                 sizes += [cells] * intervals
-            places = np.append(np.arange(first, len(sizes)), floors + terms)
+            places = np.append(np.arange(first, len(sizes)), floors + bound.searchsorted(terms))
             totals.append(Rows(places, np.hstack([*shares, curve.values[..., 0].T])))
-        width = floors + tabulation.layout.dense_width
-        return cls(Inequalities([*bounds, *totals], width), np.cumsum([0, *sizes]))
+        inequalities = Inequalities([*bounds, *totals], floors + len(bound))
+        return cls(inequalities, np.cumsum([0, *sizes]), bound)
+
+    def _with_floors(self, coef: Floats) -> Floats:
+        """The highest floors that these coefficients, (width,), allow, and then the bound ones."""
+        *firsts, last = self.firsts
+        point = np.append(np.zeros(len(firsts)), coef[self.bound])
+        if firsts:
+            steps = self.inequalities.times(point)[:last]
+            point[: len(firsts)] = np.minimum.reduceat(steps, firsts)
+        return point
+
+    def holds(self, coef: Floats) -> bool:
+        if not self.inequalities.count:
+            return True
+        return bool(
+            (self.inequalities.times(self._with_floors(coef))[self.firsts[-1] :] >= 0).all()
+        )
 
     def nearest(
-        self, coef: Floats, root: Floats, dispersion: float, tolerance: float
-    ) -> Projection:
-        """Project dense coefficients whose covariance is `dispersion` times root'root."""
+        self, coef: Floats, reduced: Elimination, dispersion: float, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """Project the coefficients, and also return the inequalities' weights at the result."""
         inequalities, (*firsts, last) = self.inequalities, self.firsts
-        floors, width = len(firsts), inequalities.width
-        start = np.append(np.zeros(floors), coef)
-        if not inequalities.count:
-            return Projection(coef, root)
-        if floors:
-            start[:floors] = np.minimum.reduceat(inequalities.times(start)[:last], firsts)
-        if (inequalities.times(start)[last:] >= 0).all():
-            return Projection(coef, root)
-        # In units of the noise, the objective is a log likelihood whatever the target's scale.
-        noise, (covariance, metric) = dispersion**0.5, np.zeros((2, width, width))
-        factor = np.linalg.inv(root)
-        covariance[floors:, floors:], metric[floors:, floors:] = root.T @ root, factor @ factor.T
+        floors, start = len(firsts), self._with_floors(coef)
+        covariance, metric = (
+            np.pad(matrix, (floors, 0))
+            for matrix in (reduced.root.T @ reduced.root, reduced.metric)
+        )
         errors = np.sqrt(np.abs(inequalities.variances(covariance)))
         if floors:
             # The cells under one floor share a scale, since some of them no term moves.
             shared = np.maximum.reduceat(errors[:last], firsts)
             errors[:last] = shared.repeat(np.diff(self.firsts))
         errors = np.maximum(errors, 1e-6 * errors.max())
-        found = project(inequalities, metric, start / noise, errors, tolerance)
-        return Projection(noise * found.point[floors:], found.root[floors:, floors:])
+        # In units of the noise, the objective is a log likelihood whatever the target's scale.
+        noise = dispersion**0.5
+        point, weights = project(inequalities, metric, start / noise, errors, tolerance)
+        return coef + reduced.completed((noise * point - start)[floors:]), weights
+
+    def bound_root(self, fit: Posterior, weights: Floats | None) -> Floats:
+        """The root of the dense terms' covariance, if the inequalities that bind are equalities."""
+        if weights is None:
+            return fit.covariance.roots[0]
+        floors = len(self.firsts) - 1
+        total = np.pad(penalised_gram(fit), (floors, 0))
+        places = np.append(np.arange(floors), floors + self.bound)
+        own = np.ix_(places, places)
+        total[own] = self.inequalities.added_to(total[own], weights)
+        return inverse_root(total)[floors:, floors:]
+
+    def imposed_on(self, fit: Posterior) -> "MonotonePosterior":
+        step, objective = _ProjectedStep(fit, self), fit.objective
+        start = step.projected(fit.point.coef)
+        exact = objective.family.quadratic and not objective.passes and len(objective.levels) < 2
+        if (moved := (start != fit.point.coef).any()) and exact:
+            step.fit = replace(fit, point=objective.at(start))  # The quadratic model is the loss.
+        elif moved:
+            driver.minimise(step, start, MAX_STEPS)
+        fit = step.fit
+        known = fit.objective, fit.point, fit.variances, fit.dispersion, fit.hessian, fit.covariance
+        work = step.projections * PROJECTION_STEPS * self.inequalities.work
+        root = self.bound_root(fit, step.weights)
+        return MonotonePosterior(*known, fit.penalties, self, root, work)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,13 +163,15 @@ class MonotonePosterior(Posterior):
     """A constrained fit. Its `covariance` ignores the constraint, which keeps bands wide enough.
 
     bound_root : the root of the covariance that is left when binding inequalities are equalities.
+    work : about how many operations its projections took.
     """
 
     constraint: Constraint
     bound_root: Floats
+    work: float
 
     def constrain(self, other: Posterior) -> Posterior:
-        return _solved(other, self.constraint)
+        return self.constraint.imposed_on(other)
 
     @property
     def restricted(self) -> Posterior:
@@ -142,20 +188,7 @@ class MonotonePosterior(Posterior):
 
 def constrained(fit: Posterior, tabulation: Tabulation, signs: Floats | None) -> Posterior:
     """The same fit, made to rise or fall with each input that has a sign."""
-    return fit if signs is None else _solved(fit, Constraint.of(tabulation, signs))
-
-
-def _solved(fit: Posterior, constraint: Constraint) -> MonotonePosterior:
-    step, objective = _ProjectedStep(fit, constraint), fit.objective
-    start = step.projected(fit.point.coef)
-    exact = objective.family.quadratic and not objective.passes and not objective.levels
-    if (moved := (start != fit.point.coef).any()) and exact:
-        step.fit = replace(fit, point=objective.at(start))  # The quadratic model is the loss.
-    elif moved:
-        driver.minimise(step, start, MAX_STEPS)
-    fit = step.fit
-    known = fit.objective, fit.point, fit.variances, fit.dispersion, fit.hessian, fit.covariance
-    return MonotonePosterior(*known, fit.penalties, constraint, step.bound_root)
+    return fit if signs is None else Constraint.of(tabulation, signs).imposed_on(fit)
 
 
 class _ProjectedStep(driver.Step):
@@ -164,17 +197,25 @@ class _ProjectedStep(driver.Step):
     def __init__(self, fit: Posterior, constraint: Constraint) -> None:
         self.fit, self.constraint = fit, constraint
         self.tolerance = (TOLERANCE + DOF_TOLERANCE * fit.dof) * fit.dispersion
-        self.latest, (self.bound_root,) = fit.point, fit.covariance.roots
+        self.latest, self.projections = fit.point, 0
+        self.weights: Floats | None = None
         self.proposal: driver.Proposal | None = None
         self.pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
 
+    @cached_property
+    def reduced(self) -> Elimination:
+        return Elimination(self.fit, self.constraint.bound)
+
     def projected(self, coef: Floats) -> Floats:
         """The nearest monotone coefficients, (1, width)."""
-        (root,), dispersion, nearest = self.fit.covariance.roots, self.fit.dispersion, coef.copy()
-        nearest[0, : len(root)], self.bound_root = self.constraint.nearest(
-            coef[0, : len(root)], root, dispersion, self.tolerance / dispersion / 2
+        dispersion, self.weights = self.fit.dispersion, None
+        if self.constraint.holds(coef[0]):
+            return coef
+        self.projections += 1
+        nearest, self.weights = self.constraint.nearest(
+            coef[0], self.reduced, dispersion, self.tolerance / dispersion / 2
         )
-        return nearest
+        return nearest[None]
 
     def evaluate(self, problems: Ints, coef: Floats) -> driver.Point:
         self.latest = self.fit.objective.at(coef)
@@ -192,6 +233,7 @@ class _ProjectedStep(driver.Step):
             if np.abs(now - fit.hessian.weights).sum() > STALE * now.sum():
                 hessian = objective.hessian(fit.point)
                 fit = posterior_at(objective, fit.point, hessian, fit.variances, fit.dispersion)
+                vars(self).pop("reduced", None)
         self.fit = fit
 
     def suboptimality(self, here: driver.Point) -> Floats:
@@ -199,7 +241,7 @@ class _ProjectedStep(driver.Step):
         enough = 2 * (self.tolerance + rounding + 1e-300)
         while True:
             coef, gradient = self._accelerated(here)
-            direction = self.projected(coef - self.fit.covariance.times(gradient)) - here.coef
+            direction = self.projected(coef + self.reduced.newton_step(gradient[0])) - here.coef
             self.proposal = driver.Proposal(direction, -np.vecdot(here.gradient, direction))
             if not self.pairs or self.proposal.decrease[0] > enough:
                 return self.proposal.decrease / enough
@@ -208,7 +250,7 @@ class _ProjectedStep(driver.Step):
     def _accelerated(self, here: driver.Point) -> tuple[Floats, Floats]:
         """The best point along the last few steps, and its gradient, as secants predict them.
 
-        The Hessian ignores how a large category overlaps the other terms, so plain steps zigzag.
+        Plain steps are slow where the Hessian is rough: for a robust loss, or two large categories.
         """
         if not self.pairs:
             return here.coef, here.gradient
@@ -220,8 +262,5 @@ class _ProjectedStep(driver.Step):
         return self.proposal
 
     def update(self, before: driver.Point, after: driver.Point, accepted: Any) -> None:
-        if self.fit.objective.levels:
-            self.pairs.append(
-                (after.coef[0] - before.coef[0], (after.gradient - before.gradient)[0])
-            )
+        self.pairs.append((after.coef[0] - before.coef[0], (after.gradient - before.gradient)[0]))
         self._move()

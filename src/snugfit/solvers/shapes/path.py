@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, solve
-from snugfit.solvers.shapes.monotone import constrained
+from snugfit.solvers.shapes.monotone import Constraint
 from snugfit.solvers.shapes.new_rows import left_out
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.sample import draw_sample
@@ -59,12 +59,13 @@ def shapes_path(problem: Problem, design: Design) -> "ShapesPath":
     lams = DIAL if problem.penalty.lam is None else values_of(problem.penalty.lam)
     objective = objective_of(problem, draw_sample(problem), prior.tabulation.layout)
     middle = solve(objective, objective.at(prior.coef), prior.variances, prior.dispersion, 1.0)
-    middle = constrained(middle, prior.tabulation, problem.signs)
+    constraint = None if problem.signs is None else Constraint.of(prior.tabulation, problem.signs)
     found: dict[float, Scored] = {}
     for side in np.sort(lams[lams >= 1]), np.sort(lams[lams < 1])[::-1]:
         fit = middle
         for lam in side.tolist():
-            found[lam] = score(problem, fit := at_lam(fit, prior, lam))
+            fit = at_lam(fit, prior, lam)
+            found[lam] = score(problem, constraint.imposed_on(fit) if constraint else fit)
     return ShapesPath(problem, design, lams, [found[lam] for lam in lams.tolist()])
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.rows.threads import check_interrupt
-from snugfit.solvers.shapes.hessian import inverse_root
+from snugfit.solvers.shapes.hessian import solver_of
 from snugfit.spec.arrays import Floats, Ints
 
 MAX_STEPS = 80
@@ -44,6 +44,11 @@ class Inequalities:
                 whole[rows, places] = values
             self.blocks = [(slice(None), np.arange(width), whole)]
 
+    @property
+    def work(self) -> float:
+        """About how many operations one step of `project` takes."""
+        return self.width**3 / 3 + sum(v.size * len(places) for _, places, v in self.blocks)
+
     def times(self, x: Floats) -> Floats:
         return np.concatenate([values @ x[places] for _, places, values in self.blocks])
 
@@ -70,13 +75,13 @@ class Inequalities:
 
 
 class Projection(NamedTuple):
-    """The nearest `point`, and a lower triangular `root` R of its sensitivity.
+    """The nearest `point`, and how stiffly the inequalities hold it.
 
-    A small force f on the point moves it by R'Rf, which is nothing across an inequality that binds.
+    A small force f moves it by (H + A' diag(weights) A)⁻¹f, which is nothing across one that binds.
     """
 
     point: Floats
-    root: Floats
+    weights: Floats
 
 
 def project(
@@ -95,14 +100,14 @@ def project(
     for _ in range(MAX_STEPS):
         check_interrupt()
         weights, pull = multipliers / slacks, metric @ shift
-        root = inverse_root(inequalities.added_to(metric, weights))
         if max(gap, left * first_gap) <= max(tolerance, RELATIVE * float(shift @ pull)):
             break
+        solve = solver_of(inequalities.added_to(metric, weights))
         excess = values + inequalities.times(shift) - slacks
         forces = -weights * excess
         # The predictor aims every product at 0. Its progress sets the corrector's aim.
         for corrector in (False, True):
-            step = (root @ (inequalities.transposed_times(forces) - pull)) @ root
+            step = solve(inequalities.transposed_times(forces) - pull)
             moves = inequalities.times(step)
             slack_step, multiplier_step = moves + excess, forces - weights * moves - multipliers
             falls = -min((slack_step / slacks).min(), (multiplier_step / multipliers).min())
@@ -113,4 +118,4 @@ def project(
                 forces += (aim - slack_step * multiplier_step) / slacks
         (slacks, multipliers), shift = stepped, shift + length * step
         left, gap = left * (1 - length), float(slacks @ multipliers)
-    return Projection(start + shift, root)
+    return Projection(start + shift, weights)
