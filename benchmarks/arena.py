@@ -117,8 +117,8 @@ def summary(results: dict[str, Any]) -> str:
             f"- {key} ({len(groups[0])} numeric, {len(groups[1])} of classes): snugfit's worst "
             f"table is {worst:.2f} of the linear pipeline, its median model has "
             f"{np.median([t[OURS]['shapes'] for t in tables]):g} shapes, and `adjusted_error` is "
-            f"{honesty:.2f} of the test error. It is slower than CatBoost on {slower} tables. From a "
-            f"CSV file it takes {files:.2f} times as long. Measured on {result['machine']}."
+            f"{honesty:.2f} of the test error. It is slower than CatBoost on {slower} tables. "
+            f"From a CSV file it takes {files:.2f} times as long. Measured on {result['machine']}."
         )
     header = ["Tables", "Model", "Squared error", "Log loss", "Time", "Over snugfit's time"]
     return "\n".join([page.table(header, rows), "", *notes])

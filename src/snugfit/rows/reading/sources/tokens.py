@@ -39,7 +39,7 @@ def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> L
     try:
         with _cells_up_to(len(text)):
             for row in reader:
-                rows.append(row)
+                rows.append(tuple(row))  # So many lists would set off the garbage collector.
                 starts.append(first_line + reader.line_num)
     except csv.Error as error:
         raise SnugfitError(
@@ -48,7 +48,7 @@ def split_rows(text: str, separator: str, origin: str, first_line: int = 1) -> L
             'twice, as "".'
         ) from None
     # A lone pair of quotes is how a table of one column writes a missing value.
-    return filled_lines(rows, starts[:-1], origin, kept=[""] if separator == "\0" else None)
+    return filled_lines(rows, starts[:-1], origin, kept=("",) if separator == "\0" else None)
 
 
 @contextmanager
