@@ -34,7 +34,9 @@ def has_room_for_blocks(classes: int, width: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """`rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives.
+    """A family's loss on some rows, evaluated for many fits and splits in each pass.
+
+    `rows` hold the columns that the coefficients multiply, as `Problem.term_rows` gives.
 
     curvature_type : float32 halves a Hessian's cost, and serves a well-conditioned one.
     diagonal : whether to do without Hessians, even of a size that could be had.
@@ -68,7 +70,7 @@ class Likelihood:
             blocks, (fits, outputs, width, width).
         """
         if isinstance(self.rows, RotatedRows) and len(with_hessian) == 0:
-            # Turning the coefficients back is far cheaper than turning every row.
+            # Rotating the coefficients back is far cheaper than rotating every row.
             plain, directions = replace(self, rows=self.rows.terms), self.rows.directions
             found = plain.evaluate(coef @ directions.T, splits, with_hessian)
             return found._replace(gradient=found.gradient @ directions)

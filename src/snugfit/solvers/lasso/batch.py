@@ -15,13 +15,13 @@ from snugfit.solvers.lasso.restricted import Solved
 from snugfit.solvers.lasso.working_set import LAMS_PER_ROUND, SplitPath, Verified
 from snugfit.spec.arrays import Bools, Floats
 
-# Steps together pay from this many non-zero terms, for least squares and then for classes.
+# Shared gradient steps pay from this many non-zero terms: for least squares, and other losses.
 MANY_TERMS = 200, 40
 # Wide data with fewer rows than this, under an L1 penalty alone, is cheaper by factors.
 MANY_ROWS = 1000
-# Steps together are given up when a round finishes less than this share of its fits.
+# Shared steps are abandoned when a round finishes less than this share of its fits.
 MIN_FINISHED = 0.5
-# Paths with more terms than this take turns when apart, or their factors would fill the memory.
+# Separately solved paths with more terms than this take turns, so that their factors fit in memory.
 LARGE_FACTOR = 1000
 
 

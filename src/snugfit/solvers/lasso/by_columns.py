@@ -172,7 +172,7 @@ def by_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Float
 
 
 def _sparse_columns(design: Design, X: Matrix, shares: Floats) -> tuple[Matrix, Floats]:
-    """Only a column more than half filled can be nearly constant, so only those are centred."""
+    """Return sparse columns, centring only those over half filled, which may be near constant."""
     from scipy import sparse
 
     inputs = sparse.csr_array(X.T, dtype=np.float64)

@@ -35,7 +35,7 @@ CLUSTER_RATIO = 0.55
 # Streamed rows start from the path of a sample of this many cells, with this tolerance.
 SAMPLE_CELLS = 2**23
 SAMPLE_TOLERANCE = 1e-4
-# With this few coefficients, a few fits too many cost less than one more round does.
+# With this few coefficients, fitting some needless lams costs less than one more round would.
 FEW = 32
 # The splits start from a fit on every row that has this many times their tolerance.
 ROUGHLY = 10
@@ -190,7 +190,7 @@ class PassSolver(PathSolver):
             return Evaluation(losses, slopes / shares[fits, None], allowed)
 
         def fresh(fits: Ints, coefs: Floats, levels: Ints) -> Floats:
-            # Those first shared are of every row, or of a sample that stands for them.
+            # The first shared Hessians are of every row, or of a sample that stands for them.
             source = self.sample if self.sample and count > 1 and not levels.any() else likelihood
             on = np.where(levels > 0, splits[fits], WHOLE)
             found = source.evaluate(coefs.reshape(by_output), on, np.arange(len(fits)))

@@ -19,7 +19,7 @@ from snugfit.validation.splits import WHOLE
 # Scaled cross-products with an eigenvalue in this range are of terms that are nearly dependent.
 # Below it they are exactly so, as the levels of a category are, which does no harm.
 ILL_CONDITIONED = 1e-13, 1e-7
-# With fewer rows than this for each term, the fits grow dear soon after the best one.
+# With fewer rows than this for each term, fits become slow soon after the best lam.
 NEARLY_SQUARE = 4
 # This share of their squares makes dependent terms solvable.
 SLIGHT_RIDGE = 1e-8

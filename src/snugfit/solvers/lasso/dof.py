@@ -38,7 +38,7 @@ def exact_dof(hessian: Floats, ridge: Floats) -> float:
 
 
 def degrees_of_freedom(solver: PathSolver, coefs: Floats, ridges: Floats) -> Floats:
-    """Return those of each fit. `coefs` and the diagonals of L are both (fits, coefficients).
+    """Return each fit's degrees of freedom. `coefs` and `ridges` are (fits, coefficients).
 
     H is formed only where AIC or BIC will choose by the answer. Otherwise its diagonal serves.
     """
@@ -84,7 +84,7 @@ class SampledLoss(NamedTuple):
         return curvature.hessian(columns_of(terms, chosen, family.outputs))
 
     def is_strict(self, coef: Floats, ridge: Floats, live: Bools) -> bool:
-        """Whether H + L curves in every direction of the `live` coefficients."""
+        """Return whether H + L is positive definite on the `live` coefficients."""
         penalised = self.hessian(coef, np.flatnonzero(live)) + np.diag(ridge[live])
         sizes = np.sqrt(np.maximum(penalised.diagonal(), 1e-300))
         return bool(np.linalg.eigvalsh(penalised / sizes / sizes[:, None]).min(initial=1) > 1e-12)

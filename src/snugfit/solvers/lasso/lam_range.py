@@ -20,7 +20,8 @@ RIDGE_TOP = 100.0
 SWAMPED = 10.0
 # The range ends at this share of the penalty that matters to the most heavily penalised term.
 DEPTH = 1e-9
-# Errors that differ by this share are the same. They may be so at the top too, which is no end.
+# Errors within this share of each other are flat. They are flat near the top lam too, so that ends
+# the path only below this share of the top.
 FLAT = 1e-5
 FLAT_DEPTH = 1e-4
 # Beyond the minimum and MARGIN more penalties, an end that moves by less than this is not shown.
@@ -147,7 +148,7 @@ def automatic_range(
 
 
 def _worth_showing(errors: Floats, visible: float) -> int:
-    """Count the errors that it takes to pass their minimum and then level off."""
+    """Return how many lams to keep: enough to pass the minimum, and then level off."""
     best = np.argmax(errors <= (1 + FLAT) * errors.min())
     moving = np.flatnonzero(np.abs(errors - errors[-1]) > visible * errors[-1])
     return int(max(best + MARGIN, moving.max(initial=0) + 1)) + 1
@@ -206,7 +207,10 @@ def _is_finished(solver: PathSolver, segments: list[Segment], validated: bool, e
 
 
 def _hides_signal(solver: PathSolver, segment: Segment) -> bool:
-    """Without standardising, a column in small units may enter decades after the rest."""
+    """Return whether some slope is far above noise, so that a term is still to enter.
+
+    Without standardising, a column in small units may enter decades after the rest.
+    """
     if solver.design.standardize and np.isnan(solver.design.factors).all():
         return False
     squares = 2 * (solver.tolerance.steepness or 1) * segment.losses[-1]

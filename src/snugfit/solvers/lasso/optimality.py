@@ -15,7 +15,9 @@ NEARLY_PERFECT, DEVIANCE_ROUNDING = 1e-4, 3e5
 
 
 class Tolerance(NamedTuple):
-    """A violation is allowed up to `share` of the largest slope that the residuals could give.
+    """The violation of the optimality conditions that a fit may leave.
+
+    It is `share` of the largest slope that the residuals could give.
 
     norms : each column's root mean square. Infinity keeps a term out, as it then never violates.
     weight : the sum of the rows' weights.

@@ -19,7 +19,8 @@ from snugfit.terms.design import Design
 from snugfit.validation.path import Candidates, Path, Problem
 from snugfit.validation.splits import WHOLE
 
-# A full solution that moves the loss by this share of the first shows the compared fits were off.
+# If solving the chosen fit in full moves its loss by this share of the null loss, the path's other
+# fits were inexact.
 MOVED = 1e-3
 
 UNFINISHED = (
@@ -145,7 +146,7 @@ class LassoPath(Path):
         return ()
 
     def _separating(self, index: int) -> str:
-        """Name any free terms that separate classes. Theirs grow as the tolerance shrinks."""
+        """Name any unpenalised terms that separate classes, whose coefficients never settle."""
         problem, rough, tolerance = self.problem, self.found[index], self.solver.tolerance
         free = np.isfinite(tolerance.norms) & (rough.lam * self.solver.strengths.l1 == 0)
         if tolerance.squared or not free[1 : self.design.width].any():

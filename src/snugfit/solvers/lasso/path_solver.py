@@ -151,9 +151,7 @@ class PathSolver(ABC):
         return self.weights[job.splits] / self.weights[WHOLE]
 
     def unresolved(self, l1: Floats, share: float) -> Bools:
-        """Mark the terms whose L1 weights, (..., coefficients), are too small to be told from 0 at
-        this tolerance.
-        """
+        """Mark the terms whose L1 weights, (..., coefficients), are lost in this tolerance."""
         allowed = self.tolerance._replace(share=share).allowed(self.tolerance.null_loss)
         is_term = np.arange(len(allowed)) % self.design.width > 0
         return (UNRESOLVED * l1 < allowed) & np.isfinite(allowed) & is_term

@@ -50,7 +50,7 @@ def is_quicker_by_rows(problem: Problem, design: Design) -> bool:
 
 
 def _fits_by_columns(problem: Problem, design: Design) -> bool:
-    """Columns take one more copy of the terms, which is too much only if they are not yet held."""
+    """Return whether a copy of the terms by columns fits in memory."""
     rows = problem.rows
     held = isinstance(rows, MemoryRows) and design.width <= rows.width + 1
     return held or design.width * rows.count <= MAX_CELLS

@@ -25,7 +25,7 @@ ROUND_RATIO = 0.65
 MAX_ROUND_SCORES = 2**20
 # Descent shares no work between penalties, so it loses less by checking sooner.
 LAMS_PER_DESCENT_ROUND = 4
-# A term is worth a place if its slope is this near to its penalty.
+# A term joins the working set if its slope is above this share of its penalty.
 NEAR = 0.92
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
 SPARE_SHARE = 0.6

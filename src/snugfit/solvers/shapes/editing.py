@@ -14,7 +14,7 @@ from snugfit.terms.shapes.layout import Layout
 
 
 def with_offers(fit: Posterior, offers: Sequence[Offer]) -> Posterior:
-    """The same fit, with these components at 0."""
+    """Return the fit with these components added, and their coefficients at 0."""
     old, hessian, outputs = fit.objective, fit.hessian, len(fit.point.coef)
     dense = [offer for offer in offers if not offer.component.is_diagonal]
     large = [offer for offer in offers if offer.component.is_diagonal]
@@ -41,7 +41,7 @@ def with_offers(fit: Posterior, offers: Sequence[Offer]) -> Posterior:
 
 
 def keeping(fit: Posterior, kept: Bools) -> Posterior:
-    """The fit with the other components set to 0, as the quadratic model of its loss sees that.
+    """Return the fit without the components not `kept`, by the quadratic model of its loss.
 
     It takes no pass over the rows, so its scores are still the old ones. `settled` renews them.
     """

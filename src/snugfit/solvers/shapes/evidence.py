@@ -21,7 +21,7 @@ STALE, MAX_RENEWALS = 0.3, 12
 # While penalties are being learned, a fit takes at most so many steps, and may stop this far from
 # its minimum in log likelihood, plus this for each degree of freedom.
 ROUGH_STEPS, TOLERANCE, DOF_TOLERANCE = 8, 0.2, 0.005
-# The last is larger where each step costs a pass over many rows.
+# The tolerance for each degree of freedom is looser where each step takes a pass over many rows.
 DOF_TOLERANCE_OF_PASSES = 0.05
 MAX_STEPS = 200
 # A quadratic model cannot tell a share of the loss below this from rounding.
@@ -40,7 +40,8 @@ MIN_PENALTY = 1e-12
 
 
 class Scale(NamedTuple):
-    """
+    """The size of the data, from which the dispersion is estimated.
+
     observations : how many independent rows the data stands for.
     weight : their total weight.
     least : a dispersion that is only rounding.
@@ -76,7 +77,7 @@ class Posterior:
         return float(self.term_dof.sum())
 
     def constrain(self, other: "Posterior") -> "Posterior":
-        """Put this fit's constraints, if it has any, on another fit of the same components."""
+        """Return `other`, a fit of the same components, under this fit's constraints if any."""
         return other
 
     @property
@@ -114,7 +115,7 @@ def _penalties(objective: Objective, hessian: Hessian, precisions: Floats) -> Fl
 
 
 def scatter_of(objective: Objective, point: Point, weight: float) -> float:
-    """What the dispersion is estimated from: in least squares, the residuals' sum of squares."""
+    """Return the numerator of the dispersion: in least squares, the residual sum of squares."""
     if objective.family.quadratic:
         return 2 * point.sums.loss
     top, bottom = objective.family.scatter(point.mean, objective.sample.block.y) @ objective.weights
@@ -172,7 +173,7 @@ def posterior_at(
 
 
 def _stepped(fit: Posterior, tolerance: float, steps: int) -> tuple[Posterior, bool]:
-    """Minimise under the fit's penalties, and say if that has left its Hessian behind."""
+    """Minimise under the fit's penalties. Also return whether its Hessian is now stale."""
     objective, weights = fit.objective, fit.hessian.weights
     tolerance *= fit.dispersion
     point = objective.minimise(fit.point, fit.penalties, fit.covariance, tolerance, steps)
@@ -217,7 +218,7 @@ def _roughly_stepped(fit: Posterior) -> tuple[Posterior, bool]:
 
 
 def settled(fit: Posterior) -> Posterior:
-    """Bring the scores of a fit that has moved on the quadratic model up to date.
+    """Recompute the scores of a fit that was moved only on the quadratic model.
 
     Rows beyond the sample keep the sums that the model predicts, which spares a pass over them.
     """

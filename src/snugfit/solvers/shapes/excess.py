@@ -20,7 +20,7 @@ def _effect(fit: Posterior, component: Component) -> Floats:
 
 
 def from_long_tails(fit: Posterior) -> Floats:
-    """How many times the usual noise the rows behind each interaction show.
+    """Return the variance inflation of each interaction, from the residuals of its own rows.
 
     Costs and counts have long tails, and scatter more where they are large. An interaction that
     rests on a few such rows has less evidence than one dispersion for all the rows would give it.
@@ -41,7 +41,7 @@ def from_long_tails(fit: Posterior) -> Floats:
 
 
 def from_groups(fit: Posterior, held: HeldOut, groups: Ints) -> Floats:
-    """The design effect of rows whose errors are alike within their groups.
+    """Return each component's design effect, for errors that are correlated within groups.
 
     A component that is level within each group learns from the groups, not from the rows. One that
     varies within them loses nothing.

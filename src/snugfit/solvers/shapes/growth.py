@@ -45,7 +45,7 @@ WORTHWHILE = 0.003
 # An error dwarfs the smaller ones if it is this share of their sum, and so many times their mean.
 WILD_SHARE, WILD_ROWS = 0.02, 40
 LONE_ROWS = 2
-# Rows are crowded once the degrees of freedom are this share of them, plus their share of so many.
+# A fit is distrusted once its dof, as a share of the rows, pass CROWDED + rows / CROWDED_ROWS.
 CROWDED, CROWDED_ROWS = 0.15, 1_500
 # A column with fewer degrees of freedom than this is left out in the end.
 IDLE_DOF = 0.1
@@ -79,7 +79,11 @@ class Growth:
         return worth_keeping(fit, excess, required, proposer.candidates(fit))
 
     def _pruned(self, fit: Posterior) -> Posterior:
-        """Needless components lower the dispersion, which flatters the rest, so prune again."""
+        """Drop the components with too little evidence, and repeat.
+
+        Needless components lower the dispersion, so dropping them weakens the evidence for the
+        rest.
+        """
         pruned = fit
         for _ in range(PRUNINGS):
             if (keep := self._kept(pruned)).all():
@@ -108,7 +112,7 @@ class Growth:
         self.rounds += 1
 
     def _crowding(self, scored: Scored) -> float:
-        """By what factor to distrust the score of a fit that uses up much of a few rows.
+        """Return the factor by which to inflate the error of a fit with many dof on few rows.
 
         Penalties that were learned on so few can make even the left-out rows come out right.
         """
@@ -117,7 +121,7 @@ class Growth:
         return max(free / max(1 - scored.fit.dof / rows, 0.05), 1) ** 2
 
     def _lone_losses(self, grown: Scored) -> float:
-        """The part of its error that one or two rows have added beyond any row's fair say.
+        """Return the rise in error that one or two rows cause, beyond a cap on each row's share.
 
         A row with a typo in its inputs is an extrapolation once it is left out, and would
         otherwise veto what all the others gain.
@@ -132,7 +136,7 @@ class Growth:
         return float(min(excess, self.best.error))
 
     def _gain_on_most_rows(self, grown: Scored) -> float:
-        """The gain without the few rows, if any, whose errors dwarf the rest, as huge costs do.
+        """Return the loss on the other rows if a few huge errors hide one, and otherwise infinity.
 
         Penalties that were learned on such rows flatter even their held-out errors.
         """
@@ -167,7 +171,7 @@ def term_limit(problem: Problem) -> int:
 
 
 def _best_within(offers: list[Offer], room: int, most: float = np.inf) -> list[Offer]:
-    """The `most` promising offers whose terms fit the room, and any that is required."""
+    """Return at most `most` of the best offers that fit the room, and any that is required."""
     chosen: list[Offer] = []
     for offer in sorted(offers, key=lambda offer: -offer.gain):
         if (offer.component.width <= room and len(chosen) < most) or offer.gain == np.inf:

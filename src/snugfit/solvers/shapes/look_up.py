@@ -12,7 +12,7 @@ from snugfit.terms.shapes.layout import Values
 
 
 def positions_on(axis: Axis, X: Matrix, precision: type) -> Floats:
-    """The same as `axis.positions`."""
+    """Return `axis.positions(X)` in this precision, by a compiled search."""
     if axis.discrete or len(axis.knots) < 2:
         return axis.positions(X).astype(precision, copy=False)
     positions: Floats = np.empty(X.shape[0], precision)

@@ -61,8 +61,10 @@ class ScoreVariances(NamedTuple):
 
 
 def _by_penalties(fit: Posterior) -> Floats:
-    """(components, dense width): how far the coefficients move if one learned penalty is off by a
-    standard error, in units of the noise (Kass and Steffey's first-order correction).
+    """Return how far the coefficients move if each learned penalty is one standard error off.
+
+    This is Kass and Steffey's first-order correction, in units of the noise, with shape
+    (components, dense width).
 
     The logarithm of a variance that is learned from k degrees of freedom has a variance of 2 / k.
     """
@@ -76,8 +78,9 @@ def _by_penalties(fit: Posterior) -> Floats:
 
 
 class BandVariances(NamedTuple):
-    """The variance of the one score. It allows for the finer wiggles that its curves leave out,
-    and for the penalties having been learned.
+    """The variance of a single score, for confidence bands.
+
+    It allows for the fine modes that its curves omit, and for the penalties having been learned.
 
     omitted : for each smooth curve, its axis and that variance at each cell.
     """
@@ -103,7 +106,7 @@ class BandVariances(NamedTuple):
         return cls(fitted._replace(covariance=covariance), omitted)
 
     def total(self, X: Matrix) -> Floats:
-        """(rows,)."""
+        """Return each row's variance, for a dispersion of 1."""
         if not X.shape[0]:
             return np.empty(0)
         total = self.fitted.by_group(X)[:, 0].sum(axis=0)

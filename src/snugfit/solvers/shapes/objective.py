@@ -68,7 +68,7 @@ class Objective:
 
     @property
     def weights(self) -> Floats:
-        """Of the sampled rows."""
+        """Each sampled row's weight in this split's training."""
         if self.split == WHOLE:
             return self.sample.weights
         cells = self.folds.cell_of(self.sample.numbers)
@@ -185,7 +185,8 @@ class _PreconditionedStep(driver.Step):
         weight = self.objective.sample.weights.sum()
         ordinary = weight * self.objective.family.ordinary_error(here.objective[0] / weight)
         rounding = 8 * np.finfo(self.objective.terms.dtype).eps * ordinary
-        # A split's start may be near its minimum, and yet owe its place to the rows left out.
+        # A split starts from the fit on every row, which has seen its test rows. So it must take at
+        # least one step.
         tolerance = self.tolerance if self.lbfgs.pairs or self.objective.split == WHOLE else 0.0
         return self.proposal.decrease / 2 / (tolerance + rounding + 1e-300)
 

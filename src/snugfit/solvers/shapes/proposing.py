@@ -1,4 +1,4 @@
-"""Decide which components a round of growth tries, and keep count of what they were picked from."""
+"""Decide which components each round of growth tries, and count how many were screened."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,9 +29,9 @@ MAX_MULTIPLIED = 300
 MAX_EXTENDED_PAIRS = 12
 # Interactions of more than one term need this many rows, and this many for each predictor.
 MIN_INTERACTING_ROWS, ROWS_PER_PREDICTOR = 50, 6
-# The screen understates a component that overlaps others, so one is tried on almost any promise of
-# gain. It must promise more where a trial is dear beside the rest of the fit, as in late rounds on
-# many rows or in refining a curve that was asked for, and more still to be tried a second time.
+# The gain in log evidence that the screen must predict for a component to be tried. The screen
+# understates one that overlaps others, so the bar is usually 0. It is higher where a trial is
+# costly, as in late rounds on many rows, and higher still for a second trial.
 PROMISE, DEAR_PROMISE, SECOND_PROMISE = 0.0, 1.5, 3.0
 # With this few predictors every broad curve is tried, whatever it promises, and with this few
 # anything is.
@@ -63,7 +63,8 @@ class Plan(NamedTuple):
 
 @dataclass(eq=False)
 class Proposer:
-    """
+    """Screens candidate components, and remembers which have been screened and tried.
+
     rows : how many there are.
     screened : the sort of each component that has been screened, by its key.
     tried : the keys of those that have been in a fit.
@@ -85,7 +86,7 @@ class Proposer:
         return [c for p in self.plan.predictors for c in rough_components(p)]
 
     def offers(self, fit: Posterior, rounds: int) -> Iterator[Offer]:
-        """What is worth trying after so many `rounds`. A required one promises an infinite gain.
+        """Yield the components worth trying after so many `rounds`. Required ones have gain ∞.
 
         The first round has only broad curves, and the interactions that were asked for.
         """
@@ -154,7 +155,7 @@ class Proposer:
         return found
 
     def flattery(self, fit: Posterior) -> float:
-        """About how many rows' worth of error picking its components has taken off a fit's score.
+        """Return the optimism of a fit's error from selecting its components, in rows' worth.
 
         The best of k candidates gains about log k rows' worth by luck alone.
         """
@@ -162,7 +163,7 @@ class Proposer:
         return sum(count * (0.5 + log(max(among[sort] / count, 1))) for sort, count in kept.items())
 
     def most_flattery(self, fit: Posterior) -> float:
-        """The same, had every pick been luck, which is the case that a simpler model makes.
+        """Return an upper estimate of that optimism, as if every selection had been luck.
 
         A pick that owes all to luck gains twice as much. Only a few get in so, unless the
         predictors are about as many as the rows.

@@ -34,7 +34,7 @@ def _gain(coef: Floats, covariance: Floats) -> float:
 
 
 def sort_of(component: Component) -> str:
-    """Components of one sort have about the same chance of being real."""
+    """Return a component's category. Those of one have about the same chance of being real."""
     if component.kind == "product":
         return "finer" if component.band else "pair" if len(component.predictors) == 2 else "triple"
     if component.kind in ("line", "gap", "levels"):
@@ -65,7 +65,7 @@ def worth_keeping(
 
 
 def _eliminate(fit: Posterior, excess: Floats, bars: Floats) -> Bools:
-    """Which components gain at least their own bar in log evidence."""
+    """Return which components survive backward elimination at these `bars` of log evidence."""
     layout, kept = fit.objective.layout, np.ones(len(bars), bool)
     rough = fit.gains()
     dense = len(layout.dense)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.rows.samples import Shares, class_shares, draw
-from snugfit.rows.source import SAMPLE_ROWS, Block
+from snugfit.rows.source import Block
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, dense
 from snugfit.terms.shapes.axis import Axis
@@ -96,9 +96,9 @@ class Sample:
         return terms
 
 
-def draw_sample(problem: Problem, size: int = SAMPLE_ROWS) -> Sample:
+def draw_sample(problem: Problem) -> Sample:
     """Take the usual even sample, and further rows of any rare class or level."""
-    numbers, chances = draw(problem.rows, _wanted_shares(problem), size)
+    numbers, chances = draw(problem.rows, _wanted_shares(problem))
     return Sample(problem.rows.pick(numbers), numbers, chances)
 
 

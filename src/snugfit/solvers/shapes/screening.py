@@ -27,7 +27,7 @@ MAX_CELLS = 4_000
 
 
 class Offer(NamedTuple):
-    """A component, the gain that it promises, and the prior variance that gives that."""
+    """A candidate component, its predicted gain in log evidence, and its best prior variance."""
 
     component: Component
     gain: float
@@ -35,7 +35,7 @@ class Offer(NamedTuple):
 
 
 class Screen:
-    """The residuals of one fit."""
+    """Scores candidate components against the residuals of one fit."""
 
     def __init__(self, fit: Posterior) -> None:
         objective = fit.objective
@@ -44,7 +44,8 @@ class Screen:
         slopes = objective.family.gradient(fit.point.mean, self.sample.block.y) * objective.weights
         expected = fit.hessian.weights / self.sample.chances
         observed = slopes**2 / fit.dispersion
-        # Where the rows' noise is as the model expects, the two agree. Their mean is the steadier.
+        # The expected and the observed variances agree if the model is right. Their mean is more
+        # stable.
         noise = (expected + observed) / 2 * fit.dispersion
         unit = float(np.sqrt(noise.mean())) or 1.0
         self.residuals = (slopes / unit).astype(self.sample.type)

@@ -33,7 +33,7 @@ class Scored(NamedTuple):
 
 
 def leaves_one_out(validation: Validation) -> bool:
-    """Shapes do so in place of any shuffled folds that the user did not ask for, too."""
+    """Return whether shapes use leave-one-out, which also replaces automatic shuffled folds."""
     return validation.kind == "loo" or (validation.automatic and not validation.structured)
 
 
