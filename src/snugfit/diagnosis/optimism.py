@@ -31,8 +31,9 @@ def adjusted_error(outcome: Outcome, dof: float) -> float:
     problem, path = outcome.problem, outcome.choice.path
     rows = LINE if path.design.kind == "linear" else POLYNOMIAL
     if path.design.kind == "shapes":
-        # `flattery` takes every pick for luck. Learned penalties gain as the fit uses up the rows.
-        rows = path.flattery / 2 + dof**2 / problem.observations
+        # `selection_bias` takes every pick for luck. Learned penalties add more as the fit uses up
+        # the rows.
+        rows = path.selection_bias / 2 + dof**2 / problem.observations
         rows *= _unevenness(outcome.held_out.errors) ** TAILS
     rows = min(rows, MOST_PER_ROW * problem.observations)
     return outcome.cv_error + owed_to_luck(problem, outcome.cv_error, rows)

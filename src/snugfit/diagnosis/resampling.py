@@ -95,7 +95,7 @@ def is_default_search(request: Request, outcome: Outcome) -> bool:
     return usual and not problem.validation.holdout
 
 
-def _flattery(
+def _selection_bias(
     data: Dataset, request: Request, outcome: Outcome, splits: Sequence[tuple[Ints, Ints]]
 ) -> float:
     """Return the optimism of the validation error, as a factor, from choosing on the same rows.
@@ -146,7 +146,7 @@ def expected_error(data: Dataset, request: Request, outcome: Outcome) -> float:
     data = replace(data, rows=MemoryRows(data.rows.whole()))
     splits = outer_splits(data, validation, np.arange(data.rows.count))
     if is_default_search(request, outcome) and data.rows.count > FEW_ROWS:
-        return outcome.cv_error * _flattery(data, request, outcome, splits)
+        return outcome.cv_error * _selection_bias(data, request, outcome, splits)
 
     def tested(split: tuple[Ints, Ints]) -> tuple[float, float]:
         try:

@@ -82,7 +82,7 @@ def best_of(path: Path, most_dof: float = np.inf) -> Choice | None:
 
 def _luck(choice: Choice) -> float:
     """How far its validation error is too low because its terms were picked on the same rows."""
-    return owed_to_luck(choice.path.problem, choice.cv_error, choice.path.flattery)
+    return owed_to_luck(choice.path.problem, choice.cv_error, choice.path.selection_bias)
 
 
 def _best(paths: Sequence[Path], most_dof: float = np.inf) -> Choice | None:

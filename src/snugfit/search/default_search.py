@@ -85,7 +85,7 @@ def _best_kind(problem: Problem, polynomials: Sequence[Choice], found: Found) ->
     ]
     # Shapes that have found no more than lines are a linear model, and leave it to that.
     excess = found.line.error - shapes.cv_error
-    curved = not is_as_good(problem, line, shapes.held_out, shapes.path.flattery, excess)
+    curved = not is_as_good(problem, line, shapes.held_out, shapes.path.selection_bias, excess)
     if curved and shapes.cv_error < min(each.cv_error for each in contenders):
         best = simplest_as_good(problem, contenders, shapes)
     else:
@@ -108,7 +108,7 @@ def _is_flattened(data: Dataset, problem: Problem, polynomial: Choice, found: Fo
         return False
     others = np.setdiff1d(problem.sample, np.concatenate([cells.numbers for cells in wild]))
     simple, rich = (each.held_out.among(others) for each in (polynomial, found.choice))
-    return not is_as_good(problem, simple, rich, found.choice.path.flattery)
+    return not is_as_good(problem, simple, rich, found.choice.path.selection_bias)
 
 
 def _readied(data: Dataset) -> Dataset:

@@ -45,21 +45,25 @@ def choose(problem: Problem, paths: Sequence[Path]) -> Choice:
     return Choice(path, int(indices[np.lexsort((found.size[indices], -found.lam[indices]))[0]]))
 
 
-def owed_to_luck(problem: Problem, error: float, flattery: float) -> float:
-    """Return how much of a held-out error the optimism (`Path.flattery`) may have removed."""
+def owed_to_luck(problem: Problem, error: float, selection_bias: float) -> float:
+    """Return how much of a held-out error `Path.selection_bias` may have removed."""
     holdout = problem.validation.holdout
     rows = holdout.count if holdout else problem.observations
-    return float(problem.family.noise(error) * np.expm1(min(flattery / rows, 10)))
+    return float(problem.family.noise(error) * np.expm1(min(selection_bias / rows, 10)))
 
 
 def is_as_good(
-    problem: Problem, simple: HeldOut, rich: HeldOut, flattery: float, excess: float | None = None
+    problem: Problem,
+    simple: HeldOut,
+    rich: HeldOut,
+    selection_bias: float,
+    excess: float | None = None,
 ) -> bool:
     """Return whether a simple model's error is within a paired standard error of a rich one's.
 
     The margin also allows for the luck of picking the best of many.
 
-    flattery : that of the rich one's `Path`.
+    selection_bias : that of the rich one's `Path`.
     excess : the difference of their errors on every row, where these two are the whole sample.
     """
     gap, rows, validation = compare(problem, simple, rich), 0.0, problem.validation
@@ -78,7 +82,7 @@ def is_as_good(
     # A sparse model is meant to be read, so a curve must win by more.
     allowance = 1 if problem.penalty.quadratic else 2
     margin = min(max(allowance * gap.se, LUCKY_ROWS * row), max(gap.other_error, row))
-    margin += owed_to_luck(problem, gap.other_error, flattery)
+    margin += owed_to_luck(problem, gap.other_error, selection_bias)
     return bool(gap.excess <= margin + problem.negligible_error)
 
 
@@ -88,6 +92,7 @@ def simplest_as_good(problem: Problem, simpler: Sequence[Choice], best: Choice) 
     for choice, own in sorted(
         zip(simpler, held, strict=True), key=lambda pair: pair[0].path.design.width
     ):
-        if is_as_good(problem, own, target, best.path.flattery, choice.cv_error - best.cv_error):
+        excess = choice.cv_error - best.cv_error
+        if is_as_good(problem, own, target, best.path.selection_bias, excess):
             return choice
     return best

@@ -62,7 +62,7 @@ def search_shapes(data: Dataset, problem: Problem, request: Request) -> Found:
     if problem.signs is not None and request.shapes is None:
         line = score(problem, _constrained(problem, line.fit, design_of(problem, line.fit)))
     choice = _choose_lam(growth.problem, fit)
-    choice.path.flattery = growth.proposer.most_flattery(fit)
+    choice.path.selection_bias = growth.proposer.max_selection_bias(fit)
     return Found(choice, line)
 
 

@@ -206,7 +206,7 @@ class Path(ABC):
     candidates: Candidates
     # The optimism of its validation error, from choosing its terms on the same rows. It is in units
     # of one row's `Family.noise`.
-    flattery = 0.0
+    selection_bias = 0.0
 
     def __init__(self, problem: Problem, design: Design) -> None:
         self.problem, self.design = problem, design

@@ -73,7 +73,7 @@ class Growth:
         excess, groups = from_long_tails(fit), self.problem.validation.groups
         if not self.problem.family.has_classes:
             # Components that were picked for fitting the noise have made it look smaller.
-            excess *= exp(min(proposer.flattery(fit) / self.problem.observations, 5))
+            excess *= exp(min(proposer.selection_bias(fit) / self.problem.observations, 5))
         if groups is not None and self.best.held is not None:
             excess *= from_groups(fit, self.best.held, groups)
         return worth_keeping(fit, excess, required, proposer.candidates(fit))

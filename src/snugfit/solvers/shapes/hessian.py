@@ -35,7 +35,7 @@ MAX_STACKED_WIDTH = 100
 
 
 def row_stretches(terms: Floats) -> tuple[Any, list[slice]]:
-    """A `map`, threaded if the terms (width, rows) are many, and the stretches of rows to map."""
+    """Return a `map`, threaded if the terms (width, rows) are many, and slices of rows for it."""
     count = terms.shape[1]
     if terms.size < MIN_SHARED_CELLS:
         return map, [slice(0, count)]
@@ -70,7 +70,8 @@ def weighted_gram(terms: Floats, weights: Floats) -> Floats:
 
 
 class Hessian(NamedTuple):
-    """
+    """The block-diagonal approximation to the loss's Hessian, without the penalty.
+
     grams : for each output, (dense width, dense width).
     diagonal : (outputs, the other terms).
     weights : (outputs, rows), each sampled row's curvature, times its weight.
@@ -137,7 +138,7 @@ def _cholesky(matrix: Floats) -> Floats:
     """The matrix is used up."""
     from scipy.linalg import lapack
 
-    # The import may have just loaded SciPy's own BLAS, which a new hold takes in.
+    # The import may have just loaded SciPy's own BLAS, so limit BLAS's threads again.
     with held_blas():
         factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:
@@ -146,7 +147,7 @@ def _cholesky(matrix: Floats) -> Floats:
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats:
-    """The matrix is used up."""
+    """Return the inverse of the matrix's Cholesky factor. The matrix may be overwritten."""
     if matrix.shape[-1] < MIN_SCIPY_WIDTH:
         return _inverted(np.linalg.cholesky(matrix))
     from scipy.linalg import lapack

@@ -248,7 +248,7 @@ class _ProjectedStep(driver.Step):
             self.pairs.clear()  # Only a plain step can show that the fit has converged.
 
     def _accelerated(self, here: driver.Point) -> tuple[Floats, Floats]:
-        """The best point along the last few steps, and its gradient, as secants predict them.
+        """Return the best point in the span of the last few steps, and its gradient, by secants.
 
         Plain steps are slow where the Hessian is rough: for a robust loss, or two large categories.
         """

@@ -154,7 +154,7 @@ class Proposer:
         found["triple"] = min(comb(count, 3), thirds)
         return found
 
-    def flattery(self, fit: Posterior) -> float:
+    def selection_bias(self, fit: Posterior) -> float:
         """Return the optimism of a fit's error from selecting its components, in rows' worth.
 
         The best of k candidates gains about log k rows' worth by luck alone.
@@ -162,14 +162,15 @@ class Proposer:
         kept, among = Counter(map(sort_of, self._picked(fit))), self.candidates(fit)
         return sum(count * (0.5 + log(max(among[sort] / count, 1))) for sort, count in kept.items())
 
-    def most_flattery(self, fit: Posterior) -> float:
+    def max_selection_bias(self, fit: Posterior) -> float:
         """Return an upper estimate of that optimism, as if every selection had been luck.
 
         A pick that owes all to luck gains twice as much. Only a few get in so, unless the
         predictors are about as many as the rows.
         """
         lucky = min(LUCKY_PICKS / max(len(self._picked(fit)), 1), 1)
-        picks = self.flattery(fit) * (1 + lucky + min(len(self.plan.predictors) / self.rows, 1))
+        crowded = min(len(self.plan.predictors) / self.rows, 1)
+        picks = self.selection_bias(fit) * (1 + lucky + crowded)
         # A curve that was asked for was not picked, but its penalty was learned on these rows.
         return picks + len(self.plan.curves) / 2
 
