@@ -131,7 +131,7 @@ def main() -> None:
     chosen = parser.parse_args()
     peers = [name for name in dict.fromkeys([REFERENCE, *chosen.only]) if find_spec(PEERS[name][0])]
     if REFERENCE not in peers:
-        parser.error("losses are over CatBoost's, so install it: see docs/benchmarks.md")
+        parser.error("losses are over CatBoost's, so install it: see benchmarks/README.md")
     warnings.simplefilter("ignore")
     tables = list(
         map(load, json.loads((FURTHER if chosen.further else FOLDER / "arena.json").read_text()))

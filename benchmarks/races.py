@@ -144,7 +144,7 @@ def arguments() -> argparse.Namespace:
 def can_start(contestant: str) -> bool:
     found = is_installed(contestant)
     if not found:
-        print(f"Skipping {contestant}, which is not installed: see docs/benchmarks.md.")
+        print(f"Skipping {contestant}, which is not installed: see benchmarks/README.md.")
     return found
 
 

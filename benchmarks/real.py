@@ -140,7 +140,7 @@ def main() -> None:
     parser.add_argument("--further", action="store_true", help="other tables of the same kind")
     chosen = parser.parse_args()
     if not is_installed("glmnet"):
-        parser.error("this needs R's glmnet: see docs/benchmarks.md")
+        parser.error("this needs R's glmnet: see benchmarks/README.md")
     warnings.simplefilter("ignore")
     listed = FURTHER if chosen.further else FOLDER / "arena.json"
     tables = list(map(load, json.loads(listed.read_text())))
