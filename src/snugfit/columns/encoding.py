@@ -112,8 +112,14 @@ class Encoding:
     def encode_chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
         """Yield the inputs a bounded stretch of rows at a time, and at the end add to `notes`.
 
-        X may be anything that `encode` takes, or a `Table` that is already open.
+        X may be anything that `encode` takes, or a `Table` that is already open. A table with no
+        rows gives one empty stretch.
         """
+        chunks = self._chunks(X, notes)
+        yield next(chunks, np.empty((0, len(self.column_of))))
+        yield from chunks
+
+    def _chunks(self, X: Any, notes: list[Note]) -> Iterator[Matrix]:
         for piece in self._pieces(X, notes):
             if isinstance(piece, Encoder):
                 yield from piece.blocks()
