@@ -99,3 +99,15 @@ def test_the_advice_names_the_settings_that_were_given():
     assert additive.verdict.advice.startswith("Leave the shapes and the interactions out")
     assert sf.fit(X, y, degree=1).verdict.advice.startswith("Leave the degree out")
     assert sf.fit(X, y).cv_error < additive.cv_error / 2
+
+
+def test_no_limit_is_put_on_what_more_rows_would_do_for_a_wild_overfit():
+    def fitted(rows):
+        x = np.linspace(-1, 1, rows)
+        noise = np.random.default_rng(1).normal(0, 0.2, rows)
+        return sf.fit(x, np.sin(3 * x) + noise, degree=16, penalty=None)
+
+    few, many = fitted(25), fitted(2_000)
+    assert many.cv_error < 0.1 * few.cv_error
+    for said in (few.verdict.advice, few.learning_curve().caption):
+        assert "More rows would help" in said and "up to" not in said

@@ -4,7 +4,7 @@ import numpy as np
 
 from snugfit.columns.dataset import Dataset
 from snugfit.diagnosis.resampling import outer_splits, refitted_scores
-from snugfit.diagnosis.verdict import WORTH_MORE_ROWS, removable_share
+from snugfit.diagnosis.verdict import MAX_STATED_SHARE, WORTH_MORE_ROWS, removable_share
 from snugfit.rows.source import SAMPLE_ROWS, sample_numbers, scramble
 from snugfit.rows.threads import in_order
 from snugfit.search.outcome import Outcome
@@ -58,9 +58,9 @@ def learning_curve(data: Dataset, outcome: Outcome) -> ResultTable:
         there = np.average(held.errors, weights=held.weights)
         cv_error *= outcome.cv_error / there if there > 0 else 1
     share = removable_share(outcome)
-    caption = (
-        f"More rows would help: closing the gap could cut this error by up to about {share:.0%}."
-        if share >= WORTH_MORE_ROWS
-        else "More rows would change little: training and validation error have nearly met."
-    )
+    caption = "More rows would change little: training and validation error have nearly met."
+    if share > MAX_STATED_SHARE:
+        caption = "More rows would help: the gap between training and validation error is wide."
+    elif share >= WORTH_MORE_ROWS:
+        caption = f"More rows would help: they could cut this error by up to about {share:.0%}."
     return ResultTable({"rows": sizes, "train_error": train_error, "cv_error": cv_error}, caption)

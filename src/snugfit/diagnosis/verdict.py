@@ -24,6 +24,9 @@ from snugfit.validation.path import Path
 MATERIAL = 0.02
 # More rows are worth advising when they could remove this share of the error.
 WORTH_MORE_ROWS = 0.05
+# Beyond this share the training error is under a third of the validation error, and the limit that
+# they head for may lie anywhere between them.
+MAX_STATED_SHARE = 1 / 3
 # Structure in the residuals is ignored below this share of a constant's error.
 NEGLIGIBLE = 5e-4
 MAX_TIES_CHECKED = 20
@@ -112,6 +115,8 @@ def _on_more_rows(outcome: Outcome) -> str:
     share = removable_share(outcome)
     if share < WORTH_MORE_ROWS:
         return "More rows would change little for this model."
+    if share > MAX_STATED_SHARE:
+        return "More rows would help, since its training error is far below its validation error."
     return f"More rows could cut its {outcome.family.error_name} by up to about {share:.0%}."
 
 
