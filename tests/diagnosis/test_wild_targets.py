@@ -44,3 +44,19 @@ def test_one_is_named_at_any_size(rows, degree):
     fit = sf.fit(X, y, degree=degree)
     assert re.match("One row makes 100%.*row 12345", fit.doubts[0])
     assert fit.verdict != "no signal"
+
+
+def test_a_clean_row_that_a_swinging_curve_misses_is_told_from_a_typo():
+    x = np.linspace(-1, 1, 60)
+    y = np.sin(3 * x) + np.random.default_rng(1).normal(0, 0.2, 60)
+
+    def doubt(degree):
+        fit = sf.fit(x, y, degree=degree, penalty=None)
+        assert fit.verdict  # A fixed model is validated on first use.
+        (found,) = fit.doubts
+        return found
+
+    assert "too flexible" in doubt(25)
+    y[30] += 20
+    typo = doubt(3)
+    assert "row 30" in typo and "too flexible" not in typo

@@ -26,6 +26,8 @@ DOMINANT_SHARE = 0.7
 # Squared normal residuals have a variance of 2 times their squared mean. Above this ratio, the rows
 # are checked one by one.
 UNEVEN = 4.5
+# The fit bends to reach rows whose training error is under this share of their held-out error.
+BENT_SHARE = 0.05
 ROBUST_ROWS = 3_000
 
 
@@ -159,7 +161,19 @@ def wild_target_notes(data: Dataset, request: Request, outcome: Outcome) -> list
         f"{errors.sum() / worst.total:.0%} of the validation error: {listed(places)}. "
         f"The estimate and the choice rest on {'it' if one else 'them'}, so check for a mistake."
     )
+    if _training_error(outcome, worst.numbers[: len(errors)]) < BENT_SHARE * errors.sum():
+        text += (
+            " If there is none, the model is too flexible there: it comes close only when trained "
+            f"on {'that row' if one else 'those rows'}."
+        )
     return [Note(text, doubt=True)]
+
+
+def _training_error(outcome: Outcome, numbers: Ints) -> float:
+    """The total weighted error of these rows, under the fit to all the rows."""
+    block = outcome.problem.rows.pick(np.sort(numbers))
+    scores = outcome.formula.linear_predictor(block)
+    return float(outcome.held_out.family.errors(scores, block.y) @ block.counts)
 
 
 def _many_rows(data: Dataset, worst: Worst, robust: RobustFit | None) -> Note:
