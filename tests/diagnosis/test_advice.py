@@ -110,4 +110,5 @@ def test_no_limit_is_put_on_what_more_rows_would_do_for_a_wild_overfit():
     few, many = fitted(25), fitted(2_000)
     assert many.cv_error < 0.1 * few.cv_error
     for said in (few.verdict.advice, few.learning_curve().caption):
-        assert "More rows would help" in said and "up to" not in said
+        assert "More rows would help" in said
+        assert "up to" not in said

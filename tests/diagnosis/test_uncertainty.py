@@ -153,3 +153,30 @@ def test_a_found_curves_linear_coefficient_is_its_slope_within_the_range():
     tails = f"min(x0+{-x.min():.15g},0)", f"max(x0-{x.max():.15g},0)"
     assert table["term"].tolist() == ["intercept", "clip(x0)", "clip(x0)^2", *tails]
     assert abs(table["coef"][1] - 2) < 3 * table["stderr"][1] < 0.05
+
+
+def rows_with_few_distinct_means(kind, count, rng):
+    """Among such rows, a leave-one-out prediction falls exactly as its own target rises."""
+    dose, noise = rng.integers(0, 3, count), rng.normal(size=count)
+    if kind == "doses":
+        return dose * 1.0, 2 * dose + noise, {"degree": 1}
+    if kind == "uneven levels":
+        return {"lot": np.array(["a", "b", "c"])[dose]}, 3 * dose + noise * (1 + 2 * dose), {}
+    if kind == "no signal":
+        return rng.normal(size=(count, 2)), noise, {}
+    if kind == "wide":
+        return rng.normal(size=(count, 600)), noise, {"degree": 1}
+    return rng.normal(size=(count, 2)), rng.poisson(1, count), {"family": "poisson"}
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+@pytest.mark.parametrize("kind", ["doses", "uneven levels", "no signal", "wide", "counts"])
+def test_intervals_cover_where_a_held_out_prediction_gives_its_target_away(kind):
+    shares = []
+    for rng in map(np.random.default_rng, range(8)):
+        X, y, settings = rows_with_few_distinct_means(kind, 200, rng)
+        new_X, new_y, _ = rows_with_few_distinct_means(kind, 2_000, rng)
+        low, high = sf.fit(X, y, **settings).predict_interval(new_X, level=0.9).T
+        shares.append(np.mean((low <= new_y) & (new_y <= high)))
+    assert min(shares) > 0.82
+    assert 0.87 < np.mean(shares) < 0.94

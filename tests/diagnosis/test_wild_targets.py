@@ -59,4 +59,5 @@ def test_a_clean_row_that_a_swinging_curve_misses_is_told_from_a_typo():
     assert "too flexible" in doubt(25)
     y[30] += 20
     typo = doubt(3)
-    assert "row 30" in typo and "too flexible" not in typo
+    assert "row 30" in typo
+    assert "too flexible" not in typo

@@ -16,4 +16,5 @@ def test_a_table_with_no_rows_gets_empty_answers(settings):
     assert numbers.predict(none).shape == classes.predict(none).shape == (0,)
     assert numbers.predict_interval(none).shape == classes.predict_proba(none).shape == (0, 2)
     explained = pd.DataFrame(numbers.explain(none))
-    assert explained.empty and list(explained) == numbers.explain(table).columns
+    assert explained.empty
+    assert list(explained) == numbers.explain(table).columns

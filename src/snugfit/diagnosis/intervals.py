@@ -51,6 +51,12 @@ def _piecewise_linear(values: Floats, knots: Floats, sizes: Floats) -> Floats:
     return heights
 
 
+def _gain(logs: Floats, sizes: Floats) -> float:
+    """Twice the gain in log likelihood over constant noise, if the sizes have these `logs`."""
+    left = sizes * np.exp(-logs)
+    return float(2 * (sizes - left - logs).sum() / max(float(left.var()), 0.5))
+
+
 def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Floats]:
     """Choose how many of the knots to use by the Bayesian information criterion.
 
@@ -64,51 +70,63 @@ def _best_line(values: Floats, knots: Floats, sizes: Floats) -> tuple[float, Flo
         corners = np.unique(knots[::stride])
         if 1 < len(corners) <= len(sizes) // ROWS_PER_KNOT:
             line = _piecewise_linear(values, corners, sizes)
-            logs = np.interp(values, corners, line)
-            left = sizes * np.exp(-logs)
-            gain = 2 * (sizes - left - logs).sum() / max(float(left.var()), 0.5)
+            gain = _gain(np.interp(values, corners, line), sizes)
             gain -= (len(corners) - 1) * np.log(len(sizes))
             if gain > best[0]:
                 best = float(gain), np.interp(knots, corners, line)
     return best
 
 
-def fit_noise(X: Matrix, predictions: Floats, sizes: Floats) -> NoiseModel:
+def fit_noise(X: Matrix, fitted: Floats, held: Floats, sizes: Floats) -> NoiseModel:
     """Model the residuals' `sizes` by forward selection of piecewise linear functions.
 
     Each round tries the feature between whose quartiles the sizes differ most.
+
+    Either kind of prediction can give a row's residual away: among rows with the same inputs, the
+    `held` one falls as the row's target rises, and a flexible model's `fitted` one rises with it.
+    So a line is learned on the fitted ones, and kept only if it also gains on the held-out ones.
     """
     inputs = _likely_inputs(X, sizes)
-    features = noise_features(X, predictions, inputs)
+    features = noise_features(X, fitted, inputs)
     knots = np.sort(features)[:, np.linspace(0, len(sizes) - 1, KNOTS).round().astype(int)]
     # Which of all the features' quartiles each row is in.
     cells = sum(features > knots[:, [at]] for at in (2, 4, 6)) + 4 * np.arange(len(knots))[:, None]
     counts = np.maximum(np.bincount(cells.ravel(), minlength=4 * len(knots)), 1)
     heights, left, choosing = np.zeros_like(knots), sizes, 2 * np.log(len(knots))
+    allowed = np.ones(len(knots))
     for _ in range(MAX_FEATURES):
         # Cap the sizes, so that one outlier cannot get a feature selected.
         capped = np.minimum(left / left.mean(), 8)
         sums = np.bincount(cells.ravel(), np.tile(capped - 1, len(knots)), len(counts))
-        evidence = (sums**2 / counts).reshape(-1, 4).sum(axis=1) / max(capped.var(), 0.5)
+        evidence = allowed * (sums**2 / counts).reshape(-1, 4).sum(axis=1) / max(capped.var(), 0.5)
         at = int(evidence.argmax())
         if evidence[at] < choosing + np.log(len(sizes)):
             break
         gain, line = _best_line(features[at], knots[at], capped)
         if gain <= choosing:
             break
+        logs = np.interp(features[at] if at else held, knots[at], line)
+        if at == 0 and _gain(logs, capped) <= choosing:
+            allowed[0] = 0
+            continue
         heights[at] += line
-        left = left * np.exp(-np.interp(features[at], knots[at], line))
+        left = left * np.exp(-logs)
     used = [0, *(1 + np.flatnonzero(heights[1:].any(axis=1)))]
     return NoiseModel(tuple(inputs[at - 1] for at in used[1:]), knots[used], heights[used])
 
 
-def _end_line(scores: Floats, at_end: Bools) -> Floats:
-    """The intercept and slope of `end_chances` that best tell which rows are at one end."""
+def _end_line(scores: Floats, at_end: Bools, sign: int) -> Floats:
+    """The intercept and slope of `end_chances` that best tell which rows are at one end.
+
+    sign : that of a slope which makes the end likelier as the score nears it. The other sign would
+        only reflect that leaving a row out moves its score away from its target.
+    """
     if not at_end.any():
         return np.array(NO_MASS)
     centre, spread = scores.mean(), scores.std() or 1.0
     columns = np.array([np.ones(len(scores)), (scores - centre) / spread])
-    line = np.array([np.log(-np.log((at_end.sum() + 0.5) / (len(at_end) + 1))), 0])
+    flat = np.array([np.log(-np.log((at_end.sum() + 0.5) / (len(at_end) + 1))), 0])
+    line = flat.copy()
     # Fisher scoring. A weak ridge on the slope keeps it finite where the scores separate the rows.
     ridge = np.diag([1e-9, 0.1])
     for _ in range(30):
@@ -117,21 +135,25 @@ def _end_line(scores: Floats, at_end: Bools) -> Floats:
         information = (columns * (slope * chance * np.log(chance))) @ columns.T + ridge
         step = np.linalg.solve(information, columns @ (slope * (at_end - chance)) - ridge @ line)
         line += step / max(2 * np.abs(step).max(), 1)
+    if sign * line[1] < 0:
+        return flat
     return np.array([line[0] - line[1] * centre / spread, line[1] / spread])
 
 
-def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
+def calibrate(held: HeldOut, block: Block, fitted: Floats, repeated: bool) -> Intervals | None:
     """Intervals from the held-out predictions of the rows in `block`, or None for too few.
 
+    fitted : the same rows' scores under the final model.
     repeated : whether the weights count rows. Otherwise each residual has been seen once.
     """
     family, X, y, scores, counts = held.family, block.X, held.y, held.scores[0], held.weights
     whole, ends = family.is_bounded and not (y % 1).any(), None
     at_ends = [y == end for end in family.support]
     if np.any(at_ends):
-        ends = np.array([_end_line(scores, at_end) for at_end in at_ends])
+        ends = np.array([_end_line(scores, at_ends[0], 1), _end_line(scores, at_ends[1], -1)])
         inner = np.flatnonzero(~np.any(at_ends, axis=0))
         X, y, scores, counts = X[inner], y[inner], scores[inner], counts[inner]
+        fitted = fitted[inner]
     if (count := len(y)) < 3:
         return None
     if whole:
@@ -140,7 +162,8 @@ def calibrate(held: HeldOut, block: Block, repeated: bool) -> Intervals | None:
     predictions = Mixture.of(family, ends, scores).centre
     residuals = family.stabilised(y) - family.stabilised(predictions)
     some = sample_numbers(count, MAX_NOISE_ROWS)
-    noise = fit_noise(X[some], predictions[some], np.abs(residuals[some]) + 1e-300)
+    own = Mixture.of(family, ends, fitted[some]).centre
+    noise = fit_noise(X[some], own, predictions[some], np.abs(residuals[some]) + 1e-300)
     scaled = residuals / noise.size(X, predictions)
     # Inflate the residuals, since the noise model was fitted to these same ones.
     scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count

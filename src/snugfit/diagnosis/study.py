@@ -302,8 +302,8 @@ class Study:
             return self.centred
         held = self.validated.held_out
         block = (self.validation.holdout or self.data.rows).pick(held.numbers)
-        target = self.data.target
-        intervals, sigma = calibrate(held, block, target.weighting == "counts"), None
+        target, fitted = self.data.target, self.model.formula.linear_predictor(block)[0]
+        intervals, sigma = calibrate(held, block, fitted, target.weighting == "counts"), None
         if intervals:
             intervals = replace(intervals, drift=measure_drift(self.effects, held, block))
         if target.sigma:
