@@ -7,7 +7,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from sklearn.metrics import r2_score
 
 import snugfit as sf
@@ -114,9 +114,10 @@ def coverage(x, truth, noise, places, **settings):
     return np.mean(inside, axis=(0, 2))
 
 
-def test_a_curve_through_a_few_standards_allows_for_its_bends_between_them():
+@pytest.mark.parametrize("settings", [{}, {"shapes": "curve"}])
+def test_a_curve_through_a_few_standards_allows_for_its_bends_between_them(settings):
     standards, between = np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3), np.geomspace(0.3, 30, 25)
-    shares = coverage(standards, lambda c: 2 * c / (c + 5), 0.02, between, shapes="curve")
+    shares = coverage(standards, lambda c: 2 * c / (c + 5), 0.02, between, **settings)
     np.testing.assert_allclose(shares, 0.9, atol=0.05)
 
 
@@ -125,6 +126,19 @@ def test_a_line_that_the_search_took_for_a_slight_bend_allows_for_that(monotone)
     x, places = np.linspace(0, 1, 60), np.linspace(0, 1, 15)
     shares = coverage(x, lambda x: 2 * x + 0.8 * x**2, 0.3, places, monotone=monotone)
     np.testing.assert_allclose(shares, 0.9, atol=0.05)
+
+
+def test_a_band_for_two_classes_allows_for_a_sharp_bend_at_one_end():
+    def chance(x):
+        return special.expit(1.5 + x - 5 * np.exp(-9 * x))
+
+    rng, x, inside = np.random.default_rng(3), np.linspace(0, 1, 300), []
+    for _ in range(60):
+        fit = sf.fit(x, rng.random(300) < chance(x))
+        (low, high), predicted = fit.confidence_band(x).T, fit.predict_proba(x)[:, 1]
+        assert ((low < predicted) & (predicted < high)).all()
+        inside.append((low < chance(x)) & (chance(x) < high))
+    assert 0.87 < np.mean(inside) < 0.93
 
 
 def test_a_cubic_that_the_search_took_for_an_s_curve_has_an_inverse():

@@ -9,6 +9,7 @@ import numpy as np
 from snugfit.diagnosis.chords import Chords
 from snugfit.diagnosis.dispersion import dispersion
 from snugfit.diagnosis.rivals import Rivals, rivals_of
+from snugfit.diagnosis.undersmoothing import Undersmoothed
 from snugfit.model.drift import Drift
 from snugfit.model.intervals import normal_scores, require_level
 from snugfit.model.model import Model
@@ -19,10 +20,13 @@ from snugfit.search.outcome import Outcome
 from snugfit.solvers.descent.path import DescentPath
 from snugfit.solvers.shapes.new_rows import BandVariances
 from snugfit.solvers.shapes.path import ShapesPath
-from snugfit.spec.arrays import Floats, Matrix
+from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.spec.errors import Note, SnugfitError, warn_of
 from snugfit.spec.spelling import setting_as, spelled
 from snugfit.terms.block import TermBlock
+
+# A band that lies to one side of the prediction is stretched past it, by this share of its reach.
+MARGIN = 0.1
 
 
 class _FactorVariances(NamedTuple):
@@ -45,6 +49,7 @@ class Band:
     dof : the degrees of freedom of the estimate of the noise; infinite where that is known.
     further : what adds to that: bends between knots, drift along tails, and the search's rivals.
     notes : what whoever uses the band should know.
+    guide : within the training range, this gives the band its middle and its variance instead.
     """
 
     unit_variance: Callable[[Matrix], Floats]
@@ -52,10 +57,20 @@ class Band:
     dof: float
     further: Sequence[Chords | Drift | Rivals]
     notes: tuple[Note, ...]
+    guide: Undersmoothed | None = None
 
-    def variance(self, X: Matrix) -> Floats:
-        """(rows,): the variance of each row's score."""
+    def _own_variance(self, X: Matrix) -> Floats:
         return self.scale * self.unit_variance(X) + sum(v.variance(X) for v in self.further)
+
+    def spread(self, X: Matrix) -> tuple[Floats, Floats]:
+        """For each row: how far the band's middle is above its score, and the variance there."""
+        if self.guide is None or not X.shape[0]:
+            return np.zeros(X.shape[0]), self._own_variance(X)
+        shift, variance = self.guide.spread(within := self.guide.within(X))
+        if (beyond := (within != dense(X)).any(axis=1)).any():
+            growth = self._own_variance(X[beyond]) - self._own_variance(within[beyond])
+            variance[beyond] += np.maximum(growth, 0)
+        return shift, variance
 
     def multiplier(self, level: float) -> float:
         """How many standard errors reach to each end of an interval."""
@@ -67,10 +82,13 @@ class Band:
         return float(stdtrit(self.dof, (1 + level) / 2))
 
     def around(self, model: Model, rows: Encoded, level: float) -> Floats:
-        """(rows, 2). The band is symmetric on the link's scale, so it keeps to the range."""
-        reach = self.multiplier(level) * np.sqrt(self.variance(rows.inputs))
-        scores = model.scores(rows)
-        return np.vstack([model.family.mean(scores + side * reach) for side in (-1, 1)]).T
+        """(rows, 2). The band is made on the link's scale, so it keeps to the range."""
+        (shift, variance), scores = self.spread(rows.inputs), model.scores(rows)
+        reach = self.multiplier(level) * np.sqrt(variance)
+        ends = (
+            scores + side * np.maximum(reach + side * shift, MARGIN * reach) for side in (-1, 1)
+        )
+        return np.vstack([model.family.mean(end) for end in ends]).T
 
     def at(self, model: Model, X: Any, level: float, exposure: Any) -> Floats:
         """As `around`, for rows as the user gives them."""
@@ -127,6 +145,12 @@ def band_of(
     )
     notes = (Note(text, doubt=True),) * problem.validation.follows_dependence
     has_tails = len(outcome.formula.parts) > 1
-    further = [drift() if has_tails else None, rivals_of(outcome, curves) if curves else None]
-    chords = Chords.of(outcome.formula, path.design)
-    return Band(variance, scale, found.dof, [chords, *(each for each in further if each)], notes)
+    guide = None
+    tried_shapes = any(each.design.kind == "shapes" for each in outcome.paths)
+    if isinstance(outcome.choice.path, ShapesPath):
+        guide = Undersmoothed.of(outcome, outcome)
+    elif curves and tried_shapes:
+        guide = Undersmoothed.of(outcome, curves())
+    rivals = rivals_of(outcome) if curves and not guide else None
+    further = [Chords.of(outcome.formula, path.design), drift() if has_tails else None, rivals]
+    return Band(variance, scale, found.dof, [each for each in further if each], notes, guide)

@@ -123,9 +123,10 @@ class Inversion:
 
     def _limits(self, x: Floats, side: int, level: float, sigma: float | None) -> Floats:
         """One end of the prediction interval of a reading at each x."""
-        family, scores = self.family, self.scores(x)[None]
+        shift, variance = self.band.spread(self.inputs(x))
+        family, scores = self.family, (self.scores(x) + shift)[None]
         mean, multiplier = family.mean(scores), self.band.multiplier(level)
-        unsure = multiplier * np.sqrt(self.band.variance(self.inputs(x)))
+        unsure = multiplier * np.sqrt(variance)
         if sigma is None and family.is_likelihood:
             # On the stabilised scale a reading's scatter is nearly symmetric.
             noise = multiplier * np.sqrt(self.noise / family.information(mean, mean[0]))
@@ -213,7 +214,8 @@ def inversion_of(
     if scores[-1] < scores[0]:
         inversion = Inversion(model, found, grid[::-1], inside, float(noise), misses)
         scores, within = scores[::-1], within[::-1]
-    falls, errors = np.maximum.accumulate(scores) - scores, found.variance(inversion.inputs(within))
+    shift, variance = found.spread(inversion.inputs(within))
+    falls, errors = np.maximum.accumulate(scores) - scores, variance + shift**2
     # The peak before a fall is unsure too. And no one reading could show a fall within its noise.
     peaks = np.maximum.accumulate(np.where(falls > 0, 0, np.arange(len(falls))))
     allowed = WIGGLE_ERRORS * np.sqrt(errors + errors[peaks])

@@ -1,10 +1,11 @@
 """How far a line or polynomial that the search chose lies from the models that it passed over.
 
 The search takes the simplest model that is about as good as the best, so a slight bend may be left
-out. A band that took the choice as given would then miss the truth far too often.
+out. A band that took the choice as given would then miss the truth far too often. This serves
+where there is no undersmoothed sum of curves to take the band from.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,25 +21,23 @@ from snugfit.search.outcome import Outcome, formula_of
 from snugfit.spec.arrays import Floats, Matrix, dense
 from snugfit.validation.choice import Choice
 
-# The share of its squared distance that a rival adds to the variance: any model that was passed
-# over, a sum of curves beside a polynomial, and one beside a line, toward which it is shrunk.
-PASSED_OVER, CURVES, CURVES_BESIDE_LINE = 0.5, 1.0, 2.5
-# A sum of curves is no rival if its held-out error is this many times the chosen model's.
-OUTCLASSED = 1.5
+# The share of its squared distance that a rival adds to the variance.
+PASSED_OVER = 0.5
 
 
 class _Rival(NamedTuple):
-    """A model that was passed over. `indexed` is its encoding, if that is not the winner's."""
+    """A model that was passed over."""
 
     formula: Formula
     family: Family
-    indexed: Encoding | None
-    share: float
+    encoding: Encoding
     chords: Chords
 
 
-def _as_indexed(X: Floats, indicators: Encoding, indexed: Encoding) -> Floats:
+def as_indexed(X: Floats, indicators: Encoding, indexed: Encoding) -> Floats:
     """The same rows in the other encoding. A pooled level counts as unseen."""
+    if indicators == indexed:
+        return X
     columns = []
     for at, (made, own) in enumerate(zip(indicators.used, indexed.used, strict=True)):
         inputs = X[:, indicators.column_of == at]
@@ -64,22 +63,19 @@ class Rivals:
         """Return each row's expected squared bias, judging by the farthest rival."""
         X = np.clip(dense(X), *self.ranges)
         own, gaps = self.formula.scores(X), []
-        for formula, family, indexed, share, chords in self.others:
-            inputs = _as_indexed(X, self.encoding, indexed) if indexed else X
+        for formula, family, encoding, chords in self.others:
+            inputs = as_indexed(X, self.encoding, encoding)
             scores, sag = formula.scores(inputs), np.sqrt(chords.variance(inputs))
             if family.name != self.family.name:
                 scores, lifted = (self.family.link(family.mean(v)) for v in (scores, scores + sag))
                 sag = (lifted - scores)[0]
             # A rival's straight stretches between knots are no evidence against a smooth curve.
-            gaps.append(share * np.maximum(np.abs(scores - own)[0] - sag, 0) ** 2)
+            gaps.append(PASSED_OVER * np.maximum(np.abs(scores - own)[0] - sag, 0) ** 2)
         return np.max(gaps, axis=0)
 
 
-def rivals_of(outcome: Outcome, fit_curves: Callable[[], Outcome]) -> Rivals | None:
-    """The sum of shapes, any polynomial that validated better, and a curve for every number.
-
-    The last is fitted here, since the search drops each curve whose bend it cannot prove.
-    """
+def rivals_of(outcome: Outcome) -> Rivals | None:
+    """The sum of shapes, and the best polynomial if that validated better."""
     encoding, chosen = outcome.problem.encoding, outcome.choice
     if outcome.degree is None or outcome.ranges is None or encoding is None:
         return None
@@ -89,16 +85,11 @@ def rivals_of(outcome: Outcome, fit_curves: Callable[[], Outcome]) -> Rivals | N
     ]
     shapes = [choice for choice in each if choice.path.design.kind == "shapes"]
     better = [v for v in each if v not in shapes and v.cv_error < chosen.cv_error]
-    rivals = [(v, PASSED_OVER) for v in [*shapes, *sorted(better, key=lambda v: v.cv_error)[:1]]]
-    if shapes and (curves := fit_curves().choice).cv_error < OUTCLASSED * chosen.cv_error:
-        rivals.append((curves, CURVES if outcome.degree > 1 else CURVES_BESIDE_LINE))
     others = []
-    for choice, share in rivals:
-        own, family = choice.path.problem.encoding, choice.path.problem.family
-        formula, indexed = formula_of(choice), None if own == encoding else own
-        others.append(
-            _Rival(formula, family, indexed, share, Chords.of(formula, choice.path.design))
-        )
+    for choice in [*shapes, *sorted(better, key=lambda v: v.cv_error)[:1]]:
+        problem, formula = choice.path.problem, formula_of(choice)
+        chords = Chords.of(formula, choice.path.design)
+        others.append(_Rival(formula, problem.family, problem.encoding or encoding, chords))
     if not others:
         return None
     return Rivals(outcome.formula, outcome.problem.family, encoding, outcome.ranges, others)

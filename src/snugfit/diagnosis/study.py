@@ -319,7 +319,7 @@ class Study:
             return measure_drift(self.effects, held, block)
 
         def curves() -> Outcome:
-            return self.search(replace(self.request, shapes=Shapes("curve")))
+            return self.search(replace(self.request, shapes=Shapes("curve"), monotone=()))
 
         return band_of(self.outcome, curves if self.request.degrees is None else None, drift)
 

@@ -60,7 +60,7 @@ class ScoreVariances(NamedTuple):
         return np.array(groups)
 
 
-def _by_penalties(fit: Posterior) -> Floats:
+def _by_penalties(fit: Posterior, penalties: Floats) -> Floats:
     """Return how far the coefficients move if each learned penalty is one standard error off.
 
     This is Kass and Steffey's first-order correction, in units of the noise, with shape
@@ -69,7 +69,7 @@ def _by_penalties(fit: Posterior) -> Floats:
     The logarithm of a variance that is learned from k degrees of freedom has a variance of 2 / k.
     """
     layout, (root,) = fit.objective.layout, fit.covariance.roots
-    pulls, dof = fit.penalties * fit.point.coef[0], layout.totals(fit.term_dof)
+    pulls, dof = penalties * fit.point.coef[0], layout.totals(fit.term_dof)
     forces = np.zeros((len(layout.dense), layout.dense_width))
     for force, component, own in zip(forces, layout.dense, dof, strict=False):
         place = layout.places[component]
@@ -89,7 +89,9 @@ class BandVariances(NamedTuple):
     omitted: list[tuple[Axis, Floats]]
 
     @classmethod
-    def of(cls, fit: Posterior) -> "BandVariances":
+    def of(cls, fit: Posterior, learned: Floats | None = None) -> "BandVariances":
+        """`learned` is each term's penalty, if the fit was made under lighter ones."""
+        learned = fit.penalties if learned is None else learned
         layout, information, omitted = fit.objective.layout, fit.hessian.grams[0][0, 0], []
         for components in layout.shapes.values():
             kinds = {component.kind: component for component in components}
@@ -97,12 +99,21 @@ class BandVariances(NamedTuple):
                 (axis, vectors, spectrum), last = smooth.modes[0], smooth.picks[0, -1]
                 # The further modes follow the same prior, and are nearly orthogonal over the rows.
                 priors = spectrum[last + 1 :] / spectrum[last] * smooth.scale[-1] ** 2
-                priors *= OMITTED_SHARE / fit.penalties[layout.places[smooth].start]
+                priors *= OMITTED_SHARE / learned[layout.places[smooth].start]
                 omitted.append(
                     (axis, priors / (1 + priors * information) @ vectors[last + 1 :] ** 2)
                 )
         fitted, (root,) = ScoreVariances.of(fit), fit.covariance.roots
-        covariance = Covariance([np.vstack([root, _by_penalties(fit)])], fit.covariance.diagonal)
+        # A lighter penalty causes less bias than the posterior variance allows for.
+        lighter = fit.penalties < learned
+        biasing = fit.penalties * np.divide(
+            fit.penalties, learned, np.ones(len(learned)), where=lighter
+        )
+        if (spared := (fit.penalties - biasing)[: len(root)]).any():
+            values, vectors = np.linalg.eigh(root * spared @ root.T)
+            root = (vectors * np.sqrt(np.maximum(1 - values, 0))).T @ root
+        roots = [np.vstack([root, _by_penalties(fit, biasing)])]
+        covariance = Covariance(roots, fit.covariance.diagonal)
         return cls(fitted._replace(covariance=covariance), omitted)
 
     def total(self, X: Matrix) -> Floats:
