@@ -154,13 +154,13 @@ def time_cell(data: Data, interface: str) -> tuple[float, float]:
     def peer() -> Any:
         return job.peer(given(), y, data.extras)
 
-    ours()  # It may load compiled code.
+    first = ours()  # It may load compiled code.
     if job.after is None:
         return seconds_of(lambda _: ours(), list), seconds_of(lambda _: peer(), list)
     use_ours, use_peer = job.after
     source, fitted = data.file if interface == "file" else X, peer()
     return (
-        seconds_of(lambda fit: use_ours(fit, source, y), ours),
+        seconds_of(lambda fit: use_ours(fit, source, y), ours if job.cached else lambda: first),
         seconds_of(lambda _: use_peer(fitted, given(), y), list),
     )
 

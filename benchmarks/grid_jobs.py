@@ -36,6 +36,7 @@ class Job(NamedTuple):
     """`settings` are snugfit's keywords, and `peer` fits the same with scikit-learn.
 
     after : where the fit is not what is timed, the work on ours and on the peer's, given (X, y).
+    cached : whether a fit keeps the result of that work, so that each run needs a new fit.
     target : makes y from the standardised columns and a generator, if it is not a noisy line.
     """
 
@@ -44,7 +45,12 @@ class Job(NamedTuple):
     classes: bool = False
     categories: bool = False
     after: tuple[Callable[..., Any], Callable[..., Any]] | None = None
+    cached: bool = True
     target: Callable[[Any, Any], Any] | None = None
+
+
+def predict(model: Any, X: Any, _: Any) -> Any:
+    return model.predict(X)
 
 
 def scaled(X: Any, *steps: Any) -> Any:
@@ -140,7 +146,7 @@ LINEAR_JOBS = {
         plainly(lambda: lm.LogisticRegression(tol=1e-8)),
         classes=True,
     ),
-    "prediction": Job(*RIDGE, after=(lambda m, X, _: m.predict(X), lambda m, X, _: m.predict(X))),
+    "prediction": Job(*RIDGE, after=(predict, predict), cached=False),
     "intervals beside the formula": Job(*RIDGE, after=(our_intervals, classical_intervals)),
     "intervals beside folds": Job(*RIDGE, after=(our_intervals, intervals_from_folds)),
     "verdict": Job(*RIDGE, after=(lambda m, *_: m.verdict, curve_to_judge_by)),

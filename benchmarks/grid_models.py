@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import statsmodels.api as sm
 from sklearn import linear_model as lm
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -10,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 import snugfit as sf
-from benchmarks.grid_jobs import ALPHAS, Extras, Job, linear, plainly, scaled
+from benchmarks.grid_jobs import ALPHAS, Extras, Job, linear, plainly, predict, scaled
 
 KNOTS = 12
 CURVES = {"shapes": "curve", "interactions": False}
@@ -57,8 +58,6 @@ def glm_search(kind: Any, **settings: Any) -> Any:
 
 
 def by_statsmodels(X: Any, y: Any, _: Extras, quantile: float | None = None) -> Any:
-    import statsmodels.api as sm
-
     terms = sm.add_constant(np.asarray(X))
     if quantile:
         return sm.QuantReg(y, terms).fit(quantile)
@@ -95,10 +94,6 @@ def paired_folds(_: Any, X: Any, y: Any) -> Any:
     return np.mean(light - heavy), np.std(light - heavy)
 
 
-def predict(model: Any, X: Any, _: Any) -> Any:
-    return model.predict(X)
-
-
 MODEL_JOBS = {
     "additive search": Job(lambda _: CURVES, splines, target=curved),
     "Poisson search": Job(linear(family="poisson"), glm_search(lm.PoissonRegressor), target=counts),
@@ -126,12 +121,15 @@ MODEL_JOBS = {
         lambda e: {"degree": 1, "penalty": None, "monotone": dict.fromkeys(e.names, "rising")},
         lambda X, y, _: lm.LinearRegression(positive=True).fit(X, y),
     ),
-    "prediction from shapes": Job(lambda _: {}, catboost, target=curved, after=(predict, predict)),
+    "prediction from shapes": Job(
+        lambda _: {}, catboost, target=curved, after=(predict, predict), cached=False
+    ),
     "explain": Job(
         lambda _: CURVES,
         splines,
         target=curved,
         after=(lambda fit, X, _: fit.explain(X), spline_effects),
+        cached=False,
     ),
     "compare": Job(
         linear(penalty=sf.Ridge(1.0)), lambda *_: None, after=(our_comparison, paired_folds)
