@@ -1,6 +1,6 @@
 """Ridge-penalised fits of a likelihood in the canonical basis, by Newton's method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from snugfit.families.family import Baseline
 from snugfit.rows.source import Rows, block_rows
 from snugfit.solvers.glm.likelihood import Likelihood
+from snugfit.solvers.glm.undetermined import Undetermined, undetermined
 from snugfit.solvers.newton import quasi_newton
 from snugfit.solvers.newton.hessians import apply_inverse, diagonals, invert
 from snugfit.solvers.newton.quasi_newton import Evaluate, Evaluation, Goal, Solution
@@ -28,6 +29,8 @@ TINY = 1e-24
 SHIFT_CURVATURE = 0.1
 # How many numbers the fits that are stepped together may hold in their Hessians.
 MAX_BATCH_CELLS = 2**23
+# What a refit keeps of its test rows may move their loss by this share of the baseline's.
+HARMLESS_LEAK = 1e-4
 
 
 class Fits(NamedTuple):
@@ -78,6 +81,7 @@ class GlmSolver:
     start: Floats
     max_steps: int = quasi_newton.MAX_STEPS
     sample: Likelihood | None = None
+    _undetermined: dict[Folds, dict[int, Undetermined]] = field(default_factory=dict)
 
     @property
     def outputs(self) -> int:
@@ -198,6 +202,30 @@ class GlmSolver:
 
     def refit(self, fits: Fits, folds: Folds, tolerance: float = TOLERANCE) -> Solution:
         """Fit each penalty on each split, from its fit on every row: (lams, splits, ...)."""
+        found = self._warm_refit(fits, folds, tolerance)
+        shared = self.unknowns > quasi_newton.ALWAYS_RENEW  # Otherwise Newton's step sees to it.
+        if shared and (weak := self._may_leak(fits.lam, self._goal(tolerance))).any():
+            if folds not in self._undetermined:
+                rows = self.likelihood.rows
+                self._undetermined[folds] = undetermined(rows, folds, self.roughness)
+            for split, own in self._undetermined[folds].items():
+                coef = own.removed_from(self.by_class(found.coef[weak, split]))
+                found.coef[weak, split] = coef.reshape(-1, self.unknowns)
+        return found
+
+    def _may_leak(self, lams: Floats, goal: Goal) -> Bools:
+        """Whether each ridge is too weak to make a refit forget what only its test rows determine.
+
+        On the Hessian of every row, an error in their loss shows in the Newton decrement only times
+        the square of the ridge's share of the curvature.
+        """
+        ridge = self.ridge(lams)
+        ridge = ridge.min(axis=1, where=ridge > 0, initial=1e200)
+        shares = ridge / (ridge + self.baseline.curvature)
+        slack = goal.relative + goal.absolute / (self.weight * self.baseline.loss + TINY)
+        return HARMLESS_LEAK * shares**2 < slack
+
+    def _warm_refit(self, fits: Fits, folds: Folds, tolerance: float) -> Solution:
         count, unknowns = len(fits.lam), self.unknowns
         splits = np.tile(np.arange(folds.count), (count, 1))
         start = np.repeat(fits.coef[:, None], folds.count, axis=1)

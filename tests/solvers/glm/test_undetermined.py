@@ -1,0 +1,54 @@
+"""A split's refit keeps nothing that only its test rows determine."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import snugfit as sf
+
+pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+
+
+def wide(rng):
+    X = rng.normal(size=(60, 150))
+    return X, X[:, :5].sum(axis=1) / 3, np.arange(60) % 5
+
+
+def in_groups(rng, size, groups=30):
+    """Each group has its own indicator, and is left out whole."""
+    group = np.repeat(np.arange(groups), size)
+    X = np.column_stack([rng.normal(size=len(group)), np.eye(groups)[group]])
+    return X, 0.3 * X[:, 0] + rng.normal(size=groups)[group], group % 5
+
+
+TABLES = {
+    "wide": wide,
+    "small groups": lambda rng: in_groups(rng, 6),
+    "large groups": lambda rng: in_groups(rng, 20),
+    "few groups": lambda rng: in_groups(rng, 20, groups=10),
+}
+
+
+def held_out_and_refitted(table, family, lam):
+    rng = np.random.default_rng(0)
+    X, score, fold = TABLES[table](rng)
+    y = np.exp(score + rng.normal(0, 0.2, len(X)))
+    splits = [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(5)]
+    settings = {"degree": 1, "family": family, "penalty": sf.Ridge(lam), "standardize": False}
+    refitted = np.empty(len(y))
+    for train, test in splits:
+        refitted[test] = sf.fit(X[train], y[train], **settings).predict(X[test])
+    return y, sf.fit(X, y, cv=splits, **settings).held_out, refitted
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+@pytest.mark.parametrize("table", TABLES)
+def test_held_out_predictions_are_those_of_fresh_fits_under_a_weak_ridge(table, family):
+    _, held_out, refitted = held_out_and_refitted(table, family, 1e-7)
+    assert_allclose(held_out, refitted, rtol=1e-3)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_median_is_validated_as_by_fresh_fits(table):
+    y, held_out, refitted = held_out_and_refitted(table, sf.Quantile(0.5), 1e-3)
+    assert np.abs(y - held_out).mean() == pytest.approx(np.abs(y - refitted).mean(), rel=0.05)
