@@ -373,3 +373,23 @@ def test_many_classes_are_refused():
     table, _, _ = loans(0, rows=60)
     with pytest.raises(sf.SnugfitError, match="3 classes"):
         sf.fit(table, "region", monotone={"debt": "rising"})
+
+
+def test_a_fit_that_runs_out_of_steps_says_so_and_is_still_monotone(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 6, 300)
+    y = x + 2 * np.sin(2 * x) + rng.normal(0, 0.3, 300)
+    settings = {"shapes": "curve", "family": sf.Quantile(0.9), "monotone": {0: "rising"}}
+    assert not any("stopped short" in v for v in sf.fit(x, y, **settings).notes)
+    monkeypatch.setattr(monotone_shapes, "MAX_STEPS", 1)
+    fit = sf.fit(x, y, **settings)
+    assert any("stopped short" in note for note in fit.notes)
+    assert np.diff(fit.predict(np.sort(x))).min() >= 0
+
+
+def test_a_monotone_column_that_was_set_aside_is_not_just_called_absent():
+    X, y, _ = correlated(0)
+    table = {"id": np.arange(len(y)), "x": X[:, 0]}
+    with pytest.raises(sf.SnugfitError, match="set aside as an identifier, name it"):
+        sf.fit(table, y, degree=1, monotone={"id": "rising"})
+    assert "id" in sf.fit(table, y, degree=1, columns=["id", "x"], monotone={"id": "rising"}).terms

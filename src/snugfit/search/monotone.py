@@ -26,8 +26,10 @@ def _column_signs(monotone: Monotone, encoding: Encoding) -> dict[int, float]:
         try:
             column = encoding.columns.index(find_name(name, encoding.columns))
         except SnugfitError as error:
+            aside = " To use one that was set aside as an identifier, name it among the columns."
             raise SnugfitError(
                 f"{setting('monotone')} must name the model's input columns. {error}"
+                + aside * (len(encoding.columns) < encoding.width)
             ) from None
         if signs.setdefault(column, SIGNS[direction]) != SIGNS[direction]:
             raise SnugfitError(f"{name} cannot be both rising and falling. Give one direction.")

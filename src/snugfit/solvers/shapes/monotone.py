@@ -145,17 +145,17 @@ class Constraint(NamedTuple):
 
     def imposed_on(self, fit: Posterior) -> "MonotonePosterior":
         step, objective = _ProjectedStep(fit, self), fit.objective
-        start = step.projected(fit.point.coef)
+        start, converged = step.projected(fit.point.coef), True
         exact = objective.family.quadratic and not objective.passes and len(objective.levels) < 2
         if (moved := (start != fit.point.coef).any()) and exact:
             step.fit = replace(fit, point=objective.at(start))  # The quadratic model is the loss.
         elif moved:
-            driver.minimise(step, start, MAX_STEPS)
+            converged = bool(driver.minimise(step, start, MAX_STEPS).converged[0])
         fit = step.fit
         known = fit.objective, fit.point, fit.variances, fit.dispersion, fit.hessian, fit.covariance
         work = step.projections * PROJECTION_STEPS * self.inequalities.work
         root = self.bound_root(fit, step.weights)
-        return MonotonePosterior(*known, fit.penalties, self, root, work)
+        return MonotonePosterior(*known, fit.penalties, self, root, work, converged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,11 +164,13 @@ class MonotonePosterior(Posterior):
 
     bound_root : the root of the covariance that is left when binding inequalities are equalities.
     work : about how many operations its projections took.
+    converged : whether it met its tolerance. The constraint holds either way.
     """
 
     constraint: Constraint
     bound_root: Floats
     work: float
+    converged: bool
 
     def constrain(self, other: Posterior) -> Posterior:
         return self.constraint.imposed_on(other)

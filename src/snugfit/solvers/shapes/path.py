@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from snugfit.solvers.shapes.evidence import Posterior, solve
-from snugfit.solvers.shapes.monotone import Constraint
+from snugfit.solvers.shapes.monotone import Constraint, MonotonePosterior
 from snugfit.solvers.shapes.new_rows import left_out
 from snugfit.solvers.shapes.objective import objective_of
 from snugfit.solvers.shapes.sample import draw_sample
 from snugfit.solvers.shapes.validating import Scored, leaves_one_out, refit_split, score
 from snugfit.spec.arrays import Floats, Ints
+from snugfit.spec.errors import Note
 from snugfit.spec.numbers import values_of
 from snugfit.terms.design import Design
 from snugfit.terms.shapes.monotone import drop_flat, make_monotone
@@ -29,6 +30,11 @@ SPREAD_KEPT, NOISE_KEPT = 1e-6, 1e-4
 FLAT = 0.1
 # Standard errors are summed over this many directions at a time.
 DIRECTIONS = 128
+
+STOPPED_SHORT = Note(
+    "The monotone fit stopped short of its optimum. The constraint holds, but the error, and so "
+    "the constraint's cost, may be overstated."
+)
 
 
 def at_lam(fit: Posterior, prior: Prior, lam: float) -> Posterior:
@@ -85,6 +91,10 @@ class ShapesPath(Path):
     def coef(self, index: int) -> Floats:
         fit = self.fits[index].fit
         return self._tabulated(fit, fit.point.coef)
+
+    def notes(self, index: int) -> Sequence[Note]:
+        fit = self.fits[index].fit
+        return [STOPPED_SHORT] if isinstance(fit, MonotonePosterior) and not fit.converged else []
 
     def split_coefs(self, index: int) -> Floats:
         fit, splits = self.fits[index].fit, range(self.problem.validation.folds.count)
