@@ -153,3 +153,13 @@ def test_the_first_sentences_agree_with_the_verdict():
 def test_an_exact_fit_is_called_exact():
     X = np.random.default_rng(0).normal(size=(40, 2))
     assert "are exact, but for rounding" in words(sf.fit(X, X @ [3, 1], degree=1, penalty=None))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_that_acts_through_its_gaps_is_described_by_them(seed):
+    rng = np.random.default_rng(seed)
+    x, absent = rng.normal(size=400), rng.random(400) < 0.2
+    y = 10 * absent + rng.normal(0, 0.1, 400)
+    fit = sf.fit({"x": np.where(absent, np.nan, x)}, y, degree=1, penalty=sf.Lasso(20))
+    amount = re.search(r"highest at missing: (\S+) more", words(fit))
+    assert float(amount[1]) == pytest.approx(10, abs=0.3)

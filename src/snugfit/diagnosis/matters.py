@@ -76,6 +76,12 @@ def _of_class(values: Floats, model: Model) -> tuple[str, Floats]:
     return f"{value_words(text_of(model.classes[at]))} ", values[at]
 
 
+def _gaps_matter_most(values: Floats, mass: Floats) -> bool:
+    """Whether the last cell, of the gaps, moves the rows more than the curve's own values do."""
+    sizes = np.abs(values - values[:-1] @ mass[:-1] / max(mass[:-1].sum(), 1e-300)) * mass
+    return bool(sizes[-1] > sizes[:-1].sum())
+
+
 def _direction(effect: Effect, mass: Floats, model: Model) -> str:
     """Say whether a shape of one column rises or falls, or else where it is highest.
 
@@ -88,8 +94,9 @@ def _direction(effect: Effect, mass: Floats, model: Model) -> str:
         present = mass[: len(axis.knots)]
         first, last = (np.cumsum(present) / max(present.sum(), 1e-300)).searchsorted(MIDDLE)
         inner = np.arange(len(present))[first : last + 1]
-        gap = axis.gap is not None and abs(values[-1]) * mass[-1] > np.abs(values[:-1]) @ present
-        cells = inner if len(inner) > 1 and not gap else cells
+        gap = axis.gap is not None and _gaps_matter_most(values, mass)
+        if len(inner) > 1:
+            cells = np.append(inner, len(mass) - 1) if gap else inner
         change = values[cells[-1]] - values[cells[0]]
         climb = np.sign(change) * values[cells]
         steady = (np.maximum.accumulate(climb) - climb).max() < SETBACK * abs(change)
