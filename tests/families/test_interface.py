@@ -118,3 +118,12 @@ def test_advice_names_the_family_for_a_fixed_model_that_predicts_the_impossible(
     if remedy:
         assert f"use family='{remedy}'" in fit.verdict.advice
         assert "family" not in sf.fit(x, y, degree=1, family=remedy).verdict.advice
+
+
+def test_a_quantile_below_zero_is_not_told_to_become_a_mean():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    fit = sf.fit(x, rng.gamma(3, np.exp(x)), degree=1, penalty=None, family=sf.Quantile(0.9))
+    assert fit.predict(x).min() < 0
+    assert "clip those predictions" in fit.verdict.advice
+    assert "family" not in fit.verdict.advice

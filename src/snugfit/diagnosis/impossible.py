@@ -28,4 +28,6 @@ def family_advice(outcome: Outcome, sample: Block, name: str) -> str:
     else:
         fault = "never negative, but this model predicts below 0"
         remedy = "poisson" if whole else "gamma" if low > 0 else "tweedie"
-    return f"{name} is {fault} for {share}% of the rows: use {setting_as('family', remedy)}."
+    # Those families predict the mean, whereas a quantile is still one once it is clipped.
+    action = "clip those predictions" if family.kink else f"use {setting_as('family', remedy)}"
+    return f"{name} is {fault} for {share}% of the rows: {action}."
