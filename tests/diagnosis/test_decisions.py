@@ -167,3 +167,10 @@ def test_the_commands_carry_the_threshold(tmp_path, monkeypatch, capsys):
         assert cli.run(shlex.split(f"predict m.json d.csv --output p.csv {option}")) == 0
         found = pd.read_csv("p.csv")
         assert ((found.prediction == "bad") == (found.probability_bad > threshold)).all()
+
+
+def test_noise_is_not_said_to_rank_new_rows_backwards():
+    rng = np.random.default_rng(0)
+    fit = sf.fit(rng.normal(size=(400, 2)), rng.random(400) < 0.15)
+    assert fit.auc < 0.4
+    assert "no more of them than chance" in fit.overview.headline

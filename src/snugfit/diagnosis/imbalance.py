@@ -42,10 +42,11 @@ def class_headline(model: Model, held: HeldOut, score: Score) -> str:
     flagged = Flagged.of(held.scores[0] * (2 * rare - 1), 1.0 * (held.y == rare), held.weights)
     top = 0.1 if shares[rare] < 0.1 else 0.25
     caught = np.interp(top, flagged.hits + flagged.alarms, flagged.hits) / shares[rare]
-    return (
-        f"{100 * shares[rare]:.3g}% of rows have {model.target} = {text_of(classes[rare])}. The "
-        f"{top:.0%} of new rows that it ranks highest hold {caught:.0%} of them."
-    )
+    rarity = f"{100 * shares[rare]:.3g}% of rows have {model.target} = {text_of(classes[rare])}."
+    # With no signal, leaving an event out lowers its own score, so `caught` is far below chance.
+    if caught <= top:
+        return f"{rarity} The rows that it ranks highest hold no more of them than chance would."
+    return f"{rarity} The {top:.0%} of new rows that it ranks highest hold {caught:.0%} of them."
 
 
 def class_facts(model: Model, held: HeldOut, score: Score) -> list[tuple[str, str]]:
