@@ -14,6 +14,7 @@ import snugfit as sf
 from snugfit.pictures.drawing.figures import plain_settings
 from snugfit.pictures.drawing.svg import SvgRenderer
 from snugfit.pictures.scenes.records import Axis, Chart, Line, Marker
+from snugfit.pictures.scenes.report import report_of
 
 SCRIPT, TEX, TAG = "<script>alert(1)</script>", "$a_b^$", '"><img src=x>'
 # The width of A4 within the page's margins.
@@ -246,3 +247,13 @@ def test_a_chart_looks_the_same_whatever_was_drawn_before_it():
             second
         )
         assert used.svg_of(second) == SvgRenderer().svg_of(second)
+
+
+@pytest.mark.parametrize(("slopes", "drawn"), [([3, 0, 0], []), ([3, 0, 2], ["x2"])])
+def test_a_column_that_the_model_does_not_use_gets_no_flat_chart(slopes, drawn):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    fit = sf.fit(X, X @ slopes + rng.normal(size=200), degree=1, penalty=sf.Lasso([100, 200]))
+    assert np.count_nonzero(fit.coef) == 1 + len(drawn)
+    after = [scene for scene in report_of(fit._study).scenes if "column" in scene.title]
+    assert [chart.x.label for scene in after for chart in scene.charts] == drawn

@@ -92,7 +92,7 @@ def _slider(gallery: Gallery) -> Animation:
 def _effects(gallery: Gallery, has_slider: bool) -> tuple[Scene | None, Scene | None]:
     """The picture of the model's effects: the part before the slider, and the part after it.
 
-    A chart that the slider already shows is left out.
+    A chart that the slider already shows is left out, and so is that of an unused column.
     """
     plot_data = gallery.plot_data
     if gallery.usual_kind == "shapes":
@@ -102,9 +102,14 @@ def _effects(gallery: Gallery, has_slider: bool) -> tuple[Scene | None, Scene | 
         return gallery.scene(None, {}), None
     if plot_data.fits_one_chart:
         return None, None
-    others = [plot_data.encoding.columns[at] for at in plot_data.ranked[1 : 1 + USUAL_EFFECTS]]
+    sizes = plot_data.study.column_sizes.gross
+    shown = [at for at in plot_data.ranked[1 : 1 + USUAL_EFFECTS] if sizes[at]]
+    if not shown:
+        return None, None
+    others = [plot_data.encoding.columns[at] for at in shown]
     every = len(others) + 1 == len(plot_data.encoding.columns)
     title = "The other columns" if every else f"The next {len(others)} columns"
+    title = "The next column" if len(others) == 1 else title
     return None, replace(gallery.fit(others), title=title)
 
 
