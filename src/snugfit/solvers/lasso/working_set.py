@@ -30,6 +30,8 @@ NEAR = 0.92
 # The zero terms in a working set: this share of the non-zero ones, and this many more.
 SPARE_SHARE = 0.6
 SPARE = 30
+# NEAR and SPARE for groups, where a round that must be repeated costs more than some idle terms.
+GROUP_NEAR, GROUP_SPARE = 0.75, 90
 # A Hessian is formed if it has at most this many entries for each of the columns' own, or is
 # small anyway, and never beyond MAX_HESSIAN_TERMS.
 HESSIAN_ENTRIES = 1.5
@@ -198,7 +200,8 @@ class SplitPath:
         working, lams = self.working, self.lams[: len(slopes)]
         penalty = self.problem.penalty
         l1, sizes = penalty.l1, penalty.entry_slopes(slopes)
-        near = np.any(sizes > NEAR * lams[:, None] * l1, axis=0)
+        share, least = (NEAR, SPARE) if penalty.separable else (GROUP_NEAR, GROUP_SPARE)
+        near = np.any(sizes > share * lams[:, None] * l1, axis=0)
         outside = np.setdiff1d(np.flatnonzero(near), working, assume_unique=True)
         allowed = self.problem.tolerance.take(outside).allowed(fits.errors @ self.training.weights)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -208,9 +211,9 @@ class SplitPath:
         self.known = np.vstack([self.known, fits.coefs[:done]])[-2:]
         self.lams, self.guesses = self.lams[done:], fits.coefs[done:]
         nearness = nearness[min(done, len(lams) - 1) :].max(axis=0)
-        spare = int(SPARE + SPARE_SHARE * np.count_nonzero(fits.coefs[-1]))
-        nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > NEAR))]
-        near = sizes[-1, working] > NEAR * lams[-1] * l1[working]
+        spare = int(least + SPARE_SHARE * np.count_nonzero(fits.coefs[-1]))
+        nearest = np.argsort(-nearness)[: min(spare, np.count_nonzero(nearness > share))]
+        near = sizes[-1, working] > share * lams[-1] * l1[working]
         joining = outside[nearest]
         if not penalty.separable:
             joining = np.flatnonzero(

@@ -33,11 +33,11 @@ class GroupPenalty(WeightedPenalty):
     def _norms(self, values: Floats) -> Floats:
         """Return each group's Euclidean norm, (..., groups), of values (..., coefficients)."""
         order, starts, _ = self._runs
-        return np.sqrt(np.add.reduceat(np.square(values[..., order]), starts, axis=-1))
+        return np.sqrt(np.add.reduceat(values.take(order, axis=-1) ** 2, starts, axis=-1))
 
     def _own_norms(self, values: Floats) -> Floats:
         """Return for each coefficient the norm of its group's values."""
-        return self._norms(values)[..., self._runs[2]]
+        return self._norms(values).take(self._runs[2], axis=-1)
 
     def values(self, coefs: Floats) -> Floats:
         return self._norms(self.l1 * coefs).sum(axis=-1) + coefs**2 @ self.l2 / 2
@@ -63,4 +63,4 @@ class GroupPenalty(WeightedPenalty):
         return self.l2 + self.l1**2 / np.where(scaled < largest, self._own_norms(scaled), np.inf)
 
     def with_their_groups(self, chosen: Bools) -> Bools:
-        return self._own_norms(chosen.astype(float)) > 0
+        return np.isin(self.groups, self.groups[chosen])
