@@ -13,12 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.contestants import Contestant
+from benchmarks.contestants import CORES, Contestant
 from benchmarks.environments import module_name, python
 from benchmarks.problems import RACES, Floats, Problem, group_norms, make, mean_error, powers
 from benchmarks.timing import best_seconds
 
 CAP_SECONDS = 40
+# These are timed on one core too, and the better time counts.
+THREADS_MAY_HURT = ("adelie",)
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,15 @@ class Heat:
 
 
 def run_heat(contestant: str, race: str) -> Heat:
+    choices = {1, CORES} if contestant in THREADS_MAY_HURT else {CORES}
+    return min((_run_on(cores, contestant, race) for cores in choices), key=lambda v: v.seconds)
+
+
+def _run_on(cores: int, contestant: str, race: str) -> Heat:
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "heat.json")
         process = subprocess.Popen(
-            [python(contestant), "-m", "benchmarks.heat", contestant, race, result],
+            [python(contestant), "-m", "benchmarks.heat", contestant, race, result, str(cores)],
             cwd=Path(__file__).parent.parent,
             env=os.environ | {"TMPDIR": folder},
             start_new_session=True,
@@ -95,7 +102,8 @@ def measure(entry: Contestant) -> Heat:
     return Heat(seconds, entry.version(), held_out, objective, entry.peak_bytes())
 
 
-def main(contestant: str, race: str, result: str) -> None:
+def main(contestant: str, race: str, result: str, cores: str) -> None:
+    Contestant.most_cores = int(cores)
     adapter = importlib.import_module(f"benchmarks.contestants.{module_name(contestant)}")
     heat = measure(adapter.Entry(make(RACES[race])))
     Path(result).write_text(json.dumps(asdict(heat)))

@@ -27,11 +27,12 @@ class Contestant(ABC):
     """Only `run` is timed, so a library gets its data in the layout that suits it best."""
 
     package: str
+    most_cores = CORES
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.race = problem.race
-        self.cores = CORES if self.race.rows * self.race.columns > PARALLEL_CELLS else 1
+        self.cores = self.most_cores if self.race.rows * self.race.columns > PARALLEL_CELLS else 1
 
     @abstractmethod
     def run(self) -> None:
