@@ -117,9 +117,9 @@ class Fit:
         at : the thresholds to show. Left out, they cover the range and include the cheapest.
         miss_cost, alarm_cost : the cost of an event that is missed, and of a false alarm.
         """
-        model = self._study.model
+        study, model = self._study, self._study.model
         require_two_classes(model.target, model.classes, "A table of thresholds")
-        return threshold_table(self._study.held_out, model, at, miss_cost, alarm_cost)
+        return threshold_table(study.held_out, study.ties, model, at, miss_cost, alarm_cost)
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         """Without `exposure`, a model that has one reads it from the same column of X."""

@@ -6,7 +6,7 @@ from snugfit.diagnosis.metrics import Score
 from snugfit.diagnosis.thresholds import Flagged
 from snugfit.model.model import Model
 from snugfit.rows.reading.cells import text_of
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut
 
 # A class dominates if it has more than this share of the rows' weight.
@@ -22,7 +22,7 @@ def _is_dominated(held: HeldOut) -> bool:
     return bool(DOMINANT < _shares(held).max() < 1)
 
 
-def class_headline(model: Model, held: HeldOut, score: Score) -> str:
+def class_headline(model: Model, held: HeldOut, ties: Ints, score: Score) -> str:
     """The first sentence about how well the classes are predicted."""
     shares, classes = _shares(held), model.classes
     assert classes is not None
@@ -39,23 +39,24 @@ def class_headline(model: Model, held: HeldOut, score: Score) -> str:
             f"average, where guessing finds {1 / len(found):.0%}."
         )
     rare = int(shares.argmin())
-    flagged = Flagged.of(held.scores[0] * (2 * rare - 1), 1.0 * (held.y == rare), held.weights)
+    scores, events = held.scores[0] * (2 * rare - 1), 1.0 * (held.y == rare)
+    flagged = Flagged.of(scores, events, held.weights, ties)
     top = 0.1 if shares[rare] < 0.1 else 0.25
-    caught = np.interp(top, flagged.hits + flagged.alarms, flagged.hits) / shares[rare]
+    caught = flagged.among_highest(top)[0] / shares[rare]
     rarity = f"{100 * shares[rare]:.3g}% of rows have {model.target} = {text_of(classes[rare])}."
     # With no signal, leaving an event out lowers its own score, so `caught` is far below chance.
-    if caught <= top:
+    if round(caught, 2) <= top:
         return f"{rarity} The rows that it ranks highest hold no more of them than chance would."
     return f"{rarity} The {top:.0%} of new rows that it ranks highest hold {caught:.0%} of them."
 
 
-def class_facts(model: Model, held: HeldOut, score: Score) -> list[tuple[str, str]]:
+def class_facts(model: Model, held: HeldOut, ties: Ints, score: Score) -> list[tuple[str, str]]:
     """The event and what its threshold catches, and the accuracy, all on held-out rows."""
     auc = "" if score.auc is None else f", AUC {score.auc:.3f}"
     accuracy = "Accuracy", f"{score.accuracy:.1%}{auc}, on held-out rows"
     if score.auc is None:
         return [accuracy]
-    flagged, threshold = Flagged.of_event(held, model.event), model.threshold or 0.5
+    flagged, threshold = Flagged.of_event(held, ties, model.event), model.threshold or 0.5
     (hits,), (alarms,) = flagged.above([threshold])
     effect = "which no held-out row reaches"
     if hits + alarms:

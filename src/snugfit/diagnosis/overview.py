@@ -12,6 +12,7 @@ from snugfit.diagnosis.imbalance import class_facts
 from snugfit.diagnosis.matters import Matter, matters
 from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
+from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.usefulness import Usefulness, headline
 from snugfit.diagnosis.verdict import Verdict
@@ -130,7 +131,8 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     if study.shows_closeness and not np.isnan(study.closeness.r_squared):
         facts.append(("R-squared", _closeness_words(study)))
     if family.has_classes:
-        facts += class_facts(study.model, outcome.held_out, study.held_score)
+        held = outcome.held_out
+        facts += class_facts(study.model, held, ties_of(outcome, held), study.held_score)
     return facts
 
 

@@ -35,6 +35,7 @@ from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
 from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, stability
+from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.usefulness import Usefulness
 from snugfit.diagnosis.verdict import Verdict
@@ -46,7 +47,7 @@ from snugfit.rows.source import SAMPLE_ROWS, Block, MemoryRows
 from snugfit.rows.threads import own_threads
 from snugfit.search.curve import curve_of, on_dial
 from snugfit.search.outcome import Outcome
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.caching import cached_property
 from snugfit.spec.errors import SnugfitError, add_new_notes
 from snugfit.spec.request import Request
@@ -96,7 +97,7 @@ class Study:
             self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name != "held_out"}
+        kept = {name: v for name, v in vars(self).items() if name not in ("held_out", "ties")}
         return kept | {"_training": None, "_effects": None, "_dials": {}}
 
     def inspect_inputs(self) -> None:
@@ -252,6 +253,11 @@ class Study:
     def held_out(self) -> HeldOut:
         """Of every row, where `validated` has only a sample."""
         return every_held_out(self.validated.choice)._replace(family=self.validated.family)
+
+    @_from_rows
+    def ties(self) -> Ints:
+        """Which rows of `held_out` the model cannot tell apart."""
+        return ties_of(self.validated, self.held_out)
 
     @_from_rows
     def held_out_predictions(self) -> Floats:

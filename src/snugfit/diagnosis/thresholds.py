@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.diagnosis.ties import Places
 from snugfit.model.decision import checked_threshold, cutoff_of
 from snugfit.model.model import Model
-from snugfit.spec.arrays import Floats
+from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.results import ResultTable
 from snugfit.spec.spelling import spelled
@@ -18,36 +19,52 @@ FLAGGED = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9
 
 
 class Flagged(NamedTuple):
-    """An ROC curve: the shares of the rows' weight flagged as the threshold passes each score.
+    """An ROC curve: the shares of the rows' weight flagged as the threshold falls.
 
     scores : in descending order.
-    hits, alarms : (scores + 1,), the flagged rows with and without the event. They start at 0.
+    passed : (scores + 1,), the share that is flagged as the threshold passes each. It starts at 0.
+    hits, alarms : the flagged rows with and without the event, at each corner. They start at 0.
     """
 
     scores: Floats
+    passed: Floats
     hits: Floats
     alarms: Floats
 
     @classmethod
-    def of(cls, scores: Floats, events: Floats, weights: Floats) -> "Flagged":
-        distinct, rank = np.unique(-scores, return_inverse=True)
-        shares = weights / weights.sum()
-        hits, alarms = (np.bincount(rank, shares * each).cumsum() for each in (events, 1 - events))
-        return cls(-distinct, np.append(0, hits), np.append(0, alarms))
+    def of(cls, scores: Floats, events: Floats, weights: Floats, ties: Ints) -> "Flagged":
+        places = Places.of(scores, weights, ties)
+        distinct, rank = np.unique(-places.pooled, return_inverse=True)
+        amounts = np.array([events, 1 - events]) * weights / weights.sum()
+        hits, alarms = (np.append(0, np.bincount(rank, each).cumsum()) for each in amounts)
+        passed = hits + alarms
+        if (places.pooled != scores).any():
+            hits, alarms = places.running_totals(amounts)
+        return cls(-distinct, passed, hits, alarms)
 
     @classmethod
-    def of_event(cls, held: HeldOut, event: str) -> "Flagged":
+    def of_event(cls, held: HeldOut, ties: Ints, event: str) -> "Flagged":
         if held.y.min() == held.y.max():
             raise SnugfitError(
                 f"The held-out rows {'all' if held.y[0] else 'never'} have {event}, so no "
                 "threshold can be judged on them. Validate on rows of both classes."
             )
-        return cls.of(held.scores[0], held.y, held.weights)
+        return cls.of(held.scores[0], held.y, held.weights, ties)
 
     def above(self, thresholds: Any) -> tuple[Floats, Floats]:
         """The hits and the false alarms at each of these probabilities."""
-        passed = np.searchsorted(-self.scores, [-cutoff_of(each) for each in thresholds])
-        return self.hits[passed], self.alarms[passed]
+        at = np.searchsorted(-self.scores, [-cutoff_of(each) for each in thresholds])
+        return self.among_highest(self.passed[at])
+
+    def among_highest(self, shares: Any) -> tuple[Floats, Floats]:
+        """The hits and the false alarms when these shares of the rows are flagged."""
+        corners = self.hits + self.alarms
+        return np.interp(shares, corners, self.hits), np.interp(shares, corners, self.alarms)
+
+    @property
+    def area(self) -> float:
+        """The area under the curve."""
+        return float(np.trapezoid(self.hits, self.alarms) / (self.hits[-1] * self.alarms[-1]))
 
     @property
     def average_precision(self) -> float:
@@ -69,11 +86,11 @@ def _checked_cost(cost: Any, name: str) -> float:
 
 
 def threshold_table(
-    held: HeldOut, model: Model, at: Any, miss_cost: Any, alarm_cost: Any
+    held: HeldOut, ties: Ints, model: Model, at: Any, miss_cost: Any, alarm_cost: Any
 ) -> ResultTable:
     """A row for each threshold `at`, or else for a range of them with the cheapest among them."""
     miss, alarm = _checked_cost(miss_cost, "miss_cost"), _checked_cost(alarm_cost, "alarm_cost")
-    flagged = Flagged.of_event(held, model.event)
+    flagged = Flagged.of_event(held, ties, model.event)
     events, others = flagged.hits[-1], flagged.alarms[-1]
 
     def costs(hits: Floats, alarms: Floats) -> Floats:
@@ -82,7 +99,8 @@ def threshold_table(
     if at is None:
         every = _round_thresholds()
         hits, alarms = flagged.above(every)
-        near = [np.abs(hits + alarms - share).argmin() for share in FLAGGED]
+        odd = np.abs(every - events)  # Of thresholds that flag alike, show the least extreme.
+        near = [np.lexsort((odd, np.abs(hits + alarms - share)))[0] for share in FLAGGED]
         # Of thresholds that cost the same, the nearest to the one in theory is safest.
         best = np.lexsort((np.abs(every - alarm / (alarm + miss)), costs(hits, alarms)))[0]
         thresholds = np.unique([*every[[*near, best]], 0.5, model.threshold or 0.5])[::-1]

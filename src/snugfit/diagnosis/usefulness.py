@@ -6,6 +6,7 @@ import numpy as np
 
 from snugfit.diagnosis.imbalance import class_headline
 from snugfit.diagnosis.metrics import Score
+from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.verdict import Verdict, no_signal
 from snugfit.families.family import Family
 from snugfit.model.model import Model
@@ -92,7 +93,8 @@ def headline(model: Model, outcome: Outcome, score: Score, useful: Usefulness) -
         share, doubt = "under 1%" if useful.share else "none", ""
     if family.has_classes:
         removed = f"Its probabilities remove {share} of the uncertainty{doubt}."
-        return f"{class_headline(model, held, score)} {removed}"
+        ties = ties_of(outcome, held)
+        return f"{class_headline(model, held, ties, score)} {removed}"
     if useful.error <= outcome.problem.negligible_error and useful.share > 0.999:
         return f"Predictions of {target} are exact, but for rounding: the inputs determine it."
     typical, explains = useful.error**0.5, f"explains {share} of the variation"

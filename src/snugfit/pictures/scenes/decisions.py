@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from snugfit.diagnosis.metrics import score_of
 from snugfit.diagnosis.study import Study
 from snugfit.diagnosis.thresholds import Flagged
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line
@@ -25,11 +24,11 @@ def _chosen(x: Floats, y: Floats, threshold: float) -> Line:
 
 
 def roc_chart(study: Study) -> Chart:
-    held, event, threshold = study.held_out, study.model.event, study.model.threshold or 0.5
-    flagged = Flagged.of_event(held, event)
+    event, threshold = study.model.event, study.model.threshold or 0.5
+    flagged = Flagged.of_event(study.held_out, study.ties, event)
     events, others = flagged.hits[-1], flagged.alarms[-1]
     hits, alarms = flagged.above([threshold])
-    auc = score_of(held.family, held.scores, held.y, held.weights).auc
+    auc = flagged.area
     layers = [
         Line(np.array([0, 1]), np.array([0.0, 1]), "guide", "guessing", "dashed"),
         _curve(flagged.alarms / others, flagged.hits / events, f"held-out rows: AUC {auc:.3f}"),
@@ -46,7 +45,7 @@ def roc_chart(study: Study) -> Chart:
 
 def precision_recall_chart(study: Study) -> Chart:
     event, threshold = study.model.event, study.model.threshold or 0.5
-    flagged = Flagged.of_event(study.held_out, event)
+    flagged = Flagged.of_event(study.held_out, study.ties, event)
     events, (hits, alarms) = flagged.hits[-1], flagged.above([threshold])
     precision = flagged.hits[1:] / (flagged.hits + flagged.alarms)[1:]
     label = f"held-out rows: average precision {flagged.average_precision:.3f}"
