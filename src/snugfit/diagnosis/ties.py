@@ -30,7 +30,7 @@ def ties_of(outcome: Outcome, held: HeldOut) -> Ints:
 
 def _before_and_at(labels: Ints, shares: Floats) -> tuple[Floats, Floats]:
     """For each row, the total share of the rows with a lower label, and of those with its own."""
-    totals = np.bincount(labels, shares)
+    totals = np.bincount(labels, shares).astype(float)
     return np.append(0, totals.cumsum())[labels], totals[labels]
 
 
