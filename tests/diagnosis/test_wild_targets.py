@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import snugfit as sf
+from snugfit.diagnosis.wild_targets import MAX_ROBUST_INDICATORS
 
 
 def line(rows, slope=10):
@@ -28,6 +29,18 @@ def test_many_are_counted_and_a_robust_fit_is_compared(rows, degree):
     assert own > 20
     assert fit.verdict != "no signal"
     assert "Use it" not in fit.verdict.advice
+
+
+@pytest.mark.parametrize("degree", [1, "auto"])
+@pytest.mark.parametrize("levels", [MAX_ROBUST_INDICATORS - 2, MAX_ROBUST_INDICATORS + 4])
+def test_the_robust_fit_is_as_good_beside_many_levels(levels, degree):
+    (X, y), codes = line(2_000), np.arange(2_000) % levels
+    y += 3 * np.sin(codes)
+    y[7::101] *= 20
+    fit = sf.fit({"x": X[:, 0], "site": [f"s{code}" for code in codes]}, y, degree=degree)
+    (doubt,) = fit.doubts
+    robust, _ = map(float, re.findall(r"off by ([\d.]+)", doubt))
+    assert 0.9 < robust < 1.2
 
 
 def test_with_no_signal_among_the_other_rows_the_verdict_still_says_so():

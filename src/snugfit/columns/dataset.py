@@ -74,3 +74,8 @@ class Dataset:
     indexed: "Dataset | None" = None
     not_missing: Sequence[str] = ()
     ranked: Sequence[str] = ()
+
+    @property
+    def extra_indicators(self) -> int:
+        """How many inputs `with_indicators` would add."""
+        return len(self.indicators.rough_centre) - self.rows.width if self.indicators else 0

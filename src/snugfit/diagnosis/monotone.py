@@ -22,7 +22,8 @@ class Cost(NamedTuple):
     def added_to(self, verdict: Verdict) -> Verdict:
         if self.is_clear:
             verdict = verdict.advising_first(
-                "The data goes against a direction that you required, so check that you need it."
+                "The model predicts worse for the directions that you required, so check that you "
+                "need them."
             )
         return Verdict(verdict, f"{verdict.evidence} {self.sentence}", verdict.advice)
 

@@ -15,6 +15,7 @@ from snugfit.spec.arrays import Floats, Ints
 from snugfit.spec.errors import Note, SnugfitError, listed
 from snugfit.spec.penalties import Ridge
 from snugfit.spec.request import Request
+from snugfit.spec.shapes import Shapes
 from snugfit.spec.spelling import setting_as
 from snugfit.spec.words import counted, plainly
 
@@ -29,6 +30,9 @@ UNEVEN = 4.5
 # The fit bends to reach rows whose training error is under this share of their held-out error.
 BENT_SHARE = 0.05
 ROBUST_ROWS = 3_000
+# With more indicators than this, the robust fit is a sum of shapes. Newton's method crawls on a
+# line where whole levels are outliers.
+MAX_ROBUST_INDICATORS = 40
 
 
 class Worst(NamedTuple):
@@ -117,6 +121,9 @@ def _robust_fit(data: Dataset, request: Request, outcome: Outcome) -> RobustFit 
     some = replace(data, rows=MemoryRows(data.rows.pick(numbers)), target=target)
     degrees = request.degrees and (max(outcome.degree or 1, 1),)
     asked = Request(degrees, Ridge(), intercept=request.intercept, monotone=request.monotone)
+    if request.intercept and data.extra_indicators > MAX_ROBUST_INDICATORS:
+        shapes = Shapes("line", interactions=()) if degrees == (1,) else Shapes()
+        asked = replace(asked, degrees=None, shapes=shapes)
     try:
         held = run_search(some, asked, problem.validation.restricted(numbers)).held_out
     except SnugfitError:

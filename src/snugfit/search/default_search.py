@@ -162,7 +162,7 @@ def _worth_polynomials(
     data: Dataset, request: Request, validation: Validation, found: Found
 ) -> bool:
     """Whether a line or a polynomial could be chosen, judged more cheaply than by a fit."""
-    if data.indicators and len(data.indicators.rough_centre) - data.rows.width > MAX_INDICATORS:
+    if data.extra_indicators > MAX_INDICATORS:
         return False
     shapes = found.choice
     near = shapes.cv_error > (1 - FAR_AHEAD) * found.line.error

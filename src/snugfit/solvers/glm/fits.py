@@ -29,6 +29,8 @@ TINY = 1e-24
 SHIFT_CURVATURE = 0.1
 # How many numbers the fits that are stepped together may hold in their Hessians.
 MAX_BATCH_CELLS = 2**23
+# Splits that have not converged in this many steps on a shared Hessian get their own.
+SHARED_STEPS = 100
 # What a refit keeps of its test rows may move their loss by this share of the baseline's.
 HARMLESS_LEAK = 1e-4
 
@@ -232,10 +234,12 @@ class GlmSolver:
         ridge, goal = self.ridge(fits.lam[:, None]), self._goal(tolerance)
         by_folds, found = replace(self.likelihood, folds=folds), None
         if unknowns > quasi_newton.ALWAYS_RENEW and fits.lam.all():
+            too_large = splits.size * unknowns**2 > 16 * MAX_BATCH_CELLS
+            first = goal if too_large else goal._replace(steps=min(goal.steps, SHARED_STEPS))
             found = quasi_newton.minimise(
-                self._evaluator(by_folds, splits), start, ridge, goal, fits.inverse
+                self._evaluator(by_folds, splits), start, ridge, first, fits.inverse
             )
-            if found.converged.all() or splits.size * unknowns**2 > 16 * MAX_BATCH_CELLS:
+            if found.converged.all() or too_large:
                 return found
         # Each on its own Hessian. With no penalty a split must not inherit, from a warm start,
         # the coefficients that only its test rows determine.
