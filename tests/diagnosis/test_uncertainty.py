@@ -180,3 +180,14 @@ def test_intervals_cover_where_a_held_out_prediction_gives_its_target_away(kind)
         shares.append(np.mean((low <= new_y) & (new_y <= high)))
     assert min(shares) > 0.82
     assert 0.87 < np.mean(shares) < 0.94
+
+
+def test_intervals_allow_for_a_wide_search_on_few_rows():
+    rng, inside = np.random.default_rng(0), []
+    for _ in range(50):
+        X = rng.uniform(size=(600, 20))
+        y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
+        y += 2 * rng.normal(size=600)
+        low, high = sf.fit(X[:80], y[:80]).predict_interval(X[80:]).T
+        inside.append((low < y[80:]) & (y[80:] < high))
+    assert 0.87 < np.mean(inside) < 0.93

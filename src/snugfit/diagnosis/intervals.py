@@ -140,11 +140,14 @@ def _end_line(scores: Floats, at_end: Bools, sign: int) -> Floats:
     return np.array([line[0] - line[1] * centre / spread, line[1] / spread])
 
 
-def calibrate(held: HeldOut, block: Block, fitted: Floats, repeated: bool) -> Intervals | None:
+def calibrate(
+    held: HeldOut, block: Block, fitted: Floats, repeated: bool, growth: float
+) -> Intervals | None:
     """Intervals from the held-out predictions of the rows in `block`, or None for too few.
 
     fitted : the same rows' scores under the final model.
     repeated : whether the weights count rows. Otherwise each residual has been seen once.
+    growth : how many times larger the residuals of new rows are expected to be.
     """
     family, X, y, scores, counts = held.family, block.X, held.y, held.scores[0], held.weights
     whole, ends = family.is_bounded and not (y % 1).any(), None
@@ -164,7 +167,7 @@ def calibrate(held: HeldOut, block: Block, fitted: Floats, repeated: bool) -> In
     some = sample_numbers(count, MAX_NOISE_ROWS)
     own = Mixture.of(family, ends, fitted[some]).centre
     noise = fit_noise(X[some], own, predictions[some], np.abs(residuals[some]) + 1e-300)
-    scaled = residuals / noise.size(X, predictions)
+    scaled = growth * residuals / noise.size(X, predictions)
     # Inflate the residuals, since the noise model was fitted to these same ones.
     scaled *= 1 + KNOTS / 2 * np.count_nonzero(noise.heights.any(axis=1)) / count
     # A new residual falls below the k-th smallest of n with a chance of k / (n + 1).

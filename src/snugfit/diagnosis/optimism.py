@@ -16,6 +16,9 @@ LINE, POLYNOMIAL = 2.0, 10.0
 TAILS, MAX_UNEVENNESS = 0.75, 20.0
 # The allowance grows exponentially, up to this many rows' worth for each row.
 MOST_PER_ROW = 1.5
+# The usual residual grows by this power of the allowance. It is under a half, since the worst rows
+# take much of the allowance.
+RESIDUAL_POWER = 0.3
 # So few rows rule a table if they hold this share of the target's variation.
 RULING_ROWS, RULING_SHARE = 2, 0.6
 
@@ -37,6 +40,13 @@ def adjusted_error(outcome: Outcome, dof: float) -> float:
         rows *= _unevenness(outcome.held_out.errors) ** TAILS
     rows = min(rows, MOST_PER_ROW * problem.observations)
     return outcome.cv_error + owed_to_luck(problem, outcome.cv_error, rows)
+
+
+def residual_growth(outcome: Outcome, dof: float) -> float:
+    """How many times larger a default search's residuals are on new rows than on held-out ones."""
+    if not outcome.cv_error > 0:
+        return 1.0
+    return float((adjusted_error(outcome, dof) / outcome.cv_error) ** RESIDUAL_POWER)
 
 
 def is_ruled_by_few_rows(outcome: Outcome) -> bool:

@@ -30,7 +30,7 @@ from snugfit.diagnosis.inversion import Inversion, inversion_of
 from snugfit.diagnosis.judging import verdict_of
 from snugfit.diagnosis.learning import learning_curve, refit_work
 from snugfit.diagnosis.metrics import Score, score_of
-from snugfit.diagnosis.optimism import adjusted_error, is_ruled_by_few_rows
+from snugfit.diagnosis.optimism import adjusted_error, is_ruled_by_few_rows, residual_growth
 from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
 from snugfit.diagnosis.residuals import Closeness, closeness
@@ -309,7 +309,10 @@ class Study:
         held = self.validated.held_out
         block = (self.validation.holdout or self.data.rows).pick(held.numbers)
         target, fitted = self.data.target, self.model.formula.linear_predictor(block)[0]
-        intervals, sigma = calibrate(held, block, fitted, target.weighting == "counts"), None
+        searched = is_default_search(self.request, self.validated)
+        growth = residual_growth(self.validated, self.dof) if searched else 1.0
+        intervals = calibrate(held, block, fitted, target.weighting == "counts", growth)
+        sigma = None
         if intervals:
             intervals = replace(intervals, drift=measure_drift(self.effects, held, block))
         if target.sigma:
