@@ -11,7 +11,7 @@ from snugfit.printing.text import Line
 from snugfit.spec.errors import SnugfitError
 from snugfit.spec.results import ResultTable
 
-TRY = "  snugfit fit points.csv --target y --validate test-points.csv --degree 1..15"
+TRY = "  snugfit fit points.csv --target y --validate test-points.csv --degree 1..15 --penalty none"
 
 
 def run(options: Namespace) -> None:
