@@ -52,3 +52,24 @@ def test_held_out_predictions_are_those_of_fresh_fits_under_a_weak_ridge(table, 
 def test_a_median_is_validated_as_by_fresh_fits(table):
     y, held_out, refitted = held_out_and_refitted(table, sf.Quantile(0.5), 1e-3)
     assert np.abs(y - held_out).mean() == pytest.approx(np.abs(y - refitted).mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_with_no_penalty_a_split_takes_the_smallest_coefficients_as_a_fresh_fit_does(family):
+    X, score, fold = wide(np.random.default_rng(0))
+    splits = [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(5)]
+    fit = sf.fit(X, np.exp(score), degree=1, family=family, penalty=None, cv=splits)
+    for train, test in splits:
+        Z, base = (X - X[train].mean(axis=0)) / X.std(axis=0), score[train].mean()
+        slopes = np.linalg.lstsq(Z[train], score[train] - base, rcond=1e-10)[0]
+        assert_allclose(np.log(fit.held_out[test]), base + Z[test] @ slopes, atol=1e-4)
+
+
+def test_a_median_that_passes_through_every_row_can_be_validated():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10, 9))
+    y = 0.5 * X[:, 0] + 0.3 * rng.normal(size=10)
+    medians, means = (
+        sf.fit(X, y, degree=1, penalty=None, cv=5, family=v) for v in ("quantile", "gaussian")
+    )
+    assert 2 * medians.cv_error == pytest.approx(np.abs(y - means.held_out).mean(), rel=0.05)

@@ -206,7 +206,9 @@ class GlmSolver:
         """Fit each penalty on each split, from its fit on every row: (lams, splits, ...)."""
         found = self._warm_refit(fits, folds, tolerance)
         shared = self.unknowns > quasi_newton.ALWAYS_RENEW  # Otherwise Newton's step sees to it.
-        if shared and (weak := self._may_leak(fits.lam, self._goal(tolerance))).any():
+        # With no penalty nothing acts along them, yet a real refit takes the smallest coefficients.
+        weak = (fits.lam == 0) | (shared & self._may_leak(fits.lam, self._goal(tolerance)))
+        if weak.any():
             if folds not in self._undetermined:
                 rows = self.likelihood.rows
                 self._undetermined[folds] = undetermined(rows, folds, self.roughness)

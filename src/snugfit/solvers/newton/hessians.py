@@ -2,6 +2,8 @@
 matrix for each class, so the stack has 2, 3 or 4 axes.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from snugfit.rows.threads import MIN_LENT_WIDTH, in_order, lent_blas
@@ -24,7 +26,8 @@ def invert(hessians: Floats, ridge: Floats) -> Floats:
     matrices = hessians.copy()
     np.einsum("gii->gi", matrices)[...] += ridge + JITTER
     if ridge.shape[1] < MIN_CHOLESKY_UNKNOWNS:
-        return np.linalg.inv(matrices)
+        with suppress(np.linalg.LinAlgError):  # A steep loss can round the jitter away.
+            return np.linalg.inv(matrices)
     # Imported before the threads start, so that they hold SciPy's own BLAS to one thread too.
     from scipy.linalg.lapack import dtrtri
 
