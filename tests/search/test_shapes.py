@@ -186,3 +186,12 @@ def test_bad_requests_are_refused(asked, message):
 def test_a_period_must_be_positive(period):
     with pytest.raises(sf.SnugfitError, match="period must be a positive number"):
         sf.Cycle(period)
+
+
+def test_lam_is_raised_past_a_plateau_where_the_levels_of_groups_are_memorised():
+    rng, group = np.random.default_rng(0), np.arange(1500) % 300
+    X = {"x": rng.normal(size=1500), "site": [f"g{each}" for each in group]}
+    y = rng.gamma(9, np.exp(rng.normal(size=300)[group]) / 9)
+    fit = sf.fit(X, y, family="gamma", cv=sf.Groups(group, 4))
+    errors = dict(zip(fit.curve["lam"], fit.curve["cv_error"], strict=True))
+    assert fit.cv_error < 1.01 * min(errors.values()) < 0.8 * errors[1.0]

@@ -33,6 +33,8 @@ VARIED = 0.25
 # Validation moves lam from 1 by this factor at a time, while the error falls by this share.
 LAM_STEP, LAM_GAIN = 10**0.5, 0.005
 MAX_LAM_STEPS = 10
+# A fit memorises its rows if its validation error is this many times its training error.
+MEMORISES = 2.0
 # The table of an interaction that the user names may have this many cells.
 MAX_NAMED_CELLS = 100_000
 
@@ -123,14 +125,16 @@ def _choose_lam(problem: Problem, fit: Posterior) -> Choice:
     found, best = {1.0: score(problem, fit)}, 1.0
     validation = problem.validation
     for step in (LAM_STEP, 1 / LAM_STEP) if validation.structured or validation.holdout else ():
+        lam = 1.0
         for _ in range(MAX_LAM_STEPS):
-            lam = float(f"{best * step:.3g}")
-            if lam in found:
+            before, lam = found[lam], float(f"{lam * step:.3g}")
+            here = found[lam] = score(problem, at_lam(before.fit, prior, lam))
+            # A penalty far too weak can grow for several steps before it changes anything.
+            too_weak = step > 1 and here.error > MEMORISES * here.train_error
+            if here.error < (1 - LAM_GAIN) * found[best].error:
+                best = lam
+            elif not (too_weak and here.error < (1 + LAM_GAIN) * found[best].error):
                 break
-            found[lam] = score(problem, at_lam(found[best].fit, prior, lam))
-            if not found[lam].error < (1 - LAM_GAIN) * found[best].error:
-                break
-            best = lam
         if best != 1:
             break
     return Choice(ShapesPath(problem, design, np.array([best]), [found[best]]), 0)
