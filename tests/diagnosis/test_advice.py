@@ -112,3 +112,14 @@ def test_no_limit_is_put_on_what_more_rows_would_do_for_a_wild_overfit():
     for said in (few.verdict.advice, few.learning_curve().caption):
         assert "More rows would help" in said
         assert "up to" not in said
+
+
+def test_an_additive_search_is_told_of_the_interaction_that_it_may_not_use():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 3))
+    y = 0.6 * X[:, 0] * X[:, 1] + 0.4 * rng.normal(size=150)
+    additive = sf.fit(X, y, interactions=False)
+    assert additive.verdict == "underfit"
+    assert "leave the interactions out" in additive.verdict.advice.lower()
+    assert sf.fit(X, y).cv_error < 0.5 * additive.cv_error
+    assert "with interactions=True" in sf.fit(X, y, degree=1, interactions=False).verdict.advice

@@ -89,7 +89,8 @@ class Training:
         """Simpler and richer models: the default search, and this design at every penalty."""
         self.data.check_unchanged()
         request, found = self.request, self.request.penalty.unbound
-        if request.degrees is None and request.penalty == found and not request.shapes:
+        limited = request.shapes or request.interactions is False
+        if request.degrees is None and request.penalty == found and not limited:
             return self.validated.paths
         paths = self.search(
             Request(None, Ridge(), intercept=request.intercept, monotone=request.monotone)

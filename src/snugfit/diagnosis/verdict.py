@@ -301,6 +301,8 @@ class _Judge:
             further = [setting_as("penalty", penalty.name)] * (penalty != self.problem.penalty)
             if kind == "powers" and self.problem.rows.width > 1:
                 further.append(setting_as("interactions", False))
+            elif kind == "interactions" and self.request.interactions is False:
+                further.append(setting_as("interactions", True))
             step += f", with {listed(further)}" if further else ""
         return f"{step}. Or {search}, and let the search choose. {rows}"
 
