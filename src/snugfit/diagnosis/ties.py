@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.rows.source import block_rows, scramble
+from snugfit.diagnosis.held_out import VALUES_AT_ONCE
+from snugfit.rows.source import scramble
 from snugfit.search.outcome import Outcome
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut
@@ -21,7 +22,9 @@ DECIMALS = 12
 def ties_of(outcome: Outcome, held: HeldOut) -> Ints:
     """Label the rows, so that those to which the model gives one prediction share a label."""
     rows, numbers = outcome.problem.validation.holdout or outcome.problem.rows, held.numbers
-    parts = np.array_split(numbers, max(-(-len(numbers) // block_rows(rows.width)), 1))
+    # Few and large parts, since each may take a reading of a file.
+    size = max(VALUES_AT_ONCE // max(rows.width, 1), len(outcome.problem.sample))
+    parts = np.split(numbers, np.arange(size, len(numbers), size))
     scores = np.hstack([outcome.formula.linear_predictor(rows.pick(part)) for part in parts])
     # Unequal factors, since the scores of several classes may add up to a constant.
     blend = np.sqrt(np.arange(1, len(scores) + 1)) @ scores
