@@ -73,3 +73,14 @@ def test_a_median_that_passes_through_every_row_can_be_validated():
         sf.fit(X, y, degree=1, penalty=None, cv=5, family=v) for v in ("quantile", "gaussian")
     )
     assert 2 * medians.cv_error == pytest.approx(np.abs(y - means.held_out).mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_leave_one_out_forgets_a_row_that_has_an_unpenalised_term_to_itself(family):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.eye(40)[:, :4], rng.normal(size=40)])
+    y = np.exp(X @ [2, -2, 1, -1, 0.4] + rng.normal(0, 0.1, 40))
+    settings = {"degree": 1, "family": family, "penalty": None}
+    others = sf.fit(X[4:, 4:], y[4:], **settings).predict(X[:4, 4:])
+    assert_allclose(sf.fit(X, y, cv="loo", **settings).held_out[:4], others, rtol=1e-3)
+    assert_allclose(sf.fit(X, y, **settings).held_out[:4], others, rtol=0.1)

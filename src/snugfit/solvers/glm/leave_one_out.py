@@ -10,12 +10,15 @@ from snugfit.solvers.glm.curvature import (
     separate_shifts,
 )
 from snugfit.solvers.glm.fits import Fits, GlmSolver
+from snugfit.solvers.ridge.spectrum import ridge_terms
 from snugfit.spec.arrays import Floats, Ints
 from snugfit.validation.scoring import HeldOut, Scores, scores_of, tally
 from snugfit.validation.splits import each_left_out
 
 # How many of the rows that the approximation moves most are refitted to check it.
 CHECKED_ROWS = 16
+# A leverage within this of 1 counts as 1, and a ridge below this share of the curvature as none.
+ROUNDING = 1e-8
 
 
 class Approximation:
@@ -62,6 +65,22 @@ def approximate_rows(solver: GlmSolver, fit: Fits, numbers: Ints) -> tuple[Float
     block, approximation = solver.likelihood.rows.pick(numbers), Approximation(solver, fit)
     fitted, left_out = np.concatenate([approximation.scores(b) for b in block.cut(2048)], axis=-1)
     return fitted[0], HeldOut(numbers, block.y, block.counts, left_out[0], approximation.family)
+
+
+def lone_rows(solver: GlmSolver, lam: float) -> int:
+    """Count the rows that have an unpenalised direction to themselves, and so a leverage of 1.
+
+    Their step is 0 / 0, so the approximation would leave them as well predicted as in training.
+    """
+    ridge = ridge_terms(np.array([lam]), solver.roughness)[0]
+    free, rows = ridge <= ROUNDING * solver.baseline.curvature, solver.likelihood.rows
+    if free.sum() < 2:
+        return 0
+
+    def of_block(block: Block) -> int:
+        return int(np.sum(block.counts * (block.X**2 @ free) > 1 - ROUNDING))
+
+    return rows.reduce(of_block, block_rows(rows.width))
 
 
 def relative_error(solver: GlmSolver, fit: Fits, numbers: Ints) -> float:

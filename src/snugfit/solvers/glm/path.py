@@ -23,6 +23,8 @@ from snugfit.validation.splits import ShortcutUnreliable
 # and must then be within the second share of true refits.
 CHECK_FROM = 0.08
 MAX_APPROXIMATION_ERROR = 0.01
+# It may pass over this share of the rows, which it cannot leave out.
+MAX_LONE_SHARE = 1e-3
 
 
 class GlmPath(Path):
@@ -77,7 +79,14 @@ class GlmPath(Path):
 
     def confirm(self, index: int) -> None:
         train, validated = self.candidates.train_error[index], self.candidates.cv_error[index]
-        if not self.task.approximates_loo or train > (1 - CHECK_FROM) * validated:
+        if not self.task.approximates_loo:
+            return
+        lone = leave_one_out.lone_rows(self.task.solver, float(self.candidates.lam[index]))
+        if lone > MAX_LONE_SHARE * self.problem.rows.count:
+            raise ShortcutUnreliable(
+                "its fast approximation cannot leave out a row that alone determines a term"
+            )
+        if train > (1 - CHECK_FROM) * validated:
             return
         solver, fit = self.task.solver, self._fit(index)
         error = leave_one_out.relative_error(solver, fit, self._scored_sample)
