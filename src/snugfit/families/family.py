@@ -19,6 +19,8 @@ from snugfit.spec.expressions import Expression, Step
 
 # Sums over the target alone are taken this many rows at a time.
 TARGET_ROWS = 2**16
+# The share of the way to its target that `damped` moves a mean.
+DAMPING = 0.01
 
 
 class Baseline(NamedTuple):
@@ -179,6 +181,16 @@ class Family(ABC):
     def targets(self, y: Floats) -> Floats:
         """Return the `mean` that would predict each row perfectly, (outputs, rows)."""
         return y[None, :]
+
+    def damped(self, mean: Floats, y: Floats) -> Floats:
+        """Return a `mean` whose curvature keeps Newton's step within bounds.
+
+        A row that is confidently wrong has a full gradient and almost no curvature, so the exact
+        step can overshoot by many decades. Moving its mean a little toward its target cures that.
+        """
+        if self.quadratic or not self.is_likelihood:
+            return mean
+        return mean + DAMPING * (self.targets(y) - mean)
 
     def errors(self, scores: Floats, y: Floats) -> Floats:
         """(..., rows): each row's error, as it is reported and as validation compares it."""

@@ -40,6 +40,7 @@ class Likelihood:
 
     curvature_type : float32 halves a Hessian's cost, and serves a well-conditioned one.
     diagonal : whether to do without Hessians, even of a size that could be had.
+    damped : whether Hessians are only for taking steps. See `Family.damped`.
     """
 
     rows: Rows
@@ -47,6 +48,7 @@ class Likelihood:
     folds: Folds = NO_FOLDS
     curvature_type: type = np.float64
     diagonal: bool = False
+    damped: bool = False
 
     @property
     def has_hessian(self) -> bool:
@@ -59,6 +61,9 @@ class Likelihood:
         return (
             classes > 1 and not self.has_hessian and has_room_for_blocks(classes, self.rows.width)
         )
+
+    def _for_hessian(self, mean: Floats, y: Floats) -> Floats:
+        return self.family.damped(mean, y) if self.damped else mean
 
     def evaluate(self, coef: Floats, splits: Ints, with_hessian: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
@@ -91,7 +96,7 @@ class Likelihood:
             curvature = None
             if len(with_hessian):
                 row_weights = (family.pair_curvature if full else family.curvature)(
-                    mean[with_hessian], block.y
+                    self._for_hessian(mean[with_hessian], block.y), block.y
                 )
                 if weights is not None:
                     row_weights *= weights[with_hessian] if folds else weights
@@ -137,7 +142,8 @@ class Likelihood:
             block = block.take(np.argsort(cells.astype(np.int16), kind="stable"))
             values, mean = family.value_and_mean(block.scores(coef), block.y)
             gradient = (family.gradient(mean, block.y) * block.counts).reshape(fits * outputs, -1)
-            curvature = family.pair_curvature(mean[with_hessian], block.y) * block.counts
+            some = self._for_hessian(mean[with_hessian], block.y)
+            curvature = family.pair_curvature(some, block.y) * block.counts
             curvature = curvature.reshape(len(with_hessian) * pairs, -1)
             ends = np.cumsum(np.bincount(cells, minlength=folds.cells)).tolist()
             parts = list(map(slice, [0, *ends], ends))

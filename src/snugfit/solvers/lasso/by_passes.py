@@ -59,7 +59,7 @@ class PassSolver(PathSolver):
             problem.validation.folds,
             problem.family,
         )
-        self.likelihood = Likelihood(rows, loss, folds)
+        self.likelihood = Likelihood(rows, loss, folds, damped=True)
         self.streamed = not isinstance(rows, MemoryRows)
         narrow = design.width * loss.outputs <= FEW
         self.decades = 4 if self.streamed else 1 if narrow else 0.5
@@ -85,7 +85,7 @@ class PassSolver(PathSolver):
         if len(np.unique(block.y)) < max(loss.outputs, 2):
             return None
         weights = block.counts * (self.tolerance.weight / block.counts.sum())
-        return Likelihood(MemoryRows(block._replace(weights=weights)), loss)
+        return Likelihood(MemoryRows(block._replace(weights=weights)), loss, damped=True)
 
     def solve(self, job: Job) -> Segment:
         if not self.streamed:

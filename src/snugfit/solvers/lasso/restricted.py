@@ -193,7 +193,7 @@ class _Latest:
 
     def curvature(self, fit: int, coef: Floats) -> Curvature:
         loss, y, weights, _ = self.problem.training
-        return Curvature(loss, self.at(fit, coef).means, y, weights)
+        return Curvature(loss, loss.damped(self.at(fit, coef).means, y), y, weights)
 
 
 class GrowingGram:
