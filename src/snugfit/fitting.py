@@ -160,7 +160,7 @@ def _run_study(data: Dataset, request: Request, cv: Any) -> Study:
     )
     notes = [*data.notes, *notes, *outcome.notes, *copy_notes(outcome)]
     notes += zero_level_notes(data, outcome)
-    distrust = [] if request.fixed else trust_notes(data, request, outcome)
+    distrust = [] if request.fixed else trust_notes(data, outcome)
     notes += distrust
     warn_of(notes)
     study = Study(model, Training(data, request, validation, outcome, notes))

@@ -24,7 +24,7 @@ def test_many_are_counted_and_a_robust_fit_is_compared(rows, degree):
     (doubt,) = fit.doubts
     assert doubt.startswith(f"{rows // 50} wild values of y make")
     assert [int(row) % 50 for row in re.findall(r"row (\d+)", doubt)] == [7] * 5
-    robust, own = map(float, re.findall(r"off by ([\d.]+)", doubt))
+    robust, own = map(float, re.findall(r"off by ([\d.]+)", fit.verdict.evidence))
     assert 0.9 < robust < 1.2
     assert own > 20
     assert fit.verdict != "no signal"
@@ -38,8 +38,7 @@ def test_the_robust_fit_is_as_good_beside_many_levels(levels, degree):
     y += 3 * np.sin(codes)
     y[7::101] *= 20
     fit = sf.fit({"x": X[:, 0], "site": [f"s{code}" for code in codes]}, y, degree=degree)
-    (doubt,) = fit.doubts
-    robust, _ = map(float, re.findall(r"off by ([\d.]+)", doubt))
+    robust, _ = map(float, re.findall(r"off by ([\d.]+)", fit.verdict.evidence))
     assert 0.9 < robust < 1.2
 
 

@@ -14,7 +14,7 @@ from snugfit.diagnosis.probe import Structure, missed_structure
 from snugfit.diagnosis.training import Training
 from snugfit.diagnosis.usefulness import Usefulness, allowing_for_search
 from snugfit.diagnosis.verdict import SEE_WARNINGS, Alternatives, Verdict, judge
-from snugfit.diagnosis.wild_targets import drowned_signal
+from snugfit.diagnosis.wild_targets import drowned_signal, with_robust_fit
 from snugfit.model.model import Model
 from snugfit.spec.results import ResultTable
 
@@ -56,6 +56,8 @@ def _verdict(training: Training, model: Model, findings: Findings, cost: Cost | 
         verdict = allowing_for_search(verdict, outcome, findings.usefulness, doubted)
     if verdict == "no signal" and (drowned := drowned_signal(training.data, request, outcome)):
         verdict, doubted = drowned, False  # Its advice already answers the warning.
+    elif doubted:
+        verdict = with_robust_fit(verdict, training.data, request, outcome)
     if advice := family_advice(training.outcome, training.sample, model.target):
         verdict = verdict.advising_first(advice)
     return verdict.advising_first(SEE_WARNINGS) if doubted else verdict

@@ -62,9 +62,7 @@ class Training:
             raise SnugfitError("A fit on one row cannot be validated. Give it more rows.")
         with unchanged_rows(self.data):
             outcome = run_search(self.data, self.request, self.validation)
-            add_new_notes(
-                self.notes, [*outcome.notes, *trust_notes(self.data, self.request, outcome)]
-            )
+            add_new_notes(self.notes, [*outcome.notes, *trust_notes(self.data, outcome)])
         return outcome
 
     def search(self, request: Request) -> Outcome:

@@ -12,7 +12,6 @@ from snugfit.search.outcome import Outcome
 from snugfit.solvers.routes import fit_paths
 from snugfit.spec.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
 from snugfit.spec.errors import Note
-from snugfit.spec.request import Request
 from snugfit.spec.spelling import spelled
 from snugfit.validation.splits import Validation, partition, shuffled_fold
 
@@ -208,13 +207,13 @@ def _keeps_neighbours_together(validation: Validation) -> bool:
     return bool(np.count_nonzero(np.diff(cells)) < min(len(cells) / 10, 2 * validation.folds.cells))
 
 
-def trust_notes(data: Dataset, request: Request, outcome: Outcome) -> list[Note]:
+def trust_notes(data: Dataset, outcome: Outcome) -> list[Note]:
     """The warnings about a validated `outcome`'s error estimate."""
     validation = outcome.problem.validation
     if data.rows.count < MIN_ROWS or data.rows.width == 0:
         return []
     robust = not outcome.problem.family.is_likelihood
-    notes = _outliers(data, outcome) if robust else wild_target_notes(data, request, outcome)
+    notes = _outliers(data, outcome) if robust else wild_target_notes(data, outcome)
     if validation.holdout or validation.follows_dependence:
         return notes
     neighbours = [] if _keeps_neighbours_together(validation) else _dependent_neighbours(outcome)

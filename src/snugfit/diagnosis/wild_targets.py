@@ -18,6 +18,7 @@ from snugfit.spec.request import Request
 from snugfit.spec.shapes import Shapes
 from snugfit.spec.spelling import setting_as
 from snugfit.spec.words import counted, plainly
+from snugfit.validation.scoring import HeldOut
 
 NAMED_ROWS = 5
 # A residual is wild if it is this many times the quantile of the residuals' sizes at this share.
@@ -71,6 +72,14 @@ class RobustFit(NamedTuple):
     own_error: float
     constant_error: float
     beats_constant: bool
+
+    @property
+    def comparison(self) -> str:
+        return (
+            f"Apart from the wild rows, a robust fit is off by {plainly(self.error**0.5)} where "
+            f"this one is off by {plainly(self.own_error**0.5)} (root mean square), but it "
+            "predicts a typical value, not the mean."
+        )
 
 
 def _ordinary_range(residuals: Floats) -> tuple[float, float]:
@@ -149,15 +158,26 @@ def _applies(outcome: Outcome) -> bool:
     return bool(outcome.cv_error > problem.negligible_error)
 
 
-def wild_target_notes(data: Dataset, request: Request, outcome: Outcome) -> list[Note]:
-    """Warn if a few rows, or many with wild targets, make most of the validation error."""
+def _suspects(outcome: Outcome) -> Worst | None:
+    """The worst rows, if the errors are uneven enough to look for them."""
     if not (_looks_uneven(outcome) and _applies(outcome)) or len(outcome.held_out.y) < 20:
-        return []
-    worst, held = _worst_rows(outcome), outcome.held_out
+        return None
+    return _worst_rows(outcome)
+
+
+def _are_many(worst: Worst, held: HeldOut) -> bool:
+    """Whether more wild rows than can be named make most of the error."""
     many = worst.wild > NAMED_ROWS and worst.wild_error > DOMINANT_SHARE * worst.total
     # Where most targets are one value, as claims are 0, every other one would pass for wild.
-    if many and held.family.reports_squares and np.mean(held.y == np.median(held.y)) < 0.5:
-        return [_many_rows(data, worst, _robust_fit(data, request, outcome))]
+    return bool(many and held.family.reports_squares and np.mean(held.y == np.median(held.y)) < 0.5)
+
+
+def wild_target_notes(data: Dataset, outcome: Outcome) -> list[Note]:
+    """Warn if a few rows, or many with wild targets, make most of the validation error."""
+    if (worst := _suspects(outcome)) is None:
+        return []
+    if _are_many(worst, held := outcome.held_out):
+        return [_many_rows(data, worst)]
     errors = worst.errors[: max(len(held.y) // 50, 1)]
     if not errors.sum() > 0.5 * worst.total:
         return []
@@ -183,21 +203,24 @@ def _training_error(outcome: Outcome, numbers: Ints) -> float:
     return float(outcome.held_out.family.errors(scores, block.y) @ block.counts)
 
 
-def _many_rows(data: Dataset, worst: Worst, robust: RobustFit | None) -> Note:
+def _many_rows(data: Dataset, worst: Worst) -> Note:
     huber, share = setting_as("family", "huber"), worst.wild_error / worst.total
     places = listed(data.place(int(row)) for row in worst.numbers)
     text = (
         f"{worst.wild:,} wild values of {data.target.name} make {share:.0%} of the validation "
         f"error. The worst are in {places}. They may be typos or real."
     )
-    if robust is None:
-        return Note(f"{text} To limit their pull, use {huber}.", doubt=True)
-    change = (
-        f"On the other rows, a robust fit ({huber}) is off by {plainly(robust.error**0.5)} where "
-        f"this one is off by {plainly(robust.own_error**0.5)} (root mean square), but it predicts "
-        "a typical value, not the mean."
-    )
-    return Note(f"{text} {change}", doubt=True)
+    return Note(f"{text} To limit their pull, use {huber}.", doubt=True)
+
+
+def with_robust_fit(verdict: Verdict, data: Dataset, request: Request, outcome: Outcome) -> Verdict:
+    """Add to the evidence how a robust fit does, if many wild targets make most of the error."""
+    worst = _suspects(outcome) if data.rows.width else None
+    if not (worst and _are_many(worst, outcome.held_out)):
+        return verdict
+    if (robust := _robust_fit(data, request, outcome)) is None:
+        return verdict
+    return Verdict(verdict, f"{verdict.evidence} {robust.comparison}", verdict.advice)
 
 
 def drowned_signal(data: Dataset, request: Request, outcome: Outcome) -> Verdict | None:
@@ -211,9 +234,9 @@ def drowned_signal(data: Dataset, request: Request, outcome: Outcome) -> Verdict
     if robust is None or not robust.beats_constant:
         return None
     evidence = (
-        f"The error is drowned by {counted(worst.wild, 'wild target')}. On the other rows, "
-        f"a robust fit removes {min(1 - robust.error / robust.constant_error, 0.999):.1%} of a "
-        "constant's error, so there is a signal."
+        f"The error is drowned by {counted(worst.wild, 'wild target')}, but there is a signal: "
+        f"the inputs explain {min(1 - robust.error / robust.constant_error, 0.999):.1%} of the "
+        f"other rows' variation. {robust.comparison}"
     )
     advice = f"Correct those rows if they are mistakes, or use {setting_as('family', 'huber')}."
     return Verdict("underfit", evidence, advice)
