@@ -66,3 +66,11 @@ def test_small_ties_do_not_make_noise_look_ranked():
         areas.append(Flagged.of((totals - y) / 3, 1.0 * y, np.ones(1200), ties).area)
         assert metrics.roc_auc_score(y, totals) > 0.7  # Merely averaging each tie would leak.
     assert np.mean(areas) == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_auc_of_a_few_levels_is_that_of_new_rows():
+    rng, levels = np.random.default_rng(0), np.arange(3_000) % 3
+    table, chances = {"kind": np.array(list("abc"))[levels]}, np.array([0.02, 0.05, 0.15])[levels]
+    fit = sf.fit(table, rng.random(3_000) < chances, degree=1)
+    new = np.mean([fit.score(table, rng.random(3_000) < chances).auc for _ in range(10)])
+    assert fit.auc == pytest.approx(new, abs=0.04)

@@ -35,6 +35,7 @@ from snugfit.diagnosis.references import against_references
 from snugfit.diagnosis.resampling import FEW_ROWS, expected_error, is_default_search
 from snugfit.diagnosis.residuals import Closeness, closeness
 from snugfit.diagnosis.selection import Stability, stability
+from snugfit.diagnosis.thresholds import Flagged
 from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.training import Training, unchanged_rows
 from snugfit.diagnosis.usefulness import Usefulness
@@ -245,9 +246,12 @@ class Study:
     @_from_rows
     def held_score(self) -> Score:
         held = self.validated.held_out
-        return score_of(
-            held.family, held.scores, held.y, held.weights, cutoff_of(self.model.threshold)
-        )
+        cutoff = cutoff_of(self.model.threshold)
+        score = score_of(held.family, held.scores, held.y, held.weights, cutoff)
+        if score.auc is None:
+            return score
+        ties = ties_of(self.validated, held)
+        return score._replace(auc=Flagged.of(held.scores[0], held.y, held.weights, ties).area)
 
     @_from_rows
     def held_out(self) -> HeldOut:
