@@ -72,3 +72,13 @@ def test_more_rows_cost_a_line_and_its_printing_far_less_than_their_indicators()
             tracemalloc.stop()
 
     assert peak(shops(160_000, 400)) - peak(shops(60_000, 400)) < 100_000 * 400 * 8 / 3
+
+
+@pytest.mark.parametrize("levels", [180, 230])
+def test_a_lasso_of_two_classes_chooses_alike_on_either_side_of_its_limit(levels, monkeypatch):
+    table = shops(2_500, levels).assign(y=lambda table: table.y > 0)
+    usual = sf.fit(table, "y", degree=1, penalty="lasso", cv=5)
+    monkeypatch.setattr(many_levels, "MAX_DENSE_FOR_HESSIANS", 0 if levels < 200 else 10_000)
+    other = sf.fit(table, "y", degree=1, penalty="lasso", cv=5)
+    assert other.cv_error == pytest.approx(usual.cv_error, rel=1e-3)
+    np.testing.assert_allclose(other.predict_proba(table), usual.predict_proba(table), atol=1e-4)
