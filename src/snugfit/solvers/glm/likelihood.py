@@ -62,9 +62,6 @@ class Likelihood:
             classes > 1 and not self.has_hessian and has_room_for_blocks(classes, self.rows.width)
         )
 
-    def _for_hessian(self, mean: Floats, y: Floats) -> Floats:
-        return self.family.damped(mean, y) if self.damped else mean
-
     def evaluate(self, coef: Floats, splits: Ints, with_hessian: Ints) -> Evaluation:
         """Sum the weighted loss of each fit over its training rows.
 
@@ -81,7 +78,7 @@ class Likelihood:
             return found._replace(gradient=found.gradient @ directions)
         fits, outputs, width = coef.shape
         family, full, blocks = self.family, self.has_hessian, self.has_blocks
-        rounded = self.curvature_type
+        rounded, damped = self.curvature_type, self.damped
         # Many sparse fits save more on their scores than picking their columns costs.
         used = np.flatnonzero(coef.any(axis=(0, 1))) if fits >= 8 and width > 32 else ()
         few = 0 < 2 * len(used) < width
@@ -95,9 +92,8 @@ class Likelihood:
             weights: Any = folds.train_weights(block, splits)[:, None] if folds else block.weights
             curvature = None
             if len(with_hessian):
-                row_weights = (family.pair_curvature if full else family.curvature)(
-                    self._for_hessian(mean[with_hessian], block.y), block.y
-                )
+                some = family.damped(mean[with_hessian], block.y) if damped else mean[with_hessian]
+                row_weights = (family.pair_curvature if full else family.curvature)(some, block.y)
                 if weights is not None:
                     row_weights *= weights[with_hessian] if folds else weights
                 row_weights, columns = (
@@ -135,14 +131,14 @@ class Likelihood:
         Sums are taken cell by cell and then added, so it costs about as much as one split would.
         """
         (fits, outputs, width), family, folds = coef.shape, self.family, self.folds
-        pairs = max(outputs * (outputs - 1) // 2, 1)
+        pairs, damped = max(outputs * (outputs - 1) // 2, 1), self.damped
 
         def of_block(block: Block) -> tuple[Floats, Floats, Floats]:
             cells = folds.cell_of(block.numbers)
             block = block.take(np.argsort(cells.astype(np.int16), kind="stable"))
             values, mean = family.value_and_mean(block.scores(coef), block.y)
             gradient = (family.gradient(mean, block.y) * block.counts).reshape(fits * outputs, -1)
-            some = self._for_hessian(mean[with_hessian], block.y)
+            some = family.damped(mean[with_hessian], block.y) if damped else mean[with_hessian]
             curvature = family.pair_curvature(some, block.y) * block.counts
             curvature = curvature.reshape(len(with_hessian) * pairs, -1)
             ends = np.cumsum(np.bincount(cells, minlength=folds.cells)).tolist()

@@ -12,6 +12,7 @@ from snugfit.rows.source import Block, MemoryRows, block_rows, sample_numbers
 from snugfit.solvers.glm.likelihood import Likelihood
 from snugfit.solvers.lasso.active_set import threads_for
 from snugfit.solvers.lasso.columns import MIN_CURVATURE
+from snugfit.solvers.lasso.optimality import NEARLY_PERFECT
 from snugfit.solvers.lasso.path_solver import Job, PathSolver, Segment, Totals
 from snugfit.solvers.lasso.proximal_newton import (
     HESSIAN_BYTES,
@@ -91,7 +92,7 @@ class PassSolver(PathSolver):
         if not self.streamed:
             return self._in_rounds(self.likelihood, job)
         starts = extrapolate(job.known_lams, job.known, job.lams)
-        if self.sample and job.known_lams[-1] != job.lams[0]:
+        if self.sample and job.known_lams[-1] != job.lams[0] and _may_share_starts(job):
             rough = job._replace(
                 splits=job.splits[WHOLE:],
                 known=job.known[WHOLE:],
@@ -109,7 +110,7 @@ class PassSolver(PathSolver):
             job = job._replace(lams=lams[spans == span])
             starts = extrapolate(job.known_lams, job.known, job.lams)
             hessians = None
-            if len(job.splits) > 1:
+            if len(job.splits) > 1 and _may_share_starts(job):
                 starts, hessians = self._split_starts(job, starts)
             rounds.append(self._solve_together(likelihood, job, starts, hessians))
             job = job._replace(
@@ -132,7 +133,9 @@ class PassSolver(PathSolver):
             last = np.broadcast_to(
                 self._last_hessian, (1, clusters[-1] + 1, *self._last_hessian.shape)
             )
-        [whole] = self._solve_together(self.likelihood, alone, starts[WHOLE:], last)[0]
+        [whole], [loss], *_ = self._solve_together(self.likelihood, alone, starts[WHOLE:], last)
+        if loss[-1] < NEARLY_PERFECT * self.tolerance.null_loss:
+            return starts, None  # Every split would pass its test there, test rows and all.
         parts = max(self.likelihood.folds.cells, len(job.splits))
         if (
             parts > MAX_CELLS
@@ -226,6 +229,11 @@ class PassSolver(PathSolver):
         found = minimise(method, starts.reshape(len(lams), -1), lams, job.penalty)
         coefs, slopes = found.coef.reshape(starts.shape), -found.gradient.reshape(starts.shape)
         return coefs, found.loss.reshape(shape), slopes, found.converged.reshape(shape)
+
+
+def _may_share_starts(job: Job) -> bool:
+    """With no penalty, nothing would make a split forget what only its test rows determine."""
+    return len(job.splits) == 1 or bool(job.lams[-1] > 0)
 
 
 def _rescaled(hessians: Floats, diagonals: Floats) -> Floats:
