@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snugfit.rows.source import sample_numbers
 from snugfit.solvers.shapes.evidence import Posterior
 from snugfit.solvers.shapes.pruning import sort_of
 from snugfit.solvers.shapes.screening import Offer, Screen, is_small
+from snugfit.spec.arrays import Floats
 from snugfit.spec.caching import cached_property
 from snugfit.terms.shapes.components import (
     Component,
@@ -38,6 +40,8 @@ PROMISE, DEAR_PROMISE, SECOND_PROMISE = 0.0, 1.5, 3.0
 FEW_PREDICTORS, VERY_FEW_PREDICTORS = 20, 8
 # Where there is nothing to find, seldom more than this many components are kept.
 LUCKY_PICKS = 4
+# Two numbers are twins if their ranks correlate by more than this, on so many rows.
+TWINS, TWIN_ROWS = 0.97, 2_000
 
 
 class Plan(NamedTuple):
@@ -137,6 +141,8 @@ class Proposer:
             for predictor, gain in zip(some, screen.best_products(some).tolist(), strict=True):
                 strength[predictor] += max(gain - 2 * log(len(some)), 0)
         strongest = sorted(strength, key=strength.__getitem__, reverse=True)[:MAX_INTERACTING]
+        if fit.objective.family.support == (0, np.inf):
+            strongest = _without_twins(strongest, fit)
         pairs = [component for component in gains if sort_of(component) == "pair"]
         pairs = sorted(pairs, key=gains.__getitem__, reverse=True)[:MAX_EXTENDED_PAIRS]
         offers = screen.interactions(strongest, pairs, known, NEW_PER_ROUND)
@@ -176,3 +182,23 @@ class Proposer:
 
     def _picked(self, fit: Posterior) -> list[Component]:
         return [each for each in fit.objective.layout.components if not self.plan.requires(each)]
+
+
+def _without_twins(predictors: list[Predictor], fit: Posterior) -> list[Predictor]:
+    """Keep one of any numbers that nearly repeat each other: the first, unless another interacts.
+
+    Tables of twins have rows only along a diagonal, where they cancel. Under a log link, a row
+    that lies off it can then be predicted a million times too high.
+    """
+    components, X = fit.objective.layout.components, fit.objective.sample.block.X
+    used = {each for c in components if c.kind == "product" for each in c.predictors}
+    X, ranks = X[sample_numbers(len(X), TWIN_ROWS)], dict[Predictor, Floats]()
+    for each in sorted(predictors, key=lambda each: each not in used):
+        if len(each.coordinates):
+            places = each.axis.positions(X)
+            own = np.sort(places).searchsorted(places).astype(float)
+            own -= own.mean()
+            own /= max(float(np.linalg.norm(own)), 1)
+            if all(abs(own @ other) <= TWINS for other in ranks.values()):
+                ranks[each] = own
+    return [each for each in predictors if each in ranks or not len(each.coordinates)]

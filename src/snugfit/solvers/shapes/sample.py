@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.rows.samples import Shares, class_shares, draw
-from snugfit.rows.source import Block
+from snugfit.rows.samples import Remoteness, Shares, class_shares, draw
+from snugfit.rows.source import SAMPLE_ROWS, Block
 from snugfit.rows.threads import in_order
 from snugfit.spec.arrays import Floats, Ints, dense
 from snugfit.terms.shapes.axis import Axis
@@ -19,6 +19,8 @@ from snugfit.validation.path import Problem
 MAX_DOUBLE_ROWS = 1_000
 # A sample holds about this many rows of each level.
 LEVEL_ROWS = 30
+# Remote rows are looked for among at most this many numeric inputs.
+MAX_REMOTE_INPUTS = 64
 
 
 class Sample:
@@ -97,9 +99,21 @@ class Sample:
 
 
 def draw_sample(problem: Problem) -> Sample:
-    """Take the usual even sample, and further rows of any rare class or level."""
-    numbers, chances = draw(problem.rows, _wanted_shares(problem))
+    """Take the usual even sample, and further rows that are rare or remote."""
+    numbers, chances = draw(problem.rows, _wanted_shares(problem), remoteness=_remoteness(problem))
     return Sample(problem.rows.pick(numbers), numbers, chances)
+
+
+def _remoteness(problem: Problem) -> Remoteness | None:
+    """A remote row alone holds its corner of a table, so a Hessian without it is no guide there."""
+    rows, encoding = problem.rows, problem.encoding
+    numeric = np.ones(rows.width, np.bool_)
+    for column, source in enumerate(encoding.sources or () if encoding else ()):
+        if encoding and source.indexed:
+            numeric[encoding.first_inputs[column]] = False
+    if rows.count <= SAMPLE_ROWS or not 0 < numeric.sum() <= MAX_REMOTE_INPUTS:
+        return None
+    return Remoteness.of(rows, np.flatnonzero(numeric))
 
 
 def _wanted_shares(problem: Problem) -> Shares:
