@@ -141,7 +141,7 @@ class Proposer:
             for predictor, gain in zip(some, screen.best_products(some).tolist(), strict=True):
                 strength[predictor] += max(gain - 2 * log(len(some)), 0)
         strongest = sorted(strength, key=strength.__getitem__, reverse=True)[:MAX_INTERACTING]
-        if fit.objective.family.support == (0, np.inf):
+        if fit.objective.passes and fit.objective.family.support == (0, np.inf):
             strongest = _without_twins(strongest, fit)
         pairs = [component for component in gains if sort_of(component) == "pair"]
         pairs = sorted(pairs, key=gains.__getitem__, reverse=True)[:MAX_EXTENDED_PAIRS]
@@ -188,7 +188,8 @@ def _without_twins(predictors: list[Predictor], fit: Posterior) -> list[Predicto
     """Keep one of any numbers that nearly repeat each other: the first, unless another interacts.
 
     Tables of twins have rows only along a diagonal, where they cancel. Under a log link, a row
-    that lies off it can then be predicted a million times too high.
+    that lies off it can then be predicted a million times too high. It pays only on many rows,
+    where such tables grow fine enough to follow the diagonal.
     """
     components, X = fit.objective.layout.components, fit.objective.sample.block.X
     used = {each for c in components if c.kind == "product" for each in c.predictors}
