@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.columns.sources import Level
 from snugfit.rows.samples import Remoteness, Shares, class_shares, draw
 from snugfit.rows.source import SAMPLE_ROWS, Block
 from snugfit.rows.threads import in_order
@@ -104,23 +105,26 @@ def draw_sample(problem: Problem) -> Sample:
     return Sample(problem.rows.pick(numbers), numbers, chances)
 
 
+def _categories(problem: Problem) -> dict[int, Sequence[Level]]:
+    """The levels of each input that holds a category's indices."""
+    if (encoding := problem.encoding) is None:
+        return {}
+    sources = enumerate(encoding.sources or ())
+    return {encoding.first_inputs[at]: source.levels for at, source in sources if source.indexed}
+
+
 def _remoteness(problem: Problem) -> Remoteness | None:
     """A remote row alone holds its corner of a table, so a Hessian without it is no guide there."""
-    rows, encoding = problem.rows, problem.encoding
-    numeric = np.ones(rows.width, np.bool_)
-    for column, source in enumerate(encoding.sources or () if encoding else ()):
-        if encoding and source.indexed:
-            numeric[encoding.first_inputs[column]] = False
-    if rows.count <= SAMPLE_ROWS or not 0 < numeric.sum() <= MAX_REMOTE_INPUTS:
+    if (rows := problem.rows).count <= SAMPLE_ROWS:
         return None
-    return Remoteness.of(rows, np.flatnonzero(numeric))
+    numeric = np.delete(np.arange(rows.width), list(_categories(problem)))
+    return Remoteness.of(rows, numeric) if 0 < len(numeric) <= MAX_REMOTE_INPUTS else None
 
 
 def _wanted_shares(problem: Problem) -> Shares:
-    count, encoding = problem.rows.count, problem.encoding
     wanted = dict(class_shares(problem.rows, problem.classes))
-    for column, source in enumerate(encoding.sources or () if encoding else ()):
-        if encoding and source.indexed and len(source.levels) <= MAX_DENSE_LEVELS:
-            sizes = count * np.array([*(level.share for level in source.levels), 1])
-            wanted[encoding.first_inputs[column]] = np.minimum(LEVEL_ROWS / np.maximum(sizes, 1), 1)
+    for at, levels in _categories(problem).items():
+        if len(levels) <= MAX_DENSE_LEVELS:
+            sizes = problem.rows.count * np.array([*(level.share for level in levels), 1])
+            wanted[at] = np.minimum(LEVEL_ROWS / np.maximum(sizes, 1), 1)
     return wanted
