@@ -12,7 +12,6 @@ from snugfit.diagnosis.imbalance import class_facts
 from snugfit.diagnosis.matters import Matter, matters
 from snugfit.diagnosis.selection import kept_columns
 from snugfit.diagnosis.study import Study
-from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.training import unchanged_rows
 from snugfit.diagnosis.usefulness import Usefulness, headline
 from snugfit.diagnosis.verdict import Verdict
@@ -131,8 +130,7 @@ def _error_facts(study: Study) -> list[tuple[str, str]]:
     if study.shows_closeness and not np.isnan(study.closeness.r_squared):
         facts.append(("R-squared", _closeness_words(study)))
     if family.has_classes:
-        held = outcome.held_out
-        facts += class_facts(study.model, held, ties_of(outcome, held), study.held_score)
+        facts += class_facts(study.model, outcome.held_out, study.sample_ties, study.held_score)
     return facts
 
 
@@ -187,7 +185,7 @@ def _overview(study: Study) -> Overview:
     usefulness = study.usefulness._replace(is_proven=verdict != "no signal")
     return Overview(
         f"{model.target} from {source}, on {counted(study.data.rows.count, 'row')}",
-        headline(model, outcome, study.held_score, usefulness),
+        headline(model, outcome, study.held_score, usefulness, lambda: study.sample_ties),
         usefulness,
         verdict,
         matters(study),

@@ -98,7 +98,8 @@ class Study:
             self.chi_squared = training.outcome.train_error * training.data.rows.weight
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: v for name, v in vars(self).items() if name not in ("held_out", "ties")}
+        by_row = "held_out", "ties", "sample_ties"
+        kept = {name: value for name, value in vars(self).items() if name not in by_row}
         return kept | {"_training": None, "_effects": None, "_dials": {}}
 
     def inspect_inputs(self) -> None:
@@ -250,8 +251,13 @@ class Study:
         score = score_of(held.family, held.scores, held.y, held.weights, cutoff)
         if score.auc is None:
             return score
-        ties = ties_of(self.validated, held)
-        return score._replace(auc=Flagged.of(held.scores[0], held.y, held.weights, ties).area)
+        flagged = Flagged.of(held.scores[0], held.y, held.weights, self.sample_ties)
+        return score._replace(auc=flagged.area)
+
+    @_from_rows
+    def sample_ties(self) -> Ints:
+        """As `ties`, among only the held-out rows that `validated` keeps."""
+        return ties_of(self.validated, self.validated.held_out)
 
     @_from_rows
     def held_out(self) -> HeldOut:

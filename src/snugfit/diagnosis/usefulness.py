@@ -1,16 +1,17 @@
 """How useful a model is, as opposed to how well it is tuned: its error, and what it explains."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.diagnosis.imbalance import class_headline
 from snugfit.diagnosis.metrics import Score
-from snugfit.diagnosis.ties import ties_of
 from snugfit.diagnosis.verdict import Verdict, no_signal
 from snugfit.families.family import Family
 from snugfit.model.model import Model
 from snugfit.search.outcome import Outcome
+from snugfit.spec.arrays import Ints
 from snugfit.spec.words import rounded
 
 GRADES = "very low", "low", "moderate", "high"
@@ -85,16 +86,20 @@ def allowing_for_search(
     return good.advising_first(f"It explains little{use}.")
 
 
-def headline(model: Model, outcome: Outcome, score: Score, useful: Usefulness) -> str:
-    """The first thing said of a fit: how far off it is on new rows, and how much it explains."""
+def headline(
+    model: Model, outcome: Outcome, score: Score, useful: Usefulness, ties: Callable[[], Ints]
+) -> str:
+    """The first thing said of a fit: how far off it is on new rows, and how much it explains.
+
+    ties : labels the held-out rows that share a prediction. Only classes need them.
+    """
     held, family, target = outcome.held_out, outcome.family, model.target
     share, doubt = useful.percent, "" if useful.is_proven else ", but that could be chance"
     if useful.share < LEAST_SHOWN:
         share, doubt = "under 1%" if useful.share else "none", ""
     if family.has_classes:
         removed = f"Its probabilities remove {share} of the uncertainty{doubt}."
-        ties = ties_of(outcome, held)
-        return f"{class_headline(model, held, ties, score)} {removed}"
+        return f"{class_headline(model, held, ties(), score)} {removed}"
     if useful.error <= outcome.problem.negligible_error and useful.share > 0.999:
         return f"Predictions of {target} are exact, but for rounding: the inputs determine it."
     typical, explains = useful.error**0.5, f"explains {share} of the variation"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from snugfit.diagnosis.study import Study
-from snugfit.diagnosis.ties import tied_scores, ties_of
+from snugfit.diagnosis.ties import tied_scores
 from snugfit.model.formula import Formula
 from snugfit.pictures.scenes.panels import MOST_POINTS, sample_note, thinned
 from snugfit.pictures.scenes.records import Axis, Chart, Layer, Line, Points
@@ -52,7 +52,7 @@ def residual_chart(study: Study) -> Chart:
     ]
     kept: Floats = np.zeros(1)
     if len(predicted) >= 3 * ROWS_PER_BIN:
-        bins = _bins(tied_scores(predicted, held.weights, ties_of(study.validated, held)))
+        bins = _bins(tied_scores(predicted, held.weights, study.sample_ties))
         band = np.array([np.quantile(residuals[rows], [0.1, 0.9]) for rows in bins]).T
         middles, means = (_means(each, held.weights, bins) for each in (predicted, residuals))
         name = "mean"
@@ -106,7 +106,7 @@ def calibration_chart(study: Study, event: str) -> Chart:
     happened = held.y == (1 if len(chances) == 1 else chances.argmax(axis=0))
     event = event if len(chances) == 1 else "the likeliest class"
     chance, weights = chances.max(axis=0), held.weights
-    bins = _bins(tied_scores(chance, weights, ties_of(study.validated, held)))
+    bins = _bins(tied_scores(chance, weights, study.sample_ties))
     stated, seen = _means(chance, weights, bins), _means(1.0 * happened, weights, bins)
     counts = np.array([weights[rows].sum() ** 2 / (weights[rows] ** 2).sum() for rows in bins])
     band = _wilson(seen, counts)
